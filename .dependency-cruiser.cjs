@@ -1,0 +1,63 @@
+/** Each folder of src, with the folders that it may import. Imports point one way, toward events. */
+const pure = {
+  events: [],
+  rules: [],
+  masking: [],
+  projections: ["events"],
+  stacks: ["events", "rules"],
+  commands: ["events", "rules", "stacks", "projections"],
+};
+const core = [...Object.keys(pure), "keys", "ledger", "system"];
+const mayImport = {
+  ...pure,
+  system: ["masking"],
+  keys: ["events", "system"],
+  ledger: ["events", "projections", "commands", "keys", "system"],
+  chassis: core,
+  audit: core,
+  lifecycle: [...core, "client"],
+  server: [...core, "chassis", "audit"],
+  console: [],
+  client: [],
+  "sandbox-cli": [],
+};
+
+module.exports = {
+  forbidden: [
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+    ...Object.entries(mayImport).map(([folder, allowed]) => ({
+      name: `${folder}-imports`,
+      severity: "error",
+      from: { path: `^src/${folder}/` },
+      to: {
+        path: "^src/",
+        pathNot: `^src/(${[folder, ...allowed].join("|")})/`,
+        // The API's consumers share its types and none of its code.
+        ...(["client", "console"].includes(folder) && { dependencyTypesNot: ["type-only"] }),
+      },
+    })),
+    {
+      name: "pure-folders-do-no-io",
+      severity: "error",
+      from: { path: "^src/(events|projections|commands)/" },
+      to: { pathNot: ["^src/", "node_modules/(zod|lru-cache)/", "^(node:)?assert"] },
+    },
+    {
+      name: "launcher-uses-built-ins-only",
+      severity: "error",
+      from: { path: "^src/sandbox-cli/" },
+      to: { path: "node_modules" },
+    },
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "require", "node", "default"] },
+  },
+};

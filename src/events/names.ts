@@ -1,0 +1,103 @@
+import { z } from "zod";
+
+function named(pattern: RegExp, expected: string, lengthMax: number): z.ZodString {
+  const error = (issue: { input?: unknown }): string =>
+    issue.input === undefined ? `is required: ${expected}` : `must be ${expected}`;
+  return z
+    .string({ error })
+    .max(lengthMax, { error: `must be at most ${lengthMax} characters`, abort: true })
+    .regex(pattern, { error });
+}
+
+/** Free text of at most `bytesMax` bytes of UTF-8. */
+export function text(bytesMax: number): z.ZodString {
+  const error = `must be at most ${bytesMax} bytes`;
+  return z
+    .string()
+    .max(bytesMax, { error, abort: true })
+    .refine((value) => Buffer.byteLength(value) <= bytesMax, { error });
+}
+
+/** An id with the given prefix, such as `rgr`. */
+export function idOf(prefix: string): z.ZodString {
+  return named(new RegExp(`^${prefix}_[A-Za-z0-9]+$`), `an id that starts with ${prefix}_`, 64);
+}
+
+export const systemTenant = "_system";
+export const grantStackName = "_grant";
+
+export const tenantName = named(/^[a-z0-9][a-z0-9_-]*$/, "lowercase letters, digits, _ and -, such as acme", 63);
+
+export const principalName = named(
+  /^[a-z][a-z0-9_-]{0,31}:[A-Za-z0-9_][A-Za-z0-9._@+-]{0,127}$/,
+  "kind:name, such as service:release",
+  161,
+);
+
+export const runName = named(
+  /^[A-Za-z0-9_][A-Za-z0-9._@+:/-]*$/,
+  "letters, digits and . _ @ + : / -, such as deploy-42",
+  128,
+);
+
+export const secretName = named(
+  /^[A-Za-z][A-Za-z0-9_]*$/,
+  "a letter, then letters, digits and _, such as GITHUB_PAT",
+  128,
+);
+
+export const capabilityName = named(
+  /^[a-z][a-z0-9_-]{0,63}(\.[a-z][a-z0-9_-]{0,63}){0,7}$/,
+  "1 to 8 lowercase words joined by dots, such as crm.lookup",
+  519,
+);
+
+export const workspaceName = named(
+  /^[a-z0-9][a-z0-9-]{0,62}(\/[a-z0-9][a-z0-9-]{0,62}){0,3}$/,
+  "1 to 4 lowercase names joined by slashes, such as build",
+  255,
+);
+
+export const sandboxName = named(
+  /^[a-z][a-z0-9_-]*$/,
+  "a lowercase letter, then lowercase letters, digits, _ and -, such as github",
+  64,
+);
+
+export const variableName = named(/^[A-Za-z_][A-Za-z0-9_]*$/, "a letter or _, then letters, digits and _", 128);
+
+export const stackName = named(
+  /^[A-Za-z0-9_][A-Za-z0-9._-]*(\/[A-Za-z0-9_][A-Za-z0-9._-]*){0,7}$/,
+  "letters, digits and . _ -, in parts joined by slashes, such as release or web/canary",
+  128,
+);
+
+export const nodeClass = z.enum(["reviewed", "unreviewed"]);
+export type NodeClass = z.infer<typeof nodeClass>;
+
+export const pullPolicy = z.enum(["none", "reviewed", "any"]);
+export type PullPolicy = z.infer<typeof pullPolicy>;
+
+export const resourceKind = z.enum(["secret", "capability"]);
+export type ResourceKind = z.infer<typeof resourceKind>;
+
+export const sandboxVariablesMax = 32;
+export const sandboxCapabilitiesMax = 32;
+
+/** What a sandbox gives. `env` pairs each variable with a secret's name, in the variables' byte order. */
+export const sandbox = z.strictObject({
+  name: sandboxName,
+  env: z.array(z.strictObject({ variable: variableName, secret: secretName })).max(sandboxVariablesMax),
+  capabilities: z.array(capabilityName).max(sandboxCapabilitiesMax),
+});
+export type Sandbox = z.infer<typeof sandbox>;
+
+/** The stack that owns what `stack` writes: `web/canary` and `web/_mail` are both `web`. */
+export function owningStack(stack: string): string {
+  return stack.split("/", 1)[0] ?? stack;
+}
+
+/** The stack whose sandboxes, workspaces and secrets `stack` uses: `web/_mail` uses those of `web`. */
+export function appStack(stack: string): string {
+  return stack.split("/_", 1)[0] ?? stack;
+}

@@ -1,0 +1,75 @@
+/** One stored event. */
+export interface StoredEvent {
+  readonly position: number;
+  /** The exact text that is hashed: one line of JSON. */
+  readonly body: string;
+  /** Present on the last event of a commit. It is kept outside the hashed bytes. */
+  readonly seal: string | undefined;
+}
+
+export interface AppendedEvent {
+  /** The `id` and `type` inside the body, for stores that keep them beside it. */
+  readonly id: string;
+  readonly type: string;
+  readonly body: string;
+}
+
+/** Ciphertext kept beside a ledger, so that it can be erased. */
+export interface Blob {
+  readonly id: string;
+  readonly bytes: Buffer;
+}
+
+export interface Commit {
+  /** The position of the first event, which must equal the ledger's size. */
+  readonly position: number;
+  readonly events: readonly AppendedEvent[];
+  readonly seal: string;
+  /** Sealed values that the events refer to. They are durable before, or with, the events. */
+  readonly sealed: readonly Blob[];
+}
+
+/** Sealed values and keyrings are stored alike, on separate shelves. */
+export type Shelf = "sealed" | "keyrings";
+
+/**
+ * Where ledgers are kept. A store is not trusted: it keeps bytes in order and the ledger checks them.
+ * Every method answers within a bounded time, or throws a StoreError.
+ */
+export interface Store {
+  /** Names the store for logs and messages, with no password. */
+  readonly description: string;
+
+  /**
+   * Appends all of the commit or none of it, durably. It answers "conflict" when the ledger's size is not
+   * `commit.position`. Sending the same commit again writes nothing twice, and may give either answer.
+   */
+  append(tenant: string, commit: Commit): Promise<"appended" | "conflict">;
+  /** Up to `limit` events from `position` on, in order. It may return fewer to bound memory, but never none if any exist. */
+  read(tenant: string, position: number, limit: number): Promise<StoredEvent[]>;
+  /** The position after the last event, never stale; 0 for an unknown tenant. */
+  head(tenant: string): Promise<number>;
+
+  /** Write-once: an id that is taken keeps its bytes, and the answer is false. */
+  put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean>;
+  get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined>;
+  /** The ids that are not erased, in no particular order. */
+  list(tenant: string, shelf: Shelf): AsyncIterable<string>;
+  /** Removes the bytes for good. Erasing what is absent is no error. */
+  erase(tenant: string, shelf: Shelf, id: string): Promise<void>;
+
+  /** Calls back when another node may have appended. It is only a hint; the answer stops the calls. */
+  watch(tenant: string, changed: () => void): () => void;
+  close(): Promise<void>;
+}
+
+/** `rejected` means that nothing was written; after `unknown`, a write may or may not have happened. */
+export class StoreError extends Error {
+  readonly outcome: "rejected" | "unknown";
+
+  constructor(outcome: StoreError["outcome"], message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.name = "StoreError";
+    this.outcome = outcome;
+  }
+}
