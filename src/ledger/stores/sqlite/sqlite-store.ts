@@ -1,0 +1,160 @@
+import { resolve } from "node:path";
+import type { Database, Transaction } from "better-sqlite3";
+import { listPageIds, readBytesMax } from "../limits.js";
+import { type Blob, type Commit, type Shelf, type Store, type StoredEvent, StoreError } from "../store.js";
+import { connect, isBusy } from "./connect.js";
+import { FileGuard } from "./file-guard.js";
+import { prepareStatements, type Statements } from "./statements.js";
+
+const watchIntervalMs = 50;
+
+export async function openSqliteStore(file: string, readOnly: boolean): Promise<Store> {
+  const path = resolve(file);
+  let db: Database | undefined;
+  try {
+    db = await connect(path, readOnly);
+    return new SqliteStore(db);
+  } catch (error) {
+    db?.close();
+    if (error instanceof StoreError) throw error;
+    const message = `Cannot open sqlite:${path}: ${(error as Error).message}. Check the path and its permissions.`;
+    throw new StoreError("rejected", message, { cause: error });
+  }
+}
+
+class SqliteStore implements Store {
+  readonly description: string;
+  readonly #db: Database;
+  readonly #sql: Statements;
+  readonly #guard: FileGuard;
+  readonly #commit: Transaction<(tenant: string, commit: Commit) => boolean>;
+  readonly #watches = new Set<NodeJS.Timeout>();
+
+  constructor(db: Database) {
+    this.description = `sqlite:${db.name}`;
+    this.#db = db;
+    this.#sql = prepareStatements(db);
+    this.#guard = new FileGuard(db);
+    this.#commit = db.transaction((tenant: string, commit: Commit): boolean => this.#insert(tenant, commit));
+  }
+
+  async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
+    if (!this.#write((): boolean => this.#commit.immediate(tenant, commit))) return "conflict";
+    if (commit.events.length > 0) this.#guard.remember(tenant, commit.position + commit.events.length - 1, commit.seal);
+    return "appended";
+  }
+
+  async read(tenant: string, from: number, limit: number): Promise<StoredEvent[]> {
+    return this.#use((): StoredEvent[] => {
+      const events: StoredEvent[] = [];
+      let bytes = 0;
+      for (const [position, body, seal] of this.#sql.read.iterate(tenant, from, limit)) {
+        events.push({ position, body, seal: seal ?? undefined });
+        bytes += body.length;
+        if (bytes >= readBytesMax) break;
+      }
+      return events;
+    });
+  }
+
+  async head(tenant: string): Promise<number> {
+    return this.#use((): number => this.#sql.head.get(tenant) ?? 0);
+  }
+
+  async put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean> {
+    return this.#write((): boolean => this.#sql.put.run(tenant, shelf, blob.id, blob.bytes).changes === 1);
+  }
+
+  async get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
+    return this.#use((): Buffer | undefined => this.#sql.get.get(tenant, shelf, id));
+  }
+
+  async *list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+    for (let after: string | undefined = ""; after !== undefined; ) {
+      const last: string = after;
+      const ids = this.#use((): string[] => this.#sql.list.all(tenant, shelf, last, listPageIds));
+      yield* ids;
+      after = ids[listPageIds - 1];
+    }
+  }
+
+  async erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
+    this.#write((): void => {
+      this.#sql.erase.run(tenant, shelf, id);
+      // The old bytes stay in the WAL and the main file until the one is emptied into the other.
+      if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0) {
+        throw new StoreError("unknown", `Another process is reading ${this.description}, so erasure must be retried.`);
+      }
+    });
+  }
+
+  watch(_tenant: string, changed: () => void): () => void {
+    let seen = this.#dataVersion();
+    const timer = setInterval((): void => {
+      const version = this.#dataVersion();
+      if (version === seen) return;
+      seen = version;
+      changed();
+    }, watchIntervalMs).unref();
+    this.#watches.add(timer);
+    return (): void => {
+      clearInterval(timer);
+      this.#watches.delete(timer);
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const timer of this.#watches) clearInterval(timer);
+    this.#db.close();
+  }
+
+  #insert(tenant: string, { position, events, seal, sealed }: Commit): boolean {
+    if (this.#sql.head.get(tenant) !== position) return false;
+    for (const blob of sealed) this.#sql.put.run(tenant, "sealed", blob.id, blob.bytes);
+    for (const [index, event] of events.entries()) {
+      this.#sql.append.run(tenant, position + index, event.body, index === events.length - 1 ? seal : null);
+    }
+    return true;
+  }
+
+  /** It changes whenever another connection commits. A failure counts as a change, so the watcher's read reports it. */
+  #dataVersion(): number | undefined {
+    try {
+      return this.#sql.dataVersion.get();
+    } catch {
+      return undefined;
+    }
+  }
+
+  #write<Result>(work: () => Result): Result {
+    return this.#use((): Result => {
+      try {
+        const result = work();
+        this.#guard.after();
+        return result;
+      } catch (error) {
+        throw this.#failure(wroteNothing(error) ? "rejected" : "unknown", error);
+      }
+    });
+  }
+
+  #use<Result>(work: () => Result): Result {
+    try {
+      this.#guard.before();
+      return work();
+    } catch (error) {
+      throw this.#failure("rejected", error);
+    }
+  }
+
+  #failure(outcome: StoreError["outcome"], cause: unknown): StoreError {
+    if (cause instanceof StoreError) return cause;
+    return new StoreError(outcome, `${this.description} failed: ${(cause as Error).message}`, { cause });
+  }
+}
+
+/** After an I/O error, the commit's record may be in the WAL all the same, and come back at the next start. */
+function wroteNothing(error: unknown): boolean {
+  const { code = "" } = error as { code?: string };
+  return isBusy(error) || !code.startsWith("SQLITE_") || /^SQLITE_(FULL|READONLY|CONSTRAINT|TOOBIG)/.test(code);
+}
