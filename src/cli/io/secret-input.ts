@@ -1,0 +1,53 @@
+import { createReadStream } from "node:fs";
+import type { Readable } from "node:stream";
+import { CliError } from "./errors.js";
+import { promptHidden } from "./hidden-prompt.js";
+
+export const secretBytesMax = 64 * 1024;
+
+/** Room for the line ending that a value of one line loses. */
+const inputBytesMax = secretBytesMax + "\r\n".length;
+
+/** Reads a secret from `file`, every byte kept, or else from stdin: a prompt with no echo, or a pipe. */
+export async function readSecretValue(options: { file?: string; prompt: string }): Promise<Buffer> {
+  const value = options.file === undefined ? await fromStdin(options.prompt) : await fromFile(options.file);
+  if (value.length === 0) {
+    throw new CliError("invalid_arg", "the value is empty; type it at the prompt, pipe it in, or name it with --file");
+  }
+  if (value.length > secretBytesMax) {
+    throw new CliError(
+      "invalid_arg",
+      `the value is over the limit of ${secretBytesMax} bytes; check where it came from`,
+    );
+  }
+  return value;
+}
+
+async function fromStdin(prompt: string): Promise<Buffer> {
+  const bytes = process.stdin.isTTY ? await promptHidden(prompt, inputBytesMax) : await readBounded(process.stdin);
+  const isOneLine = bytes.length > 0 && bytes.indexOf("\n") === bytes.length - 1;
+  if (!isOneLine) return bytes;
+  return bytes.subarray(0, bytes.at(-2) === 0x0d ? -2 : -1);
+}
+
+async function fromFile(file: string): Promise<Buffer> {
+  try {
+    return await readBounded(file === "-" ? process.stdin : createReadStream(file));
+  } catch (error) {
+    // The path is left out, since it may be the secret itself, given in the wrong place.
+    const { code } = error as NodeJS.ErrnoException;
+    throw new CliError("invalid_arg", `the file given with --file cannot be read (${code}); check its path`);
+  }
+}
+
+/** Stops reading once the limit is passed, so an endless source is refused at once. */
+async function readBounded(stream: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > inputBytesMax) break;
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,48 @@
+const unitMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const dayMs = 86_400_000;
+const textCharactersMax = 64;
+
+const durationPart = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
+const plainDate = /^\d{4}-\d\d-\d\d$/;
+const dateAndTime =
+  /^(\d{4}-\d\d-\d\d)[T ]((?:[01]\d|2[0-3]):[0-5]\d)(?::([0-5]\d)(?:\.(\d+))?)?(Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/i;
+
+/** Milliseconds in `500ms`, `5s`, `1h30m`, `90d` or `0`. Any other number needs its unit. */
+export function parseDuration(text: string): number | undefined {
+  const trimmed = text.trim();
+  if (trimmed === "0") return 0;
+  if (trimmed === "" || trimmed.length > textCharactersMax) return undefined;
+  if (trimmed.replace(durationPart, "") !== "") return undefined;
+  let total = 0;
+  for (const [, amount, unit = ""] of trimmed.matchAll(durationPart)) total += Number(amount) * (unitMs[unit] ?? 0);
+  const ms = Math.round(total);
+  return Number.isSafeInteger(ms) ? ms : undefined;
+}
+
+/**
+ * Epoch milliseconds of an RFC 3339 time, a plain date, `now`, or an age such as `2h`. A plain date is its first or
+ * last millisecond in UTC, as `edge` says. A time with no zone is ambiguous, and so undefined.
+ */
+export function parseTime(text: string, edge: "start" | "end", now: number): number | undefined {
+  const trimmed = text.trim();
+  if (trimmed.toLowerCase() === "now") return now;
+  if (plainDate.test(trimmed)) {
+    const start = startOfDay(trimmed);
+    return start !== undefined && edge === "end" ? start + dayMs - 1 : start;
+  }
+  const age = parseDuration(trimmed);
+  if (age === undefined) return parseDateAndTime(trimmed);
+  return Number.isNaN(new Date(now - age).getTime()) ? undefined : now - age;
+}
+
+function parseDateAndTime(text: string): number | undefined {
+  const [, date, hourAndMinute, second = "00", fraction = "", zone = ""] = dateAndTime.exec(text) ?? [];
+  if (date === undefined || startOfDay(date) === undefined) return undefined;
+  return Date.parse(`${date}T${hourAndMinute}:${second}.${fraction.padEnd(3, "0").slice(0, 3)}${zone.toUpperCase()}`);
+}
+
+function startOfDay(date: string): number | undefined {
+  const start = Date.parse(`${date}T00:00:00Z`);
+  // Date.parse takes February 30 for a day in March.
+  return !Number.isNaN(start) && new Date(start).toISOString().startsWith(date) ? start : undefined;
+}
