@@ -1,0 +1,89 @@
+import { execFileSync } from "node:child_process";
+import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Readable, Writable } from "node:stream";
+import type { Masker, MaskingStream } from "../../masking/index.js";
+
+/** How long output is read after the program has ended, if something that it started still holds the pipe. */
+const lingerMs = 500;
+
+/** Copies one source of a child's output to `sink`, masked, and no faster than `sink` takes it. */
+export class MaskedCopy {
+  private readonly masking: MaskingStream;
+  private childRuns = true;
+  private failure: NodeJS.ErrnoException | undefined;
+
+  constructor(
+    private readonly source: Readable,
+    private readonly sink: Writable,
+    masker: Masker,
+  ) {
+    this.masking = masker.stream();
+    source.on("data", (chunk: Buffer) => this.write(chunk)).on("error", () => source.destroy());
+    sink.on("drain", () => source.resume());
+    // Closing the source gives the program the SIGPIPE that it would have had from the sink itself.
+    sink.on("error", (error) => {
+      this.failure ??= error;
+      source.destroy();
+    });
+  }
+
+  write(chunk: Buffer): void {
+    const shown = this.masking.write(chunk);
+    if (shown.length > 0 && !this.sink.write(shown) && this.childRuns) this.source.pause();
+  }
+
+  /** Call once the child has ended. What it left in the pipe is little, so it is read without waiting for the sink. */
+  async readToEnd(): Promise<void> {
+    this.childRuns = false;
+    if (this.source.destroyed) return;
+    await new Promise<void>((resolve) => {
+      // The immediate allows one more read when the timer fires late on a busy machine.
+      const timer = setTimeout(() => setImmediate(resolve), lingerMs);
+      this.source.resume().once("close", () => {
+        clearTimeout(timer);
+        resolve();
+      });
+    });
+  }
+
+  /** Writes what was held back and waits for the sink. Answers the error, if output was lost. */
+  async close(): Promise<Error | undefined> {
+    this.source.destroy();
+    this.failure ??= await new Promise<Error | undefined>((resolve) => {
+      this.sink.write(this.masking.end(), (error) => resolve(error ?? undefined));
+    });
+    // A reader that has seen enough, such as `head`, is no failure.
+    return this.failure?.code === "EPIPE" ? undefined : this.failure;
+  }
+}
+
+/** One way for a child's output to reach this process's own. */
+export interface Channel {
+  /** The descriptor to give the child. */
+  childEnd: number;
+  /** Call once the child has ended. Answers the error, if output was lost. */
+  finish(): Promise<Error | undefined>;
+}
+
+/** A true pipe. Node's own are sockets, on which `echo >/dev/stderr` fails. */
+export function openPipe(sink: Writable, masker: Masker): Channel {
+  const folder = mkdtempSync(join(tmpdir(), "txco-pipe-"));
+  try {
+    const path = join(folder, "pipe");
+    execFileSync("/bin/sh", ["-c", 'command -p mkfifo "$0"', path]);
+    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const childEnd = openSync(path, constants.O_WRONLY);
+    const copy = new MaskedCopy(new Socket({ fd, readable: true, writable: false }), sink, masker);
+    const finish = async (): Promise<Error | undefined> => {
+      closeSync(childEnd);
+      await copy.readToEnd();
+      return copy.close();
+    };
+    return { childEnd, finish };
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

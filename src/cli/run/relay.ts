@@ -1,0 +1,111 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { chmod, mkdtemp, rm } from "node:fs/promises";
+import { createServer, type IncomingMessage } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { capabilityName } from "../../events/names.js";
+import type { Masker } from "../../masking/index.js";
+import { openedValues, parseAnswer } from "../../sandbox-cli/opening.js";
+import { writeLauncherShim } from "../../system/launcher-shim.js";
+import { prepareSocketPath } from "../../system/private-socket.js";
+
+/** Above what the chassis takes, so that its limits are the ones that callers meet. */
+const requestBytesMax = 4 * 1024 * 1024;
+/** A longer TMPDIR leaves no room in a socket's path. */
+const temporaryRootBytesMax = 70;
+const openPath = "/v1/open";
+const capabilityPrefix = "/v1/cap/";
+
+export interface RelayAnswer {
+  status: number;
+  headers: Record<string, string>;
+  body: Buffer;
+}
+
+export interface RelayOptions {
+  /** What the child must present as `Txco-Run-Grant`. */
+  token: string;
+  masker: Masker;
+  forward: (path: string, body: Buffer) => Promise<RelayAnswer>;
+}
+
+export interface Relay {
+  socketPath: string;
+  binPath: string;
+  close(): Promise<void>;
+}
+
+/** Serves a child's openings and capability calls on a private socket, so that what it opens is masked too. */
+export async function startRelay(options: RelayOptions): Promise<Relay> {
+  const temporaryRoot = Buffer.byteLength(tmpdir()) > temporaryRootBytesMax ? "/tmp" : tmpdir();
+  const folder = await mkdtemp(join(temporaryRoot, "txco-run-"));
+  const socketPath = join(folder, "grant.sock");
+  const server = createServer(async (request, response) => {
+    const { status, headers, body } = await relay(request, options).catch(() => failure(503, "unavailable"));
+    response.writeHead(status, { ...headers, "content-type": "application/json" }).end(body);
+  });
+  const close = async (): Promise<void> => {
+    server.close();
+    server.closeAllConnections();
+    await rm(folder, { recursive: true, force: true });
+  };
+  try {
+    await prepareSocketPath(socketPath);
+    await once(server.listen(socketPath), "listening");
+    await chmod(socketPath, 0o600);
+    return { socketPath, binPath: writeLauncherShim(folder), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function relay(request: IncomingMessage, { token, masker, forward }: RelayOptions): Promise<RelayAnswer> {
+  const path = request.url ?? "";
+  const opens = path === openPath;
+  if (request.method !== "POST" || !(opens || path.startsWith(capabilityPrefix))) {
+    return failure(404, "not_found", `This socket serves only POST ${openPath} and POST ${capabilityPrefix}NAME.`);
+  }
+  if (!sameToken(String(request.headers["txco-run-grant"] ?? ""), token)) {
+    return opens ? failure(403, "refused") : failure(401, "unauthorized");
+  }
+  if (!opens && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
+    return failure(404, "no_capability");
+  }
+  const body = await readBody(request);
+  if (!body) return failure(400, "bad_request", `The request is over ${requestBytesMax} bytes.`);
+
+  const answer = await forward(path, body);
+  if (opens && answer.status === 200) {
+    const values = openedValues(parseAnswer(answer.body));
+    // What cannot be read cannot be masked, so it is not passed on.
+    if (!values) return failure(503, "unavailable");
+    for (const value of values.values()) masker.add(value);
+  }
+  const headers = Object.entries(answer.headers).filter(([name]) => name.toLowerCase().startsWith("txco-"));
+  return { ...answer, headers: Object.fromEntries(headers) };
+}
+
+/** Undefined past the limit. The rest is then read and dropped, so that the caller still gets its answer. */
+function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request.on("error", reject).on("end", () => resolve(Buffer.concat(chunks)));
+    request.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > requestBytesMax) resolve(undefined);
+      else chunks.push(chunk);
+    });
+  });
+}
+
+function sameToken(presented: string, expected: string): boolean {
+  const digest = (token: string): Buffer => createHash("sha256").update(token).digest();
+  return timingSafeEqual(digest(presented), digest(expected));
+}
+
+function failure(status: number, code: string, message?: string): RelayAnswer {
+  return { status, headers: {}, body: Buffer.from(JSON.stringify({ ok: false, error: { code, message } })) };
+}

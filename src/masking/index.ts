@@ -1,0 +1,2 @@
+export { Masker } from "./masker.js";
+export type { MaskingStream } from "./stream.js";

@@ -1,0 +1,53 @@
+/** Ends the launcher before the program starts. */
+export class LaunchError extends Error {
+  constructor(
+    readonly exitCode: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const usage = "Usage: txco sandbox NAME... -- PROGRAM [ARGUMENT...]";
+
+export const help = `${usage}
+
+Open each named sandbox with this command's run grant, then become PROGRAM.
+PROGRAM gets the sandboxes' variables and none of the grant's, so it can open no more.
+
+Example:
+  "$TXCO_BIN" sandbox github -- git push origin main
+
+Exit codes before PROGRAM starts:
+  2    the command line is wrong, or two sandboxes set one variable
+  65   a value holds a NUL byte
+  69   the chassis could not be asked, or could not decide
+  77   a sandbox was refused
+  126  PROGRAM could not be started
+  127  PROGRAM was not found
+`;
+
+export interface CommandLine {
+  sandboxes: string[];
+  program: string;
+}
+
+export function parseCommandLine(args: string[]): CommandLine | "help" {
+  const separator = args.indexOf("--");
+  const sandboxes = separator === -1 ? args : args.slice(0, separator);
+  if (sandboxes.includes("--help") || sandboxes.includes("-h")) return "help";
+  if (separator === -1) throw usageError("put -- between the sandboxes and the program");
+  if (sandboxes.length === 0) throw usageError("name at least one sandbox before --");
+  const misnamed = sandboxes.find((name) => !/^[a-z][a-z0-9_-]{0,63}$/.test(name));
+  if (misnamed !== undefined) {
+    const expected = "lowercase letters, digits, _ and -, with a space between two names";
+    throw usageError(`${JSON.stringify(misnamed)} is not a sandbox name: use ${expected}`);
+  }
+  const program = args[separator + 1];
+  if (!program) throw usageError("name a program after --");
+  return { sandboxes, program };
+}
+
+function usageError(cause: string): LaunchError {
+  return new LaunchError(2, `${cause}\n${usage}`);
+}

@@ -1,0 +1,38 @@
+// The Node half of `txco sandbox`. bin/txco evaluates what this writes to descriptor 3, if it exits 0.
+import { openSandboxes } from "./ask.js";
+import { help, LaunchError, parseCommandLine } from "./command-line.js";
+import { findProgram } from "./program.js";
+import { execScript, quote, VariableError } from "./shell.js";
+
+const { writeFileSync } = process.getBuiltinModule("node:fs");
+
+const scriptDescriptor = 3;
+const withheldVariables = "TXCO_RUN TXCO_RUN_GRANT TXCO_GRANT_SOCK TXCO_BIN TXCO_NODE";
+
+async function launchScript(args: string[]): Promise<Buffer> {
+  const commandLine = parseCommandLine(args);
+  if (commandLine === "help") return Buffer.from(`printf %s ${quote(help)}`);
+  const { sandboxes, program } = commandLine;
+
+  const { TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: socketPath, PATH } = process.env;
+  if (!token) {
+    throw new LaunchError(69, "TXCO_RUN_GRANT is not set. Start this under `txco run --allow`, or with a grant.");
+  }
+  if (!socketPath) throw new LaunchError(69, "TXCO_GRANT_SOCK is not set. Start the chassis with --grant.");
+
+  // The lookup comes before the opening so that a mistyped program is not charged for.
+  const path = findProgram(program, PATH);
+  if (typeof path !== "string") throw new LaunchError(path.exitCode, path.message);
+
+  const variables = await openSandboxes(socketPath, token, sandboxes);
+  const prelude = `unset ${withheldVariables}\nshift ${sandboxes.length + 1}\n`;
+  return Buffer.concat([Buffer.from(prelude), execScript(variables, program, path)]);
+}
+
+try {
+  writeFileSync(scriptDescriptor, await launchScript(process.argv.slice(2)));
+  process.exit(0);
+} catch (error) {
+  writeFileSync(2, `txco sandbox: ${error instanceof Error ? error.message : error}\n`);
+  process.exit(error instanceof LaunchError || error instanceof VariableError ? error.exitCode : 69);
+}
