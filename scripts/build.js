@@ -15,6 +15,7 @@ function run(program, ...args) {
 }
 
 if (existsSync("node_modules/.bin/tsc")) {
+  await import("./generate-parser.js");
   run("node_modules/.bin/tsc", "--noCheck", "--incremental", "--tsBuildInfoFile", "dist/.tsbuildinfo");
 } else {
   // The install ends by running this script again, as `prepare`.

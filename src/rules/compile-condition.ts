@@ -1,0 +1,110 @@
+import { RE2JS, RE2JSException } from "re2js";
+import { toBoolean, toNumber, toText } from "./coerce.js";
+import { type Compilation, compileRead, compileValue } from "./compile-value.js";
+import type { Json } from "./json.js";
+import { regexCharactersMax, regexInstructionsMax } from "./limits.js";
+import { cost, type Meter } from "./meter.js";
+import { SourceError } from "./parse.js";
+import { readPath } from "./paths.js";
+import type { Condition, Reader } from "./rule.js";
+import type { Comparator, ComparisonNode, ConditionNode, MatchNode, RegexNode, ValueNode } from "./syntax.js";
+
+const accepts: Record<Comparator, (order: number) => boolean> = {
+  "==": (order) => order === 0,
+  "!=": (order) => order !== 0,
+  "<": (order) => order < 0,
+  "<=": (order) => order <= 0,
+  ">": (order) => order > 0,
+  ">=": (order) => order >= 0,
+};
+
+const readNothing: Reader = () => undefined;
+
+export function compileCondition(node: ConditionNode, compilation: Compilation): Condition {
+  if (node.type === "compare") return compileComparison(node, compilation);
+  if (node.type === "match") return compileMatch(node, compilation);
+  if (node.type === "not") {
+    const operand = compileCondition(node.operand, compilation);
+    return (envelope, context) => {
+      context.meter.spend(1);
+      return !operand(envelope, context);
+    };
+  }
+  const operands = node.operands.map((operand) => compileCondition(operand, compilation));
+  const decisive = node.type === "any";
+  return (envelope, context) => {
+    for (const operand of operands) if (operand(envelope, context) === decisive) return decisive;
+    return !decisive;
+  };
+}
+
+function refusePaths(node: ValueNode): void {
+  if (node.type === "call") node.args.forEach(refusePaths);
+  if (node.type === "path") {
+    throw new SourceError("a condition compares a path with a literal or a call on literals, never a path", node.at);
+  }
+}
+
+function orderOfTexts(left: string, right: string, isEquality: boolean, meter: Meter): number {
+  if (isEquality) {
+    meter.spend(right.length * cost.characterCopied);
+    return left === right ? 0 : 1;
+  }
+  meter.spend(cost.call + (left.length + right.length) * cost.characterEncoded);
+  return Buffer.compare(Buffer.from(left), Buffer.from(right));
+}
+
+function compileComparison({ left, operator, right }: ComparisonNode, compilation: Compilation): Condition {
+  refusePaths(right);
+  if (right.type === "literal" && Array.isArray(right.value)) {
+    throw new SourceError("a condition cannot compare with an array; join comparisons with ||", right.at);
+  }
+  const path = compileRead(left, compilation);
+  const operand = compileValue(right, compilation);
+  const accept = accepts[operator];
+  const isFloat = right.type === "literal" && right.isFloat === true;
+  const isEquality = operator === "==" || operator === "!=";
+
+  /** The type of `wanted` decides how `found` is read. */
+  function order(found: Json | undefined, wanted: Json, meter: Meter): number {
+    if (typeof wanted === "boolean") return Number(toBoolean(found)) - Number(wanted);
+    if (typeof wanted !== "number") return orderOfTexts(toText(found, meter), toText(wanted, meter), isEquality, meter);
+    const number = toNumber(found, meter) ?? 0;
+    return (isFloat || !Number.isInteger(wanted) ? number : Math.trunc(number)) - wanted;
+  }
+
+  return (envelope, context) => {
+    context.meter.spend(1 + path.length);
+    return accept(order(readPath(envelope, path), operand(readNothing, context), context.meter));
+  };
+}
+
+function compileRegex({ pattern, at }: RegexNode): RE2JS {
+  if (pattern.length > regexCharactersMax) {
+    throw new SourceError(`a regex is at most ${regexCharactersMax} characters`, at);
+  }
+  try {
+    return RE2JS.compile(pattern);
+  } catch (error) {
+    if (!(error instanceof RE2JSException)) throw error;
+    throw new SourceError(`${error.message} (regexes use RE2 syntax)`, at);
+  }
+}
+
+function compileMatch({ left, right }: MatchNode, compilation: Compilation): Condition {
+  const path = compileRead(left, compilation);
+  const regex = compileRegex(right);
+  const instructions = regex.programSize();
+  compilation.regexInstructions += instructions;
+  if (compilation.regexInstructions > regexInstructionsMax) {
+    throw new SourceError(
+      `this rule's regexes need over ${regexInstructionsMax} instructions; simplify them`,
+      right.at,
+    );
+  }
+  return (envelope, { meter }) => {
+    const text = toText(readPath(envelope, path), meter);
+    meter.spend(cost.call + path.length + (text.length + 1) * instructions * cost.characterPerRegexInstruction);
+    return regex.test(text);
+  };
+}

@@ -1,0 +1,85 @@
+import { RuleError } from "./errors.js";
+import type { RuleFunction } from "./functions/arguments.js";
+import { functions } from "./functions/index.js";
+import type { Json } from "./json.js";
+import { cost } from "./meter.js";
+import { SourceError } from "./parse.js";
+import type { Path } from "./paths.js";
+import type { Expression } from "./rule.js";
+import type { CallNode, PathNode, Position, ValueNode } from "./syntax.js";
+
+/** What is known and gathered while one file compiles. */
+export interface Compilation {
+  stack: string;
+  include: (path: string) => string | undefined;
+  warn: (message: string, at: Position) => void;
+  reads: Set<string>;
+  regexInstructions: number;
+}
+
+const shownNameCharactersMax = 40;
+
+export function literalOf(node: ValueNode | undefined): Json | undefined {
+  return node?.type === "literal" ? node.value : undefined;
+}
+
+export function compileRead(node: PathNode, compilation: Compilation): Path {
+  compilation.reads.add(node.path.join("."));
+  return node.path;
+}
+
+export function compileValue(node: ValueNode, compilation: Compilation): Expression {
+  if (node.type === "call") return compileCall(node, compilation);
+  if (node.type === "literal") return () => node.value;
+  const path = compileRead(node, compilation);
+  return (read, { meter }) => {
+    meter.spend(path.length);
+    return read(path) ?? null;
+  };
+}
+
+function compileInclude(node: CallNode, compilation: Compilation): Expression {
+  const file = literalOf(node.args[0]);
+  if (typeof file !== "string" || node.args.length !== 1) {
+    throw new SourceError('&include takes one quoted file name, as in &include("page.html")', node.at);
+  }
+  const text = compilation.include(file);
+  if (text === undefined) throw new SourceError(`&include: this stack has no file ${JSON.stringify(file)}`, node.at);
+  return () => text;
+}
+
+/** A call that can never work is a warning, so that a stack written for a chassis with more functions still loads. */
+function alwaysFailing(message: string, node: CallNode, compilation: Compilation): Expression {
+  compilation.warn(`${message}; the rule will fail when it runs`, node.at);
+  return () => {
+    throw new RuleError(message);
+  };
+}
+
+function compileCall(node: CallNode, compilation: Compilation): Expression {
+  if (node.name === "include") return compileInclude(node, compilation);
+  const args = node.args.map((arg) => compileValue(arg, compilation));
+  const known = functions.get(node.name);
+  if (!known)
+    return alwaysFailing(`unknown function &${node.name.slice(0, shownNameCharactersMax)}`, node, compilation);
+  const [fewest, most] = known.arity;
+  if (args.length < fewest || args.length > most) {
+    const count = fewest === most ? fewest : `${fewest} or ${most}`;
+    return alwaysFailing(`&${node.name} takes ${count} argument${count === 1 ? "" : "s"}`, node, compilation);
+  }
+  known.prepare?.(node.args.map(literalOf));
+  return callOf(known, args, `&${node.name} on line ${node.at.line}`);
+}
+
+function callOf({ call }: RuleFunction, args: Expression[], label: string): Expression {
+  return (read, context) => {
+    context.meter.spend(cost.call + args.length * cost.field);
+    const values = args.map((arg) => arg(read, context));
+    try {
+      return call(values, context);
+    } catch (error) {
+      if (error instanceof RuleError) error.message = `${label}: ${error.message}`;
+      throw error;
+    }
+  };
+}

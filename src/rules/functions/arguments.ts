@@ -1,0 +1,36 @@
+import { toNumber } from "../coerce.js";
+import { RuleError } from "../errors.js";
+import type { Json } from "../json.js";
+import { cost, type Meter } from "../meter.js";
+import type { Context } from "../rule.js";
+
+export interface RuleFunction {
+  /** The fewest and the most arguments. */
+  arity: readonly [number, number];
+  call: (args: Json[], context: Context) => Json;
+  /** Slow one-time work, done at compile time from the arguments that are literals. */
+  prepare?: (literals: (Json | undefined)[]) => void;
+}
+
+export type FunctionTable = Record<string, RuleFunction>;
+
+/** Charges for reading the text, at `stepsEach` a character. */
+export function textArgument(value: Json | undefined, meter: Meter, stepsEach: number = cost.characterCopied): string {
+  if (value === undefined || value === null) throw new RuleError("expected text, but the value is missing");
+  if (typeof value === "object") throw new RuleError("expected text, but got an object or array");
+  const text = String(value);
+  meter.reserveText(text.length, stepsEach);
+  return text;
+}
+
+export function numberArgument(value: Json | undefined, meter: Meter): number {
+  const number = toNumber(value, meter);
+  if (number === undefined) throw new RuleError("expected a number");
+  return number;
+}
+
+export function integerArgument(value: Json | undefined, meter: Meter): number {
+  const number = numberArgument(value, meter);
+  if (!Number.isSafeInteger(number)) throw new RuleError("expected a whole number");
+  return number;
+}

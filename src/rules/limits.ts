@@ -1,0 +1,19 @@
+// Every limit is a count, never a duration, so that a replay stops exactly where the original run did.
+
+export const ruleFileBytesMax = 256 * 1024;
+export const nestingLevelsMax = 64;
+export const pathSegmentsMax = 64;
+export const arrayIndexMax = 9999;
+export const regexCharactersMax = 1024;
+/** Across all the regexes of one rule. */
+export const regexInstructionsMax = 20_000;
+
+export const scopesEnteredMax = 500;
+export const valueLevelsMax = 128;
+/** Sizes approximate the length of the value's JSON text. */
+export const valueCharactersMax = 8 * 1024 * 1024;
+export const envelopeCharactersMax = 16 * 1024 * 1024;
+
+/** A step is at most about a tenth of a microsecond of work. */
+export const strictStepsMax = 150_000;
+export const stepsMax = 30_000_000;
