@@ -1,10 +1,25 @@
 import { type Store, StoreError } from "./store.js";
+import { parseServerUrl, parseSqliteUrl } from "./url.js";
 
 /** Opens the store that a URL names, loading only that store's driver. */
 export async function openStore(url: string, options: { readOnly?: boolean } = {}): Promise<Store> {
-  if (url.startsWith("sqlite:")) {
+  const text = url.trim();
+  const readOnly = options.readOnly ?? false;
+  if (/^sqlite:/i.test(text)) {
     const { openSqliteStore } = await import("./sqlite/sqlite-store.js");
-    return openSqliteStore(url.slice("sqlite:".length), options.readOnly ?? false);
+    return openSqliteStore(parseSqliteUrl(text), readOnly);
   }
-  throw new StoreError("rejected", "The store's URL must be sqlite:FILE.");
+  if (/^postgres(ql)?:\/\//i.test(text)) {
+    const { openPostgresStore } = await import("./postgres/postgres-store.js");
+    return openPostgresStore(parseServerUrl(text), readOnly);
+  }
+  if (/^(esdb|kurrentdb)(\+discover)?:\/\//i.test(text)) {
+    const { openEventStoreDbStore } = await import("./eventstoredb/eventstoredb-store.js");
+    return openEventStoreDbStore(parseServerUrl(text), readOnly);
+  }
+  throw new StoreError(
+    "rejected",
+    "The store's URL must start with sqlite:, postgres://, esdb://, esdb+discover:// or kurrentdb://. " +
+      "For a file, write sqlite:FILE.",
+  );
 }

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Database, Transaction } from "better-sqlite3";
-import { listPageIds, readBytesMax } from "../limits.js";
+import { readBytesMax } from "../limits.js";
+import { pagedIds } from "../paging.js";
 import { type Blob, type Commit, type Shelf, type Store, type StoredEvent, StoreError } from "../store.js";
 import { connect, isBusy } from "./connect.js";
 import { FileGuard } from "./file-guard.js";
@@ -69,13 +70,10 @@ class SqliteStore implements Store {
     return this.#use((): Buffer | undefined => this.#sql.get.get(tenant, shelf, id));
   }
 
-  async *list(tenant: string, shelf: Shelf): AsyncIterable<string> {
-    for (let after: string | undefined = ""; after !== undefined; ) {
-      const last: string = after;
-      const ids = this.#use((): string[] => this.#sql.list.all(tenant, shelf, last, listPageIds));
-      yield* ids;
-      after = ids[listPageIds - 1];
-    }
+  list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+    return pagedIds((after: string, limit: number): string[] =>
+      this.#use((): string[] => this.#sql.list.all(tenant, shelf, after, limit)),
+    );
   }
 
   async erase(tenant: string, shelf: Shelf, id: string): Promise<void> {

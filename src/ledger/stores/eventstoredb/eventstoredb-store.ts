@@ -1,0 +1,121 @@
+import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
+import { openFailure } from "../remote.js";
+import type { Blob, Commit, Shelf, Store, StoredEvent } from "../store.js";
+import type { ServerUrl } from "../url.js";
+import { follow } from "./follow.js";
+import { parseSettings, type Settings } from "./settings.js";
+import { Shelves } from "./shelves.js";
+import { bytesOf, Streams } from "./streams.js";
+
+export async function openEventStoreDbStore(url: ServerUrl, readOnly: boolean): Promise<Store> {
+  const store = new EventStoreDbStore(parseSettings(url), readOnly);
+  try {
+    await store.read("_system", 0, 1);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw openFailure(error);
+  }
+}
+
+class EventStoreDbStore implements Store {
+  readonly description: string;
+  readonly #readOnly: boolean;
+  readonly #streams: Streams;
+  readonly #shelves: Shelves;
+  readonly #watches = new Set<AbortController>();
+  /** By tenant, so that a store is not woken by its own commit. */
+  readonly #lastSealSent = new Map<string, string>();
+
+  constructor(settings: Settings, readOnly: boolean) {
+    this.description = settings.description;
+    this.#readOnly = readOnly;
+    this.#streams = new Streams(settings, readOnly);
+    this.#shelves = new Shelves(this.#streams);
+  }
+
+  async append(tenant: string, { position, events, seal, sealed }: Commit): Promise<"appended" | "conflict"> {
+    const stream = this.#ledger(tenant);
+    if (position === 0) await this.#streams.protect(stream);
+    await this.#shelves.put(tenant, "sealed", sealed);
+    // A JSON event would be parsed and written out again, and its hash would change.
+    const records = events.map(
+      ({ id, type, body }, index): EventData =>
+        binaryEvent({
+          id,
+          type,
+          data: Buffer.from(body),
+          metadata: index === events.length - 1 ? { seal } : undefined,
+        }),
+    );
+    this.#lastSealSent.set(tenant, seal);
+    const expected = position === 0 ? "no_stream" : BigInt(position - 1);
+    return (await this.#streams.append(stream, expected, records)) ? "appended" : "conflict";
+  }
+
+  async read(tenant: string, position: number, limit: number): Promise<StoredEvent[]> {
+    if (limit === 0) return [];
+    const page = await this.#streams.read(this.#ledger(tenant), { fromRevision: BigInt(position), maxCount: limit });
+    return page.map(
+      (event): StoredEvent => ({
+        position: Number(event.revision),
+        body: bytesOf(event).toString(),
+        seal: sealOf(event),
+      }),
+    );
+  }
+
+  async head(tenant: string): Promise<number> {
+    const stream = this.#ledger(tenant);
+    // A deposed leader still answers reads for a while. It cannot commit, even an append of no events.
+    if (!this.#readOnly) await this.#streams.append(stream, "any", []);
+    const [last] = await this.#streams.read(stream, { fromRevision: "end", direction: "backwards", maxCount: 1 });
+    return last === undefined ? 0 : Number(last.revision) + 1;
+  }
+
+  async put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean> {
+    const [written = false] = await this.#shelves.put(tenant, shelf, [blob]);
+    return written;
+  }
+
+  get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
+    return this.#shelves.get(tenant, shelf, id);
+  }
+
+  list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+    return this.#shelves.list(tenant, shelf);
+  }
+
+  erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
+    return this.#shelves.erase(tenant, shelf, id);
+  }
+
+  watch(tenant: string, changed: () => void): () => void {
+    const watch = new AbortController();
+    const notice = (event?: RecordedEvent): void => {
+      if (watch.signal.aborted) return;
+      const seal = event && sealOf(event);
+      if (event === undefined || (seal !== undefined && seal !== this.#lastSealSent.get(tenant))) changed();
+    };
+    this.#watches.add(watch);
+    void follow(this.#streams, this.#ledger(tenant), notice, watch.signal);
+    return (): void => {
+      watch.abort();
+      this.#watches.delete(watch);
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const watch of this.#watches) watch.abort();
+    this.#streams.close();
+  }
+
+  #ledger(tenant: string): string {
+    return this.#streams.name("ledger", tenant);
+  }
+}
+
+function sealOf({ metadata }: RecordedEvent): string | undefined {
+  const seal = (metadata as { seal?: unknown } | null | undefined)?.seal;
+  return typeof seal === "string" ? seal : undefined;
+}

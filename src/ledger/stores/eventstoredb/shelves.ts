@@ -1,0 +1,117 @@
+import { randomUUID } from "node:crypto";
+import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
+import { z } from "zod";
+import { listPageIds } from "../limits.js";
+import type { Blob, Shelf } from "../store.js";
+import { bytesOf, type Streams, TombstoneError } from "./streams.js";
+
+/** A server takes at most 1 MiB in one append. */
+const partBytesMax = 768 * 1024;
+const callsAtOnceMax = 8;
+
+const partSchema = z.object({ write: z.string(), parts: z.number() });
+
+interface Value {
+  readonly write: string;
+  readonly parts: Buffer[];
+}
+
+/**
+ * Each value has a stream of its own, so that a tombstone erases it. A large value takes several appends, which may
+ * be cut short or mixed with another writer's: the stream's value is the first write whose parts are all there.
+ * The server cannot list streams, so each shelf also has an index stream that names its ids.
+ */
+export class Shelves {
+  readonly #streams: Streams;
+
+  constructor(streams: Streams) {
+    this.#streams = streams;
+  }
+
+  /** For each blob, whether this call wrote it. */
+  async put(tenant: string, shelf: Shelf, blobs: readonly Blob[]): Promise<boolean[]> {
+    const written: boolean[] = [];
+    for (const page of slices(blobs, listPageIds)) {
+      // The index goes first, so that no value exists that a listing would miss.
+      const entries = page.map(({ id }): EventData => binaryEvent({ type: "ValueIndexed", data: Buffer.from(id) }));
+      await this.#streams.append(this.#streams.name(shelf, tenant), "any", entries);
+      for (const group of slices(page, callsAtOnceMax)) {
+        const puts = group.map(
+          ({ id, bytes }): Promise<boolean> => this.#write(this.#streams.name(shelf, tenant, id), bytes),
+        );
+        written.push(...(await Promise.all(puts.map((put): Promise<boolean> => unlessErased(put, false)))));
+      }
+    }
+    return written;
+  }
+
+  async get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
+    const value = await unlessErased(this.#find(this.#streams.name(shelf, tenant, id)), undefined);
+    return value && Buffer.concat(value.parts);
+  }
+
+  async *list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+    const indexed = new Set<string>();
+    for await (const entry of this.#readAll(this.#streams.name(shelf, tenant))) indexed.add(bytesOf(entry).toString());
+    for (const ids of slices([...indexed], callsAtOnceMax)) {
+      const values = await Promise.all(ids.map((id): Promise<Buffer | undefined> => this.get(tenant, shelf, id)));
+      yield* ids.filter((_id, index): boolean => values[index] !== undefined);
+    }
+  }
+
+  erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
+    return unlessErased(this.#streams.tombstone(this.#streams.name(shelf, tenant, id)), undefined);
+  }
+
+  async #write(stream: string, bytes: Buffer): Promise<boolean> {
+    const metadata = { write: randomUUID(), parts: Math.max(1, Math.ceil(bytes.length / partBytesMax)) };
+    const part = (index: number): EventData[] => [
+      binaryEvent({
+        type: "ValuePart",
+        data: bytes.subarray(index * partBytesMax, (index + 1) * partBytesMax),
+        metadata,
+      }),
+    ];
+    const first = await this.#streams.append(stream, "no_stream", part(0));
+    if (first && metadata.parts === 1) return true;
+    if (!first && (await this.#find(stream)) !== undefined) return false;
+    for (let index = first ? 1 : 0; index < metadata.parts; index++)
+      await this.#streams.append(stream, "any", part(index));
+    return (await this.#find(stream))?.write === metadata.write;
+  }
+
+  async #find(stream: string): Promise<Value | undefined> {
+    const writes = new Map<string, Buffer[]>();
+    for await (const event of this.#readAll(stream)) {
+      const part = partSchema.safeParse(event.metadata).data;
+      if (part === undefined) continue;
+      const parts = [...(writes.get(part.write) ?? []), bytesOf(event)];
+      if (parts.length === part.parts) return { write: part.write, parts };
+      writes.set(part.write, parts);
+    }
+    return undefined;
+  }
+
+  async *#readAll(stream: string): AsyncIterable<RecordedEvent> {
+    for (let fromRevision = 0n; ; ) {
+      const page = await this.#streams.read(stream, { fromRevision, maxCount: listPageIds });
+      const last = page.at(-1);
+      if (last === undefined) return;
+      yield* page;
+      fromRevision = last.revision + 1n;
+    }
+  }
+}
+
+async function unlessErased<Result>(work: Promise<Result>, ifErased: Result): Promise<Result> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof TombstoneError) return ifErased;
+    throw error;
+  }
+}
+
+function* slices<Item>(items: readonly Item[], size: number): Iterable<Item[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
+}

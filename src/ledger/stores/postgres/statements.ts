@@ -1,0 +1,48 @@
+import { readBytesMax } from "../limits.js";
+import { channel } from "./listener.js";
+
+const head = "SELECT coalesce(max(position) + 1, 0) AS size FROM events WHERE tenant = $1";
+
+/** The names make the server plan each statement once for a connection. */
+export const statements = {
+  head: { name: "txco_head", text: head },
+
+  // One statement is one round trip and one transaction. It gives a row only when the position is the head;
+  // of two writers that both see that head, the primary key stops the second.
+  append: {
+    name: "txco_append",
+    text: `WITH at_head AS (SELECT FROM (${head}) AS head WHERE size = $2::bigint),
+      sealed AS (
+        INSERT INTO blobs SELECT $1, 'sealed', id, bytes FROM at_head, unnest($5::text[], $6::bytea[]) AS blob (id, bytes)
+        ON CONFLICT DO NOTHING
+      ),
+      appended AS (
+        INSERT INTO events SELECT $1, $2 + n - 1, body, CASE WHEN n = cardinality($3) THEN $4 END
+        FROM at_head, unnest($3::text[]) WITH ORDINALITY AS event (body, n)
+      )
+      SELECT pg_notify('${channel}', $7) FROM at_head`,
+  },
+
+  read: {
+    name: "txco_read",
+    text: `SELECT position, body, seal FROM (
+        SELECT *, sum(octet_length(body)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - octet_length(body) AS before
+        FROM (SELECT position, body, seal FROM events WHERE tenant = $1 AND position >= $2 ORDER BY position LIMIT $3) AS page
+      ) AS sized WHERE before < ${readBytesMax} ORDER BY position`,
+  },
+
+  put: { name: "txco_put", text: "INSERT INTO blobs VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING id" },
+  putSealed: {
+    name: "txco_put_sealed",
+    text: "INSERT INTO blobs SELECT $1, 'sealed', * FROM unnest($2::text[], $3::bytea[]) ON CONFLICT DO NOTHING",
+  },
+  get: { name: "txco_get", text: "SELECT bytes FROM blobs WHERE tenant = $1 AND shelf = $2 AND id = $3" },
+  list: {
+    name: "txco_list",
+    text: "SELECT id FROM blobs WHERE tenant = $1 AND shelf = $2 AND id > $3 AND bytes IS NOT NULL ORDER BY id LIMIT $4",
+  },
+  erase: {
+    name: "txco_erase",
+    text: "INSERT INTO blobs VALUES ($1, $2, $3, NULL) ON CONFLICT (tenant, shelf, id) DO UPDATE SET bytes = NULL",
+  },
+} as const;
