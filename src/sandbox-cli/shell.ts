@@ -14,15 +14,18 @@ export class VariableError extends Error {
 }
 
 /** Shells reject or alter these, and some print the value as they do. */
-const shellOwned =
-  /^(IFS|PWD|OPTIND|PPID|E?UID|SHELLOPTS|BASHOPTS|BASHPID|BASH_[A-Z0-9_]+|LINENO|SHLVL|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)|GROUPS|HISTCMD|FUNCNAME|DIRSTACK|PIPESTATUS|_)$/;
+const shellOwned = new Set(
+  `_ BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH_ARGV BASH_CMDS BASH_COMMAND BASH_COMPAT BASH_LINENO BASH_SOURCE
+  BASH_SUBSHELL BASH_VERSINFO BASH_XTRACEFD DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS HISTCMD IFS
+  LINENO OPTIND PIPESTATUS PPID PWD RANDOM SECONDS SHELLOPTS SHLVL SRANDOM UID`.split(/\s+/),
+);
 
 export function quote(word: string): string {
   return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 export function checkVariable(name: string, value: Buffer): void {
-  if (!/^[A-Za-z_]\w*$/.test(name) || shellOwned.test(name)) {
+  if (!/^[A-Za-z_]\w*$/.test(name) || shellOwned.has(name)) {
     const message = `${JSON.stringify(name)} is not a variable that a shell passes on unchanged. Use another name.`;
     throw new VariableError("bad_name", message);
   }

@@ -134,6 +134,13 @@ test.each(["TXCO_RUN_GRANT", "TXCO_GRANT_SOCK"])(
   },
 );
 
+test("exit 69: a token with a line ending is not sent", async () => {
+  const { env, requests } = await standInChassis(opened({}));
+  const ran = await sandbox(["a", "--", "true"], { ...env, TXCO_RUN_GRANT: "the-token\r\n" });
+  expect(ran).toMatchObject({ code: 69, stderr: expect.stringContaining("TXCO_RUN_GRANT is not a token") });
+  expect(requests).toEqual([]);
+});
+
 test("exit 69: Node is not installed", async () => {
   const ran = await sandbox(["a", "--", "true"], { PATH: scratch() });
   expect(ran).toMatchObject({ code: 69, stderr: expect.stringContaining("TXCO_NODE") });
