@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { text } from "../events/names.js";
+import { description, onlyKeys } from "./yaml-shapes.js";
+
+export interface Capability {
+  name: string;
+  description?: string;
+  input: Record<string, { description?: string; required?: boolean }>;
+  timeoutMs?: number;
+  entry?: number;
+}
+
+const descriptionBytesMax = 4096;
+const inputFieldsMax = 64;
+const fieldNameBytesMax = 128;
+const timeoutMsMax = 600_000;
+
+const expectedTimeout = `must be a whole number of milliseconds from 1 to ${timeoutMsMax}, such as 5000`;
+const expectedScope = "must be the number of a scope, such as 100";
+
+const field = z
+  .strictObject(
+    { description: description(descriptionBytesMax), required: z.boolean("must be true or false").nullish() },
+    onlyKeys("description and required"),
+  )
+  .nullable()
+  .transform((written) => ({
+    ...(written?.description && { description: written.description }),
+    ...(typeof written?.required === "boolean" && { required: written.required }),
+  }));
+
+const input = z
+  .record(text(fieldNameBytesMax), field, "must hold indented lines such as `email: {required: true}`")
+  .refine((fields) => Object.keys(fields).length <= inputFieldsMax, `must have at most ${inputFieldsMax} fields`);
+
+export const capabilityFile: z.ZodType<Omit<Capability, "name">> = z
+  .strictObject(
+    {
+      description: description(descriptionBytesMax),
+      input: input.nullish(),
+      timeout: z.int(expectedTimeout).min(1, expectedTimeout).max(timeoutMsMax, expectedTimeout).nullish(),
+      entry: z.int(expectedScope).min(0, expectedScope).nullish(),
+    },
+    onlyKeys("description, input, timeout and entry"),
+  )
+  .transform((file) => ({
+    ...(file.description && { description: file.description }),
+    input: file.input ?? {},
+    ...(typeof file.timeout === "number" && { timeoutMs: file.timeout }),
+    ...(typeof file.entry === "number" && { entry: file.entry }),
+  }));

@@ -1,0 +1,56 @@
+import { posix } from "node:path";
+
+export const sandboxFolder = "SANDBOXES";
+export const capabilityFolder = "CAPS";
+
+/** What a file is to its stack. A `misplaced` one was surely meant to take effect, and does not. */
+export type FileRole =
+  | { kind: "rule"; scope: number }
+  | { kind: "sandbox" | "capability"; name: string }
+  | { kind: "misplaced"; reason: string }
+  | { kind: "other" };
+
+const ruleEnding = /\.txcl$/i;
+const yamlEnding = /\.ya?ml$/i;
+const addedEnding = /\.(txcl|ya?ml)\.(txt|rtf)$/i;
+
+/** The scope that a folder such as `0100_TRIAGE` holds. */
+export function scopeOf(folder: string): number | undefined {
+  const digits = /^(\d{1,15})(?:[_-]|$)/.exec(folder)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+/** Whether a folder holds part of the stack above it, and so is not a stack itself. */
+export function isPartFolder(folder: string): boolean {
+  return scopeOf(folder) !== undefined || [sandboxFolder, capabilityFolder].includes(folder.toUpperCase());
+}
+
+/** Dot files, editors' backups and installed packages are never part of a stack. */
+export function isPassedOver(entry: string): boolean {
+  return /^[.#~]|~$/.test(entry) || entry === "node_modules" || entry === "__MACOSX";
+}
+
+export function roleOf(path: string): FileRole {
+  const [folder = "", ...below] = path.split("/");
+  if ([folder, ...below].some(isPassedOver)) return { kind: "other" };
+  if (addedEnding.test(path)) return { kind: "misplaced", reason: `remove ${path.slice(-4)} from its name` };
+  if (ruleEnding.test(path)) {
+    const scope = below.length > 0 ? scopeOf(folder) : undefined;
+    if (scope !== undefined) return { kind: "rule", scope };
+    return { kind: "misplaced", reason: "a rule belongs in a scope folder, such as 0100_START" };
+  }
+  const reserved = folder.toUpperCase();
+  if (!yamlEnding.test(path) || (reserved !== sandboxFolder && reserved !== capabilityFolder)) return { kind: "other" };
+  if (folder !== reserved || below.length !== 1) {
+    return { kind: "misplaced", reason: `it belongs directly in a folder named ${reserved}` };
+  }
+  return { kind: folder === sandboxFolder ? "sandbox" : "capability", name: below.join().replace(yamlEnding, "") };
+}
+
+/** The paths that `include(name)` in a rule may mean, nearest first: beside the rule, then from the stack's top. */
+export function includePaths(rulePath: string, name: string): string[] {
+  if (posix.isAbsolute(name) || name.includes("\0")) return [];
+  const paths = [posix.join(posix.dirname(rulePath), name), posix.normalize(name)];
+  // This also drops a path that climbs out with `..`, and keeps a .env file out of the ledger.
+  return paths.filter((path) => !path.split("/").some(isPassedOver));
+}

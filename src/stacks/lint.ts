@@ -1,0 +1,84 @@
+import { appStack, owningStack } from "../events/names.js";
+import type { Problem } from "../rules/index.js";
+import { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
+import { roleOf } from "./layout.js";
+import { stackLimits } from "./limits.js";
+import { lintRule } from "./lint-rule.js";
+import { byteOrder, errorIn, inReadingOrder, warningIn } from "./problems.js";
+
+interface Linted {
+  stack: CompiledStack;
+  files: StackFiles;
+  problems: Problem[];
+}
+
+/** Every problem of these stacks, alone and together. `knownOps` holds the `txco://` ops, such as `grant/put`. */
+export function lintStacks(stacks: Record<string, StackFiles>, knownOps: ReadonlySet<string>): Problem[] {
+  const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
+  const tooMuch = sizeProblem(entries);
+  if (tooMuch) return [tooMuch];
+  const all = entries.map(([name, files]): Linted => ({ files, ...compileStack(name, files) }));
+  return inReadingOrder([
+    ...all.flatMap((each) => each.problems),
+    ...all.flatMap((each) => ruleProblems(each, all, knownOps)),
+    ...all.flatMap((each) => entryProblems(each, all)),
+    ...sharedCapabilities(all),
+  ]);
+}
+
+function sizeProblem(entries: [string, StackFiles][]): Problem | undefined {
+  const { stacksMax, totalBytesMax } = stackLimits;
+  let bytes = 0;
+  for (const [index, [name, files]] of entries.entries()) {
+    if (index === stacksMax) return errorIn(name, `this stack is past the limit of ${stacksMax} stacks; remove some`);
+    for (const text of Object.values(files)) bytes += Buffer.byteLength(text);
+    if (bytes > totalBytesMax) return errorIn(name, `the stacks are over the limit of ${totalBytesMax} bytes in all`);
+  }
+  return undefined;
+}
+
+/** The path of each declaration by its name. A broken file counts, so that its error is not echoed by warnings. */
+function declared(files: StackFiles, kind: "sandbox" | "capability"): Map<string, string> {
+  return new Map(
+    Object.keys(files).flatMap((path): [string, string][] => {
+      const role = roleOf(path);
+      return role.kind === kind ? [[role.name, path]] : [];
+    }),
+  );
+}
+
+function ruleProblems({ stack }: Linted, all: Linted[], knownOps: ReadonlySet<string>): Problem[] {
+  const app = all.find((each) => each.stack.name === appStack(stack.name));
+  const setting = { stack: stack.name, sandboxes: new Set(declared(app?.files ?? {}, "sandbox").keys()), knownOps };
+  return stack.scopes.flatMap((scope) => scope.rules).flatMap((rule) => lintRule(rule, setting));
+}
+
+function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
+  if (stack.capabilities.size === 0) return [];
+  // A scope that a stack lacks falls back to its parents'.
+  const lineage = all.filter((each) => `${stack.name}/`.startsWith(`${each.stack.name}/`));
+  if (!lineage.some((each) => each.stack.name === owningStack(stack.name))) return [];
+  const roles = lineage.flatMap((each) => Object.keys(each.files)).map(roleOf);
+  const lastScope = roles.reduce((last, role) => (role.kind === "rule" ? Math.max(last, role.scope) : last), -1);
+  return [...declared(files, "capability")].flatMap(([name, path]) => {
+    const entry = stack.capabilities.get(name)?.entry;
+    if (entry === undefined || entry <= lastScope) return [];
+    return [
+      warningIn(`${stack.name}/${path}`, `no rule is in scope ${entry} or after it, so no call will be answered`),
+    ];
+  });
+}
+
+function sharedCapabilities(all: Linted[]): Problem[] {
+  const answeredBy = new Map<string, string>();
+  const problems: Problem[] = [];
+  for (const { stack, files } of all) {
+    for (const [name, path] of declared(files, "capability")) {
+      const first = answeredBy.get(name);
+      const message = `the stack ${first} already answers ${name}; only one stack may declare a capability`;
+      if (first === undefined) answeredBy.set(name, stack.name);
+      else problems.push(errorIn(`${stack.name}/${path}`, message));
+    }
+  }
+  return problems;
+}

@@ -1,0 +1,153 @@
+import {
+  type Document,
+  type ErrorCode,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+} from "yaml";
+import type { z } from "zod";
+import type { Problem } from "../rules/index.js";
+import { stackLimits } from "./limits.js";
+import { errorIn } from "./problems.js";
+
+/** Something wrong at an offset into the text. */
+interface Fault {
+  offset: number;
+  message: string;
+}
+
+// The parser's own messages quote the text, where someone may have pasted a real secret.
+const syntaxMessages: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: "YAML is indented with spaces; replace the tab",
+  BAD_INDENT: "the indentation is uneven, or a bracket is not closed",
+  BLOCK_AS_IMPLICIT_KEY:
+    'a value holds ": ", or the next line is indented too far; write secret:NAME with no space, and put other text in quotes',
+  MISSING_CHAR: "a closing quote, a comma, a colon or a space is missing",
+  MULTILINE_IMPLICIT_KEY: 'expected "key: value", with a space after the colon',
+  BAD_DQ_ESCAPE: "a backslash in double quotes starts no escape; use single quotes",
+  BAD_SCALAR_START: "a value that starts with this character needs quotes",
+  TAG_RESOLVE_FAILED: "YAML tags (!name) are not supported; put a value that starts with ! in quotes",
+  NON_STRING_KEY: "a key must be plain text",
+};
+
+/** Reads one YAML document with `schema`. Each problem has its place, and none quotes a value. */
+export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): { value?: T; problems: Problem[] } {
+  const text = saved.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const tooComplex = complexityFault(text);
+  if (tooComplex) return { problems: [errorIn(file, tooComplex)] };
+
+  const lineCounter = new LineCounter();
+  const failed = (faults: Fault[]): { problems: Problem[] } => ({
+    problems: faults.slice(0, stackLimits.problemsPerFileMax).map(({ offset, message }) => {
+      const { line, col } = lineCounter.linePos(offset);
+      return errorIn(file, message, { line: Math.max(line, 1), column: Math.max(col, 1) });
+    }),
+  });
+  const options = { lineCounter, prettyErrors: false, stringKeys: true, uniqueKeys: false, resolveKnownTags: false };
+  const documents: Document.Parsed[] = parseAllDocuments(text, options);
+  const [document, another] = documents.filter((each) => each.errors.length > 0 || !isEmpty(each));
+  if (another)
+    return failed([{ offset: another.range[0], message: "a file holds one YAML document; remove this ---" }]);
+  const faults = document ? documentFaults(document) : [];
+  if (faults.length > 0) return failed(faults);
+
+  let data: unknown;
+  try {
+    data = document?.toJS({ maxAliasCount: stackLimits.yamlAliasesMax }) ?? {};
+  } catch {
+    return failed([{ offset: 0, message: "an alias (*name) has no anchor, or expands too far; write the values out" }]);
+  }
+  const parsed = schema.safeParse(data);
+  if (parsed.success) return { value: parsed.data, problems: [] };
+  return failed(parsed.error.issues.flatMap((issue) => issueFaults(issue, document?.contents)));
+}
+
+/** Looks at tokens alone, so that a file built to exhaust the parser is refused before it is parsed. */
+function complexityFault(text: string): string | undefined {
+  const { yamlTokensMax, yamlDepthMax, yamlAliasesMax } = stackLimits;
+  let [tokens, brackets, markersOnLine, aliases] = [0, 0, 0, 0];
+  for (const token of new Lexer().lex(text)) {
+    if (token === "[" || token === "{") brackets++;
+    else if (token === "]" || token === "}") brackets--;
+    else if (token === "-" || token === "?") markersOnLine++;
+    else if (token === "\n") markersOnLine = 0;
+    else if (/^\*[\w-]+$/.test(token)) aliases++;
+    if (++tokens > yamlTokensMax) return `the file is over the limit of ${yamlTokensMax} YAML tokens; shorten it`;
+    if (brackets + markersOnLine > yamlDepthMax) return `the file nests over the limit of ${yamlDepthMax} levels`;
+    if (aliases > yamlAliasesMax)
+      return `the file is over the limit of ${yamlAliasesMax} aliases; write the values out`;
+  }
+  return undefined;
+}
+
+function isEmpty(document: Document.Parsed): boolean {
+  return (
+    document.contents === null ||
+    (isScalar(document.contents) && document.contents.value === null && !document.contents.tag)
+  );
+}
+
+function documentFaults(document: Document.Parsed): Fault[] {
+  // Errors after the first are mostly its echoes.
+  const [syntax] = [...document.errors, ...document.warnings];
+  if (syntax) {
+    const message = syntaxMessages[syntax.code] ?? "this is not valid YAML; check the indentation, colons and quotes";
+    return [{ offset: syntax.pos[0], message }];
+  }
+  const faults: Fault[] = [];
+  visit(document, {
+    Map(_key, map): void {
+      const seen = new Set<string>();
+      for (const { key } of map.items) {
+        const name = String(key);
+        // A schema would pass over this key in silence.
+        if (name === "__proto__")
+          faults.push({ offset: startOf(key), message: "__proto__ cannot be a key; rename it" });
+        if (seen.has(name)) faults.push({ offset: startOf(key), message: `${shown(name)} is repeated; keep one` });
+        seen.add(name);
+      }
+    },
+  });
+  return faults;
+}
+
+function issueFaults(issue: z.core.$ZodIssue, root: unknown): Fault[] {
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.slice(0, stackLimits.problemsPerFileMax).map((key) => ({
+      offset: locate(root, [...issue.path, key]),
+      message: `${shown(key)} is not allowed; ${issue.message}`,
+    }));
+  }
+  const message = issue.code === "invalid_key" ? `is a name that ${issue.issues[0]?.message}` : issue.message;
+  const last = issue.path.at(-1);
+  const subject = typeof last === "number" ? `item ${last + 1}` : last === undefined ? "the file" : shown(String(last));
+  return [{ offset: locate(root, issue.path), message: `${subject} ${message}` }];
+}
+
+/** Where the key or item at `path` starts, or the nearest that the text spells out. */
+function locate(root: unknown, path: PropertyKey[]): number {
+  let node = root;
+  let offset = startOf(root);
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => String(key) === step) : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    offset = startOf(pair?.key ?? node, offset);
+  }
+  return offset;
+}
+
+function startOf(node: unknown, otherwise: number = 0): number {
+  return (isNode(node) ? node.range?.[0] : undefined) ?? otherwise;
+}
+
+/** Names a key only if it reads like a name. One slip of a colon makes a pasted token part of a key. */
+function shown(key: string): string {
+  return /^([A-Z]?[a-z]{1,14}([_-][a-z]{1,12}){0,2}|[A-Z]{1,14}\d?(_[A-Z]{1,14}\d?){0,5})$/.test(key)
+    ? key
+    : "this key";
+}
