@@ -1,4 +1,5 @@
 import {
+  CST,
   type Document,
   type ErrorCode,
   isMap,
@@ -7,6 +8,7 @@ import {
   isSeq,
   Lexer,
   LineCounter,
+  Parser,
   parseAllDocuments,
   visit,
 } from "yaml";
@@ -37,7 +39,12 @@ const syntaxMessages: Partial<Record<ErrorCode, string>> = {
 
 /** Reads one YAML document with `schema`. Each problem has its place, and none quotes a value. */
 export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): { value?: T; problems: Problem[] } {
-  const text = saved.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  // Text copied from a web page has no-break spaces, and no name here may hold one.
+  const text = saved
+    .replace(/^\ufeff/, "")
+    .replace(/\r\n?/g, "\n")
+    .replaceAll("\u00a0", " ");
+  if (text.startsWith("```")) return { problems: [errorIn(file, "this is a Markdown fence; remove the ``` lines")] };
   const tooComplex = complexityFault(text);
   if (tooComplex) return { problems: [errorIn(file, tooComplex)] };
 
@@ -67,18 +74,17 @@ export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): 
   return failed(parsed.error.issues.flatMap((issue) => issueFaults(issue, document?.contents)));
 }
 
-/** Looks at tokens alone, so that a file built to exhaust the parser is refused before it is parsed. */
+/** Measures the text before a document is built from it: that step recurses, and deep nesting can end the process. */
 function complexityFault(text: string): string | undefined {
   const { yamlTokensMax, yamlDepthMax, yamlAliasesMax } = stackLimits;
-  let [tokens, brackets, markersOnLine, aliases] = [0, 0, 0, 0];
+  const parser = new Parser();
+  let [tokens, aliases, previous] = [0, 0, ""];
   for (const token of new Lexer().lex(text)) {
-    if (token === "[" || token === "{") brackets++;
-    else if (token === "]" || token === "}") brackets--;
-    else if (token === "-" || token === "?") markersOnLine++;
-    else if (token === "\n") markersOnLine = 0;
-    else if (/^\*[\w-]+$/.test(token)) aliases++;
+    Array.from(parser.next(token));
+    if (token.startsWith("*") && previous !== CST.SCALAR) aliases++;
+    previous = token;
     if (++tokens > yamlTokensMax) return `the file is over the limit of ${yamlTokensMax} YAML tokens; shorten it`;
-    if (brackets + markersOnLine > yamlDepthMax) return `the file nests over the limit of ${yamlDepthMax} levels`;
+    if (parser.stack.length > yamlDepthMax) return `the file nests over the limit of ${yamlDepthMax} levels`;
     if (aliases > yamlAliasesMax)
       return `the file is over the limit of ${yamlAliasesMax} aliases; write the values out`;
   }

@@ -60,7 +60,7 @@ function readText(walk: FolderWalk, path: string, within: string[]): string | un
     if (walk.bytesRead > stackLimits.totalBytesMax) throw new LimitPassed(`${stackLimits.totalBytesMax} bytes`);
     const bytes = readFileSync(realPath);
     if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString();
-    return refuse("this is not UTF-8 text; save the file as UTF-8");
+    return refuse("this is not UTF-8 text, or holds a NUL; save the file as UTF-8");
   } catch (error) {
     return walk.unreadable(path, error);
   }

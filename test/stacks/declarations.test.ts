@@ -13,6 +13,7 @@ describe("a sandbox file", () => {
     ["clean", "github.yaml", github],
     ["named .yml", "github.yml", github],
     ["with a BOM and CRLF", "github.yaml", `\ufeff${github.replaceAll("\n", "\r\n")}`],
+    ["with no-break spaces", "github.yaml", github.replaceAll(" ", "\u00a0")],
     ["between document markers", "github.yaml", `---\n${github}---\n`],
     ["with an alias", "github.yaml", "env: {b: &p secret:PAT, GH_TOKEN: *p}\ncapabilities:\n- crm.lookup"],
   ])("%s gives its variables in byte order", (_form, file, text) => {
@@ -52,6 +53,9 @@ describe("a sandbox file", () => {
     ],
     ["an alias to itself", "env: &e {A: *e}", "A must be secret:NAME"],
     ["deep nesting", `env: ${"[".repeat(100_000)}`, "nests over the limit"],
+    ["deep nesting of empty keys", ": ".repeat(9000), "nests over the limit"],
+    ["65 aliases", `env: [&a x${", *a".repeat(65)}]`, "limit of 64 aliases"],
+    ["a Markdown fence", `\`\`\`yaml\n${github}\`\`\``, "Markdown fence"],
     ["endless keys", lines(20_000, (n) => `k${n}: 1\n`), "YAML tokens"],
     ["more than 256 KiB", `#${"x".repeat(262_144)}`, "over the limit of 262144 bytes"],
   ])("with %s is refused", (_form, text, expected) => {

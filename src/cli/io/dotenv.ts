@@ -55,7 +55,8 @@ function linesOf(bytes: Buffer): string[] {
   const lines = bytes.toString("latin1").split(/\r\n?|\n/);
   return lines.map((raw, index) => {
     const line = Buffer.from(raw, "latin1");
-    if (!isUtf8(line) || line.includes(0)) refuse(index + 1, "this is not UTF-8 text; save the file as UTF-8");
+    if (!isUtf8(line) || line.includes(0))
+      refuse(index + 1, "this is not UTF-8 text, or holds a NUL; save the file as UTF-8");
     return line.toString();
   });
 }
