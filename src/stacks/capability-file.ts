@@ -18,6 +18,13 @@ const timeoutMsMax = 600_000;
 const expectedTimeout = `must be a whole number of milliseconds from 1 to ${timeoutMsMax}, such as 5000`;
 const expectedScope = "must be the number of a scope, such as 100";
 
+/** People quote `"0100"` so that YAML does not take it for octal. */
+function quotedOrNot(number: z.ZodNumber): z.ZodType<number | null | undefined> {
+  const unquote = (value: unknown): unknown =>
+    typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
+  return z.preprocess(unquote, number).nullish();
+}
+
 const field = z
   .strictObject(
     { description: description(descriptionBytesMax), required: z.boolean("must be true or false").nullish() },
@@ -38,8 +45,8 @@ export const capabilityFile: z.ZodType<Omit<Capability, "name">> = z
     {
       description: description(descriptionBytesMax),
       input: input.nullish(),
-      timeout: z.int(expectedTimeout).min(1, expectedTimeout).max(timeoutMsMax, expectedTimeout).nullish(),
-      entry: z.int(expectedScope).min(0, expectedScope).nullish(),
+      timeout: quotedOrNot(z.int(expectedTimeout).min(1, expectedTimeout).max(timeoutMsMax, expectedTimeout)),
+      entry: quotedOrNot(z.int(expectedScope).min(0, expectedScope)),
     },
     onlyKeys("description, input, timeout and entry"),
   )

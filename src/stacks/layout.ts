@@ -27,7 +27,7 @@ export function isPartFolder(folder: string): boolean {
 
 /** Dot files, editors' backups and installed packages are never part of a stack. */
 export function isPassedOver(entry: string): boolean {
-  return /^[.#~]|~$/.test(entry) || entry === "node_modules" || entry === "__MACOSX";
+  return /^\.|^#.*#$|~$/.test(entry) || entry === "node_modules" || entry === "__MACOSX";
 }
 
 export function roleOf(path: string): FileRole {

@@ -103,7 +103,7 @@ function documentFaults(document: Document.Parsed): Fault[] {
   const [syntax] = [...document.errors, ...document.warnings];
   if (syntax) {
     const message = syntaxMessages[syntax.code] ?? "this is not valid YAML; check the indentation, colons and quotes";
-    return [{ offset: syntax.pos[0], message }];
+    return [{ offset: openingQuote(document, syntax.pos[0]) ?? syntax.pos[0], message }];
   }
   const faults: Fault[] = [];
   visit(document, {
@@ -120,6 +120,17 @@ function documentFaults(document: Document.Parsed): Fault[] {
     },
   });
   return faults;
+}
+
+/** An unclosed quote is noticed only where its text ends, which may be far from the line to fix. */
+function openingQuote(document: Document.Parsed, noticedAt: number): number | undefined {
+  let start: number | undefined;
+  visit(document, {
+    Scalar(_key, scalar): void {
+      if (scalar.type?.startsWith("QUOTE") && scalar.range?.[1] === noticedAt) start = scalar.range[0];
+    },
+  });
+  return start;
 }
 
 function issueFaults(issue: z.core.$ZodIssue, root: unknown): Fault[] {

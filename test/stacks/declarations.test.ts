@@ -39,6 +39,7 @@ describe("a sandbox file", () => {
     ["an invalid variable", "env:\n  my-token: secret:A", "2:3: error: my-token is a name that must be"],
     ["__proto__", "env:\n  A: secret:A\n  __proto__: secret:A", "3:3: error: __proto__"],
     ["a space after secret:", "env:\n  A: secret: A", "with no space"],
+    ["an unclosed quote", "env:\n  A: 'secret:A\n\n\n", "2:6: error: a closing quote"],
     ["a tab", "env:\n\tA: secret:A", "2:1: error: YAML is indented with spaces"],
     ["nothing", "# soon\n", "gives nothing"],
     ["empty keys", "env:\ncapabilities: []", "gives nothing"],
@@ -119,6 +120,10 @@ describe("a sandbox file", () => {
 
 describe("a capability file", () => {
   const capability = (text) => compileStack("s", { "CAPS/crm.lookup.yaml": text }).stack.capabilities.get("crm.lookup");
+
+  test("takes numbers in quotes", () => {
+    expect(capability('entry: "0100"\ntimeout: "500"')).toMatchObject({ entry: 100, timeoutMs: 500 });
+  });
 
   test("may be empty", () => {
     expect(capability("")).toStrictEqual({ name: "crm.lookup", input: {} });

@@ -52,13 +52,15 @@ function linesOf(bytes: Buffer): string[] {
   if (bytes.length > dotenvBytesMax) {
     throw new CliError("invalid_dotenv", `the file is over the limit of ${dotenvBytesMax} bytes; split it`);
   }
-  const lines = bytes.toString("latin1").split(/\r\n?|\n/);
-  return lines.map((raw, index) => {
-    const line = Buffer.from(raw, "latin1");
-    if (!isUtf8(line) || line.includes(0))
-      refuse(index + 1, "this is not UTF-8 text, or holds a NUL; save the file as UTF-8");
-    return line.toString();
-  });
+  const lineEnding = /\r\n?|\n/;
+  if (isText(bytes)) return bytes.toString().split(lineEnding);
+  const rawLines = bytes.toString("latin1").split(lineEnding);
+  const index = rawLines.findIndex((raw) => !isText(Buffer.from(raw, "latin1")));
+  refuse(index + 1, "this is not UTF-8 text, or holds a NUL; save the file as UTF-8");
+}
+
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
 }
 
 function splitAssignment(text: string, line: number): [string, string] {
