@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { EventStoreDBClient, type SingleNodeOptions } from "@eventstore/db-client";
 import type { Settings } from "./settings.js";
 
@@ -23,6 +24,13 @@ export class Session extends EventStoreDBClient {
       this.#channel = opening;
       return opening;
     };
+    // An append that starts on a channel just closed, or a search for the leader that fails while an error is being
+    // handled, is an unhandled rejection inside the client. So channels close only between turns of the event loop.
+    const handleError = this.handleError;
+    this.handleError = async (...failure: Parameters<typeof handleError>): Promise<void> => {
+      await nextTurn();
+      await handleError(...failure).catch(ignore);
+    };
   }
 
   get ended(): AbortSignal {
@@ -32,7 +40,7 @@ export class Session extends EventStoreDBClient {
   /** Calls that are under way run on; the connection closes after them. */
   end(): void {
     this.#ended.abort();
-    this.#channel?.then((channel): void => channel.close(), ignore);
+    this.#channel?.then((channel): unknown => setImmediate((): void => channel.close()), ignore);
   }
 }
 

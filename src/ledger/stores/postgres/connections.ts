@@ -8,10 +8,15 @@ const connectionsMax = 8;
 /** The server gives up first, so a slow statement is a sure rejection and only a lost connection is silent. */
 const statementMsMax = callMsMax - 500;
 
-/** Whatever the database's defaults are, a commit is durable and each statement sees the latest one. */
+/**
+ * Whatever the database's defaults are, a commit is durable and each statement sees the latest one. Scans are off
+ * because a plan made while a ledger is small is kept while it grows; that inflates costs, which would start the JIT.
+ */
 const sessionSetUp = `SELECT pg_is_in_recovery() AS standby,
   set_config('statement_timeout', '${statementMsMax}', false),
   set_config('default_transaction_isolation', 'read committed', false),
+  set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false),
+  set_config('jit', 'off', false),
   set_config('default_transaction_read_only', $1, false),
   CASE WHEN current_setting('synchronous_commit') <> 'remote_apply' THEN set_config('synchronous_commit', 'on', false) END`;
 

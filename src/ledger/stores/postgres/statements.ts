@@ -1,7 +1,8 @@
 import { readBytesMax } from "../limits.js";
 import { channel } from "./listener.js";
 
-const head = "SELECT coalesce(max(position) + 1, 0) AS size FROM events WHERE tenant = $1";
+const head =
+  "SELECT coalesce((SELECT position + 1 FROM events WHERE tenant = $1 ORDER BY position DESC LIMIT 1), 0) AS size";
 
 /** The names make the server plan each statement once for a connection. */
 export const statements = {
