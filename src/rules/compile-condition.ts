@@ -79,9 +79,10 @@ function compileComparison({ left, operator, right }: ComparisonNode, compilatio
   };
 }
 
-function compileRegex({ pattern, at }: RegexNode): RE2JS {
-  if (pattern.length > regexCharactersMax) {
-    throw new SourceError(`a regex is at most ${regexCharactersMax} characters`, at);
+function compileRegex({ pattern, at }: RegexNode, compilation: Compilation): RE2JS {
+  compilation.regexCharacters += pattern.length;
+  if (compilation.regexCharacters > regexCharactersMax) {
+    throw new SourceError(`a rule's regexes are at most ${regexCharactersMax} characters in all`, at);
   }
   try {
     return RE2JS.compile(pattern);
@@ -93,7 +94,7 @@ function compileRegex({ pattern, at }: RegexNode): RE2JS {
 
 function compileMatch({ left, right }: MatchNode, compilation: Compilation): Condition {
   const path = compileRead(left, compilation);
-  const regex = compileRegex(right);
+  const regex = compileRegex(right, compilation);
   const instructions = regex.programSize();
   compilation.regexInstructions += instructions;
   if (compilation.regexInstructions > regexInstructionsMax) {
@@ -105,6 +106,7 @@ function compileMatch({ left, right }: MatchNode, compilation: Compilation): Con
   return (envelope, { meter }) => {
     const text = toText(readPath(envelope, path), meter);
     meter.spend(cost.call + path.length + (text.length + 1) * instructions * cost.characterPerRegexInstruction);
-    return regex.test(text);
+    // `test` builds and keeps a DFA, which can cost several times what was just charged.
+    return regex.matcher(text).find();
   };
 }

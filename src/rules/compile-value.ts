@@ -14,6 +14,7 @@ export interface Compilation {
   include: (path: string) => string | undefined;
   warn: (message: string, at: Position) => void;
   reads: Set<string>;
+  regexCharacters: number;
   regexInstructions: number;
 }
 

@@ -25,7 +25,7 @@ export function compileRule(
     problems.push({ file, ...at, severity: "warning", message });
   }
   try {
-    const compilation = { stack, include, warn, reads: new Set<string>(), regexInstructions: 0 };
+    const compilation = { stack, include, warn, reads: new Set<string>(), regexCharacters: 0, regexInstructions: 0 };
     return { rule: compileClauses(file, parseClauses(text), compilation), problems };
   } catch (error) {
     if (!(error instanceof SourceError)) throw error;

@@ -95,11 +95,11 @@ export class Firing {
     this.output = withField(this.output, ["error", "message"], message, this.context.meter);
   }
 
-  applyTo(envelope: JsonObject): JsonObject {
+  applyTo(envelope: JsonObject, copies: Set<JsonObject> | undefined): JsonObject {
     const { meter } = this.context;
     const { into, placed, output } = this;
     const base = into && placed ? withField(envelope, into, readPath(placed, into) ?? null, meter) : envelope;
-    return output ? merge(base, output, meter) : base;
+    return output ? merge(base, output, meter, copies) : base;
   }
 
   private select(envelope: JsonObject, read: Reader): void {

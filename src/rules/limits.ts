@@ -4,8 +4,8 @@ export const ruleFileBytesMax = 256 * 1024;
 export const nestingLevelsMax = 64;
 export const pathSegmentsMax = 64;
 export const arrayIndexMax = 9999;
-export const regexCharactersMax = 1024;
-/** Across all the regexes of one rule. */
+/** These two count all the regexes of one rule together. */
+export const regexCharactersMax = 2048;
 export const regexInstructionsMax = 20_000;
 
 export const scopesEnteredMax = 500;

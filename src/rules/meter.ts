@@ -10,11 +10,12 @@ export const cost = {
   characterEncoded: 1 / 8,
   /** Parsing, escaping or splitting text. */
   characterParsed: 1 / 2,
+  characterOfJson: 1,
   characterPerRegexInstruction: 1 / 2,
   field: 4,
   call: 20,
   rule: 20,
-  failure: 150,
+  failure: 300,
   op: 500,
   timeZone: 1500,
 } as const;

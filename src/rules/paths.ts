@@ -75,18 +75,22 @@ export function withoutField(root: JsonObject, path: Path, meter: Meter): JsonOb
   return parentPath.length === 0 ? copy : withField(root, parentPath, copy, meter);
 }
 
-/** Objects merge recursively, arrays append and anything else overwrites. */
-export function merge(base: JsonObject, addition: JsonObject, meter: Meter): JsonObject {
-  const merged = copyOf(base, meter);
+/**
+ * Objects merge recursively, arrays append and anything else overwrites. A series of merges may share `copies`, so
+ * that each object is copied once; the results before the last are then changed in place and must not be kept.
+ */
+export function merge(base: JsonObject, addition: JsonObject, meter: Meter, copies?: Set<JsonObject>): JsonObject {
+  const merged = copies?.has(base) ? base : copyOf(base, meter);
+  copies?.add(merged);
   for (const key of Object.keys(addition)) {
     meter.spend(cost.field);
-    putField(merged, key, mergeValues(field(base, key), addition[key] ?? null, meter));
+    putField(merged, key, mergeValues(field(base, key), addition[key] ?? null, meter, copies));
   }
   return merged;
 }
 
-function mergeValues(base: Json | undefined, addition: Json, meter: Meter): Json {
-  if (isObject(base) && isObject(addition)) return merge(base, addition, meter);
+function mergeValues(base: Json | undefined, addition: Json, meter: Meter, copies?: Set<JsonObject>): Json {
+  if (isObject(base) && isObject(addition)) return merge(base, addition, meter, copies);
   if (!Array.isArray(base) || !Array.isArray(addition)) return addition;
   meter.spend(base.length + addition.length);
   return base.concat(addition);

@@ -56,6 +56,8 @@ class Run {
   private readonly verdict = new Verdict();
   private envelope: JsonObject;
   private visits: Map<string, number> | undefined;
+  /** Rules whose ops have run but which `onRule` has not heard of. A failing run still reports them. */
+  private readonly unreported = new Set<Firing>();
   /** The rule to blame if the run fails now. */
   private current: { rule: Rule; ref: RuleRef } | undefined;
 
@@ -105,11 +107,14 @@ class Run {
 
   receive(callers: Firing[], answers: OpAnswer[]): void {
     callers.forEach((firing, index) => {
+      firing.opFailed = answers[index]?.failed === true;
+      this.unreported.add(firing);
+    });
+    callers.forEach((firing, index) => {
       const answer = answers[index];
       assert(answer, "each op call needs an answer");
       this.attempt(firing, () => {
         if (answer.failed && this.options.strict) throw new RuleError(opFailed);
-        firing.opFailed = answer.failed === true;
         firing.receive(answer);
       });
     });
@@ -120,15 +125,12 @@ class Run {
     const { meter } = this.context;
     for (const firing of firings) {
       if (firing.error === undefined) this.attempt(firing, () => this.emit(firing));
-      this.options.onRule?.(
-        firing.ref,
-        firing.rule.exec?.target,
-        firing.error ?? (firing.opFailed ? opFailed : undefined),
-      );
+      this.report(firing);
     }
     if (this.options.strict) this.verdict.settle(firings, meter);
+    const copies = firings.length > 1 ? new Set<JsonObject>() : undefined;
     let merged = this.envelope;
-    for (const firing of firings) merged = firing.applyTo(merged);
+    for (const firing of firings) merged = firing.applyTo(merged, copies);
     meter.checkEnvelope(merged);
     this.envelope = merged;
   }
@@ -161,9 +163,16 @@ class Run {
   failure(error: RunError | RuleError): RunResult {
     const { envelope, current } = this;
     const failure = { kind: error instanceof RunError ? error.kind : "error", message: error.message } as const;
+    for (const firing of this.unreported) if (firing !== current) this.report(firing);
     if (!current) return { envelope, failure };
     this.options.onRule?.(current.ref, current.rule.exec?.target, error.message);
     return { envelope, failure: { ...failure, rule: current.ref } };
+  }
+
+  private report(firing: Firing): void {
+    this.unreported.delete(firing);
+    const error = firing.error ?? (firing.opFailed ? opFailed : undefined);
+    this.options.onRule?.(firing.ref, firing.rule.exec?.target, error);
   }
 
   private matches(rule: Rule, scope: Scope): boolean {

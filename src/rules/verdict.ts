@@ -1,37 +1,38 @@
 import type { Firing } from "./firing.js";
-import { field, isObject, type Json } from "./json.js";
+import { isObject, type Json, type JsonObject } from "./json.js";
 import type { Meter } from "./meter.js";
 import { readPath, withoutField } from "./paths.js";
 import { verdictPath } from "./reserved.js";
 import type { RuleRef } from "./run-types.js";
 
-type Key = "allow" | "hold" | "reason";
-
-/** How strongly a value refuses. Among siblings, the strongest stands. */
-const strength = {
-  allow: (value: Json): number => (value === true ? 0 : value === false ? 1 : 2),
-  hold: (value: Json): number => (value === false ? 0 : value === true ? 2 : 1),
-};
-
-function written(firing: Firing, key: Key): Json | undefined {
-  const verdict = readPath(firing.output, verdictPath);
-  return isObject(verdict) ? field(verdict, key) : undefined;
+/** What one rule wrote to `@grant.res`. */
+interface Vote {
+  firing: Firing;
+  res: JsonObject;
 }
 
-function strongest(firings: Firing[], key: "allow" | "hold"): Firing | undefined {
-  let winner: Firing | undefined;
-  let best = -1;
-  for (const firing of firings) {
-    const value = written(firing, key);
-    if (value !== undefined && strength[key](value) > best) {
-      best = strength[key](value);
-      winner = firing;
-    }
-  }
+/** A value that is not a boolean is a mistake, and must show even beside a refusal. */
+function allowStrength({ allow }: JsonObject): number {
+  if (allow === undefined) return -1;
+  return allow === true ? 0 : allow === false ? 1 : 2;
+}
+
+function holdStrength({ hold }: JsonObject): number {
+  if (hold === undefined) return -1;
+  return hold === false ? 0 : hold === true ? 2 : 1;
+}
+
+function strongest(votes: Vote[], strengthOf: (res: JsonObject) => number): Vote | undefined {
+  let winner: Vote | undefined;
+  for (const vote of votes) if (strengthOf(vote.res) > (winner ? strengthOf(winner.res) : -1)) winner = vote;
   return winner;
 }
 
-function erase(firing: Firing, key: Key, meter: Meter): void {
+function differs(own: Json | undefined, standing: Json | undefined): boolean {
+  return own !== undefined && own !== standing;
+}
+
+function erase({ firing }: Vote, key: string, meter: Meter): void {
   firing.output &&= withoutField(firing.output, [...verdictPath, key], meter);
 }
 
@@ -46,22 +47,24 @@ export class Verdict {
 
   /** Takes out of one scope's outputs whatever a sibling outranks, with the reasons given for it. */
   settle(firings: Firing[], meter: Meter): void {
-    const winners = { allow: strongest(firings, "allow"), hold: strongest(firings, "hold") };
-    const holder = winners.hold && written(winners.hold, "hold") !== false ? winners.hold : undefined;
-    if (winners.allow) this.allowBy = winners.allow.ref;
-    if (winners.hold) this.holdBy = holder?.ref;
-    const decider = holder ?? winners.allow;
-    if (firings.length === 1 || !decider) return;
-    const deciderExplains = written(decider, "reason") !== undefined;
+    const votes: Vote[] = [];
     for (const firing of firings) {
-      let outranked = false;
-      for (const key of ["allow", "hold"] as const) {
-        const [own, winner] = [written(firing, key), winners[key]];
-        if (own === undefined || !winner || own === written(winner, key)) continue;
-        erase(firing, key, meter);
-        outranked = true;
-      }
-      if (firing !== decider && (outranked || deciderExplains)) erase(firing, "reason", meter);
+      const res = readPath(firing.output, verdictPath);
+      if (isObject(res)) votes.push({ firing, res });
+    }
+    const allow = strongest(votes, allowStrength);
+    const hold = strongest(votes, holdStrength);
+    const holder = hold?.res.hold === false ? undefined : hold;
+    if (allow) this.allowBy = allow.firing.ref;
+    if (hold) this.holdBy = holder?.firing.ref;
+    const decider = holder ?? allow;
+    for (const vote of votes) {
+      const losesAllow = differs(vote.res.allow, allow?.res.allow);
+      const losesHold = differs(vote.res.hold, hold?.res.hold);
+      if (losesAllow) erase(vote, "allow", meter);
+      if (losesHold) erase(vote, "hold", meter);
+      const losesReason = losesAllow || losesHold || decider?.res.reason !== undefined;
+      if (losesReason && vote !== decider) erase(vote, "reason", meter);
     }
   }
 }

@@ -37,7 +37,7 @@ export const codecs = {
   urldecode: codec(cost.characterParsed, (text) =>
     orFail("the text has a bad % escape", () => decodeURIComponent(text.replaceAll("+", " "))),
   ),
-  json: codec(cost.characterParsed, parseJson),
+  json: codec(cost.characterOfJson, parseJson),
   to_json: { arity: [1, 1], call: ([value = null], { meter }) => toJsonText(value, meter) },
   sha256: codec(cost.characterEncoded, (text) => createHash("sha256").update(text).digest("hex")),
 } satisfies FunctionTable;
