@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { type Actor, actor, count, instant } from "./fields.js";
+import { grantEvents } from "./grants.js";
+import { identityEvents } from "./identity.js";
+import { ledgerEvents } from "./ledger.js";
+import { idOf } from "./names.js";
+import { requestEvents } from "./requests.js";
+import { secretEvents } from "./secrets.js";
+import { stackEvents } from "./stacks.js";
+
+export const formatVersion = 1;
+
+/** The schema of each event's `data`, by type. */
+export const eventSchemas = {
+  ...ledgerEvents,
+  ...identityEvents,
+  ...secretEvents,
+  ...stackEvents,
+  ...grantEvents,
+  ...requestEvents,
+};
+
+export type EventType = keyof typeof eventSchemas;
+export type EventData<Type extends EventType> = z.infer<(typeof eventSchemas)[Type]>;
+
+/** An event as a decider proposes it, before the writer gives it a place. */
+export type NewEvent<Types extends EventType = EventType> = {
+  [Type in Types]: { readonly type: Type; readonly data: EventData<Type> };
+}[Types];
+
+export interface Envelope {
+  readonly v: typeof formatVersion;
+  readonly id: string;
+  readonly tenant: string;
+  readonly position: number;
+  readonly at: string;
+  readonly rid: string;
+  readonly actor: Actor;
+}
+
+export type LedgerEvent<Types extends EventType = EventType> = Envelope & NewEvent<Types>;
+
+const envelope = {
+  v: z.literal(formatVersion),
+  id: z.string().length(36),
+  tenant: z.string().max(63),
+  position: count,
+  at: instant,
+  rid: idOf("rid"),
+  actor,
+};
+
+const [first, ...rest] = Object.entries(eventSchemas).map(([type, data]) =>
+  z.strictObject({ ...envelope, type: z.literal(type), data }),
+);
+const anyEvent = z.discriminatedUnion("type", [first as NonNullable<typeof first>, ...rest]);
+
+/** Throws a ZodError unless `value` is an event of this format, with no field to spare. */
+export function assertEvent(value: unknown): asserts value is LedgerEvent {
+  anyEvent.parse(value);
+}
+
+export function parseEvent(line: string): LedgerEvent {
+  const value: unknown = JSON.parse(line);
+  assertEvent(value);
+  return value;
+}

@@ -1,0 +1,24 @@
+import { z } from "zod";
+import { event, sealedRef, secretScope, secretVersion } from "./fields.js";
+import { pullPolicy, secretName, text } from "./names.js";
+
+export const secretEvents = {
+  SecretVersionStored: event("A secret was set or rotated. Its value is sealed.", {
+    ...secretVersion.shape,
+    value: sealedRef,
+  }),
+  SecretPolicySet: event("The secret's pull policy changed.", {
+    scope: secretScope,
+    name: secretName,
+    pull: pullPolicy,
+  }),
+  SecretRevoked: event("The secret no longer exists, and the value of every version is to be erased.", {
+    scope: secretScope,
+    name: secretName,
+  }),
+  SecretUsed: event("A rule used a secret for its own call, with no grant. `target` is a workspace or an origin.", {
+    ...secretVersion.shape,
+    use: z.enum(["env", "header"]),
+    target: text(300),
+  }),
+};

@@ -1,0 +1,54 @@
+import type { Projection, State, Tables } from "./state.js";
+import { required } from "./table.js";
+
+export interface LedgerFacts {
+  readonly id: string;
+  readonly tenant: string;
+  /** Starts at 1. Each commit's tag covers it. */
+  readonly epoch: number;
+  /** The key set that protects new commits, values and tokens. */
+  readonly keys: string;
+  readonly suspended: boolean;
+}
+
+export interface TenantEntry {
+  readonly name: string;
+  readonly ledger: string;
+  readonly createdAt: string;
+}
+
+export interface LedgerRows {
+  /** One row. */
+  ledger: LedgerFacts;
+  /** By name, in `_system`. */
+  tenants: TenantEntry;
+  /** By the id of a sealed value whose erasure is ordered and not yet recorded as done. */
+  erasures: true;
+}
+
+export const onlyRow = "";
+
+export function ledgerFacts(state: State): LedgerFacts {
+  return required(state.ledger, onlyRow);
+}
+
+function amend(tables: Tables, change: Partial<LedgerFacts>): void {
+  tables.ledger.set(onlyRow, { ...ledgerFacts(tables), ...change });
+}
+
+export const ledgerTables: Projection<LedgerRows> = {
+  tables: ["ledger", "tenants", "erasures"],
+  folds: {
+    LedgerCreated(tables, { tenant, data }) {
+      tables.ledger.set(onlyRow, { id: data.ledger, tenant, epoch: 1, keys: data.keys, suspended: false });
+    },
+    TenantSuspended: (tables) => amend(tables, { suspended: true }),
+    TenantResumed: (tables) => amend(tables, { suspended: false }),
+    TenantCreated(tables, { at, data }) {
+      tables.tenants.set(data.name, { ...data, createdAt: at });
+    },
+    SealedValuesErased(tables, { data }) {
+      for (const id of data.values) tables.erasures.delete(id);
+    },
+  },
+};

@@ -1,0 +1,62 @@
+import type { Actor } from "../events/fields.js";
+import { onlyRow } from "./ledger.js";
+import type { Projection, State } from "./state.js";
+import { keyOf, required } from "./table.js";
+
+export interface ActiveStack {
+  readonly name: string;
+  readonly version: number;
+  readonly manifest: string;
+}
+
+export interface StackVersion extends ActiveStack {
+  readonly position: number;
+  readonly appliedAt: string;
+  readonly appliedBy: Actor;
+}
+
+/** The stacks in effect since `position`. A run holds on to one, and so keeps the versions it began with. */
+export interface Deployment {
+  readonly position: number;
+  readonly stacks: readonly ActiveStack[];
+}
+
+export interface StackRows {
+  /** By content hash and part. */
+  fileParts: { readonly parts: number; readonly text: string };
+  /** One row. */
+  deployment: Deployment;
+  /** By stack and version. */
+  stackVersions: StackVersion;
+}
+
+const nothingDeployed: Deployment = { position: 0, stacks: [] };
+
+export function deploymentOf(state: State): Deployment {
+  return state.deployment.get(onlyRow) ?? nothingDeployed;
+}
+
+/** The text of a file whose parts are all stored. */
+export function storedFile(state: State, hash: string): string {
+  const { parts } = required(state.fileParts, keyOf(hash, 0));
+  return Array.from({ length: parts }, (_, part) => required(state.fileParts, keyOf(hash, part)).text).join("");
+}
+
+export const stackTables: Projection<StackRows> = {
+  tables: ["fileParts", "deployment", "stackVersions"],
+  folds: {
+    StackFileStored(tables, { data: { hash, part, parts, text } }) {
+      tables.fileParts.set(keyOf(hash, part), { parts, text });
+    },
+    StacksActivated(tables, { at, actor, position, data }) {
+      const replaced = new Set([...data.removed, ...data.stacks.map((stack) => stack.name)]);
+      const kept = deploymentOf(tables).stacks.filter((stack) => !replaced.has(stack.name));
+      const stacks = [...kept, ...data.stacks].sort((a, b) => (a.name < b.name ? -1 : 1));
+      tables.deployment.set(onlyRow, { position, stacks });
+      for (const stack of data.stacks) {
+        const version = { ...stack, position, appliedAt: at, appliedBy: actor };
+        tables.stackVersions.set(keyOf(stack.name, stack.version), version);
+      }
+    },
+  },
+};

@@ -1,0 +1,62 @@
+import type { EventType, LedgerEvent } from "../events/index.js";
+import { type CredentialRows, credentialTables } from "./credentials.js";
+import { type LedgerRows, ledgerTables } from "./ledger.js";
+import { type PrincipalRows, principalTables } from "./principals.js";
+import { type RunGrantRows, runGrantTables } from "./run-grants.js";
+import { type SecretRows, secretTables } from "./secrets.js";
+import { type StackRows, stackTables } from "./stacks.js";
+import { type StandingGrantRows, standingGrantTables } from "./standing-grants.js";
+import type { ReadableTable, Table } from "./table.js";
+
+/** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
+export const projectionVersion = 1;
+
+/** The row type of each table. */
+interface Rows
+  extends LedgerRows,
+    CredentialRows,
+    PrincipalRows,
+    SecretRows,
+    StackRows,
+    StandingGrantRows,
+    RunGrantRows {}
+
+const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds }[] = [
+  ledgerTables,
+  credentialTables,
+  principalTables,
+  secretTables,
+  stackTables,
+  standingGrantTables,
+  runGrantTables,
+];
+
+export type TableName = keyof Rows;
+export type Tables = { readonly [Name in TableName]: Table<Rows[Name]> };
+/** What deciders see: the tables, with no way to write. */
+export type State = { readonly [Name in TableName]: ReadableTable<Rows[Name]> };
+
+type Fold<Type extends EventType> = (tables: Tables, event: LedgerEvent<Type>) => void;
+type Folds = { readonly [Type in EventType]?: Fold<Type> };
+
+/** Some tables, and the folds that fill them. A fold never authorizes: its event has already happened. */
+export interface Projection<Own> {
+  readonly tables: readonly (keyof Own)[];
+  readonly folds: Folds;
+}
+
+export const tableNames: readonly TableName[] = projections.flatMap((projection) => projection.tables);
+
+const foldsByType = new Map<string, Fold<EventType>[]>();
+for (const [type, fold] of projections.flatMap((projection) => Object.entries(projection.folds))) {
+  foldsByType.set(type, [...(foldsByType.get(type) ?? []), fold as Fold<EventType>]);
+}
+
+export function applyEvent(tables: Tables, event: LedgerEvent): void {
+  for (const fold of foldsByType.get(event.type) ?? []) fold(tables, event);
+}
+
+/** The projections' view of untyped storage. */
+export function tablesOver(open: (name: TableName) => Table<unknown>): Tables {
+  return Object.fromEntries(tableNames.map((name) => [name, open(name)])) as Tables;
+}
