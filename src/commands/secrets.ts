@@ -1,0 +1,79 @@
+import { type SealedRef, tenantScope } from "../events/fields.js";
+import type { EventData, NewEvent } from "../events/index.js";
+import type { PullPolicy } from "../events/names.js";
+import { liveSecret, type Secret, secretFor, secretKey } from "../projections/secrets.js";
+import type { State } from "../projections/state.js";
+import { required } from "../projections/table.js";
+import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
+
+export interface SecretName {
+  readonly scope: string;
+  readonly name: string;
+}
+
+export interface NewVersion extends SecretName {
+  readonly value: SealedRef;
+}
+
+export function existingSecret(state: State, { scope, name }: SecretName): Secret | Declined {
+  const where = scope === tenantScope ? "the tenant's own scope" : scope;
+  return liveSecret(state, name, scope) ?? refuse("not_found", `no secret ${name} in ${where}; see: txco secrets list`);
+}
+
+/** Stores all of the versions or none. `must` says what has to be true of each secret beforehand. */
+export function storeSecrets(versions: readonly NewVersion[], must?: "exist" | "be new"): Decider<Secret[]> {
+  return (state) => {
+    const events: NewEvent[] = [];
+    for (const { scope, name, value } of versions) {
+      const before = existingSecret(state, { scope, name });
+      if (must === "exist" && isDeclined(before)) return before;
+      if (must === "be new" && !isDeclined(before)) {
+        return refuse("conflict", `${name} already exists; replace it with: txco secrets rotate ${name} --generate`);
+      }
+      const version = (state.secrets.get(secretKey({ scope, name }))?.version ?? 0) + 1;
+      events.push({ type: "SecretVersionStored", data: { scope, name, version, value } });
+    }
+    return accept(events, (after) => versions.map((version) => required(after.secrets, secretKey(version))));
+  };
+}
+
+export function setPullPolicy(name: SecretName, pull: PullPolicy): Decider<Secret> {
+  return (state) => {
+    const secret = existingSecret(state, name);
+    if (isDeclined(secret)) return secret;
+    if (secret.pull === pull) return reply(secret);
+    return accept([{ type: "SecretPolicySet", data: { ...name, pull } }], (after) =>
+      required(after.secrets, secretKey(name)),
+    );
+  };
+}
+
+export function revokeSecret(name: SecretName): Decider<Secret> {
+  return (state) => {
+    const secret = existingSecret(state, name);
+    if (isDeclined(secret)) return secret;
+    return accept([{ type: "SecretRevoked", data: name }], (after) => required(after.secrets, secretKey(name)));
+  };
+}
+
+/** Records a rule's use of versions that it has already decrypted. It answers false if one was replaced meanwhile. */
+export function recordSecretUses(stack: string, uses: readonly EventData<"SecretUsed">[]): Decider<boolean> {
+  return (state) => {
+    const allCurrent = uses.every(({ scope, name, version }) => {
+      const secret = secretFor(state, stack, name);
+      return secret?.scope === scope && secret.version === version;
+    });
+    if (!allCurrent) return reply(false);
+    return accept(
+      uses.map((data) => ({ type: "SecretUsed", data })),
+      () => true,
+    );
+  };
+}
+
+export function recordErasures(ids: readonly string[]): Decider<void> {
+  return (state) => {
+    const values = ids.filter((id) => state.erasures.get(id));
+    return accept(values.length === 0 ? [] : [{ type: "SealedValuesErased", data: { values } }], () => undefined);
+  };
+}

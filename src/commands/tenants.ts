@@ -1,0 +1,28 @@
+import type { EventData } from "../events/index.js";
+import { ledgerFacts, onlyRow, type TenantEntry } from "../projections/ledger.js";
+import { required } from "../projections/table.js";
+import { accept, type Decider, reply } from "./decision.js";
+
+export function createLedger(data: EventData<"LedgerCreated">): Decider<void> {
+  return (state) => accept(state.ledger.get(onlyRow) ? [] : [{ type: "LedgerCreated", data }], () => undefined);
+}
+
+export function registerTenant(data: EventData<"TenantCreated">): Decider<{ tenant: TenantEntry; created: boolean }> {
+  return (state) => {
+    const tenant = state.tenants.get(data.name);
+    if (tenant !== undefined) return reply({ tenant, created: false });
+    return accept([{ type: "TenantCreated", data }], (after) => ({
+      tenant: required(after.tenants, data.name),
+      created: true,
+    }));
+  };
+}
+
+/** Answers whether anything changed. */
+export function suspendTenant(reason: string | undefined): Decider<boolean> {
+  return (state) =>
+    ledgerFacts(state).suspended ? reply(false) : accept([{ type: "TenantSuspended", data: { reason } }], () => true);
+}
+
+export const resumeTenant: Decider<boolean> = (state) =>
+  ledgerFacts(state).suspended ? accept([{ type: "TenantResumed", data: {} }], () => true) : reply(false);
