@@ -1,0 +1,40 @@
+import { createSecretKey, hkdfSync, type KeyObject, randomBytes } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import writeFileAtomic from "write-file-atomic";
+
+const materialBytesMin = 32;
+
+/** Wraps each ledger's keyring, and nothing else. */
+export interface MasterKey {
+  /** Public: it tells which keyrings this key opens. */
+  readonly id: string;
+  readonly key: KeyObject;
+}
+
+/** A key is missing, wrong or damaged. The message says which, and what to do. */
+export class KeyError extends Error {}
+
+export function masterKeyFrom(material: Buffer): MasterKey {
+  const derive = (purpose: string, bytes: number): Buffer =>
+    Buffer.from(hkdfSync("sha256", material, "", `txco-ledger master key ${purpose}`, bytes));
+  return { id: derive("id", 8).toString("hex"), key: createSecretKey(derive("wrapping", 32)) };
+}
+
+/** Any 32 or more random bytes will do, in any encoding. A final line ending is not part of the key. */
+export function readMasterKey(file: string): MasterKey {
+  if (!existsSync(file)) {
+    throw new KeyError(
+      `the master key ${file} is missing, and this ledger cannot be opened without it; ` +
+        "put it back, or name it with --secret-master-key",
+    );
+  }
+  const material = readFileSync(file, "latin1");
+  if (material.length < materialBytesMin) {
+    throw new KeyError(`the master key ${file} is shorter than ${materialBytesMin} bytes, so it is damaged or no key`);
+  }
+  return masterKeyFrom(Buffer.from(material.replace(/[\r\n]+$/, ""), "latin1"));
+}
+
+export function createMasterKey(file: string): void {
+  writeFileAtomic.sync(file, `${randomBytes(32).toString("base64")}\n`, { mode: 0o600 });
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import { type Decider, isoTime } from "../commands/decision.js";
+import type { Actor } from "../events/fields.js";
+import { assertEvent, formatVersion, type LedgerEvent, type NewEvent } from "../events/index.js";
+import type { Sealed } from "../keys/sealing.js";
+import { ledgerFacts } from "../projections/ledger.js";
+import { applyEvent } from "../projections/state.js";
+import { newId } from "../system/ids.js";
+import { sealCommit } from "./commit-seal.js";
+import { Refused } from "./errors.js";
+import type { Keyring } from "./keyring.js";
+import { leafHash, type MerkleTree } from "./merkle.js";
+import type { Replica } from "./replica.js";
+import type { AppendedEvent, Blob, Commit } from "./stores/store.js";
+
+export const commitBytesMax = 512 * 1024;
+
+/** Who is asking, in which request. */
+export interface Caller {
+  readonly actor: Actor;
+  readonly rid: string;
+}
+
+export interface Command<Answer = unknown> {
+  readonly decide: Decider<Answer>;
+  readonly caller: Caller;
+  /** Each is stored if, and only if, one of the decision's events refers to it. */
+  readonly sealed: readonly Sealed[];
+}
+
+export type Outcome = { readonly answer: unknown; readonly error?: undefined } | { readonly error: unknown };
+
+/** Commands decided one after another, each seeing the ones before it, to be appended as one commit. */
+export class Batch {
+  readonly events: LedgerEvent[] = [];
+  readonly tree: MerkleTree;
+  readonly #replica: Replica;
+  readonly #tenant: string;
+  readonly #now: number;
+  readonly #at: string;
+  readonly #records: AppendedEvent[] = [];
+  readonly #leaves: string[] = [];
+  readonly #sealed: Blob[] = [];
+  #bytes = 0;
+
+  constructor(replica: Replica, tenant: string, now: number) {
+    this.#replica = replica;
+    this.#tenant = tenant;
+    this.#now = now;
+    this.#at = isoTime(now);
+    this.tree = replica.draftTree();
+    replica.overlay.discard();
+  }
+
+  readonly #newId = (prefix: string): string => newId(prefix, this.#now);
+
+  /** Decides a command and takes in its events. It answers undefined, and takes nothing, if they do not fit. */
+  add({ decide, caller, sealed }: Command): Outcome | undefined {
+    const { tables } = this.#replica.overlay;
+    let decision: ReturnType<Command["decide"]>;
+    let events: LedgerEvent[];
+    try {
+      decision = decide(tables, { now: this.#now, actor: caller.actor, newId: this.#newId });
+      events = decision.events.map((event, index) => this.#place(event, caller, index));
+    } catch (error) {
+      // Nothing has been folded yet, so one command's bug need not fail its neighbours.
+      return { error };
+    }
+
+    const records = events.map((event) => ({ id: event.id, type: event.type, body: JSON.stringify(event) }));
+    const bytes = records.reduce((sum, { body }) => sum + Buffer.byteLength(body), 0);
+    if (bytes > commitBytesMax)
+      return { error: new Refused("too_many", "this is too much for one commit; split it up") };
+    if (this.#bytes + bytes > commitBytesMax) return undefined;
+    this.#take(events, records, sealed);
+    this.#bytes += bytes;
+
+    if (decision.refusal === undefined) return { answer: decision.answer(tables) };
+    return { error: new Refused(decision.refusal.code, decision.refusal.message) };
+  }
+
+  toCommit(keyring: Keyring): Commit {
+    const { keys, epoch } = ledgerFacts(this.#replica.overlay.tables);
+    const seal = sealCommit(keyring.get(keys), epoch, { size: this.tree.size, root: this.tree.root() }, this.#leaves);
+    return { position: this.tree.size - this.events.length, events: this.#records, seal, sealed: this.#sealed };
+  }
+
+  #place({ type, data }: NewEvent, { rid, actor }: Caller, index: number): LedgerEvent {
+    const [tenant, position, at] = [this.#tenant, this.tree.size + index, this.#at];
+    const event = { v: formatVersion, id: randomUUID(), tenant, position, at, type, rid, actor, data };
+    assertEvent(event);
+    return event;
+  }
+
+  #take(events: readonly LedgerEvent[], records: readonly AppendedEvent[], sealed: readonly Sealed[]): void {
+    for (const event of events) {
+      applyEvent(this.#replica.overlay.tables, event);
+      this.events.push(event);
+    }
+    for (const record of records) {
+      const leaf = leafHash(record.body);
+      this.tree.append(leaf);
+      this.#leaves.push(leaf);
+      this.#records.push(record);
+    }
+    for (const { ref, bytes } of sealed) {
+      if (records.some(({ body }) => body.includes(ref.id))) this.#sealed.push({ id: ref.id, bytes });
+    }
+  }
+}

@@ -1,0 +1,177 @@
+import { EventEmitter } from "node:events";
+import { type Decider, reply } from "../commands/decision.js";
+import { createLedger } from "../commands/tenants.js";
+import type { LedgerEvent } from "../events/index.js";
+import { verifierKeyOf } from "../keys/checkpoint.js";
+import type { KeySet } from "../keys/key-set.js";
+import type { MasterKey } from "../keys/master-key.js";
+import type { Sealed } from "../keys/sealing.js";
+import { ledgerFacts } from "../projections/ledger.js";
+import type { State } from "../projections/state.js";
+import { newId } from "../system/ids.js";
+import type { Caller } from "./batch.js";
+import type { Head } from "./commit-seal.js";
+import { type LedgerFault, Refused } from "./errors.js";
+import type { Heads } from "./heads.js";
+import type { Source } from "./history.js";
+import { firstKeySet, Keyring } from "./keyring.js";
+import { Replica } from "./replica.js";
+import type { Store } from "./stores/store.js";
+import { Writer } from "./writer.js";
+
+export interface LedgerOptions {
+  readonly store: Store;
+  readonly master: MasterKey;
+  readonly tenant: string;
+  readonly stateFile: string;
+  readonly heads: Heads;
+  readonly clock: () => number;
+  /** This node's id, as the actor of what it does by itself. */
+  readonly node: string;
+  /** Start the ledger if the store has none for this tenant. */
+  readonly create?: boolean;
+}
+
+interface LedgerNews {
+  /** A commit is in the state, whichever node wrote it. */
+  commit: [events: readonly LedgerEvent[]];
+  conflict: [];
+  /** Something failed that may pass: the store, or the state file. */
+  trouble: [error: unknown];
+  halt: [fault: LedgerFault];
+}
+
+/** One tenant's ledger on this node. Call `sync` before trusting `state`. */
+export class Ledger extends EventEmitter<LedgerNews> implements Source {
+  readonly store: Store;
+  readonly tenant: string;
+  readonly keyring: Keyring;
+  readonly #node: string;
+  readonly #replica: Replica;
+  readonly #writer: Writer;
+  readonly #stopWatching: () => void;
+  #fault: LedgerFault | undefined;
+  #following = false;
+
+  static async open(options: LedgerOptions): Promise<Ledger> {
+    const { store, master, tenant, heads } = options;
+    const create = options.create === true && heads.read(tenant) === undefined;
+    const ledger = new Ledger(options, await Keyring.open(store, master, tenant, create));
+    try {
+      if (create && (await store.head(tenant)) === 0) await ledger.#begin();
+      return ledger;
+    } catch (error) {
+      await ledger.close();
+      throw error;
+    }
+  }
+
+  private constructor({ store, tenant, stateFile, heads, clock, node }: LedgerOptions, keyring: Keyring) {
+    super();
+    this.setMaxListeners(0);
+    this.store = store;
+    this.tenant = tenant;
+    this.keyring = keyring;
+    this.#node = node;
+    const source = { store, tenant, keyring };
+    const trouble = (error: unknown): void => void this.emit("trouble", error);
+    const committed = (events: readonly LedgerEvent[]): void => void this.emit("commit", events);
+    this.#replica = new Replica({ ...source, stateFile, heads, committed, flushFailed: trouble });
+    this.#writer = new Writer({
+      ...source,
+      replica: this.#replica,
+      clock,
+      conflicted: () => this.emit("conflict"),
+      storeFailed: trouble,
+      halted: (fault) => {
+        this.#fault = fault;
+        this.emit("halt", fault);
+      },
+    });
+    this.#stopWatching = store.watch(tenant, () => this.#follow());
+  }
+
+  /** Committed state, which may be behind other nodes. An answer must come from `submit` or `read`. */
+  get state(): State {
+    return this.#replica.state;
+  }
+
+  get head(): Head {
+    return this.#replica.head;
+  }
+
+  get size(): number {
+    return this.#replica.size;
+  }
+
+  /** The keys that protect what is written now. */
+  get keys(): KeySet {
+    return this.keyring.get(ledgerFacts(this.state).keys);
+  }
+
+  /** Why this ledger has stopped, if it has. */
+  get fault(): LedgerFault | undefined {
+    return this.#fault;
+  }
+
+  /** The node acting by itself, in a request of its own. */
+  ownCaller(): Caller {
+    return { actor: { kind: "node", id: this.#node }, rid: newId("rid") };
+  }
+
+  /** Decides a command and resolves once its events are durable. A refusal rejects with Refused. */
+  submit<Answer>(caller: Caller, decide: Decider<Answer>, sealed: readonly Sealed[] = []): Promise<Answer> {
+    return this.#writer.submit({ decide, caller, sealed });
+  }
+
+  /** Answers from state that is confirmed to be current. */
+  read<Answer>(query: (state: State, now: number) => Answer): Promise<Answer> {
+    return this.submit(this.ownCaller(), (state, { now }) => reply(query(state, now)));
+  }
+
+  /** Resolves once `state` and `head` hold everything that any node had committed when it was called. */
+  sync(): Promise<void> {
+    return this.read(() => undefined);
+  }
+
+  /** Throws the state away and folds it again from the first event. */
+  async rebuild(): Promise<void> {
+    await this.#replica.rememberHead();
+    this.#writer.beforeNextBatch(() => this.#replica.reset());
+    await this.sync();
+  }
+
+  /** Stops the ledger for a fault that was found outside the writer. */
+  halt(fault: LedgerFault): void {
+    this.#writer.halt(fault);
+  }
+
+  /** Remembers the head and flushes the state. Call it often. */
+  async persist(): Promise<void> {
+    await this.#replica.rememberHead();
+    this.#replica.flush();
+  }
+
+  async close(): Promise<void> {
+    this.#stopWatching();
+    await this.#writer.stop(new Refused("unavailable", "this node is shutting down"));
+    await this.#replica.rememberHead().catch((error: unknown) => this.emit("trouble", error));
+    this.#replica.close();
+  }
+
+  #begin(): Promise<void> {
+    const keys = this.keyring.get(firstKeySet);
+    const data = { ledger: keys.ledger, keys: keys.id, checkpoint_key: verifierKeyOf(this.tenant, keys) };
+    return this.submit(this.ownCaller(), createLedger(data));
+  }
+
+  /** A failure here has already been reported as news, and the next command tries again. */
+  #follow(): void {
+    if (this.#following) return;
+    this.#following = true;
+    const seen = (): void => {
+      this.#following = false;
+    };
+    this.read(seen).catch(seen);
+  }
+}

@@ -1,0 +1,132 @@
+import { rmSync } from "node:fs";
+import Database from "better-sqlite3";
+import { LRUCache } from "lru-cache";
+import { Layer } from "../projections/layer.js";
+import { projectionVersion, type TableName, type Tables, tableNames, tablesOver } from "../projections/state.js";
+import type { Entry, Range, ReadableTable } from "../projections/table.js";
+import type { Frontier } from "./merkle.js";
+
+const cachedCharsPerTableMax = 1024 * 1024;
+/** What an entry costs the cache besides its JSON. */
+const cachedCharsPerRow = 128;
+const lastCharacter = "\u{10FFFF}";
+
+/** One table of the file, with its recently used rows, and its absent ones, cached. */
+class StoredTable implements ReadableTable<unknown> {
+  readonly #cache = new LRUCache<string, { readonly row: unknown }>({ maxSize: cachedCharsPerTableMax });
+  readonly #select: Database.Statement<[string], string>;
+  readonly #upsert: Database.Statement<[string, string]>;
+  readonly #delete: Database.Statement<[string]>;
+  readonly #scans: Record<
+    "ASC" | "DESC",
+    Database.Statement<[string, string, string | null, number], [string, string]>
+  >;
+
+  constructor(db: Database.Database, name: TableName) {
+    db.exec(`CREATE TABLE IF NOT EXISTS ${name} (key TEXT PRIMARY KEY, row TEXT NOT NULL) WITHOUT ROWID`);
+    this.#select = db.prepare<[string], string>(`SELECT row FROM ${name} WHERE key = ?`).pluck();
+    this.#upsert = db.prepare(`INSERT OR REPLACE INTO ${name} VALUES (?, ?)`);
+    this.#delete = db.prepare(`DELETE FROM ${name} WHERE key = ?`);
+    const scan = `SELECT key, row FROM ${name} WHERE key >= ? AND key < ? AND key IS NOT ? ORDER BY key`;
+    this.#scans = { ASC: db.prepare(`${scan} LIMIT ?`), DESC: db.prepare(`${scan} DESC LIMIT ?`) };
+  }
+
+  get(key: string): unknown {
+    const cached = this.#cache.get(key);
+    if (cached !== undefined) return cached.row;
+    const json = this.#select.get(key);
+    const row: unknown = json === undefined ? undefined : JSON.parse(json);
+    this.#remember(key, row, json);
+    return row;
+  }
+
+  scan({ prefix = "", after, reverse = false, limit = -1 }: Range = {}): Entry<unknown>[] {
+    const end = prefix + lastCharacter;
+    const from = !reverse && after !== undefined && after > prefix ? after : prefix;
+    const to = reverse && after !== undefined && after < end ? after : end;
+    const found = this.#scans[reverse ? "DESC" : "ASC"].raw().all(from, to, after ?? null, limit);
+    return found.map(([key, json]) => [key, JSON.parse(json)]);
+  }
+
+  write(key: string, row: unknown): void {
+    const json = row === null ? undefined : JSON.stringify(row);
+    if (json === undefined) this.#delete.run(key);
+    else this.#upsert.run(key, json);
+    // Rows that nobody has read stay out of the cache, so a stream of new rows cannot evict the hot ones.
+    if (this.#cache.has(key)) this.#remember(key, row ?? undefined, json);
+  }
+
+  #remember(key: string, row: unknown, json = ""): void {
+    this.#cache.set(key, { row }, { size: json.length + cachedCharsPerRow });
+  }
+}
+
+/** The projections' tables in a disposable SQLite file. Changes gather in memory until `flush`. */
+export class StateFile {
+  readonly tables: Tables;
+  readonly #db: Database.Database;
+  readonly #parts: { readonly stored: StoredTable; readonly unflushed: Layer<unknown> }[] = [];
+
+  /** An empty path gives a temporary file. A file that is damaged, or of another version, is started afresh. */
+  static open(path: string): StateFile {
+    try {
+      return new StateFile(path);
+    } catch {
+      return StateFile.create(path);
+    }
+  }
+
+  static create(path: string): StateFile {
+    if (path !== "") for (const suffix of ["", "-wal", "-shm"]) rmSync(path + suffix, { force: true });
+    return new StateFile(path);
+  }
+
+  private constructor(path: string) {
+    const db = new Database(path);
+    this.#db = db;
+    try {
+      const version = `${projectionVersion} ${tableNames.join(" ")}`;
+      db.pragma("journal_mode = WAL");
+      db.pragma("synchronous = NORMAL");
+      db.pragma("cache_size = -4096");
+      db.exec("CREATE TABLE IF NOT EXISTS reflects (version TEXT NOT NULL, frontier TEXT NOT NULL)");
+      db.prepare(
+        `INSERT INTO reflects SELECT ?, '{"size":0,"peaks":[]}' WHERE NOT EXISTS (SELECT 1 FROM reflects)`,
+      ).run(version);
+      if (db.prepare("SELECT version FROM reflects").pluck().get() !== version) throw new Error("stale state");
+      this.tables = tablesOver((name) => {
+        const stored = new StoredTable(db, name);
+        const unflushed = new Layer(stored);
+        this.#parts.push({ stored, unflushed });
+        return unflushed;
+      });
+    } catch (error) {
+      db.close();
+      throw error;
+    }
+  }
+
+  /** The history that the last flush reflects. */
+  get frontier(): Frontier {
+    return JSON.parse(this.#db.prepare<[], string>("SELECT frontier FROM reflects").pluck().get() as string);
+  }
+
+  get unflushedRows(): number {
+    return this.#parts.reduce((sum, { unflushed }) => sum + unflushed.changes.size, 0);
+  }
+
+  /** Writes the changes and the history that they reflect in one transaction. */
+  flush(frontier: Frontier): void {
+    this.#db.transaction(() => {
+      for (const { stored, unflushed } of this.#parts) {
+        for (const [key, row] of unflushed.changes) stored.write(key, row);
+      }
+      this.#db.prepare("UPDATE reflects SET frontier = ?").run(JSON.stringify(frontier));
+    })();
+    for (const { unflushed } of this.#parts) unflushed.changes.clear();
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}

@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Batch, type Command, type Outcome } from "./batch.js";
+import { LedgerFault, Refused } from "./errors.js";
+import type { Source } from "./history.js";
+import type { Replica } from "./replica.js";
+import { type Commit, StoreError } from "./stores/store.js";
+
+export const queuedCommandsMax = 10_000;
+/** Also bounds a batch of commands that append nothing. */
+const commandsPerBatchMax = 1000;
+const conflictWaitMsMax = 10_000;
+const backOffMsMax = 16;
+
+interface Waiting extends Command {
+  readonly resolve: (answer: unknown) => void;
+  readonly reject: (error: unknown) => void;
+  /** Whether the replica has reached the store's head since this command arrived. */
+  current: boolean;
+}
+
+export interface WriterOptions extends Source {
+  readonly replica: Replica;
+  readonly clock: () => number;
+  readonly conflicted: () => void;
+  readonly storeFailed: (error: StoreError) => void;
+  readonly halted: (fault: LedgerFault) => void;
+}
+
+/** The one loop that decides a tenant's commands on this node. Nobody is answered before the commit is durable. */
+export class Writer {
+  readonly #options: WriterOptions;
+  #queue: Waiting[] = [];
+  #chores: (() => void)[] = [];
+  #draining: Promise<void> | undefined;
+  /** A commit that may or may not be in the store. Nothing else is decided until its position is occupied. */
+  #unresolved: Commit | undefined;
+  #stopped: Refused | undefined;
+
+  constructor(options: WriterOptions) {
+    this.#options = options;
+  }
+
+  submit<Answer>({ decide, caller, sealed }: Command<Answer>): Promise<Answer> {
+    if (this.#stopped !== undefined) return Promise.reject(this.#stopped);
+    if (this.#queue.length >= queuedCommandsMax) {
+      return Promise.reject(new Refused("unavailable", "this node is overloaded; try again shortly"));
+    }
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ decide, caller, sealed, resolve: resolve as Waiting["resolve"], reject, current: false });
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  /** Runs `chore` before the next batch, when nothing is in flight. */
+  beforeNextBatch(chore: () => void): void {
+    this.#chores.push(chore);
+  }
+
+  /** Refuses new commands, and resolves once those that were taken are answered. */
+  async stop(reason: Refused): Promise<void> {
+    this.#stopped ??= reason;
+    await this.#draining;
+  }
+
+  halt(fault: LedgerFault): void {
+    const { tenant, halted } = this.#options;
+    this.#stopped = new Refused("disabled", `the ledger ${tenant} is stopped, ${fault.message}`);
+    this.#rejectAll(this.#stopped);
+    halted(fault);
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      // Waiting a turn lets every request that has already arrived join this commit.
+      await new Promise(setImmediate);
+      try {
+        await this.#commitNextBatch();
+      } catch (error) {
+        this.#fail(error);
+      }
+    }
+    this.#draining = undefined;
+  }
+
+  async #commitNextBatch(): Promise<void> {
+    const { replica, tenant, clock } = this.#options;
+    if (this.#unresolved !== undefined) await this.#resolve(this.#unresolved);
+    for (const chore of this.#chores.splice(0)) chore();
+    if (!replica.checked) await this.#catchUp();
+
+    const started = performance.now();
+    for (let conflicts = 0; ; conflicts += 1) {
+      const batch = new Batch(replica, tenant, clock());
+      const outcomes = this.#decide(batch);
+      if (await this.#stands(batch, outcomes.length)) return this.#answer(outcomes);
+      if (performance.now() - started > conflictWaitMsMax) {
+        throw new Refused("unavailable", "other nodes kept writing first; try again shortly");
+      }
+      if (batch.events.length === 0) continue;
+      this.#options.conflicted();
+      if (conflicts > 0) await sleep(Math.random() * Math.min(2 ** conflicts, backOffMsMax));
+      await this.#catchUp();
+    }
+  }
+
+  /** Commands stay in the queue until they are answered, so a conflict decides them again in the same order. */
+  #decide(batch: Batch): Outcome[] {
+    const outcomes: Outcome[] = [];
+    for (const command of this.#queue) {
+      const outcome = outcomes.length < commandsPerBatchMax ? batch.add(command) : undefined;
+      if (outcome === undefined) break;
+      outcomes.push(outcome);
+    }
+    return outcomes;
+  }
+
+  /** Whether the batch was decided on the true head: an append proves it, and otherwise the store is asked. */
+  async #stands(batch: Batch, commands: number): Promise<boolean> {
+    if (batch.events.length === 0) return this.#queue[commands - 1]?.current === true || !(await this.#catchUp());
+    if (!(await this.#append(batch.toCommit(this.#options.keyring)))) return false;
+    this.#options.replica.advance(batch.tree, batch.events);
+    return true;
+  }
+
+  async #catchUp(): Promise<boolean> {
+    const waiting = this.#queue.slice();
+    const advanced = await this.#options.replica.catchUp();
+    for (const command of waiting) command.current = true;
+    return advanced;
+  }
+
+  async #append(commit: Commit): Promise<boolean> {
+    try {
+      return (await this.#options.store.append(this.#options.tenant, commit)) === "appended";
+    } catch (error) {
+      if (error instanceof StoreError && error.outcome === "rejected") throw error;
+      this.#unresolved = commit;
+      return this.#resolve(commit);
+    }
+  }
+
+  /** Sends the same bytes again, which occupies their position one way or the other, and answers whose they are. */
+  async #resolve(commit: Commit): Promise<boolean> {
+    const { store, tenant } = this.#options;
+    const ours =
+      (await store.append(tenant, commit)) === "appended" ||
+      (await store.read(tenant, commit.position, 1))[0]?.body === commit.events[0]?.body;
+    this.#unresolved = undefined;
+    return ours;
+  }
+
+  #answer(outcomes: readonly Outcome[]): void {
+    this.#queue.splice(0, outcomes.length).forEach((command, index) => {
+      const outcome = outcomes[index] as Outcome;
+      if ("answer" in outcome) command.resolve(outcome.answer);
+      else command.reject(outcome.error);
+    });
+  }
+
+  #fail(error: unknown): void {
+    if (error instanceof LedgerFault) {
+      this.halt(error);
+    } else if (error instanceof StoreError) {
+      this.#options.storeFailed(error);
+      this.#rejectAll(new Refused("store", `the store is unavailable: ${error.message}`));
+    } else {
+      this.#rejectAll(error);
+    }
+  }
+
+  #rejectAll(error: unknown): void {
+    for (const command of this.#queue.splice(0)) command.reject(error);
+  }
+}

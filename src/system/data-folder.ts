@@ -1,0 +1,28 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+
+/** Where a node keeps what is its own. */
+export interface DataFolder {
+  readonly root: string;
+  readonly masterKey: string;
+  readonly store: string;
+  readonly heads: string;
+  readonly projections: string;
+  readonly clientFile: string;
+  readonly lock: string;
+}
+
+/** The default is never inside the work's own tree, where a master key could be committed or read by the work. */
+export function dataFolder(given?: string): DataFolder {
+  const stateHome = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
+  const root = resolve(given || process.env.TXCO_DATA || join(stateHome, "txco"));
+  return {
+    root,
+    masterKey: join(root, "master.key"),
+    store: join(root, "ledger.db"),
+    heads: join(root, "heads"),
+    projections: join(root, "projections"),
+    clientFile: join(root, "client.json"),
+    lock: join(root, "lock"),
+  };
+}
