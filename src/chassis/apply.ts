@@ -1,0 +1,83 @@
+import { hash } from "node:crypto";
+import { stackFiles } from "../commands/catalogue.js";
+import { type Activated, activateStacks, storeFilePart } from "../commands/stacks.js";
+import { filePartCharsMax } from "../events/stacks.js";
+import { Refused } from "../ledger/errors.js";
+import { deploymentOf } from "../projections/stacks.js";
+import { formatProblem, lintStacks, type StackFiles } from "../stacks/index.js";
+import type { OpContext } from "./op.js";
+import { knownOps } from "./ops/for-rules.js";
+import type { Tenant } from "./tenant.js";
+
+/** A shorter value could be in a file by chance. */
+const searchedSecretBytesMin = 16;
+const problemsShownMax = 20;
+const partsInFlightMax = 256;
+
+export type Stacks = Record<string, StackFiles>;
+
+/** Checks the stacks, stores their files, and activates all of them or none. */
+export async function applyStacks(
+  context: OpContext,
+  { stacks, prune }: { stacks: Stacks; prune: boolean },
+): Promise<Activated & { warnings: string[] }> {
+  const { basedOn, kept } = await context.tenant.ledger.read((state) => {
+    const deployment = deploymentOf(state);
+    const staying = prune ? [] : deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));
+    const files = staying.map(({ name, manifest }) => [name, stackFiles(state, manifest)] as const);
+    return { basedOn: deployment.position, kept: Object.fromEntries(files) };
+  });
+
+  // This comes before lint, whose messages may quote a few characters of a file.
+  await refuseStoredSecrets(context.tenant, stacks);
+  const problems = lintStacks({ ...kept, ...stacks }, knownOps);
+  const errors = problems.filter(({ severity }) => severity === "error").slice(0, problemsShownMax);
+  if (errors.length > 0)
+    throw new Refused("invalid_arg", `nothing was applied: ${errors.map(formatProblem).join("; ")}`);
+
+  const manifests = Object.entries(stacks).map(([name, files]) => ({ name, text: manifestOf(files) }));
+  await storeFiles(context, [...Object.values(stacks).flatMap(Object.values), ...manifests.map(({ text }) => text)]);
+  const versions = manifests.map(({ name, text }) => ({ name, manifest: contentHash(text) }));
+  const activated = await context.submit(activateStacks({ basedOn, stacks: versions, prune }));
+  const applied = problems.filter(({ file }) => Object.keys(stacks).some((name) => file.startsWith(`${name}/`)));
+  return { ...activated, warnings: applied.map(formatProblem) };
+}
+
+function contentHash(text: string): string {
+  return hash("sha256", text);
+}
+
+function manifestOf(files: StackFiles): string {
+  const sorted = Object.entries(files).sort(([a], [b]) => (a < b ? -1 : 1));
+  return JSON.stringify(Object.fromEntries(sorted.map(([path, text]) => [path, contentHash(text)])));
+}
+
+async function storeFiles(context: OpContext, texts: readonly string[]): Promise<void> {
+  const parts = [...new Set(texts)].flatMap((text) => {
+    const whole = { hash: contentHash(text), parts: Math.max(1, Math.ceil(text.length / filePartCharsMax)) };
+    return Array.from({ length: whole.parts }, (_, part) => ({
+      ...whole,
+      part,
+      text: text.slice(part * filePartCharsMax, (part + 1) * filePartCharsMax),
+    }));
+  });
+  while (parts.length > 0) {
+    await Promise.all(parts.splice(0, partsInFlightMax).map((part) => context.submit(storeFilePart(part))));
+  }
+}
+
+/** Files go into events, which can never be erased. */
+async function refuseStoredSecrets({ ledger, values }: Tenant, stacks: Stacks): Promise<void> {
+  const files = Object.entries(stacks).flatMap(([stack, texts]) =>
+    Object.entries(texts).map(([path, text]) => ({ name: `${stack}/${path}`, text: text.replaceAll("\r\n", "\n") })),
+  );
+  for (const [key, ref] of await ledger.read((state) => state.secretValues.scan())) {
+    const value = (await values.find(ref))?.reveal().toString().replaceAll("\r\n", "\n").trim() ?? "";
+    if (Buffer.byteLength(value) < searchedSecretBytesMin) continue;
+    const file = files.find(({ text }) => text.includes(value));
+    if (file === undefined) continue;
+    const line = file.text.slice(0, file.text.indexOf(value)).split("\n").length;
+    const problem = `${file.name}:${line} holds the value of the secret ${key.split(" ")[0]}`;
+    throw new Refused("invalid_arg", `nothing was applied: ${problem}; name the secret instead, and rotate it`);
+  }
+}

@@ -1,0 +1,41 @@
+import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import type { Ledger } from "../ledger/ledger.js";
+
+/** What `/metrics` shows. It needs no credential, so no label names a tenant, a principal or a secret. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly requests = this.#counter("txco_presentations_total", "Openings and capability calls, by outcome", [
+    "outcome",
+  ]);
+  readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
+  readonly #events = this.#counter("txco_events_total", "Events folded into this node's state");
+  readonly #commits = this.#counter("txco_commits_total", "Commits folded into this node's state");
+  readonly #conflicts = this.#counter("txco_append_conflicts_total", "Appends that another node got ahead of");
+  readonly #failures = this.#counter("txco_storage_failures_total", "Failures of the store or of a state file");
+  readonly #halted = new Gauge({
+    name: "txco_ledgers_stopped",
+    help: "Ledgers that this node refuses to use",
+    registers: [this.registry],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+  }
+
+  watch(ledger: Ledger): void {
+    ledger.on("commit", (events) => {
+      this.#commits.inc();
+      this.#events.inc(events.length);
+    });
+    ledger.on("conflict", () => this.#conflicts.inc());
+    ledger.on("trouble", () => this.#failures.inc());
+  }
+
+  ledgerStopped(): void {
+    this.#halted.inc();
+  }
+
+  #counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+}

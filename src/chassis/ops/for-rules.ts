@@ -1,0 +1,23 @@
+import type { Op } from "../op.js";
+import { credentialOps } from "./credential.js";
+import { delegateOps } from "./delegate.js";
+import { grantOps } from "./grant.js";
+import { principalOps } from "./principal.js";
+import { userOps } from "./user.js";
+
+/** The families that rules use. They are apart from the rest because applying a stack checks it against them. */
+export const ruleFamilies = {
+  ...credentialOps,
+  ...delegateOps,
+  ...grantOps,
+  ...principalOps,
+  ...userOps,
+};
+
+/** What a rule may call as `txco://NAME`. */
+export const ruleOps: ReadonlyMap<string, Op> = new Map(
+  Object.entries<Op>(ruleFamilies).filter(([, op]) => op.callers.includes("rule")),
+);
+
+/** As lint wants them. */
+export const knownOps: ReadonlySet<string> = new Set(ruleOps.keys());

@@ -1,0 +1,19 @@
+import type { z } from "zod";
+import { ruleFamilies } from "./for-rules.js";
+import { secretOps } from "./secret.js";
+import { stackOps } from "./stack.js";
+import { tenantOps } from "./tenant.js";
+import { tokenOps } from "./token.js";
+
+/** Every op, by `family/verb`. */
+export const ops = {
+  ...ruleFamilies,
+  ...secretOps,
+  ...stackOps,
+  ...tenantOps,
+  ...tokenOps,
+};
+
+export type OpName = keyof typeof ops;
+export type OpParams<Name extends OpName> = z.input<(typeof ops)[Name]["params"]>;
+export type OpResult<Name extends OpName> = z.output<(typeof ops)[Name]["result"]>;

@@ -1,0 +1,110 @@
+import { z } from "zod";
+import { stackName } from "../events/names.js";
+import { parseDuration } from "../system/time.js";
+
+const durationMsMax = 10 * 60_000;
+
+function wholeNumber(max: number): z.ZodCoercedNumber<unknown> {
+  const error = `must be a whole number from 1 to ${max}`;
+  return z.coerce.number({ error }).int({ error }).min(1, { error }).max(max, { error });
+}
+
+function duration(minMs: number): z.ZodType<number, string> {
+  const error = `must be a duration of at most 10m, such as 5s or 250ms${minMs === 0 ? ", or 0" : ""}`;
+  return z
+    .string()
+    .transform(parseDuration)
+    .pipe(z.number({ error }).min(minMs, { error }).max(durationMsMax, { error }));
+}
+
+const address = z
+  .string()
+  .regex(/^(\[[0-9a-fA-F:.]+\]|[^\s:]*):\d{1,5}$/, { error: "must be HOST:PORT, such as 127.0.0.1:8081" })
+  .transform((text) => {
+    const colon = text.lastIndexOf(":");
+    return { host: text.slice(0, colon).replace(/^\[|\]$/g, "") || "127.0.0.1", port: Number(text.slice(colon + 1)) };
+  })
+  .refine(({ port }) => port <= 65_535, { error: "must have a port of at most 65535" });
+export type Address = z.infer<typeof address>;
+
+const onOrOff = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }).default(false);
+
+/** Each setting is the flag of the same name, in kebab case. `value` names its argument; a switch has none. */
+export const settingFields = {
+  store: z
+    .string()
+    .optional()
+    .meta({ value: "URL", description: "where the ledgers are (default: ledger.db in --data)" }),
+  secretMasterKey: z
+    .string()
+    .optional()
+    .meta({ value: "FILE", description: "the master key (default: master.key in --data)" }),
+  adminAddr: address
+    .prefault("127.0.0.1:8081")
+    .meta({ value: "HOST:PORT", description: "the admin listener (default: 127.0.0.1:8081)" }),
+  webAddr: address
+    .prefault("127.0.0.1:8080")
+    .meta({ value: "HOST:PORT", description: "the web listener (default: 127.0.0.1:8080)" }),
+  tlsCert: z
+    .string()
+    .optional()
+    .meta({ value: "FILE", description: "serve both listeners over TLS with this PEM certificate" }),
+  tlsKey: z.string().optional().meta({ value: "FILE", description: "the certificate's PEM key" }),
+  grant: onOrOff.meta({ description: "listen on the grant socket, so that workspace commands can run `txco sandbox`" }),
+  grantSocket: z
+    .string()
+    .optional()
+    .meta({ value: "PATH", description: "the grant socket, at most 100 bytes (default: in the temp folder)" }),
+  allowLocalWorkspace: onOrOff.meta({ description: "let rules run commands on this machine, as this user" }),
+  webStack: stackName
+    .optional()
+    .meta({ value: "NAME", description: "the stack that answers web requests when _sys/boot routes none" }),
+  parentUrl: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .meta({ value: "URL", description: "the web listener of the chassis that answers cap:// calls" }),
+  runGrantTtlDefault: wholeNumber(86_400)
+    .optional()
+    .meta({ value: "SECONDS", description: "a run grant's life when a mint gives no ttl (default: 600)" }),
+  runGrantTtlMax: wholeNumber(86_400)
+    .default(3600)
+    .meta({ value: "SECONDS", description: "the ceiling on ttl, at most 86400 (default: 3600)" }),
+  runGrantBudgetDefault: wholeNumber(1_000_000)
+    .optional()
+    .meta({ value: "N", description: "a run grant's budget when a mint gives none (default: 50)" }),
+  runGrantBudgetMax: wholeNumber(1_000_000)
+    .default(1000)
+    .meta({ value: "N", description: "the ceiling on budget, at most 1000000 (default: 1000)" }),
+  grantDecideTimeout: duration(1)
+    .prefault("5s")
+    .meta({ value: "DURATION", description: "how long the _grant stack may take over one request (default: 5s)" }),
+  grantRefusalWindow: duration(0)
+    .prefault("5s")
+    .meta({ value: "DURATION", description: "how long a refusal is answered from memory; 0 is off (default: 5s)" }),
+  logLevel: z
+    .enum(["debug", "info", "warn", "error", "silent"])
+    .default("info")
+    .meta({ value: "LEVEL", description: "debug, info, warn, error or silent (default: info)" }),
+};
+
+export const settingsSchema = z
+  .object({ data: z.string().optional(), ...settingFields })
+  .transform((given) => ({
+    ...given,
+    // A lowered ceiling lowers the built-in default with it.
+    runGrantTtlDefault: given.runGrantTtlDefault ?? Math.min(600, given.runGrantTtlMax),
+    runGrantBudgetDefault: given.runGrantBudgetDefault ?? Math.min(50, given.runGrantBudgetMax),
+  }))
+  .refine((settings) => settings.runGrantTtlDefault <= settings.runGrantTtlMax, {
+    path: ["runGrantTtlDefault"],
+    error: "must not be above --run-grant-ttl-max",
+  })
+  .refine((settings) => settings.runGrantBudgetDefault <= settings.runGrantBudgetMax, {
+    path: ["runGrantBudgetDefault"],
+    error: "must not be above --run-grant-budget-max",
+  })
+  .refine((settings) => (settings.tlsCert === undefined) === (settings.tlsKey === undefined), {
+    error: "--tls-cert and --tls-key go together",
+  });
+
+export type Settings = z.infer<typeof settingsSchema>;

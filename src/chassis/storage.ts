@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync } from "node:fs";
+import Database from "better-sqlite3";
+import { systemTenant } from "../events/names.js";
+import { createMasterKey, type MasterKey, readMasterKey } from "../keys/master-key.js";
+import { behind, Heads } from "../ledger/heads.js";
+import { openStore } from "../ledger/stores/open.js";
+import type { Store } from "../ledger/stores/store.js";
+import { type DataFolder, dataFolder } from "../system/data-folder.js";
+import type { Settings } from "./settings.js";
+
+/** A node's data folder, store and master key, held by one process at a time. */
+export interface Storage {
+  readonly folder: DataFolder;
+  /** It may hold a password: give it to `openStore`, and log `store.description` instead. */
+  readonly storeUrl: string;
+  readonly store: Store;
+  readonly master: MasterKey;
+  readonly heads: Heads;
+  close(): Promise<void>;
+}
+
+export type StorageSettings = Pick<Settings, "data" | "store" | "secretMasterKey">;
+
+/** SQLite's lock is the operating system's, so it goes with the process however that ends. */
+function lockFolder(folder: DataFolder): Database.Database {
+  const lock = new Database(folder.lock, { timeout: 0 });
+  try {
+    return lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+  } catch {
+    lock.close();
+    throw new Error(`another txco is using ${folder.root}; stop it, or give this one its own --data`);
+  }
+}
+
+async function isUnused(store: Store, heads: Heads): Promise<boolean> {
+  if ((await store.head(systemTenant)) > 0) return false;
+  const seen = heads.read(systemTenant);
+  if (seen !== undefined) throw new Error(`the ledger ${systemTenant} is stopped, ${behind(0, seen.size).message}`);
+  for await (const _ of store.list(systemTenant, "keyrings")) return false;
+  return true;
+}
+
+/** On a first start, this makes the folder, the store and the master key. */
+export async function openStorage(settings: StorageSettings): Promise<Storage> {
+  const folder = dataFolder(settings.data);
+  mkdirSync(folder.projections, { recursive: true, mode: 0o700 });
+  const lock = lockFolder(folder);
+  let store: Store | undefined;
+  const close = async (): Promise<void> => {
+    await store?.close();
+    lock.close();
+  };
+  try {
+    const storeUrl = settings.store ?? `sqlite:${folder.store}`;
+    store = await openStore(storeUrl);
+    const heads = new Heads(folder.heads);
+    const keyFile = settings.secretMasterKey ?? folder.masterKey;
+    if ((await isUnused(store, heads)) && !existsSync(keyFile)) createMasterKey(keyFile);
+    return { folder, storeUrl, store, master: readMasterKey(keyFile), heads, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,90 @@
+import type { IncomingMessage } from "node:http";
+import type { OpName, OpParams, OpResult } from "../chassis/ops/index.js";
+import {
+  ApiError,
+  type Endpoint,
+  errorOf,
+  exchange,
+  type HttpAnswer,
+  type HttpRequest,
+  jsonOf,
+  readAnswer,
+  send,
+} from "./transport.js";
+
+export interface ClientOptions extends Endpoint {
+  /** A credential's token, from `txco auth token create`. */
+  readonly token: string;
+  readonly tenant?: string | undefined;
+}
+
+export interface CallOptions {
+  /** The stack to act as. A stack or runner credential implies its own. */
+  readonly stack?: string | undefined;
+  /** Makes a mint safe to retry. */
+  readonly idempotencyKey?: string | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** A typed client for one tenant of a chassis's admin API. Every failure is an ApiError. */
+export class TxcoClient {
+  readonly tenant: string;
+  readonly #endpoint: Endpoint;
+  readonly #token: string;
+
+  constructor({ token, tenant = "default", ...endpoint }: ClientOptions) {
+    this.tenant = tenant;
+    this.#endpoint = endpoint;
+    this.#token = token;
+  }
+
+  get url(): string {
+    return this.#endpoint.url;
+  }
+
+  call<Name extends OpName>(op: Name, params: OpParams<Name>, options?: CallOptions): Promise<OpResult<Name>> {
+    return this.post(`/ops/${op}`, params, options);
+  }
+
+  /** Signs a token for a run grant, for work that the caller starts. */
+  async handOver(grant: string, options?: CallOptions): Promise<string> {
+    return (await this.post<{ token: string }>(`/runs/${encodeURIComponent(grant)}/token`, {}, options)).token;
+  }
+
+  /** Opens sandboxes with a run token, and answers each variable's exact bytes. */
+  async open(runToken: string, sandboxes: readonly string[]): Promise<Map<string, Buffer>> {
+    const answer = await this.present(runToken, "/v1/open", JSON.stringify({ sandboxes }));
+    if (answer.status === 403) {
+      const refused = answer.headers["txco-sandbox"] ?? sandboxes.join(", ");
+      throw new ApiError("refused", `${refused}: refused`, answer.status, answer.headers["txco-rid"]);
+    }
+    if (answer.status !== 200) throw errorOf(answer);
+    const { env } = jsonOf<{ env: Record<string, string> }>(answer);
+    return new Map(Object.entries(env).map(([variable, value]) => [variable, Buffer.from(value, "base64")]));
+  }
+
+  /** Posts to a route that takes a run token instead of the credential, and answers whatever comes back. */
+  present(runToken: string, path: string, body: Buffer | string): Promise<HttpAnswer> {
+    return exchange(this.#endpoint, path, { headers: { "txco-run-grant": runToken }, body });
+  }
+
+  /** Posts JSON to a path under this tenant, and answers the JSON that comes back. */
+  async post<Answer>(
+    path: string,
+    body: unknown,
+    { stack, idempotencyKey, signal }: CallOptions = {},
+  ): Promise<Answer> {
+    const query = stack === undefined ? "" : `?${new URLSearchParams({ stack })}`;
+    const request = { body: JSON.stringify(body), headers: { "idempotency-key": idempotencyKey }, signal };
+    return jsonOf(await readAnswer(this.#endpoint, await this.stream(path + query, request)));
+  }
+
+  /** Requests a path under this tenant, and answers the body of a success as it arrives. */
+  async stream(path: string, request: HttpRequest): Promise<IncomingMessage> {
+    const headers = { ...request.headers, authorization: `Bearer ${this.#token}` };
+    const url = `/v1/tenants/${encodeURIComponent(this.tenant)}${path}`;
+    const response = await send(this.#endpoint, url, { ...request, headers });
+    if (response.statusCode === 200) return response;
+    throw errorOf(await readAnswer(this.#endpoint, response));
+  }
+}

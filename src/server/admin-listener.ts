@@ -1,0 +1,38 @@
+import swagger from "@fastify/swagger";
+import type { FastifyInstance } from "fastify";
+import { jsonSchemaTransform } from "fastify-type-provider-zod";
+import type { Chassis } from "../chassis/chassis.js";
+import { version } from "../system/version.js";
+import { requireCredential } from "./bearer-auth.js";
+import { healthRoutes } from "./health-routes.js";
+import { createListener, type Tls } from "./listener.js";
+import { opRoutes } from "./op-routes.js";
+import { openRoute } from "./open-route.js";
+
+export async function adminListener(chassis: Chassis, tls: Tls | undefined): Promise<FastifyInstance> {
+  const app = createListener(chassis, "admin", tls);
+  await app.register(swagger, {
+    transform: jsonSchemaTransform,
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "txco-ledger", version },
+      components: {
+        securitySchemes: {
+          credential: { type: "http", scheme: "bearer" },
+          runToken: { type: "apiKey", in: "header", name: "Txco-Run-Grant" },
+        },
+      },
+    },
+  });
+  app.get("/openapi.json", { schema: { summary: "This document." } }, async () => app.swagger());
+  healthRoutes(app, chassis);
+  // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
+  openRoute(app, chassis, { via: "http", purposes: ["handover"] });
+
+  const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
+    requireCredential(scope, chassis);
+    opRoutes(scope, chassis);
+  };
+  await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });
+  return app;
+}

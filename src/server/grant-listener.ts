@@ -1,0 +1,11 @@
+import type { FastifyInstance } from "fastify";
+import type { Chassis } from "../chassis/chassis.js";
+import { createListener } from "./listener.js";
+import { openRoute } from "./open-route.js";
+
+/** Serves the grant socket, where work on this machine presents its run token. */
+export function grantListener(chassis: Chassis): FastifyInstance {
+  const app = createListener(chassis, "grant");
+  openRoute(app, chassis, { via: "launcher", purposes: ["exec", "handover"] });
+  return app;
+}

@@ -1,0 +1,67 @@
+import { readFileSync } from "node:fs";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import type { Chassis } from "../chassis/chassis.js";
+import { Refused } from "../ledger/errors.js";
+import { newId } from "../system/ids.js";
+import { answerError } from "./errors.js";
+
+export const bodyBytesMax = 1024 * 1024;
+const requestArrivalMsMax = 60_000;
+
+export interface Tls {
+  readonly cert: Buffer;
+  readonly key: Buffer;
+}
+
+export function readTls({ settings: { tlsCert, tlsKey } }: Chassis): Tls | undefined {
+  return tlsCert && tlsKey ? { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) } : undefined;
+}
+
+function parseJson(
+  _request: FastifyRequest,
+  body: string | Buffer,
+  done: (error: Error | null, value?: unknown) => void,
+): void {
+  let value: unknown;
+  try {
+    value = body === "" ? {} : JSON.parse(body.toString());
+  } catch {
+    // The parser's own message quotes the body, which may hold a secret.
+    done(new Refused("invalid_arg", "the request's body is not JSON"));
+    return;
+  }
+  done(null, value);
+}
+
+/** What every listener shares: request ids, JSON bodies, errors, and one log line a request. */
+export function createListener(chassis: Chassis, name: string, tls?: Tls): FastifyInstance {
+  const options = {
+    bodyLimit: bodyBytesMax,
+    requestTimeout: requestArrivalMsMax,
+    routerOptions: { maxParamLength: 600 },
+    return503OnClosing: false,
+    genReqId: () => newId("rid"),
+  };
+  // The HTTPS instance differs only in the type of its raw server, which nothing here uses.
+  const app = (tls === undefined ? Fastify(options) : Fastify({ ...options, https: tls })) as FastifyInstance;
+
+  // Schemas on routes are for OpenAPI. Input is parsed once, by the op that takes it.
+  app.setValidatorCompiler(() => () => true);
+  app.setSerializerCompiler(() => JSON.stringify);
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("application/json", { parseAs: "string" }, parseJson);
+  app.addContentTypeParser("*", { parseAs: "string" }, parseJson);
+  app.setErrorHandler((error, request, reply) => answerError(chassis.log, error, request, reply));
+  app.setNotFoundHandler((_request, reply) =>
+    reply.code(404).send({ error: { code: "no_route", message: "there is no such route; see /openapi.json" } }),
+  );
+
+  const log = chassis.log.child({ listener: name });
+  app.addHook("onResponse", (request: FastifyRequest, reply: FastifyReply, done) => {
+    // The route's pattern stands in for the URL, which a caller could have put anything in.
+    const route = request.routeOptions.url;
+    log.info({ rid: request.id, route, status: reply.statusCode, ms: Math.round(reply.elapsedTime) }, "request");
+    done();
+  });
+  return app;
+}

@@ -1,0 +1,116 @@
+import { chmod } from "node:fs/promises";
+import type { AddressInfo } from "node:net";
+import { hostname } from "node:os";
+import type { FastifyInstance } from "fastify";
+import { type Logger, pino } from "pino";
+import { actorOf, createCredential, findCredential } from "../chassis/authentication.js";
+import { Chassis } from "../chassis/chassis.js";
+import { grantSocketPath } from "../chassis/grant-socket-path.js";
+import type { Address, Settings } from "../chassis/settings.js";
+import type { Actor } from "../events/fields.js";
+import { systemTenant } from "../events/names.js";
+import { type ClientFile, readClientFile, writeClientFile } from "../system/client-file.js";
+import { prepareSocketPath } from "../system/private-socket.js";
+import { adminListener } from "./admin-listener.js";
+import { grantListener } from "./grant-listener.js";
+import { readTls } from "./listener.js";
+import { webListener } from "./web-listener.js";
+
+/** How long requests in flight get to finish at shutdown. */
+const drainMsMax = 5000;
+
+export interface ServeOptions {
+  readonly clock?: () => number;
+  /** Runs once the ledgers are open, before `client.json` tells anyone so. `admin` is that file's credential. */
+  readonly beforeReady?: (chassis: Chassis, admin: Actor) => Promise<void>;
+}
+
+export interface Server {
+  readonly chassis: Chassis;
+  readonly client: ClientFile;
+  close(): Promise<void>;
+}
+
+function createLog(level: string): Logger {
+  // Buffered, so that a log line is not a system call on every release.
+  const destination = pino.destination({ dest: process.stderr.fd, sync: true, minLength: 8192, periodicFlush: 100 });
+  process.once("exit", () => destination.flushSync());
+  return pino({ level, base: null }, destination);
+}
+
+/** Starts a node and its listeners, all of them or none. */
+export async function serve(settings: Settings, options: ServeOptions = {}): Promise<Server> {
+  const chassis = await Chassis.open(settings, createLog(settings.logLevel), options.clock);
+  const listeners: FastifyInstance[] = [];
+  const close = async (): Promise<void> => {
+    chassis.beginShutdown();
+    await Promise.all(listeners.map(drain));
+    await chassis.close();
+  };
+  const track = (app: FastifyInstance): FastifyInstance => {
+    listeners.push(app);
+    return app;
+  };
+
+  try {
+    const tls = readTls(chassis);
+    const scheme = tls === undefined ? "http" : "https";
+    const url = await listen(track(await adminListener(chassis, tls)), scheme, settings.adminAddr, "--admin-addr");
+    const web_url = await listen(track(webListener(chassis, tls)), scheme, settings.webAddr, "--web-addr");
+    const socket = grantSocketPath(chassis);
+    if (socket !== undefined) await listenOnSocket(track(grantListener(chassis)), socket);
+
+    await chassis.start();
+    const { token, actor } = await localAdmin(chassis);
+    await options.beforeReady?.(chassis, actor);
+    const client = { url, web_url, token };
+    await writeClientFile(chassis.storage.folder.clientFile, client);
+    chassis.log.info({ url, web_url, socket, store: chassis.storage.store.description, node: chassis.node }, "ready");
+    return { chassis, client, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function listen(app: FastifyInstance, scheme: string, { host, port }: Address, flag: string): Promise<string> {
+  try {
+    await app.listen({ host, port });
+  } catch (error) {
+    throw new Error(`cannot listen on ${host}:${port} (${(error as Error).message}); choose another ${flag}`);
+  }
+  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host;
+  const bound = (app.server.address() as AddressInfo).port;
+  return `${scheme}://${reachable.includes(":") ? `[${reachable}]` : reachable}:${bound}`;
+}
+
+async function listenOnSocket(app: FastifyInstance, path: string): Promise<void> {
+  try {
+    await prepareSocketPath(path);
+    await app.listen({ path });
+    await chmod(path, 0o600);
+  } catch (error) {
+    throw new Error(`cannot listen on the grant socket (--grant-socket): ${(error as Error).message}`);
+  }
+}
+
+async function drain(app: FastifyInstance): Promise<void> {
+  // A keep-alive connection that was busy when closing began would otherwise stay open until it timed out.
+  const sweep = setInterval(() => app.server.closeIdleConnections(), 20);
+  const deadline = setTimeout(() => app.server.closeAllConnections(), drainMsMax);
+  await app.close();
+  clearInterval(sweep);
+  clearTimeout(deadline);
+}
+
+/** The credential in `client.json` is kept from one start to the next, for as long as it works. */
+async function localAdmin({ tenants, storage }: Chassis): Promise<{ token: string; actor: Actor }> {
+  const kept = readClientFile(storage.folder.clientFile)?.token ?? "";
+  const credential = await findCredential(tenants, systemTenant, kept);
+  if (credential !== undefined) return { token: kept, actor: actorOf(credential, undefined) };
+
+  const system = await tenants.system();
+  const terms = { role: "admin" as const, label: `client.json on ${hostname()}`.slice(0, 128) };
+  const made = await createCredential(system, system.ledger.ownCaller(), { terms });
+  return { token: made.token.reveal().toString(), actor: actorOf(made.credential, undefined) };
+}
