@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { authCommands } from "./auth.js";
+import { delegateCommands } from "./delegate.js";
+import { grantCommands } from "./grant.js";
+import { initCommand } from "./init.js";
+import { principalCommands } from "./principal.js";
+import { runCommands } from "./run.js";
+import { secretsCommands } from "./secrets.js";
+import { serveCommands } from "./serve.js";
+import { stackCommands } from "./stack.js";
+import { tenantCommands } from "./tenant.js";
+import { userCommands } from "./user.js";
+
+/** In the order that `--help` shows. Each loads what is heavy only when it runs, so that every command starts fast. */
+export const commands: readonly ((program: Command) => void)[] = [
+  serveCommands,
+  initCommand,
+  runCommands,
+  stackCommands,
+  secretsCommands,
+  principalCommands,
+  userCommands,
+  grantCommands,
+  delegateCommands,
+  authCommands,
+  tenantCommands,
+];

@@ -1,0 +1,141 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { Argument, type Command, Option } from "commander";
+import type { OpResult } from "../../chassis/ops/index.js";
+import type { PullPolicy } from "../../events/names.js";
+import { type DotenvEntry, dotenvBytesMax, parseDotenv } from "../io/dotenv.js";
+import { CliError } from "../io/errors.js";
+import type { Column } from "../io/output.js";
+import { readSecretValue } from "../io/secret-input.js";
+import { act, addCommand, addListCommand, note, type Session } from "../session.js";
+
+interface Scope {
+  stack?: string;
+}
+
+interface ValueSource extends Scope {
+  file?: string;
+  generate?: boolean;
+}
+
+const columns: Column<OpResult<"secret/show">>[] = [
+  { header: "NAME", value: (secret) => secret.name },
+  { header: "SCOPE", value: (secret) => secret.scope },
+  { header: "VERSION", value: (secret) => secret.version },
+  { header: "PULL", value: (secret) => secret.pull },
+  { header: "ROTATED", value: (secret) => secret.rotated_at },
+];
+
+export function pullOption(description: string): Option {
+  return new Option("--pull <policy>", description).choices(["none", "reviewed", "any"]);
+}
+
+export async function askForValue(name: string, file?: string): Promise<string> {
+  return (await readSecretValue({ file, prompt: `Value of ${name}: ` })).toString("base64");
+}
+
+export function warnAbout({ warnings }: { warnings: string[] }): void {
+  for (const warning of warnings) note(`warning: ${warning}`);
+}
+
+function printStored(session: Session, stored: OpResult<"secret/set">): void {
+  warnAbout(stored);
+  session.record(session.json ? stored : { ...stored, warnings: undefined });
+}
+
+async function readDotenv(file: string): Promise<DotenvEntry[]> {
+  try {
+    // One byte past the limit is enough for the parser to refuse a larger file.
+    const entries = parseDotenv(await buffer(createReadStream(file, { end: dotenvBytesMax })));
+    if (entries.length === 0) throw new Error("it sets no variable");
+    return entries;
+  } catch (error) {
+    throw new CliError("invalid_arg", `${file}: ${(error as Error).message}. Nothing was imported.`);
+  }
+}
+
+/** Adds the options and the trailing target that every `secrets` command takes. */
+function scoped(command: Command): Command {
+  // An unexpected word here is most likely a value, so it is not echoed as a wrong choice would be.
+  const target = new Argument("[target]", "`dev`, meaning the local chassis").argParser((word) => {
+    if (word === "dev") return word;
+    throw new CliError("usage", "a value is never an argument; type it at the prompt, pipe it in, or use --file", 2);
+  });
+  return command.addArgument(target).option("--stack <name>", "that stack's own secrets, instead of the tenant's");
+}
+
+export function secretsCommands(parent: Command): void {
+  const secrets = addCommand(parent, "secrets", "store secrets and set who may pull them", "txco secrets list");
+  const add = (usage: string, description: string, example: string): Command =>
+    scoped(addCommand(secrets, usage, description, `txco secrets ${example}`));
+  const fileOption = new Option("--file <path>", "read the value from this file, every byte kept");
+
+  add("set <name>", "store a secret, or its next version, from a prompt, a pipe or a file", "set GITHUB_PAT")
+    .addOption(fileOption)
+    .action(
+      act(async (session, { stack, file }: ValueSource, name: string) => {
+        const { client } = session;
+        printStored(
+          session,
+          await client.call("secret/set", { name, value_base64: await askForValue(name, file) }, { stack }),
+        );
+      }),
+    );
+
+  add("rotate <name>", "store the next version of a secret that exists", "rotate GITHUB_PAT --file new-token.txt")
+    .addOption(fileOption)
+    .addOption(new Option("--generate", "use a random value").conflicts("file"))
+    .action(
+      act(async (session, { stack, file, generate }: ValueSource, name: string) => {
+        const { client } = session;
+        const value_base64 = generate ? undefined : await askForValue(name, file);
+        printStored(session, await client.call("secret/rotate", { name, value_base64, generate }, { stack }));
+      }),
+    );
+
+  add(
+    "generate <name>",
+    "store a new secret with a random value, which nobody is shown",
+    "generate SESSION_KEY",
+  ).action(
+    act(async (session, { stack }: Scope, name: string) =>
+      printStored(session, await session.client.call("secret/generate", { name }, { stack })),
+    ),
+  );
+
+  add("import <file>", "store every variable of a .env file, all of them or none", "import .env").action(
+    act(async (session, { stack }: Scope, file: string) => {
+      const entries = (await readDotenv(file)).map(({ name, value }) => ({
+        name,
+        value_base64: value.toString("base64"),
+      }));
+      const imported = await session.client.call("secret/import", { secrets: entries }, { stack });
+      imported.items.forEach(warnAbout);
+      await session.listResult(imported, columns, "");
+    }),
+  );
+
+  add("policy <name>", "say which work may be handed a secret", "policy GITHUB_PAT --pull reviewed")
+    .addOption(pullOption("no work, work on a reviewed node, or any work").makeOptionMandatory())
+    .action(
+      act(async (session, { stack, pull }: Scope & { pull: PullPolicy }, name: string) =>
+        session.record(await session.client.call("secret/policy", { name, pull }, { stack })),
+      ),
+    );
+
+  scoped(addListCommand(secrets, "list", "list secrets; nothing shows a value", "txco secrets list")).action(
+    act(async (session, { stack }: Scope) => {
+      const empty = "No secrets. Store one with: txco secrets set NAME";
+      await session.listResult(await session.client.call("secret/list", {}, { stack }), columns, empty);
+    }),
+  );
+
+  const byName = (op: "secret/show" | "secret/revoke"): ReturnType<typeof act> =>
+    act(async (session, { stack }: Scope, name: string) =>
+      session.record(await session.client.call(op, { name }, { stack })),
+    );
+  add("show <name>", "show a secret's version and policy", "show GITHUB_PAT").action(byName("secret/show"));
+  add("revoke <name>", "erase every version's value; the history stays", "revoke OLD_KEY").action(
+    byName("secret/revoke"),
+  );
+}

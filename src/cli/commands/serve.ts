@@ -1,0 +1,64 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { type Settings, settingFields, settingsSchema } from "../../chassis/settings.js";
+import type { ServeOptions } from "../../server/serve.js";
+import { describeIssues } from "../../system/issues.js";
+import { usageError } from "../io/errors.js";
+import { act, addCommand, type Session } from "../session.js";
+
+type Flags = Record<string, unknown>;
+
+function flagOf(field: string): string {
+  return `--${field.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+function variableOf(field: string): string {
+  return `TXCO_${field.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+}
+
+/** Adds the flags of the named settings, or of all. */
+export function withSettingFlags(command: Command, fields: readonly string[] = Object.keys(settingFields)): Command {
+  for (const [field, schema] of Object.entries(settingFields).filter(([name]) => fields.includes(name))) {
+    const { value, description } = schema.meta() ?? {};
+    command.option(value ? `${flagOf(field)} <${value}>` : flagOf(field), description);
+  }
+  return command.addHelpText("after", "\nEach flag is also a variable: --secret-master-key is TXCO_SECRET_MASTER_KEY.");
+}
+
+/** A flag wins over its variable. */
+export function settingsOf(session: Session, flags: Flags): Settings {
+  const given = Object.keys(settingFields).map((field) => [
+    field,
+    flags[field] ?? (process.env[variableOf(field)] || undefined),
+  ]);
+  const parsed = settingsSchema.safeParse({ ...Object.fromEntries(given), data: session.data });
+  if (!parsed.success) throw usageError(describeIssues(parsed.error, flagOf));
+  return parsed.data;
+}
+
+async function serveUntilSignalled(settings: Settings, options?: ServeOptions): Promise<void> {
+  const { serve } = await import("../../server/serve.js");
+  const server = await serve(settings, options);
+  // Each listener is gone after the first signal, so a second one ends a shutdown that hangs.
+  const signalled = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+  const { url, web_url } = server.client;
+  process.stdout.write(`txco is ready: admin ${url}, web ${web_url}, data in ${server.chassis.storage.folder.root}\n`);
+  await signalled;
+  await server.close();
+}
+
+export function serveCommands(program: Command): void {
+  withSettingFlags(addCommand(program, "serve", "run a chassis", "txco serve --data /var/lib/txco")).action(
+    act((session, flags: Flags) => serveUntilSignalled(settingsOf(session, flags))),
+  );
+
+  const description = "run a chassis, apply the stacks in a folder, and apply them again on save";
+  withSettingFlags(addCommand(program, "dev [dir]", description, "txco dev --allow-local-workspace --grant")).action(
+    act(async (session, flags: Flags, dir: string = ".") => {
+      const { applyOnSave } = await import("../dev.js");
+      // A person is reading, so the line for each request is left out unless asked for.
+      const settings = settingsOf(session, { logLevel: process.env.TXCO_LOG_LEVEL ?? "warn", ...flags });
+      await serveUntilSignalled(settings, { beforeReady: applyOnSave(dir, session.tenant) });
+    }),
+  );
+}

@@ -1,0 +1,40 @@
+import { Command, CommanderError } from "commander";
+import { ApiError } from "../client/transport.js";
+import { version } from "../system/version.js";
+import { commands } from "./commands/index.js";
+import { CliError, usageError } from "./io/errors.js";
+import { printRecord } from "./io/output.js";
+import { note, unreachableExit } from "./session.js";
+
+const program = new Command("txco")
+  .description("Hand secrets and capabilities to programs, under short-lived grants, on the record.")
+  .version(version)
+  .option("--data <dir>", "the local chassis's folder (TXCO_DATA; default: $XDG_STATE_HOME/txco)")
+  .option("--tenant <name>", "the tenant to work in (TXCO_TENANT; default: default)")
+  .option("--json", "print one JSON document")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("Add --help to see how this command is used.")
+  .addHelpText("after", "\nExample:\n  txco init release --env GH_TOKEN=GITHUB_PAT")
+  .exitOverride();
+for (const register of commands) register(program);
+
+function failureOf(error: unknown): CliError {
+  if (error instanceof CliError) return error;
+  if (error instanceof ApiError) {
+    return new CliError(error.code, error.message, error.status === 0 ? unreachableExit : 1);
+  }
+  if (error instanceof CommanderError) return usageError(error.message.replace(/^error: /, ""));
+  return new CliError("failed", error instanceof Error ? error.message : String(error));
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError && error.exitCode === 0)) {
+    const { code, message, exitCode } = failureOf(error);
+    // Commander has printed its own.
+    if (!(error instanceof CommanderError)) note(`txco: ${message}`);
+    if (program.opts().json) printRecord({ error: { code, message } }, true);
+    process.exitCode = exitCode;
+  }
+}

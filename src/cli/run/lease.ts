@@ -1,0 +1,99 @@
+import type { OpParams } from "../../chassis/ops/index.js";
+import type { RunGrantView } from "../../chassis/ops/run-grant-view.js";
+import type { TxcoClient } from "../../client/client.js";
+import { ApiError, type HttpAnswer } from "../../client/transport.js";
+import type { Masker } from "../../masking/index.js";
+import { note } from "../session.js";
+
+const renewRetryMsMax = 5000;
+const closeWaitMsMax = 10_000;
+
+/** A run grant and its token, held for one program: through each renewal, until it is closed. */
+export class Lease {
+  readonly #client: TxcoClient;
+  readonly #stack: string | undefined;
+  readonly #masker: Masker;
+  #grant: RunGrantView;
+  #token = "";
+  #tokenFor: string | undefined;
+  #renewal: Promise<void> = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  static async mint(
+    client: TxcoClient,
+    stack: string | undefined,
+    params: OpParams<"delegate/mint">,
+    masker: Masker,
+  ): Promise<Lease> {
+    return new Lease(client, stack, masker, await client.call("delegate/mint", params, { stack }));
+  }
+
+  private constructor(client: TxcoClient, stack: string | undefined, masker: Masker, grant: RunGrantView) {
+    this.#client = client;
+    this.#stack = stack;
+    this.#masker = masker;
+    this.#grant = grant;
+  }
+
+  get grant(): RunGrantView {
+    return this.#grant;
+  }
+
+  /** The current generation's token, which is masked from then on. */
+  async token(): Promise<string> {
+    const { id } = this.#grant;
+    if (this.#tokenFor !== id) {
+      this.#token = await this.#client.handOver(id, { stack: this.#stack });
+      this.#tokenFor = id;
+      this.#masker.add(Buffer.from(this.#token));
+    }
+    return this.#token;
+  }
+
+  /** Presents the current token. A request that a renewal overtook is put again, under the new generation. */
+  async present(path: string, body: Buffer): Promise<HttpAnswer> {
+    await this.#renewal;
+    const presented = this.#grant.id;
+    const answer = await this.#client.present(await this.token(), path, body);
+    if (answer.status !== 401 && answer.status !== 403) return answer;
+    await this.#renewal;
+    return presented === this.#grant.id ? answer : this.#client.present(await this.token(), path, body);
+  }
+
+  /** Renews halfway through each generation's life, measured by the chassis's clock. */
+  keepRenewing(): void {
+    const lifeMs = Date.parse(this.#grant.expires_at) - Date.parse(this.#grant.issued_at);
+    this.#renewAfter(Math.max(lifeMs / 2, 250));
+  }
+
+  async close(reason: string): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    await this.#renewal;
+    const { id, expires_at } = this.#grant;
+    const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
+    await this.#client.call("delegate/close", { id, reason }, options).catch(({ message }: Error) => {
+      note(`txco run: ${id} was not closed, and ends by ${expires_at} at the latest: ${message}`);
+    });
+  }
+
+  #renewAfter(waitMs: number): void {
+    if (this.#closed) return;
+    this.#timer = setTimeout(() => {
+      this.#renewal = this.#renew(waitMs);
+    }, waitMs);
+  }
+
+  async #renew(waitedMs: number): Promise<void> {
+    try {
+      const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
+      this.#grant = await this.#client.call("delegate/renew", { id: this.#grant.id }, options);
+      this.keepRenewing();
+    } catch (error) {
+      const passing = error instanceof ApiError && (error.status === 0 || error.status >= 500);
+      if (passing) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
+      else note(`txco run: the grant is no longer renewed: ${(error as Error).message}`);
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { constants } from "node:os";
+import type { TxcoClient } from "../../client/client.js";
+import { ApiError } from "../../client/transport.js";
+import { Masker } from "../../masking/index.js";
+import { newId } from "../../system/ids.js";
+import { type MintFlags, mintParams } from "../commands/delegate.js";
+import { CliError, usageError } from "../io/errors.js";
+import { type Session, unreachableExit } from "../session.js";
+import { checkProgram, runChild } from "./child.js";
+import { Lease } from "./lease.js";
+import { type Relay, startRelay } from "./relay.js";
+
+const refusedExit = 77;
+const endingSignals = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
+/** The caller's own authority, which the program must not inherit. */
+const withheldVariables = ["TXCO_TOKEN", "TXCO_STORE"];
+
+export interface RunFlags extends MintFlags {
+  sandbox?: string[];
+  allow?: string[];
+  run?: string;
+  renew?: boolean;
+}
+
+/** Mints, opens, runs the program as a child and closes the grant. Answers the exit code. */
+export async function runProgram(session: Session, flags: RunFlags, argv: string[]): Promise<number> {
+  const allow = [...(flags.sandbox ?? []), ...(flags.allow ?? [])];
+  if (allow.length === 0) throw usageError("name what the program may hold, with --sandbox or --allow");
+  const unstartable = checkProgram(argv[0] ?? "");
+  if (unstartable !== undefined) throw new CliError("no_program", unstartable.message, unstartable.exitCode);
+
+  const { client } = session;
+  const masker = new Masker(process.env.TXCO_TOKEN ? [Buffer.from(process.env.TXCO_TOKEN)] : []);
+  const interruption = new Interruption();
+  let lease: Lease | undefined;
+  let relay: Relay | undefined;
+  let exitCode: number | undefined;
+  try {
+    const params = mintParams(flags, flags.run ?? newId("run").replace("_", "-"), allow);
+    const held = await Lease.mint(client, flags.stack, params, masker);
+    lease = held;
+    const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
+    if (flags.renew) held.keepRenewing();
+    relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
+    const env = { ...inheritedEnv(), ...grantEnv(held, token, relay) };
+    exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker }));
+    return exitCode;
+  } catch (error) {
+    throw error instanceof ApiError ? launchFailure(error) : error;
+  } finally {
+    await relay?.close();
+    await lease?.close(closeReason(exitCode));
+  }
+}
+
+function closeReason(exitCode: number | undefined): string {
+  if (exitCode === undefined) return "not started";
+  return exitCode === 0 ? "done" : `exit ${exitCode}`;
+}
+
+async function openFor(
+  client: TxcoClient,
+  lease: Lease,
+  sandboxes: string[] | undefined,
+): Promise<{ token: string; exactEnv: Map<string, Buffer> }> {
+  const token = await lease.token();
+  return { token, exactEnv: sandboxes === undefined ? new Map() : await client.open(token, sandboxes) };
+}
+
+function inheritedEnv(): Record<string, string> {
+  const inherited = Object.entries(process.env).filter(([name]) => !withheldVariables.includes(name));
+  return Object.fromEntries(inherited.map(([name, value = ""]) => [name, value]));
+}
+
+function grantEnv({ grant }: Lease, token: string, relay: Relay): Record<string, string> {
+  return { TXCO_RUN: grant.run, TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: relay.socketPath, TXCO_BIN: relay.binPath };
+}
+
+/** Before the program starts, the exit codes are the launcher's. */
+function launchFailure({ code, message, status, rid }: ApiError): CliError {
+  if (status === 0 || status >= 500) return new CliError(code, message, unreachableExit);
+  if (status === 400) return new CliError(code, message, 2);
+  const explained = rid !== undefined && !/unauthorized|forbidden|no_tenant/.test(code);
+  const what = code === "refused" ? `sandbox ${message}` : message;
+  return new CliError(code, explained ? `${what}. See why with: txco audit explain ${rid}` : what, refusedExit);
+}
+
+/** Holds off the signals that would end this process with its grant left open. A running child gets them instead. */
+class Interruption {
+  exitCode: number | undefined;
+  readonly #arrived: Promise<CliError>;
+
+  constructor() {
+    this.#arrived = new Promise((resolve) => {
+      for (const signal of endingSignals) {
+        process.on(signal, () => {
+          this.exitCode ??= 128 + constants.signals[signal];
+          resolve(new CliError("interrupted", `${signal} arrived before the program started`, this.exitCode));
+        });
+      }
+    });
+  }
+
+  unless<Value>(work: Promise<Value>): Promise<Value> {
+    return Promise.race([work, this.#arrived.then((error) => Promise.reject(error))]);
+  }
+}
