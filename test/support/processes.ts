@@ -1,0 +1,61 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import { afterAll } from "vitest";
+
+export const txcoBin = fileURLToPath(new URL("../../bin/txco", import.meta.url));
+
+const running = new Set();
+afterAll(() => {
+  for (const child of running) child.kill("SIGKILL");
+});
+
+/** The developer's own TXCO_ settings must not reach a test, and an extra CA file slows every Node start. */
+export function cleanEnv(env = {}) {
+  const kept = Object.entries(process.env).filter(([name]) => !/^(TXCO_|NODE_EXTRA_CA_CERTS$)/.test(name));
+  return { ...Object.fromEntries(kept), ...env };
+}
+
+/** Starts a program, and gathers what it prints. Whatever still runs when the test file ends is killed. */
+export function start(program, args, { env, input, cwd } = {}) {
+  const child = spawn(program, args, { env: cleanEnv(env), cwd });
+  running.add(child);
+  const printed = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"]) {
+    child[stream].setEncoding("utf8").on("data", (text) => {
+      printed[stream] += text;
+    });
+  }
+  child.stdin.on("error", () => {}).end(input);
+  const ended = once(child, "close").then(([code, signal]) => {
+    running.delete(child);
+    return { code, signal, ...printed };
+  });
+
+  /** Resolves once either stream matches, and rejects if the program ends first. */
+  const prints = (pattern) =>
+    new Promise((resolve, reject) => {
+      const look = () => {
+        const match = pattern.exec(printed.stdout) ?? pattern.exec(printed.stderr);
+        if (match === null) return;
+        child.stdout.off("data", look);
+        child.stderr.off("data", look);
+        resolve(match);
+      };
+      child.stdout.on("data", look);
+      child.stderr.on("data", look);
+      ended.then(({ code, stderr }) => reject(new Error(`ended with ${code} before printing ${pattern}: ${stderr}`)));
+      look();
+    });
+
+  const stop = (signal = "SIGTERM") => {
+    child.kill(signal);
+    return ended;
+  };
+  return { child, printed, ended, prints, stop };
+}
+
+/** Runs `txco` to its end, and answers `{code, stdout, stderr}`. */
+export function txco(args, options) {
+  return start(txcoBin, args, options).ended;
+}
