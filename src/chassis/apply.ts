@@ -6,7 +6,7 @@ import { Refused } from "../ledger/errors.js";
 import { deploymentOf } from "../projections/stacks.js";
 import { formatProblem, lintStacks, type StackFiles } from "../stacks/index.js";
 import type { OpContext } from "./op.js";
-import { knownOps } from "./ops/for-rules.js";
+import { knownOps } from "./rule-ops.js";
 import type { Tenant } from "./tenant.js";
 
 /** A shorter value could be in a file by chance. */

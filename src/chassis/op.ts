@@ -7,6 +7,7 @@ import type { Sealed } from "../keys/sealing.js";
 import type { Caller } from "../ledger/batch.js";
 import { Refused } from "../ledger/errors.js";
 import { StoreError } from "../ledger/stores/store.js";
+import { runnerKeys } from "../stacks/op-options.js";
 import { describeIssues } from "../system/issues.js";
 import type { Chassis } from "./chassis.js";
 import type { Tenant } from "./tenant.js";
@@ -86,9 +87,6 @@ export function requireCaller(callers: readonly CallerKind[], { kind }: Actor): 
   const roles = callers.filter((caller) => caller !== "rule").join(" or ");
   throw new Refused("forbidden", `this takes a credential with the role ${roles}, and the caller's is ${kind}`);
 }
-
-/** These keys of a `WITH` clause are the rule runner's, and mean nothing to the op. */
-export const runnerKeys: readonly string[] = ["into", "redact", "omit"];
 
 export function withoutRunnerKeys(input: unknown): unknown {
   if (typeof input !== "object" || input === null || !runnerKeys.some((key) => key in input)) return input;

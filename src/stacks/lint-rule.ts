@@ -1,19 +1,19 @@
 import { appStack, grantStackName, owningStack, sandboxName } from "../events/names.js";
 import { bootStack, type Problem, type Rule } from "../rules/index.js";
-import { optionsOf } from "./op-options.js";
+import { describeUnknownOp, type KnownOps, opKey, optionsOf } from "./op-options.js";
 import { firstProblems, warningIn } from "./problems.js";
 
 export interface RuleSetting {
   stack: string;
   /** The names of the sandboxes that the app stack declares. */
   sandboxes: ReadonlySet<string>;
-  knownOps: ReadonlySet<string>;
+  knownOps: KnownOps;
 }
 
 const shownCharactersMax = 64;
 const sandboxOptions = new Map([
-  ["delegate/mint", "allow"],
-  ["workspace", "sandbox"],
+  ["txco://delegate/mint", "allow"],
+  ["workspace://", "sandbox"],
 ]);
 
 /** Warns of what compiles, but will fail or allow too much when it runs. */
@@ -21,32 +21,28 @@ export function lintRule(rule: Rule, setting: RuleSetting): Problem[] {
   const file = `${setting.stack}/${rule.file}`;
   const problems = owningStack(setting.stack) === grantStackName ? blindAllows(file, rule) : [];
   if (!rule.exec) return firstProblems(problems);
-  const op = opOf(rule.exec.target, setting);
-  if (op === undefined) return firstProblems([...problems, warningIn(file, unknownOp(rule.exec.target), rule.exec)]);
-  return firstProblems([...problems, ...unknownOptions(file, rule, op), ...missingSandboxes(file, rule, op, setting)]);
+  const { target } = rule.exec;
+  const op = opKey(setting.knownOps, target);
+  const cause = op === undefined ? unknownOp(target, setting) : unknownVerb(target, op);
+  if (cause !== undefined) problems.push(warningIn(file, `${cause}; the rule will fail when it runs`, rule.exec));
+  if (op === undefined || cause !== undefined) return firstProblems(problems);
+  const aboutParams = [...unknownOptions(file, rule, op, setting), ...missingSandboxes(file, rule, op, setting)];
+  return firstProblems([...problems, ...aboutParams]);
 }
 
-/** The op's name for `txco://`, else its scheme. Undefined if there is no such op. */
-function opOf(target: string, { stack, knownOps }: RuleSetting): string | undefined {
-  if (/^https?:\/\/./i.test(target)) return "http";
-  if (/^cap:\/\/./.test(target)) return "cap";
-  if (/^workspace:\/\/.+\/exec$/.test(target)) return "workspace";
-  const name = /^txco:\/\/(.+)$/.exec(target)?.[1] ?? "";
+function unknownOp(target: string, { stack }: RuleSetting): string | undefined {
   const builtIn = ["noop", "route", ...(stack === bootStack ? ["detect-tenant", "static"] : [])];
-  return knownOps.has(name) || builtIn.includes(name) ? name : undefined;
+  return builtIn.some((name) => target === `txco://${name}`) ? undefined : describeUnknownOp(target);
 }
 
-function unknownOp(target: string): string {
-  // The rest of an address may hold a password.
-  const shown = /^(txco:\/\/[\w/-]*|[\w+-]+:\/\/)/.exec(target)?.[0].slice(0, shownCharactersMax);
-  const cause = shown === undefined ? "EXEC needs a scheme, such as txco://" : `there is no op ${shown}`;
-  const fixed = shown === "workspace://" ? "a workspace's only op is workspace://NAME/exec" : cause;
-  return `${fixed}; the rule will fail when it runs`;
+function unknownVerb(target: string, op: string): string | undefined {
+  if (op !== "workspace://" || /\/\/.+\/exec$/.test(target)) return undefined;
+  return "a workspace's only op is workspace://NAME/exec";
 }
 
-function unknownOptions(file: string, rule: Rule, op: string): Problem[] {
-  const options = optionsOf(op);
-  if (!options) return [];
+function unknownOptions(file: string, rule: Rule, op: string, { knownOps }: RuleSetting): Problem[] {
+  const known = knownOps.get(op);
+  const options = known ? optionsOf(known.params) : [];
   return rule.params
     .filter(({ key }) => !options.some((option) => covers(option, key) || covers(key, option)))
     .map((param) => {

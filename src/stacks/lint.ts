@@ -4,6 +4,7 @@ import { type CompiledStack, compileStack, type StackFiles } from "./compile-sta
 import { roleOf } from "./layout.js";
 import { stackLimits } from "./limits.js";
 import { lintRule } from "./lint-rule.js";
+import type { KnownOps } from "./op-options.js";
 import { byteOrder, errorIn, inReadingOrder, warningIn } from "./problems.js";
 
 interface Linted {
@@ -12,8 +13,8 @@ interface Linted {
   problems: Problem[];
 }
 
-/** Every problem of these stacks, alone and together. `knownOps` holds the `txco://` ops, such as `grant/put`. */
-export function lintStacks(stacks: Record<string, StackFiles>, knownOps: ReadonlySet<string>): Problem[] {
+/** Every problem of these stacks, alone and together. */
+export function lintStacks(stacks: Record<string, StackFiles>, knownOps: KnownOps): Problem[] {
   const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
   const tooMuch = sizeProblem(entries);
   if (tooMuch) return [tooMuch];
@@ -47,7 +48,7 @@ function declared(files: StackFiles, kind: "sandbox" | "capability"): Map<string
   );
 }
 
-function ruleProblems({ stack }: Linted, all: Linted[], knownOps: ReadonlySet<string>): Problem[] {
+function ruleProblems({ stack }: Linted, all: Linted[], knownOps: KnownOps): Problem[] {
   const app = all.find((each) => each.stack.name === appStack(stack.name));
   const setting = { stack: stack.name, sandboxes: new Set(declared(app?.files ?? {}, "sandbox").keys()), knownOps };
   return stack.scopes.flatMap((scope) => scope.rules).flatMap((rule) => lintRule(rule, setting));

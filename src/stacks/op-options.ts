@@ -1,34 +1,40 @@
-const onEveryOp = ["into", "redact", "omit"];
+import { z } from "zod";
 
-/** The `WITH` keys of each op, by its scheme or, for `txco://`, by its name. */
-const optionsByOp = new Map<string, string[]>(
-  Object.entries({
-    http: ["method", "timeout", "secrets.headers"],
-    cap: ["input", "timeout"],
-    workspace: ["command", "args", "stdin", "cwd", "env", "secrets.env", "grant", "sandbox", "workspace", "timeout"],
-    "grant/put": ["principal", "kind", "name", "verbs", "reason"],
-    "grant/list": ["principal", "kind", "name", "include_revoked"],
-    "grant/revoke": ["id", "principal", "kind", "name", "reason"],
-    "delegate/mint": ["principal", "run", "allow", "workspace", "node_class", "ttl", "budget", "parent", "generation"],
-    "delegate/get": ["id"],
-    "delegate/revoke": ["id", "reason"],
-    "delegate/close": ["id", "reason"],
-    "principal/create": ["principal"],
-    "principal/disable": ["principal", "disabled"],
-    "user/create": ["email", "display_name", "verified"],
-    "user/get": ["id", "email"],
-    "user/disable": ["id", "disabled"],
-    "credential/create": ["principal", "scopes", "label"],
-    "credential/list": ["principal", "include_revoked"],
-    "credential/revoke": ["id", "principal"],
-    "credential/verify": ["password", "scope"],
-    "notebook/append": ["notebook", "type", "data", "object_key", "namespace"],
-    "notebook/read": ["notebook", "namespace", "after", "since", "until", "tail", "type", "limit"],
-  }),
-);
+const shownCharactersMax = 64;
 
-/** The options that `op` takes, or undefined for an op whose options lint does not check. */
-export function optionsOf(op: string): string[] | undefined {
-  const own = optionsByOp.get(op);
-  return own && [...own, ...onEveryOp];
+/** These keys of a `WITH` clause are the rule runner's, and mean nothing to the op. */
+export const runnerKeys: readonly string[] = ["into", "redact", "omit"];
+
+/** Ops by their whole target, such as `txco://grant/put`, or by their scheme, such as `https://`. */
+export type OpTable<Entry> = ReadonlyMap<string, Entry>;
+
+/** What lint needs of each op: the schema of its `WITH` clause. */
+export type KnownOps = OpTable<{ readonly params: z.ZodType }>;
+
+/** The key in `table` of the op that a rule's `EXEC` names. */
+export function opKey(table: OpTable<unknown>, target: string): string | undefined {
+  const scheme = /^[\w+-]+:\/\/(?=.)/.exec(target)?.[0].toLowerCase();
+  if (scheme === undefined) return undefined;
+  return [target, scheme].find((key) => table.has(key));
+}
+
+export function describeUnknownOp(target: string): string {
+  // The rest of an address may hold a password.
+  const shown = /^(txco:\/\/[\w/-]*|[\w+-]+:\/\/)/.exec(target)?.[0].slice(0, shownCharactersMax);
+  return shown === undefined ? "EXEC needs a scheme, such as txco://" : `there is no op ${shown}`;
+}
+
+/** The dotted `WITH` keys that an op with these params takes. */
+export function optionsOf(params: z.ZodType): string[] {
+  return [...keysOf(params), ...runnerKeys];
+}
+
+function keysOf(schema: z.core.$ZodType): string[] {
+  if (schema instanceof z.ZodPipe) return keysOf(schema.in);
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable) return keysOf(schema.unwrap());
+  if (!(schema instanceof z.ZodObject)) return [];
+  return Object.entries<z.ZodType>(schema.shape).flatMap(([key, field]) => {
+    const below = keysOf(field);
+    return below.length === 0 ? [key] : below.map((inner) => `${key}.${inner}`);
+  });
 }

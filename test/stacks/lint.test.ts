@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { knownOps } from "../../src/chassis/rule-ops.ts";
 import { compileStack, formatProblem, lintStacks } from "../../src/stacks/index.ts";
 
 const rule = "EMIT .a = 1";
 const github = { "SANDBOXES/github.yaml": "env: {A: secret:A}" };
-const lint = (stacks) => lintStacks(stacks, new Set(["grant/put", "delegate/mint"])).map(formatProblem);
+const lint = (stacks) => lintStacks(stacks, knownOps).map(formatProblem);
 const lintRule = (text, stack = "web") =>
   lint({ web: github, [stack]: { ...(stack === "web" && github), "1/a.txcl": text } });
 const many = (count, entry) => Object.fromEntries(Array.from({ length: count }, (_, n) => entry(n)));

@@ -14,7 +14,7 @@ const each = (paths, text) => Object.fromEntries(paths.map((path) => [path, text
 function read(dir) {
   const { stacks, problems } = readStackFolder(dir);
   const paths = Object.entries(stacks).flatMap(([name, files]) => Object.keys(files).map((path) => `${name} ${path}`));
-  return { paths: paths.sort(), report: [...problems, ...lintStacks(stacks, new Set())].map(formatProblem) };
+  return { paths: paths.sort(), report: [...problems, ...lintStacks(stacks, new Map())].map(formatProblem) };
 }
 
 test("a folder of stacks is the folder itself, or the one in it named OPS", () => {

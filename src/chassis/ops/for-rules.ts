@@ -18,6 +18,3 @@ export const ruleFamilies = {
 export const ruleOps: ReadonlyMap<string, Op> = new Map(
   Object.entries<Op>(ruleFamilies).filter(([, op]) => op.callers.includes("rule")),
 );
-
-/** As lint wants them. */
-export const knownOps: ReadonlySet<string> = new Set(ruleOps.keys());
