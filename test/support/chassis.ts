@@ -1,17 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll } from "vitest";
 import { settingsSchema } from "../../src/chassis/settings.js";
 import { TxcoClient } from "../../src/client/index.js";
 import { parseEvent } from "../../src/events/index.js";
 import { serve } from "../../src/server/serve.js";
+import { atEnd } from "./clean-up.js";
 import { start, txco, txcoBin } from "./processes.js";
 import { scratch } from "./scratch.js";
 
 export const freePorts = ["--admin-addr", "127.0.0.1:0", "--web-addr", "127.0.0.1:0"];
-
-const open = new Set();
-afterAll(() => Promise.all([...open].map((node) => node.stop())));
 
 /** The ways to use a running node. `client` is its admin's, on the default tenant. */
 function handleOf(data) {
@@ -39,8 +36,13 @@ function handleOf(data) {
 }
 
 /** `txco serve` (or `dev`, by `command`) as a process of its own. `stop("SIGKILL")` crashes it. */
-export async function startProcess({ data = join(scratch(), "data"), command = ["serve"], flags = [], env, cwd } = {}) {
-  const server = start(txcoBin, [...command, "--data", data, ...freePorts, ...flags], { env, cwd });
+export async function startProcess({
+  data = join(scratch(), "data"),
+  command = ["serve"],
+  flags = [],
+  ...options
+} = {}) {
+  const server = start(txcoBin, [...command, "--data", data, ...freePorts, ...flags], options);
   await server.prints(/txco is ready/);
   return { ...handleOf(data), process: server, stop: server.stop };
 }
@@ -49,7 +51,10 @@ export async function startProcess({ data = join(scratch(), "data"), command = [
 export async function startNode({ data = join(scratch(), "data"), clock, ...settings } = {}) {
   const given = { data, adminAddr: "127.0.0.1:0", webAddr: "127.0.0.1:0", logLevel: "silent", ...settings };
   const server = await serve(settingsSchema.parse(given), { clock });
-  const node = {
+  let closing;
+  const stop = () => (closing ??= server.close());
+  atEnd(stop);
+  return {
     ...handleOf(data),
     chassis: server.chassis,
     /** Every stored event of a tenant, from a position on. */
@@ -61,10 +66,8 @@ export async function startNode({ data = join(scratch(), "data"), clock, ...sett
         events.push(...page.map(({ body }) => parseEvent(body)));
       }
     },
-    stop: async () => open.delete(node) && server.close(),
+    stop,
   };
-  open.add(node);
-  return node;
 }
 
 /** A clock that moves only when it is told to. */

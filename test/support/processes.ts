@@ -1,14 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import { afterAll } from "vitest";
+import { atEnd } from "./clean-up.js";
 
 export const txcoBin = fileURLToPath(new URL("../../bin/txco", import.meta.url));
-
-const running = new Set();
-afterAll(() => {
-  for (const child of running) child.kill("SIGKILL");
-});
 
 /** The developer's own TXCO_ settings must not reach a test, and an extra CA file slows every Node start. */
 export function cleanEnv(env = {}) {
@@ -17,20 +12,17 @@ export function cleanEnv(env = {}) {
 }
 
 /** Starts a program, and gathers what it prints. Whatever still runs when the test file ends is killed. */
-export function start(program, args, { env, input, cwd } = {}) {
-  const child = spawn(program, args, { env: cleanEnv(env), cwd });
-  running.add(child);
+export function start(program, args, { env, input, cwd, stderr = "pipe" } = {}) {
+  const child = spawn(program, args, { env: cleanEnv(env), cwd, stdio: ["pipe", "pipe", stderr] });
+  atEnd(() => child.kill("SIGKILL"));
   const printed = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
-    child[stream].setEncoding("utf8").on("data", (text) => {
+    child[stream]?.setEncoding("utf8").on("data", (text) => {
       printed[stream] += text;
     });
   }
   child.stdin.on("error", () => {}).end(input);
-  const ended = once(child, "close").then(([code, signal]) => {
-    running.delete(child);
-    return { code, signal, ...printed };
-  });
+  const ended = once(child, "close").then(([code, signal]) => ({ code, signal, ...printed }));
 
   /** Resolves once either stream matches, and rejects if the program ends first. */
   const prints = (pattern) =>
@@ -39,11 +31,11 @@ export function start(program, args, { env, input, cwd } = {}) {
         const match = pattern.exec(printed.stdout) ?? pattern.exec(printed.stderr);
         if (match === null) return;
         child.stdout.off("data", look);
-        child.stderr.off("data", look);
+        child.stderr?.off("data", look);
         resolve(match);
       };
       child.stdout.on("data", look);
-      child.stderr.on("data", look);
+      child.stderr?.on("data", look);
       ended.then(({ code, stderr }) => reject(new Error(`ended with ${code} before printing ${pattern}: ${stderr}`)));
       look();
     });

@@ -2,17 +2,12 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { afterAll } from "vitest";
-
-const made = [];
-afterAll(() => {
-  for (const folder of made) rmSync(folder, { recursive: true, force: true });
-});
+import { atEnd } from "./clean-up.js";
 
 /** A new folder that holds `files` (path to content), removed when the test file ends. */
 export function scratch(files = {}) {
   const folder = mkdtempSync(join(tmpdir(), "txco-test-"));
-  made.push(folder);
+  atEnd(() => rmSync(folder, { recursive: true, force: true }));
   writeFiles(folder, files);
   return folder;
 }

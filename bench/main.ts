@@ -1,0 +1,25 @@
+import { availableParallelism, cpus } from "node:os";
+import { cleanUp } from "../test/support/clean-up.js";
+import { type Figure, printFigures } from "./figures.js";
+import { againstVault, bytesPerRelease } from "./peer.js";
+import { withRules } from "./rules.js";
+import { rounds, seconds } from "./wrk.js";
+
+const benchmarks: Record<string, () => Promise<Figure[]>> = {
+  vault: againstVault,
+  rules: withRules,
+  bytes: bytesPerRelease,
+};
+
+const asked = process.argv.slice(2);
+if (!asked.every((name) => Object.hasOwn(benchmarks, name))) {
+  console.error(`Name some of: ${Object.keys(benchmarks).join(", ")}. With no name, all of them run.`);
+  process.exit(2);
+}
+
+process.once("SIGINT", () => void cleanUp().finally(() => process.exit(130)));
+console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}.`);
+console.log(`A rate is the median of ${rounds} runs of ${seconds} s.`);
+for (const name of asked.length > 0 ? asked : Object.keys(benchmarks)) {
+  printFigures(name, await benchmarks[name]().finally(cleanUp));
+}
