@@ -1,23 +1,35 @@
-export const ruleRunsPerTenantMax = 1024;
-export const ruleRunsPerGrantMax = 128;
+export interface AdmissionLimits {
+  readonly totalMax: number;
+  readonly shareMax: number;
+}
 
-/** Bounds the `_grant` runs that wait on ops. One grant can take only a share, so it cannot shut the others out. */
+/** The `_grant` runs of one tenant that wait on ops. Each run grant has a share. */
+export const grantRunLimits: AdmissionLimits = { totalMax: 1024, shareMax: 128 };
+/** Its other runs. The web inlet has a share, and so has each credential and run grant. */
+export const stackRunLimits: AdmissionLimits = { totalMax: 1024, shareMax: 256 };
+
+/** Bounds the work in flight. One holder can take only a share, so it cannot shut the others out. */
 export class Admission {
-  readonly #byGrant = new Map<string, number>();
+  readonly #limits: AdmissionLimits;
+  readonly #byHolder = new Map<string, number>();
   #running = 0;
 
-  /** Answers how to leave again, or undefined if there is no room. */
-  enter(grant: string): (() => void) | undefined {
-    if (this.#running >= ruleRunsPerTenantMax || (this.#byGrant.get(grant) ?? 0) >= ruleRunsPerGrantMax)
-      return undefined;
-    this.#add(grant, 1);
-    return () => this.#add(grant, -1);
+  constructor(limits: AdmissionLimits) {
+    this.#limits = limits;
   }
 
-  #add(grant: string, change: number): void {
-    const count = (this.#byGrant.get(grant) ?? 0) + change;
-    if (count === 0) this.#byGrant.delete(grant);
-    else this.#byGrant.set(grant, count);
+  /** Answers how to leave again, or undefined if there is no room. */
+  enter(holder: string): (() => void) | undefined {
+    const { totalMax, shareMax } = this.#limits;
+    if (this.#running >= totalMax || (this.#byHolder.get(holder) ?? 0) >= shareMax) return undefined;
+    this.#add(holder, 1);
+    return () => this.#add(holder, -1);
+  }
+
+  #add(holder: string, change: number): void {
+    const count = (this.#byHolder.get(holder) ?? 0) + change;
+    if (count === 0) this.#byHolder.delete(holder);
+    else this.#byHolder.set(holder, count);
     this.#running += change;
   }
 }

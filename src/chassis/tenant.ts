@@ -2,8 +2,9 @@ import { accept } from "../commands/decision.js";
 import { expiryIsDue, sweepExpiries } from "../commands/expiry.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { SealedValues } from "../ledger/sealed-values.js";
-import { Admission } from "./admission.js";
+import { Admission, grantRunLimits, stackRunLimits } from "./admission.js";
 import { RefusalWindows } from "./refusal-window.js";
+import { WebAllowance } from "./runs/web-allowance.js";
 
 /** One tenant's ledger, with what this node keeps in memory for it. */
 export class Tenant {
@@ -11,7 +12,9 @@ export class Tenant {
   readonly ledger: Ledger;
   readonly values: SealedValues;
   readonly refusals: RefusalWindows;
-  readonly admission = new Admission();
+  readonly admission = new Admission(grantRunLimits);
+  readonly runs = new Admission(stackRunLimits);
+  readonly webAllowance = new WebAllowance();
 
   constructor(ledger: Ledger, refusalWindowMs: number) {
     this.name = ledger.tenant;

@@ -32,8 +32,11 @@ function compiled(state: State, { name, manifest }: ActiveStack): CompiledStack 
 export class Catalogue {
   readonly #stacks: ReadonlyMap<string, DeployedStack>;
   readonly capabilities: ReadonlyMap<string, DeclaredCapability>;
+  /** Where in the ledger these stacks took effect. */
+  readonly position: number;
 
-  constructor(stacks: readonly DeployedStack[]) {
+  constructor(stacks: readonly DeployedStack[], position: number = 0) {
+    this.position = position;
     this.#stacks = new Map(stacks.map((stack) => [stack.name, stack]));
     const declared = stacks.flatMap(({ name, capabilities }) =>
       [...capabilities.values()].map((capability) => ({ ...capability, stack: name })),
@@ -55,6 +58,7 @@ export function catalogueOf(state: State): Catalogue {
   if (catalogue === undefined) {
     catalogue = new Catalogue(
       deployment.stacks.map((stack) => ({ ...compiled(state, stack), version: stack.version })),
+      deployment.position,
     );
     catalogues.set(deployment, catalogue);
   }

@@ -18,6 +18,7 @@ export type RefusalCode =
   | "depth"
   | "stale_generation"
   | "conflict"
+  | "run_failed"
   | "no_tenant"
   | "no_stack"
   | "disabled"

@@ -5,6 +5,7 @@ import { identityEvents } from "./identity.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
 import { requestEvents } from "./requests.js";
+import { runEvents } from "./runs.js";
 import { secretEvents } from "./secrets.js";
 import { stackEvents } from "./stacks.js";
 
@@ -18,6 +19,7 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...runEvents,
 };
 
 export type EventType = keyof typeof eventSchemas;

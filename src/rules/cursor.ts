@@ -33,8 +33,10 @@ export class Cursor {
       const stack = this.stacks(name);
       if (stack) this.lineage.push(stack);
     }
-    if (this.lineage.length === 0) throw new RunError("error", "the run was sent to a stack that does not exist");
-    this.runningStack = stackName;
+    const [nearest] = this.lineage;
+    if (nearest === undefined) throw new RunError("error", "the run was sent to a stack that does not exist");
+    // A target may come from outside input, so ops are never told a name that nobody deployed.
+    this.runningStack = nearest.name;
     this.from = scope;
   }
 

@@ -29,6 +29,7 @@ const statusOf: Record<RefusalCode, number> = {
   parent_not_live: 409,
   stale_generation: 409,
   too_many: 409,
+  run_failed: 422,
   disabled: 503,
   store: 503,
   unavailable: 503,

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { dispatchOps } from "./dispatch.js";
 import { ruleFamilies } from "./for-rules.js";
 import { secretOps } from "./secret.js";
 import { stackOps } from "./stack.js";
@@ -8,6 +9,7 @@ import { tokenOps } from "./token.js";
 /** Every op, by `family/verb`. */
 export const ops = {
   ...ruleFamilies,
+  ...dispatchOps,
   ...secretOps,
   ...stackOps,
   ...tenantOps,

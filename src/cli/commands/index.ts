@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { authCommands } from "./auth.js";
 import { delegateCommands } from "./delegate.js";
+import { dispatchCommand } from "./dispatch.js";
 import { grantCommands } from "./grant.js";
 import { initCommand } from "./init.js";
 import { principalCommands } from "./principal.js";
@@ -17,6 +18,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   initCommand,
   runCommands,
   stackCommands,
+  dispatchCommand,
   secretsCommands,
   principalCommands,
   userCommands,

@@ -1,0 +1,16 @@
+import type { Command } from "commander";
+import { inputFlag, readJsonInput } from "../io/json-input.js";
+import { printRecord } from "../io/output.js";
+import { act, addCommand } from "../session.js";
+
+export function dispatchCommand(program: Command): void {
+  const example = `txco dispatch release --input '{"_deploy": {"id": "deploy-42"}}'`;
+  addCommand(program, "dispatch <stack>", "run a stack, and print its final envelope as JSON", example)
+    .option(...inputFlag)
+    .action(
+      act(async (session, options: { input?: string }, stack: string) => {
+        const input = await readJsonInput(options.input);
+        printRecord(await session.client.call("stack/dispatch", { stack, input }), true);
+      }),
+    );
+}
