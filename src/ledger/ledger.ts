@@ -15,6 +15,7 @@ import { type LedgerFault, Refused } from "./errors.js";
 import type { Heads } from "./heads.js";
 import type { Source } from "./history.js";
 import { firstKeySet, Keyring } from "./keyring.js";
+import type { Span } from "./merkle.js";
 import { Replica } from "./replica.js";
 import type { Store } from "./stores/store.js";
 import { Writer } from "./writer.js";
@@ -114,6 +115,11 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     return this.#fault;
   }
 
+  /** The root of a complete subtree of committed events, if it is large enough to be kept. */
+  subtree(span: Span): string | undefined {
+    return this.#replica.subtree(span);
+  }
+
   /** The node acting by itself, in a request of its own. */
   ownCaller(): Caller {
     return { actor: { kind: "node", id: this.#node }, rid: newId("rid") };
@@ -141,9 +147,10 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     await this.sync();
   }
 
-  /** Stops the ledger for a fault that was found outside the writer. */
+  /** Stops the ledger for a fault that was found outside the writer. A restart will come to the same fault. */
   halt(fault: LedgerFault): void {
     this.#writer.halt(fault);
+    this.#replica.forget();
   }
 
   /** Remembers the head and flushes the state. Call it often. */

@@ -19,12 +19,26 @@ export interface Frontier {
   readonly peaks: readonly string[];
 }
 
+/** The leaves from `start` up to, but not including, `end`. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Complete subtrees of at least this many leaves are worth keeping. A smaller one is hashed again from its events. */
+export const keptSubtreeLeavesMin = 256;
+
+/** Hears the root of each subtree worth keeping, as its last leaf is added. */
+export type SubtreeKeeper = (span: Span, root: string) => void;
+
 /** An RFC 6962 tree that keeps only what it needs to grow and to give its root. */
 export class MerkleTree {
   #size: number;
   readonly #peaks: string[];
+  readonly #keep: SubtreeKeeper | undefined;
 
-  constructor({ size, peaks }: Frontier = { size: 0, peaks: [] }) {
+  constructor({ size, peaks }: Frontier = { size: 0, peaks: [] }, keep?: SubtreeKeeper) {
+    this.#keep = keep;
     this.#size = size;
     this.#peaks = [...peaks];
   }
@@ -39,11 +53,13 @@ export class MerkleTree {
 
   append(leaf: string): void {
     let peak = leaf;
-    for (let full = this.#size; full % 2 === 1; full = (full - 1) / 2) {
+    const end = this.#size + 1;
+    for (let leaves = 2; end % leaves === 0; leaves *= 2) {
       peak = nodeHash(this.#peaks.pop() as string, peak);
+      if (leaves >= keptSubtreeLeavesMin) this.#keep?.({ start: end - leaves, end }, peak);
     }
     this.#peaks.push(peak);
-    this.#size += 1;
+    this.#size = end;
   }
 
   root(): string {
@@ -51,6 +67,6 @@ export class MerkleTree {
   }
 
   clone(): MerkleTree {
-    return new MerkleTree({ size: this.#size, peaks: this.#peaks });
+    return new MerkleTree({ size: this.#size, peaks: this.#peaks }, this.#keep);
   }
 }

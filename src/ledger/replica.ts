@@ -6,7 +6,7 @@ import type { Head } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
 import { assertExtends, behind, type Heads } from "./heads.js";
 import { holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
-import { MerkleTree } from "./merkle.js";
+import type { MerkleTree, Span } from "./merkle.js";
 import { Overlay } from "./overlay.js";
 import { StateFile } from "./state-file.js";
 import type { StoredEvent } from "./stores/store.js";
@@ -38,7 +38,7 @@ export class Replica {
     this.#options = options;
     this.#file = StateFile.open(options.stateFile);
     this.#overlay = new Overlay(this.#file.tables);
-    this.#tree = new MerkleTree(this.#file.frontier);
+    this.#tree = this.#file.tree();
     this.#flushedSize = this.#tree.size;
   }
 
@@ -61,6 +61,10 @@ export class Replica {
   /** False until the stored state has been checked against the store. */
   get checked(): boolean {
     return this.#checked;
+  }
+
+  subtree(span: Span): string | undefined {
+    return span.end <= this.size ? this.#file.subtree(span) : undefined;
   }
 
   /** A copy for a batch to grow. */
@@ -102,9 +106,14 @@ export class Replica {
     this.#file.close();
     this.#file = StateFile.create(this.#options.stateFile);
     this.#overlay = new Overlay(this.#file.tables);
-    this.#tree = new MerkleTree();
+    this.#tree = this.#file.tree();
     this.#flushedSize = 0;
     this.#checked = false;
+  }
+
+  /** Makes the next start fold from the first event. Until then, the open file goes on working. */
+  forget(): void {
+    StateFile.remove(this.#options.stateFile);
   }
 
   /** The file is disposable, so failing to write it costs only time at the next start. */

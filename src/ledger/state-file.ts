@@ -3,8 +3,8 @@ import Database from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { Layer } from "../projections/layer.js";
 import { projectionVersion, type TableName, type Tables, tableNames, tablesOver } from "../projections/state.js";
-import type { Entry, Range, ReadableTable } from "../projections/table.js";
-import type { Frontier } from "./merkle.js";
+import { type Entry, keyOf, type Range, type ReadableTable, type Table } from "../projections/table.js";
+import { type Frontier, MerkleTree, type Span } from "./merkle.js";
 
 const cachedCharsPerTableMax = 1024 * 1024;
 /** What an entry costs the cache besides its JSON. */
@@ -22,7 +22,7 @@ class StoredTable implements ReadableTable<unknown> {
     Database.Statement<[string, string, string | null, number], [string, string]>
   >;
 
-  constructor(db: Database.Database, name: TableName) {
+  constructor(db: Database.Database, name: TableName | "subtrees") {
     db.exec(`CREATE TABLE IF NOT EXISTS ${name} (key TEXT PRIMARY KEY, row TEXT NOT NULL) WITHOUT ROWID`);
     this.#select = db.prepare<[string], string>(`SELECT row FROM ${name} WHERE key = ?`).pluck();
     this.#upsert = db.prepare(`INSERT OR REPLACE INTO ${name} VALUES (?, ?)`);
@@ -65,6 +65,7 @@ class StoredTable implements ReadableTable<unknown> {
 export class StateFile {
   readonly tables: Tables;
   readonly #db: Database.Database;
+  readonly #subtrees: Table<unknown>;
   readonly #parts: { readonly stored: StoredTable; readonly unflushed: Layer<unknown> }[] = [];
 
   /** An empty path gives a temporary file. A file that is damaged, or of another version, is started afresh. */
@@ -77,15 +78,19 @@ export class StateFile {
   }
 
   static create(path: string): StateFile {
-    if (path !== "") for (const suffix of ["", "-wal", "-shm"]) rmSync(path + suffix, { force: true });
+    StateFile.remove(path);
     return new StateFile(path);
+  }
+
+  static remove(path: string): void {
+    if (path !== "") for (const suffix of ["", "-wal", "-shm"]) rmSync(path + suffix, { force: true });
   }
 
   private constructor(path: string) {
     const db = new Database(path);
     this.#db = db;
     try {
-      const version = `${projectionVersion} ${tableNames.join(" ")}`;
+      const version = `${projectionVersion} ${tableNames.join(" ")} subtrees`;
       db.pragma("journal_mode = WAL");
       db.pragma("synchronous = NORMAL");
       db.pragma("cache_size = -4096");
@@ -94,12 +99,14 @@ export class StateFile {
         `INSERT INTO reflects SELECT ?, '{"size":0,"peaks":[]}' WHERE NOT EXISTS (SELECT 1 FROM reflects)`,
       ).run(version);
       if (db.prepare("SELECT version FROM reflects").pluck().get() !== version) throw new Error("stale state");
-      this.tables = tablesOver((name) => {
+      const open = (name: TableName | "subtrees"): Table<unknown> => {
         const stored = new StoredTable(db, name);
         const unflushed = new Layer(stored);
         this.#parts.push({ stored, unflushed });
         return unflushed;
-      });
+      };
+      this.tables = tablesOver(open);
+      this.#subtrees = open("subtrees");
     } catch (error) {
       db.close();
       throw error;
@@ -109,6 +116,18 @@ export class StateFile {
   /** The history that the last flush reflects. */
   get frontier(): Frontier {
     return JSON.parse(this.#db.prepare<[], string>("SELECT frontier FROM reflects").pluck().get() as string);
+  }
+
+  /**
+   * The tree at `frontier`. It and its clones keep their large subtrees here, which makes proofs quick.
+   * What a dropped draft keeps lies past the head, and is overwritten before the head gets there.
+   */
+  tree(): MerkleTree {
+    return new MerkleTree(this.frontier, ({ start, end }, root) => this.#subtrees.set(keyOf(end, start), root));
+  }
+
+  subtree({ start, end }: Span): string | undefined {
+    return this.#subtrees.get(keyOf(end, start)) as string | undefined;
   }
 
   get unflushedRows(): number {

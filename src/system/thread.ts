@@ -1,0 +1,40 @@
+import { on, once } from "node:events";
+import { type MessagePort, parentPort, Worker, workerData } from "node:worker_threads";
+
+/** Long reads make much short-lived garbage, and V8's default room for it would be most of their memory. */
+const youngMibMax = 12;
+
+/**
+ * Runs a module in a thread of its own, and yields what it passes to `yieldToParent`. The thread keeps one item
+ * ahead of the reader, and ends when the reader stops. `module` is a path under dist/, since a thread runs no
+ * TypeScript.
+ */
+export async function* fromThread<Item>(module: string, input: unknown, signal: AbortSignal): AsyncGenerator<Item> {
+  signal.throwIfAborted();
+  const thread = new Worker(new URL(`../../dist/${module}`, import.meta.url), {
+    workerData: input,
+    resourceLimits: { maxYoungGenerationSizeMb: youngMibMax },
+  });
+  try {
+    for await (const [next] of on(thread, "message", { signal }) as AsyncIterable<[IteratorResult<Item>]>) {
+      if (next.done) return;
+      thread.postMessage("taken");
+      yield next.value;
+    }
+  } finally {
+    // Terminating a thread inside a native driver can end the whole process, so it is asked to stop.
+    thread.on("error", () => undefined).postMessage("stop");
+  }
+}
+
+/** The thread's side of `fromThread`. What the job throws loses its class, so yield the failures that you foresee. */
+export async function yieldToParent<Input, Item>(job: (input: Input) => AsyncIterable<Item>): Promise<void> {
+  const parent = parentPort as MessagePort;
+  let reply: Promise<unknown[]> | undefined;
+  for await (const value of job(workerData)) {
+    if ((await reply)?.[0] === "stop") break;
+    reply = once(parent, "message");
+    parent.postMessage({ done: false, value });
+  }
+  parent.postMessage({ done: true });
+}
