@@ -4,6 +4,7 @@ import { grantEvents } from "./grants.js";
 import { identityEvents } from "./identity.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
+import { proofEvents } from "./proof.js";
 import { requestEvents } from "./requests.js";
 import { runEvents } from "./runs.js";
 import { secretEvents } from "./secrets.js";
@@ -19,6 +20,7 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...proofEvents,
   ...runEvents,
 };
 

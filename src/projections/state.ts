@@ -7,6 +7,7 @@ import { type SecretRows, secretTables } from "./secrets.js";
 import { type StackRows, stackTables } from "./stacks.js";
 import { type StandingGrantRows, standingGrantTables } from "./standing-grants.js";
 import type { ReadableTable, Table } from "./table.js";
+import { type VerificationRows, verificationTables } from "./verification.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
 export const projectionVersion = 1;
@@ -18,6 +19,7 @@ interface Rows
     PrincipalRows,
     SecretRows,
     StackRows,
+    VerificationRows,
     StandingGrantRows,
     RunGrantRows {}
 
@@ -27,6 +29,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   principalTables,
   secretTables,
   stackTables,
+  verificationTables,
   standingGrantTables,
   runGrantTables,
 ];
