@@ -1,0 +1,41 @@
+import { because, type StoryLines, secretLabel, who } from "./line.js";
+
+export const administrationLines: StoryLines = {
+  LedgerCreated: ({ ledger }) => `the ledger ${ledger} began`,
+  SealedValuesErased: ({ values }) => `the chassis erased ${values.length} of its sealed values`,
+  TenantCreated: ({ name }, { actor }) => `${who(actor)} created the tenant ${name}`,
+  TenantSuspended: ({ reason }, { actor }) => `${who(actor)} suspended the tenant${because(reason)}`,
+  TenantResumed: (_data, { actor }) => `${who(actor)} resumed the tenant`,
+  NodeStarted: ({ host, version }, { actor }) => `the node ${actor.id} started on ${host}, version ${version}`,
+  NodeStopped: (_data, { actor }) => `the node ${actor.id} stopped`,
+
+  CredentialIssued: ({ role, credential, label }, { actor }) =>
+    `${who(actor)} issued the ${role} credential ${credential}${because(label)}`,
+  CredentialRevoked: ({ credential }, { actor }) => `${who(actor)} revoked the credential ${credential}`,
+  PrincipalCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
+  UserCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
+  PrincipalDisabled: ({ principal }, { actor }) => `${who(actor)} disabled ${principal}`,
+  PrincipalEnabled: ({ principal }, { actor }) => `${who(actor)} enabled ${principal}`,
+  PasswordCreated: ({ principal, password_id }, { actor }) =>
+    `${who(actor)} gave ${principal} the app password ${password_id}`,
+  PasswordRevoked: ({ principal, password_id }, { actor }) =>
+    `${who(actor)} revoked the app password ${password_id} of ${principal}`,
+
+  SecretVersionStored: (secret, { actor }) => `${who(actor)} stored ${secretLabel(secret)}`,
+  SecretPolicySet: (data, { actor }) => `${who(actor)} set the pull policy of ${secretLabel(data)} to ${data.pull}`,
+  SecretRevoked: (secret, { actor }) => `${who(actor)} revoked the secret ${secretLabel(secret)}`,
+  SecretUsed: (data, { actor }) => `${who(actor)} used ${secretLabel(data)} in its own ${data.use} for ${data.target}`,
+
+  StackFileStored: ({ hash, part, parts }, { actor }) =>
+    `${who(actor)} stored the stack file ${hash.slice(0, 12)}${parts === 1 ? "" : `, part ${part + 1} of ${parts}`}`,
+  StacksActivated({ stacks, removed }, { actor }) {
+    const changes = [
+      ...stacks.map(({ name, version }) => `applied ${name} v${version}`),
+      ...removed.map((name) => `removed ${name}`),
+    ];
+    return `${who(actor)} ${changes.join(", ")}`;
+  },
+
+  AuditQueried: ({ question, params }, { actor }) =>
+    `${who(actor)} asked audit ${question}${params.map(({ name, value }) => ` ${name}=${value}`).join("")}`,
+};

@@ -1,0 +1,24 @@
+import type { EventData, LedgerEvent } from "../../events/index.js";
+import { because, type StoryLines, who, work } from "./line.js";
+
+function minted(data: EventData<"RunGrantMinted">, { actor }: Pick<LedgerEvent, "actor">): string {
+  const how = data.parent === undefined ? `minted ${data.grant}` : `narrowed ${data.parent} to ${data.grant}`;
+  const terms = `generation ${data.generation}, ${data.node_class} node, budget ${data.budget}, until ${data.expires_at}`;
+  return `${who(actor)} ${how} for ${work(data)}: may open ${data.allow.join(", ")}; ${terms}`;
+}
+
+export const grantLines: StoryLines = {
+  StandingGrantPut: ({ principal, kind, name, reason }, { actor }) =>
+    `${who(actor)} granted ${principal} the ${kind} ${name}${because(reason)}`,
+  StandingGrantRevoked: ({ principal, kind, name, reason }, { actor }) =>
+    `${who(actor)} took the ${kind} ${name} from ${principal}${because(reason)}`,
+  RunGrantMinted: minted,
+  RunGrantNarrowed: minted,
+  MintRefused: ({ principal, run, allow, code }, { actor }) =>
+    `${who(actor)} was refused a run grant for ${principal} (run ${run}) to open ${allow.join(", ")}: ${code}`,
+  RunGrantClosed: (data, { actor }) => `${who(actor)} closed ${data.grant} of ${work(data)}${because(data.reason)}`,
+  RunGrantRevoked: (data, { actor }) => `${who(actor)} revoked ${data.grant} of ${work(data)}`,
+  RunGrantExpired: (data) => `${data.grant} of ${work(data)} expired`,
+  TokenIssued: (data, { actor }) =>
+    `${who(actor)} handed ${data.grant} to ${data.purpose === "exec" ? "a command of " : ""}${work(data)}`,
+};

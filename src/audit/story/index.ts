@@ -1,0 +1,22 @@
+import type { LedgerEvent } from "../../events/index.js";
+import { administrationLines } from "./administration.js";
+import { grantLines } from "./grants.js";
+import { type StoryLines, who } from "./line.js";
+import { requestLines } from "./requests.js";
+
+const lines: StoryLines = {
+  ...administrationLines,
+  ...grantLines,
+  ...requestLines,
+};
+
+/** For a type with no line of its own: who caused it, and its simple fields. */
+function plainly({ type, actor, data }: LedgerEvent): string {
+  const fields = Object.entries(data).filter(([, value]) => typeof value !== "object");
+  return `${type} by ${who(actor)}${fields.map(([name, value]) => ` ${name}=${JSON.stringify(value)}`).join("")}`;
+}
+
+export function storyOf(event: LedgerEvent): string {
+  const line = lines[event.type] as ((data: unknown, event: LedgerEvent) => string) | undefined;
+  return line?.(event.data, event) ?? plainly(event);
+}

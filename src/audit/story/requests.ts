@@ -1,0 +1,64 @@
+import type { EventData } from "../../events/index.js";
+import type { RefusalReason, Ruling } from "../../events/requests.js";
+import { because, type StoryLines, secretLabel, work } from "./line.js";
+
+export const reasonInWords: Record<RefusalReason, string> = {
+  unknown_grant: "the ledger has no such run grant",
+  expired: "the run grant had expired",
+  closed: "the run grant was closed",
+  superseded: "its run had been minted again",
+  revoked: "the run grant was revoked",
+  clock_skew: "the run grant was issued in this node's future",
+  tenant_suspended: "the tenant was suspended",
+  other_stack: "the run grant is another stack's",
+  other_workspace: "the run grant is for another workspace",
+  sandbox_not_named: "the run grant does not name the sandbox",
+  variable_conflict: "two of the sandboxes set one variable",
+  too_many_variables: "the sandboxes set too many variables",
+  exists: "it does not exist",
+  allowlist: "the run grant does not name it",
+  standing: "the principal has no standing grant for it, or is disabled",
+  pull: "its pull policy does not admit this node",
+  budget: "the budget was spent",
+  rule: "a rule refused",
+  held: "a rule held it for approval",
+  rule_error: "a rule failed",
+  rule_timeout: "the rules ran out of time",
+  rule_admission: "the node had no room to run the rules",
+  rule_malformed: "a rule's answer was malformed",
+};
+
+function why(reason: RefusalReason): string {
+  return `${reason}: ${reasonInWords[reason]}`;
+}
+
+function ruled({ file, stack, version, note }: Ruling): string {
+  if (file === undefined) return `no rule of _grant v${version} decided`;
+  return `rule ${stack}/${file} (v${version})${because(note)}`;
+}
+
+function request(data: EventData<"RequestDecided">): string {
+  const { kind, name, secret, sandbox, env, proposal, rules, reason } = data;
+  const wanted = kind === "secret" && secret ? secretLabel({ name, ...secret }) : `the ${kind} ${name}`;
+  return [
+    `${work(data)} asked for ${wanted}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}`,
+    proposal && `proposal ${proposal === "allow" ? "allow" : `refuse (${proposal})`}`,
+    rules && ruled(rules),
+    `verdict ${reason === undefined ? "allow" : `refuse (${why(reason)})`}`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+export const requestLines: StoryLines = {
+  RequestDecided: request,
+  BudgetCharged: ({ grant, spent }) => `${grant} was charged one call, ${spent} so far`,
+  SandboxOpened: (data) =>
+    `${work(data)} opened ${data.sandboxes.join(", ")} and was handed ${data.released.map(secretLabel).join(", ") || "no secret"}`,
+  SandboxRefused: (data) =>
+    `${work(data)} was refused ${data.sandbox ?? data.sandboxes.join(", ")} and handed nothing (${why(data.reason)})`,
+  CapabilityCalled: (data) => `${work(data)} called ${data.name}`,
+  CapabilityRefused: (data) => `${work(data)} was refused the call ${data.name} (${why(data.reason)})`,
+  RefusalsRepeated: (data) =>
+    `${work(data)} was refused ${data.count} more ${data.count === 1 ? "time" : "times"} after ${data.first_rid} (${why(data.reason)})`,
+};
