@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { OpName, OpParams, OpResult } from "../chassis/ops/index.js";
+import type { OpName, OpParams, OpResult } from "../server/api.js";
 import {
   ApiError,
   type Endpoint,

@@ -1,5 +1,5 @@
-export type { OpName, OpParams, OpResult } from "../chassis/ops/index.js";
 export type { Actor } from "../events/fields.js";
 export type { EventData, EventType, LedgerEvent } from "../events/index.js";
+export type { OpName, OpParams, OpResult } from "../server/api.js";
 export { type CallOptions, type ClientOptions, TxcoClient } from "./client.js";
 export { ApiError } from "./transport.js";

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { auditEvents } from "./audit.js";
 import { type Actor, actor, count, instant } from "./fields.js";
 import { grantEvents } from "./grants.js";
 import { identityEvents } from "./identity.js";
@@ -20,6 +21,7 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...auditEvents,
   ...proofEvents,
   ...runEvents,
 };

@@ -2,8 +2,8 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { defineOp, invokeOp, type Op, type OpRequest } from "../chassis/op.js";
-import { ops } from "../chassis/ops/index.js";
 import { issueRunToken } from "../chassis/run-tokens.js";
+import { apiOps } from "./api.js";
 import { stackQuery, tenantParams } from "./bearer-auth.js";
 import { bodyBytesMax } from "./listener.js";
 
@@ -49,7 +49,7 @@ export function registerOps(scope: FastifyInstance, chassis: Chassis, table: Rec
 }
 
 export function opRoutes(scope: FastifyInstance, chassis: Chassis): void {
-  registerOps(scope, chassis, ops);
+  registerOps(scope, chassis, apiOps);
   const name = "delegate/token";
   const schema = { ...describeOp(name, handOver), params: runParams, body: z.object({}) };
   scope.post("/runs/:id/token", { schema, config: { op: name } }, (request) =>

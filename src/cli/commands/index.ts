@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { auditCommands } from "./audit.js";
 import { authCommands } from "./auth.js";
 import { delegateCommands } from "./delegate.js";
 import { dispatchCommand } from "./dispatch.js";
@@ -24,6 +25,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   userCommands,
   grantCommands,
   delegateCommands,
+  auditCommands,
   authCommands,
   tenantCommands,
 ];
