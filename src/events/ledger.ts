@@ -1,14 +1,38 @@
 import { z } from "zod";
-import { event, keySetId } from "./fields.js";
+import { event, instant, keySetId, ordinal } from "./fields.js";
 import { idOf, tenantName, text } from "./names.js";
 
 export const erasuresPerEventMax = 256;
+
+const checkpointKey = z.string().max(256);
+const masterKeyId = z.string().length(16);
 
 export const ledgerEvents = {
   LedgerCreated: event("A ledger began. It is always the event at position 0.", {
     ledger: idOf("ldg"),
     keys: keySetId,
-    checkpoint_key: z.string().max(256),
+    checkpoint_key: checkpointKey,
+  }),
+  LedgerRestored: event(
+    "The history before this event is an older copy, and what once followed it is abandoned. Every live run grant " +
+      "and open control ends, and the tenant is suspended. In `_system`, every admin credential is revoked instead.",
+    {
+      epoch: ordinal,
+      /** The newest head that the restoring node knew of, with its root in base64. Absent if it knew of none. */
+      abandoned: z.strictObject({ epoch: ordinal, size: ordinal, root: z.string().length(44) }).optional(),
+      /** Absent when the store was taken back by its own tools. */
+      backup_taken_at: instant.optional(),
+    },
+  ),
+  KeysRotated: event("New keys protect this commit and what follows. The old ones only read earlier history.", {
+    keys: keySetId,
+    checkpoint_key: checkpointKey,
+    /** A signed note in which the old checkpoint key names the new one. */
+    endorsement: z.string().max(1024),
+  }),
+  MasterKeyRotated: event("Another master key wraps every keyring. Only `_system` holds this event.", {
+    master_key: masterKeyId,
+    previous: masterKeyId,
   }),
   SealedValuesErased: event("Sealed values whose erasure an earlier event ordered are gone from the store.", {
     values: z.array(idOf("sld")).max(erasuresPerEventMax),

@@ -31,5 +31,12 @@ export const credentialTables: Projection<CredentialRows> = {
     CredentialRevoked(tables, { at, data }) {
       tables.credentials.set(data.credential, { ...required(tables.credentials, data.credential), revokedAt: at });
     },
+    // A revoked admin may be back, and admins are who review a restore. Each node's client.json gets a new credential.
+    LedgerRestored(tables, { at }) {
+      for (const [id, credential] of tables.credentials.scan()) {
+        if (credential.terms.role !== "admin" || credential.revokedAt !== undefined) continue;
+        tables.credentials.set(id, { ...credential, revokedAt: at });
+      }
+    },
   },
 };

@@ -1,3 +1,4 @@
+import { systemTenant } from "../events/names.js";
 import type { Projection, State, Tables } from "./state.js";
 import { required } from "./table.js";
 
@@ -9,6 +10,8 @@ export interface LedgerFacts {
   /** The key set that protects new commits, values and tokens. */
   readonly keys: string;
   readonly suspended: boolean;
+  /** In `_system`, once the master key has been rotated: the id of the one that counts. */
+  readonly masterKey?: string;
 }
 
 export interface TenantEntry {
@@ -42,6 +45,10 @@ export const ledgerTables: Projection<LedgerRows> = {
     LedgerCreated(tables, { tenant, data }) {
       tables.ledger.set(onlyRow, { id: data.ledger, tenant, epoch: 1, keys: data.keys, suspended: false });
     },
+    LedgerRestored: (tables, { tenant, data }) =>
+      amend(tables, { epoch: data.epoch, suspended: tenant !== systemTenant }),
+    KeysRotated: (tables, { data }) => amend(tables, { keys: data.keys }),
+    MasterKeyRotated: (tables, { data }) => amend(tables, { masterKey: data.master_key }),
     TenantSuspended: (tables) => amend(tables, { suspended: true }),
     TenantResumed: (tables) => amend(tables, { suspended: false }),
     TenantCreated(tables, { at, data }) {

@@ -1,6 +1,7 @@
 import { type MintRequest, mintRequest } from "../events/grants.js";
 import type { LedgerEvent } from "../events/index.js";
 import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../events/names.js";
+import { ledgerFacts } from "./ledger.js";
 import type { Projection, State, Tables } from "./state.js";
 import { keyOf, required, rows, under } from "./table.js";
 
@@ -34,6 +35,8 @@ export interface RunGrant {
   readonly hasChildren?: true;
   /** The stack or runner credential that minted it. */
   readonly credential?: string | undefined;
+  /** The key set at its mint. Older ones sign no token for it. */
+  readonly keys: string;
   readonly issuedAt: number;
   readonly expiresAt: number;
   readonly end?: GrantEnd;
@@ -98,6 +101,7 @@ function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" 
     parent: data.parent,
     depth: parent === undefined ? 0 : parent.depth + 1,
     credential: actor.kind === "stack" || actor.kind === "runner" ? actor.id : undefined,
+    keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),
   };
@@ -149,6 +153,11 @@ export const runGrantTables: Projection<RunGrantRows> = {
       endRunGrant(tables, data.grant, { cause: "revoked", at, position }),
     RunGrantExpired: (tables, { at, position, data }) =>
       endRunGrant(tables, data.grant, { cause: "expired", at, position }),
+    LedgerRestored(tables, { at, position }) {
+      for (const id of rows(tables.liveRunGrants)) {
+        endRunGrant(tables, id, { cause: "revoked", at, position, reason: "the ledger was restored" });
+      }
+    },
     CredentialRevoked(tables, { at, position, data }) {
       for (const grant of liveRunGrants(tables)) {
         if (grant.credential !== data.credential) continue;
