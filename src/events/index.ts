@@ -56,14 +56,21 @@ const envelope = {
   actor,
 };
 
-const [first, ...rest] = Object.entries(eventSchemas).map(([type, data]) =>
-  z.strictObject({ ...envelope, type: z.literal(type), data }),
-);
-const anyEvent = z.discriminatedUnion("type", [first as NonNullable<typeof first>, ...rest]);
+const knownType = z.object({ type: z.enum(Object.keys(eventSchemas) as EventType[]) });
+/** Compiling makes the check several times cheaper. It waits for a type's first event, so that start-up stays short. */
+const compiled = new Map<unknown, z.ZodType>();
+
+function compileFor(value: unknown): z.ZodType {
+  const { type } = knownType.parse(value);
+  const schema = z.compile(z.strictObject({ ...envelope, type: z.literal(type), data: eventSchemas[type] }));
+  compiled.set(type, schema);
+  return schema;
+}
 
 /** Throws a ZodError unless `value` is an event of this format, with no field to spare. */
 export function assertEvent(value: unknown): asserts value is LedgerEvent {
-  anyEvent.parse(value);
+  const schema = compiled.get((value as { type?: unknown } | null)?.type) ?? compileFor(value);
+  if (!z.validate(schema, value)) schema.parse(value);
 }
 
 export function parseEvent(line: string): LedgerEvent {
