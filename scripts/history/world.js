@@ -1,5 +1,5 @@
 import { ApiError, TxcoClient } from "../../dist/client/index.js";
-import { principals, exampleValue } from "./company.js";
+import { exampleValue, principals } from "./company.js";
 
 export const dayMs = 86_400_000;
 
