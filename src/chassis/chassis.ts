@@ -10,6 +10,7 @@ import type { Settings } from "./settings.js";
 import { openStorage, type Storage } from "./storage.js";
 import type { Tenant } from "./tenant.js";
 import { Tenants } from "./tenants.js";
+import { Workspaces } from "./workspace/workspaces.js";
 
 const upkeepIntervalMs = 250;
 
@@ -23,6 +24,7 @@ export class Chassis {
   readonly storage: Storage;
   readonly tenants: Tenants;
   readonly runTokens: RunTokens;
+  readonly workspaces: Workspaces;
   readonly #upkeeps = new Map<Tenant, Promise<unknown>>();
   readonly #stopping = new AbortController();
   #timer: NodeJS.Timeout | undefined;
@@ -40,6 +42,7 @@ export class Chassis {
     const { metrics, node } = this;
     this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs: settings.grantRefusalWindow });
     this.runTokens = new RunTokens(this.tenants);
+    this.workspaces = new Workspaces(storage.folder.workspaces);
   }
 
   get ready(): boolean {
@@ -64,6 +67,7 @@ export class Chassis {
 
   async close(): Promise<void> {
     this.beginShutdown();
+    await this.workspaces.ended();
     if (this.#timer !== undefined) {
       clearInterval(this.#timer);
       await Promise.all(this.#upkeeps.values());

@@ -44,10 +44,9 @@ export async function open(presenter: Presenter, opening: Opening): Promise<Rele
   const attempt = new Attempt(presenter, opening.presentation.grant);
   const outcome = await attempt.carryThrough(openSandboxes(opening, attempt));
   if (outcome.status === "denied") return outcome;
-  return {
-    status: "released",
-    env: new Map(outcome.variables.map(({ variable, value }) => [variable, attempt.value(value)])),
-  };
+  const env = new Map(outcome.variables.map(({ variable, value }) => [variable, attempt.value(value)]));
+  presenter.chassis.workspaces.opened(opening.presentation.token_id, env.values());
+  return { status: "released", env };
 }
 
 /** Decides and charges a capability call. The caller then runs the stack that answers it. */

@@ -1,14 +1,19 @@
 import type { OpAnswer, OpCall, RunResult } from "../rules/index.js";
 import { describeUnknownOp, type OpTable, opKey } from "../stacks/op-options.js";
 import { ruleOps } from "./ops/for-rules.js";
+import { httpRunner } from "./runners/http.js";
 import { ledgerOpRunner } from "./runners/ledger-op.js";
 import type { RunContext, Runner } from "./runners/runner.js";
+import { workspaceRunner } from "./runners/workspace.js";
 
 export type { RunContext };
 
 /** All that a rule may `EXEC`. Lint checks stacks against this same table. */
 export const knownOps: OpTable<Runner> = new Map([
   ...[...ruleOps].map(([name, op]) => [`txco://${name}`, ledgerOpRunner(name, op)] as const),
+  ["workspace://", workspaceRunner],
+  ["http://", httpRunner],
+  ["https://", httpRunner],
 ]);
 
 /** Carries out one rule's `EXEC`. An op's failure is data in its answer. */

@@ -10,6 +10,7 @@ import { requestEvents } from "./requests.js";
 import { runEvents } from "./runs.js";
 import { secretEvents } from "./secrets.js";
 import { stackEvents } from "./stacks.js";
+import { workspaceEvents } from "./workspaces.js";
 
 export const formatVersion = 1;
 
@@ -21,6 +22,7 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...workspaceEvents,
   ...auditEvents,
   ...proofEvents,
   ...runEvents,

@@ -102,6 +102,7 @@ class Run {
       target: rule.exec?.target ?? "",
       params,
       input: opInput,
+      selected: rule.program.select.length > 0,
     };
   }
 

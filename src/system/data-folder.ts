@@ -8,6 +8,7 @@ export interface DataFolder {
   readonly store: string;
   readonly heads: string;
   readonly projections: string;
+  readonly workspaces: string;
   readonly clientFile: string;
   readonly lock: string;
 }
@@ -22,6 +23,7 @@ export function dataFolder(given?: string): DataFolder {
     store: join(root, "ledger.db"),
     heads: join(root, "heads"),
     projections: join(root, "projections"),
+    workspaces: join(root, "workspaces"),
     clientFile: join(root, "client.json"),
     lock: join(root, "lock"),
   };

@@ -4,7 +4,7 @@ import type { Writable } from "node:stream";
 import { findProgram } from "../sandbox-cli/program.js";
 import { checkVariable, execScript, quote, VariableError } from "../sandbox-cli/shell.js";
 
-export { VariableError };
+export { checkVariable, findProgram, VariableError };
 
 /** Linux's limit on one argument or variable. Every system takes at least this much in all. */
 const stringBytesMax = 128 * 1024;
