@@ -1,13 +1,17 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
 import { type Figure, printFigures } from "./figures.js";
+import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
+import { onPostgres } from "./postgres.js";
 import { withRules } from "./rules.js";
 import { rounds, seconds } from "./wrk.js";
 
 const benchmarks: Record<string, () => Promise<Figure[]>> = {
   vault: againstVault,
   rules: withRules,
+  postgres: onPostgres,
+  growth,
   bytes: bytesPerRelease,
 };
 

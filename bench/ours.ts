@@ -12,9 +12,9 @@ const budget = 1_000_000;
 export type Ours = Awaited<ReturnType<typeof startProcess>>;
 
 /** A server with default durability and logging. Its log goes to a file, as Vault's audit log does. */
-export function startOurs({ data = join(scratch(), "data"), flags = [] as string[] } = {}) {
+export function startOurs({ data = join(scratch(), "data"), flags = [] as string[], env = {} } = {}) {
   const stderr = openSync(join(scratch(), "txco.log"), "a");
-  return startProcess({ data, flags: ["--run-grant-budget-max", `${budget}`, ...flags], stderr });
+  return startProcess({ data, flags: ["--run-grant-budget-max", `${budget}`, ...flags], env, stderr });
 }
 
 export async function runTokens(node: Ours, grants: number) {

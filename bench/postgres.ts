@@ -1,0 +1,46 @@
+import { join } from "node:path";
+import { atEnd } from "../test/support/clean-up.js";
+import { lacksPostgres, startPostgres } from "../test/support/postgres.js";
+import { setUpRelease } from "../test/support/release.js";
+import type { Figure } from "./figures.js";
+import { measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
+import { medians, rounds } from "./wrk.js";
+
+const connections = 64;
+
+/** Spreads the connections over the nodes, which all serve one tenant. */
+async function load(nodes: Ours[], duration?: number) {
+  const tokens = await runTokens(nodes[0], connections);
+  const each = Math.round(connections / nodes.length);
+  const runs = await Promise.all(nodes.map((node) => measure(node, opening(node, tokens, each), duration)));
+  const rates = runs.map(({ rate }) => rate);
+  const rate = rates.reduce((sum, one) => sum + one);
+  return { rate, p99Ms: Math.max(...runs.map(({ p99Ms }) => p99Ms)), leastShare: Math.min(...rates) / rate };
+}
+
+async function measured(nodes: Ours[]) {
+  await load(nodes, 2);
+  const runs = [];
+  for (let round = 0; round < rounds; round++) runs.push(await load(nodes));
+  return medians(runs);
+}
+
+export async function onPostgres(): Promise<Figure[]> {
+  if (lacksPostgres()) return [];
+  const postgres = await startPostgres();
+  atEnd(postgres.destroy);
+  const env = { TXCO_STORE: await postgres.newDatabase() };
+  const [embedded, first] = [await startOurs(), await startOurs({ env })];
+  for (const { client } of [embedded, first]) await setUpRelease(client, { secrets: { GITHUB_PAT: secretValue } });
+  const against = (await measured([embedded])).rate;
+  const one = await measured([first]);
+  const flags = ["--secret-master-key", join(first.data, "master.key")];
+  const three = await measured([first, await startOurs({ env, flags }), await startOurs({ env, flags })]);
+  return [
+    { measure: "Releases a second, one node on PostgreSQL, against SQLite", value: one.rate, against },
+    { measure: "  p99 (ms)", value: one.p99Ms },
+    { measure: "Releases a second, three nodes on one tenant, against SQLite", value: three.rate, against },
+    { measure: "  p99 of the slowest node (ms)", value: three.p99Ms },
+    { measure: "  the least served node's share (%)", value: 100 * three.leastShare },
+  ];
+}
