@@ -17,12 +17,24 @@ export class Metrics {
     help: "Ledgers that this node refuses to use",
     registers: [this.registry],
   });
+  readonly #ledgers: Ledger[] = [];
 
   constructor() {
+    const lag: Gauge = new Gauge({
+      name: "txco_lag_events",
+      help: "Events that this node knows of and has yet to fold",
+      registers: [this.registry],
+      collect: () => lag.set(this.lag),
+    });
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
   }
 
+  get lag(): number {
+    return this.#ledgers.reduce((sum, ledger) => sum + (ledger.fault ? 0 : ledger.lag), 0);
+  }
+
   watch(ledger: Ledger): void {
+    this.#ledgers.push(ledger);
     ledger.on("commit", (events) => {
       this.#commits.inc();
       this.#events.inc(events.length);

@@ -2,10 +2,12 @@ import { LRUCache } from "lru-cache";
 import { authorized } from "../commands/authority.js";
 import { issueToken } from "../commands/run-grants.js";
 import type { TokenPurpose } from "../events/grants.js";
+import { type KeySet, keySetNumber } from "../keys/key-set.js";
 import { claimedSigner, type RunTokenClaims, signRunToken, verifyRunToken } from "../keys/run-token.js";
 import type { SecretBytes } from "../keys/secret-bytes.js";
 import type { Caller } from "../ledger/batch.js";
 import type { RunGrant } from "../projections/run-grants.js";
+import type { State } from "../projections/state.js";
 import type { Tenant } from "./tenant.js";
 import type { Tenants } from "./tenants.js";
 
@@ -35,6 +37,13 @@ export async function issueRunToken(
   return { token, tokenId, grant };
 }
 
+/** Keys that were rotated out may have leaked, so they speak only for grants that were minted before that. */
+async function signedByRetiredKeys({ ledger }: Tenant, claims: RunTokenClaims, signer: KeySet): Promise<boolean> {
+  const find = (state: State): RunGrant | undefined => state.runGrants.get(claims.grant);
+  const grant = find(ledger.state) ?? (await ledger.read(find));
+  return grant !== undefined && keySetNumber(signer.id) < keySetNumber(grant.keys);
+}
+
 /** Checks run tokens. Only the signature's verdict is cached, never the grant's state. */
 export class RunTokens {
   readonly #tenants: Tenants;
@@ -52,7 +61,8 @@ export class RunTokens {
     const tenant = signer && (await this.#tenants.find(signer.tenant));
     const keys = signer && (await tenant?.ledger.keyring.find(signer.kid));
     const claims = keys && (await verifyRunToken(keys, token));
-    if (tenant === undefined || claims?.tenant !== tenant.name) return undefined;
+    if (tenant === undefined || keys === undefined || claims?.tenant !== tenant.name) return undefined;
+    if (await signedByRetiredKeys(tenant, claims, keys)) return undefined;
     const genuine = { tenant, claims };
     this.#genuine.set(token, genuine);
     return genuine;

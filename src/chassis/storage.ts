@@ -1,10 +1,12 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import Database from "better-sqlite3";
 import { systemTenant } from "../events/names.js";
 import { createMasterKey, type MasterKey, readMasterKey } from "../keys/master-key.js";
 import { behind, Heads } from "../ledger/heads.js";
+import { keyringEntries } from "../ledger/keyring.js";
 import { openStore } from "../ledger/stores/open.js";
 import type { Store } from "../ledger/stores/store.js";
+import { unfinished, unfinishedIn } from "../ledger/unfinished.js";
 import { type DataFolder, dataFolder } from "../system/data-folder.js";
 import type { Settings } from "./settings.js";
 
@@ -14,6 +16,8 @@ export interface Storage {
   /** It may hold a password: give it to `openStore`, and log `store.description` instead. */
   readonly storeUrl: string;
   readonly store: Store;
+  /** False for the store inside the data folder, which the folder's lock keeps to this node. */
+  readonly shared: boolean;
   readonly master: MasterKey;
   readonly heads: Heads;
   close(): Promise<void>;
@@ -21,8 +25,16 @@ export interface Storage {
 
 export type StorageSettings = Pick<Settings, "data" | "store" | "secretMasterKey">;
 
-/** SQLite's lock is the operating system's, so it goes with the process however that ends. */
-function lockFolder(folder: DataFolder): Database.Database {
+/** Where the settings point, with their defaults filled in. */
+export function locate(settings: StorageSettings): { folder: DataFolder; storeUrl: string; keyFile: string } {
+  const folder = dataFolder(settings.data);
+  const storeUrl = settings.store ?? `sqlite:${folder.store}`;
+  return { folder, storeUrl, keyFile: settings.secretMasterKey ?? folder.masterKey };
+}
+
+/** Makes the folder if need be. SQLite's lock is the operating system's, so it goes with the process however that ends. */
+export function lockFolder(folder: DataFolder): { close(): void } {
+  mkdirSync(folder.projections, { recursive: true, mode: 0o700 });
   const lock = new Database(folder.lock, { timeout: 0 });
   try {
     return lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
@@ -36,14 +48,12 @@ async function isUnused(store: Store, heads: Heads): Promise<boolean> {
   if ((await store.head(systemTenant)) > 0) return false;
   const seen = heads.read(systemTenant);
   if (seen !== undefined) throw new Error(`the ledger ${systemTenant} is stopped, ${behind(0, seen.size).message}`);
-  for await (const _ of store.list(systemTenant, "keyrings")) return false;
-  return true;
+  return (await keyringEntries(store, systemTenant)).length === 0;
 }
 
 /** On a first start, this makes the folder, the store and the master key. */
 export async function openStorage(settings: StorageSettings): Promise<Storage> {
-  const folder = dataFolder(settings.data);
-  mkdirSync(folder.projections, { recursive: true, mode: 0o700 });
+  const { folder, storeUrl, keyFile } = locate(settings);
   const lock = lockFolder(folder);
   let store: Store | undefined;
   const close = async (): Promise<void> => {
@@ -51,12 +61,13 @@ export async function openStorage(settings: StorageSettings): Promise<Storage> {
     lock.close();
   };
   try {
-    const storeUrl = settings.store ?? `sqlite:${folder.store}`;
     store = await openStore(storeUrl);
+    const mark = await unfinishedIn(store);
+    if (mark !== undefined) throw unfinished(store, mark);
     const heads = new Heads(folder.heads);
-    const keyFile = settings.secretMasterKey ?? folder.masterKey;
-    if ((await isUnused(store, heads)) && !existsSync(keyFile)) createMasterKey(keyFile);
-    return { folder, storeUrl, store, master: readMasterKey(keyFile), heads, close };
+    if (await isUnused(store, heads)) createMasterKey(keyFile);
+    const shared = settings.store !== undefined;
+    return { folder, storeUrl, store, shared, master: readMasterKey(keyFile), heads, close };
   } catch (error) {
     await close();
     throw error;

@@ -1,17 +1,21 @@
 import { join } from "node:path";
 import type { Logger } from "pino";
+import { reply } from "../commands/decision.js";
+import { underMasterKey } from "../commands/keys.js";
 import { registerTenant } from "../commands/tenants.js";
 import { systemTenant } from "../events/names.js";
 import { KeyError } from "../keys/master-key.js";
 import type { Caller } from "../ledger/batch.js";
 import { LedgerFault, Refused } from "../ledger/errors.js";
 import { Ledger } from "../ledger/ledger.js";
-import type { TenantEntry } from "../projections/ledger.js";
+import { ledgerFacts, type TenantEntry } from "../projections/ledger.js";
+import { rows } from "../projections/table.js";
 import type { Metrics } from "./metrics.js";
 import type { Storage } from "./storage.js";
 import { Tenant } from "./tenant.js";
 
 export const defaultTenant = "default";
+const progressIntervalMs = 1000;
 
 export interface TenantsOptions {
   readonly storage: Storage;
@@ -49,16 +53,29 @@ export class Tenants {
 
   /** Brings every known ledger up to the store's head. A first start creates the default tenant. */
   async start(): Promise<void> {
-    const { ledger } = await this.system();
-    const listed = await ledger.read((state) => state.tenants.scan().map(([name]) => name));
-    if (!listed.includes(defaultTenant)) await this.create(ledger.ownCaller(), defaultTenant);
-    for (const name of new Set([...listed, ...this.#options.storage.heads.tenants()])) {
-      try {
-        await (await this.#load(name, false)).ledger.sync();
-      } catch (error) {
-        if (!(error instanceof Refused && error.code === "disabled")) throw error;
+    const progress = setInterval(() => this.#logProgress(), progressIntervalMs);
+    try {
+      const listed = await this.#listAtStart();
+      if (!listed.includes(defaultTenant)) await this.create((await this.system()).ledger.ownCaller(), defaultTenant);
+      for (const name of new Set([...listed, ...this.#options.storage.heads.tenants()])) {
+        try {
+          await (await this.#load(name, false)).ledger.sync();
+        } catch (error) {
+          if (!(error instanceof Refused && error.code === "disabled")) throw error;
+        }
       }
+    } finally {
+      clearInterval(progress);
     }
+  }
+
+  /** Refuses on a node that still runs with a master key that was rotated out: keys that it made would be lost. */
+  async confirmMasterKey(): Promise<void> {
+    const { ledger } = await this.system();
+    await ledger.submit(
+      ledger.ownCaller(),
+      underMasterKey(this.#options.storage.master.id, () => reply(undefined)),
+    );
   }
 
   async find(name: string): Promise<Tenant | undefined> {
@@ -75,13 +92,36 @@ export class Tenants {
 
   /** The ledger comes first, so a listed tenant always has one, and a create that was cut short can be repeated. */
   async create(caller: Caller, name: string): Promise<{ tenant: TenantEntry; created: boolean }> {
+    await this.confirmMasterKey();
     const { ledger } = (await this.find(name)) ?? (await this.#load(name, true));
-    return (await this.system()).ledger.submit(caller, registerTenant({ name, ledger: ledger.keyring.ledger }));
+    const register = registerTenant({ name, ledger: ledger.keyring.ledger });
+    return (await this.system()).ledger.submit(caller, underMasterKey(this.#options.storage.master.id, register));
   }
 
   async close(): Promise<void> {
     await Promise.allSettled(this.#opening.values());
     await Promise.all(this.open.map((tenant) => tenant.close()));
+  }
+
+  /** A restore of `_system` also abandons the tenants that were created after its backup. */
+  async #listAtStart(): Promise<string[]> {
+    const { heads } = this.#options.storage;
+    const seenEpoch = heads.read(systemTenant)?.epoch;
+    const { ledger } = await this.system();
+    const { epoch, listed } = await ledger.read((state) => ({ ...ledgerFacts(state), listed: rows(state.tenants) }));
+    if (seenEpoch !== undefined && epoch > seenEpoch) {
+      for (const tenant of heads.forgetAllBut([{ name: systemTenant, ledger: ledger.keyring.ledger }, ...listed])) {
+        this.#options.log.warn({ tenant }, "a restore left this tenant behind");
+      }
+    }
+    return listed.map(({ name }) => name);
+  }
+
+  #logProgress(): void {
+    for (const { name, ledger } of this.open) {
+      const { size, lag } = ledger;
+      if (lag > 0) this.#options.log.info({ tenant: name, folded: size, events: size + lag }, "catching up");
+    }
   }
 
   #load(name: string, create: boolean): Promise<Tenant> {

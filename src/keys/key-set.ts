@@ -28,6 +28,11 @@ const storedKeySet = z.strictObject({
   checkpoint: signingKey,
 });
 
+/** Later sets have higher numbers. */
+export function keySetNumber(id: string): number {
+  return Number(id.slice(1));
+}
+
 export function generateKeySet(ledger: string, id: string): KeySet {
   const secret = (): KeyObject => createSecretKey(randomBytes(32));
   const signing = (): KeyObject => generateKeyPairSync("ed25519").privateKey;

@@ -1,6 +1,7 @@
-import { createSecretKey, hkdfSync, type KeyObject, randomBytes } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import writeFileAtomic from "write-file-atomic";
+import { createSecretKey, hkdfSync, type KeyObject, randomBytes, randomUUID } from "node:crypto";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { syncFolder } from "../system/sync-folder.js";
 
 const materialBytesMin = 32;
 
@@ -35,6 +36,18 @@ export function readMasterKey(file: string): MasterKey {
   return masterKeyFrom(Buffer.from(material.replace(/[\r\n]+$/, ""), "latin1"));
 }
 
+/** A key that is there is kept, even one that another node made a moment ago. */
 export function createMasterKey(file: string): void {
-  writeFileAtomic.sync(file, `${randomBytes(32).toString("base64")}\n`, { mode: 0o600 });
+  if (existsSync(file)) return;
+  const draft = `${file}.${randomUUID()}`;
+  try {
+    writeFileSync(draft, `${randomBytes(32).toString("base64")}\n`, { mode: 0o600, flush: true });
+    linkSync(draft, file);
+    syncFolder(dirname(file));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code !== "EEXIST") throw new KeyError(`cannot make the master key ${file} (${code}); check its folder`);
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import { parseSeal } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
 import { holdsHead, type Source } from "./history.js";
 
@@ -47,6 +48,14 @@ export class Heads {
     return writeFileAtomic(this.#file(tenant), `${JSON.stringify(head)}\n`, { mode: 0o600 });
   }
 
+  /** After a restore: forgets the ledgers that it left behind, and answers their names. */
+  forgetAllBut(kept: readonly { readonly name: string; readonly ledger: string }[]): string[] {
+    const ledgers = new Map(kept.map(({ name, ledger }) => [name, ledger]));
+    const gone = this.tenants().filter((tenant) => this.read(tenant)?.ledger !== ledgers.get(tenant));
+    for (const tenant of gone) rmSync(this.#file(tenant));
+    return gone;
+  }
+
   #file(tenant: string): string {
     return join(this.#folder, `${tenant}.json`);
   }
@@ -59,14 +68,23 @@ export function behind(size: number, seen: number): LedgerFault {
   );
 }
 
-/** Throws a LedgerFault unless the store's history passes through a head that this node saw. */
+export function forked(seen: number): LedgerFault {
+  return new LedgerFault(seen - 1, `the history up to here is not the one this node saw; ${restoreAdvice}`);
+}
+
+/**
+ * Throws a LedgerFault unless the store's history passes through a head that this node saw, or was restored since.
+ * It reads only the ends, so what it lets pass still has to be verified.
+ */
 export async function assertExtends(source: Source, seen: RememberedHead): Promise<void> {
-  if (seen.ledger !== source.keyring.ledger) {
+  const { store, tenant, keyring } = source;
+  if (seen.ledger !== keyring.ledger) {
     throw new LedgerFault(0, `the store holds another ledger than the one this node saw; ${restoreAdvice}`);
   }
-  const size = await source.store.head(source.tenant);
-  if (size < seen.size) throw behind(size, seen.size);
-  if (!(await holdsHead(source, seen))) {
-    throw new LedgerFault(seen.size - 1, `the history up to here is not the one this node saw; ${restoreAdvice}`);
-  }
+  const size = await store.head(tenant);
+  if (await holdsHead(source, seen)) return;
+  const ends = await store.read(tenant, Math.max(size - 2, 0), 2);
+  // The very last may be the fence that a copy left.
+  if (ends.some(({ seal = "" }) => (parseSeal(seal)?.epoch ?? 0) > seen.epoch)) return;
+  throw size < seen.size ? behind(size, seen.size) : forked(seen.size);
 }

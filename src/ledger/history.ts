@@ -1,10 +1,11 @@
 import { type CommitSeal, firstUnmarked, type Head, parseSeal, sealCovers } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
+import { fenceIn, movedAway } from "./fence.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
 import type { Store, StoredEvent } from "./stores/store.js";
 
-const eventsPerRead = 2000;
+export const eventsPerRead = 2000;
 /** No honest commit comes near this, so a store that never seals cannot exhaust memory. */
 const unsealedCharsMax = 4 * 1024 * 1024;
 
@@ -24,16 +25,25 @@ export interface VerifiedCommit {
 /**
  * Reads whole commits from where `tree` ends until it reaches `size`, growing it on the way.
  * A commit is yielded only once its tag has verified. After a LedgerFault, `tree` is of no further use.
+ * `firstPage` saves a read, for a caller that has those events already.
  */
-export async function* verifiedCommits(source: Source, tree: MerkleTree, size: number): AsyncGenerator<VerifiedCommit> {
+export async function* verifiedCommits(
+  source: Source,
+  tree: MerkleTree,
+  size: number,
+  firstPage?: readonly StoredEvent[],
+): AsyncGenerator<VerifiedCommit> {
   let events: StoredEvent[] = [];
   let leaves: string[] = [];
   let unsealedChars = 0;
-  while (tree.size < size) {
-    const page = await source.store.read(source.tenant, tree.size, Math.min(eventsPerRead, size - tree.size));
+  for (let inHand = firstPage; tree.size < size; inHand = undefined) {
+    const page =
+      inHand ?? (await source.store.read(source.tenant, tree.size, Math.min(eventsPerRead, size - tree.size)));
     if (page.length === 0) throw new LedgerFault(tree.size, "the event is missing");
     for (const event of page) {
       if (event.position !== tree.size) throw new LedgerFault(tree.size, "the event is missing");
+      const fence = fenceIn(event);
+      if (fence !== undefined) throw movedAway(tree.size, fence);
       const leaf = leafHash(event.body);
       tree.append(leaf);
       events.push(event);
@@ -66,8 +76,11 @@ function altered(start: number, leaves: readonly string[], seal: CommitSeal | un
 
 /** Whether the store has a commit that ends at this head. It reads one event, not the history before it. */
 export async function holdsHead({ store, tenant, keyring }: Source, head: Head): Promise<boolean> {
-  if (head.size === 0) return true;
-  const [last] = await store.read(tenant, head.size - 1, 1);
+  return head.size === 0 || endsAt(keyring, (await store.read(tenant, head.size - 1, 1))[0], head);
+}
+
+/** Whether this is the last event of a commit that ends at `head`. */
+export async function endsAt(keyring: Keyring, last: StoredEvent | undefined, head: Head): Promise<boolean> {
   const seal = last?.position === head.size - 1 ? parseSeal(last.seal ?? "") : undefined;
   const keys = seal && (await keyring.find(seal.keys));
   return seal !== undefined && keys !== undefined && sealCovers(seal, keys, head);

@@ -1,9 +1,28 @@
-import { generateKeySet, type KeySet, unwrapKeySet, wrapKeySet } from "../keys/key-set.js";
+import { systemTenant } from "../events/names.js";
+import { generateKeySet, type KeySet, keySetNumber, unwrapKeySet, wrapKeySet } from "../keys/key-set.js";
 import { KeyError, type MasterKey } from "../keys/master-key.js";
 import { newId } from "../system/ids.js";
 import type { Store } from "./stores/store.js";
 
 export const firstKeySet = "k1";
+/** Holds the id of the master key that got to an empty store first. */
+const founder = "founder";
+
+/** A key set in the store, wrapped by one master key. */
+export interface KeyringEntry {
+  readonly id: string;
+  readonly keys: string;
+  readonly master: string;
+}
+
+export async function keyringEntries(store: Store, tenant: string): Promise<KeyringEntry[]> {
+  const entries: KeyringEntry[] = [];
+  for await (const id of store.list(tenant, "keyrings")) {
+    const [, keys, master] = /^(k\d{1,9})\.([0-9a-f]+)$/.exec(id) ?? [];
+    if (keys && master) entries.push({ id, keys, master });
+  }
+  return entries;
+}
 
 /** Every key set of one ledger. Each is a write-once entry in the store, named for its set and its master key. */
 export class Keyring {
@@ -24,12 +43,14 @@ export class Keyring {
     // The head is read first: a node that is creating this ledger stores its keys before its first event.
     const empty = (await store.head(tenant)) === 0;
     const stored = await keyring.reload();
-    if (create && empty && stored === 0) await keyring.add(generateKeySet(newId("ldg"), firstKeySet));
+    const founding = create && empty && stored.length === 0;
+    if (founding && (await keyring.#mayFound())) await keyring.#add(generateKeySet(newId("ldg"), firstKeySet));
     if (keyring.#sets.has(firstKeySet)) return keyring;
     throw new KeyError(
-      stored === 0
+      stored.length === 0 && !founding
         ? `${store.description} holds no keys for the ledger ${tenant}; put the right store back, or restore a backup`
-        : `this master key does not open the ledger ${tenant}; name the right one with --secret-master-key`,
+        : `this master key does not open the ledger ${tenant} in ${store.description}; ` +
+            "name the right one with --secret-master-key",
     );
   }
 
@@ -53,19 +74,49 @@ export class Keyring {
     return this.#sets.get(id) ?? (await this.#load(id));
   }
 
-  /** Stores a set. If another node got there first, its set is the one that counts. */
-  async add(keys: KeySet): Promise<void> {
+  /** Stores a new set, which protects nothing until an event names it. */
+  async generate(): Promise<KeySet> {
+    const taken = [...(await this.reload()).map(({ keys }) => keys), ...this.#sets.keys()];
+    const id = `k${Math.max(...taken.map(keySetNumber)) + 1}`;
+    await this.#add(generateKeySet(this.ledger, id));
+    return this.get(id);
+  }
+
+  /** Stores every set under another master key as well, and proves that it opens them. */
+  async wrapWith(master: MasterKey): Promise<void> {
+    const rewrapped = new Keyring(this.#store, master, this.#tenant);
+    for (const keys of this.sets) {
+      await rewrapped.#add(keys);
+      if (!rewrapped.#sets.has(keys.id)) {
+        throw new KeyError("that master key was used here before and rotated out; name a file that does not exist yet");
+      }
+    }
+  }
+
+  /** Whether the master key that opened this keyring no longer does. */
+  async masterIsRetired(): Promise<boolean> {
+    return (await this.#load(firstKeySet)) === undefined;
+  }
+
+  /** Answers what the store holds, under any master key. */
+  async reload(): Promise<KeyringEntry[]> {
+    const entries = await keyringEntries(this.#store, this.#tenant);
+    for (const { keys } of entries) await this.find(keys);
+    return entries;
+  }
+
+  /** Of nodes that start together on an empty store, each with a master key of its own, only one may go on. */
+  async #mayFound(): Promise<boolean> {
+    if (this.#tenant !== systemTenant) return true;
+    await this.#store.put(systemTenant, "keyrings", { id: founder, bytes: Buffer.from(this.#master.id) });
+    return (await this.#store.get(systemTenant, "keyrings", founder))?.toString() === this.#master.id;
+  }
+
+  /** If another node stored a set of this id first, its set is the one that counts. */
+  async #add(keys: KeySet): Promise<void> {
     const bytes = wrapKeySet(this.#master, this.#tenant, keys);
     await this.#store.put(this.#tenant, "keyrings", { id: `${keys.id}.${this.#master.id}`, bytes });
     await this.#load(keys.id);
-  }
-
-  /** Answers how many entries the store holds, under any master key. */
-  async reload(): Promise<number> {
-    const entries: string[] = [];
-    for await (const entry of this.#store.list(this.#tenant, "keyrings")) entries.push(entry);
-    for (const entry of entries) await this.find(entry.split(".")[0] ?? "");
-    return entries.length;
   }
 
   async #load(id: string): Promise<KeySet | undefined> {

@@ -29,6 +29,8 @@ export interface LedgerOptions {
   readonly clock: () => number;
   /** This node's id, as the actor of what it does by itself. */
   readonly node: string;
+  /** Whether other nodes may be writing to the same store. */
+  readonly shared?: boolean;
   /** Start the ledger if the store has none for this tenant. */
   readonly create?: boolean;
 }
@@ -52,7 +54,6 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   readonly #writer: Writer;
   readonly #stopWatching: () => void;
   #fault: LedgerFault | undefined;
-  #following = false;
 
   static async open(options: LedgerOptions): Promise<Ledger> {
     const { store, master, tenant, heads } = options;
@@ -67,7 +68,10 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     }
   }
 
-  private constructor({ store, tenant, stateFile, heads, clock, node }: LedgerOptions, keyring: Keyring) {
+  private constructor(
+    { store, tenant, stateFile, heads, clock, node, shared = false }: LedgerOptions,
+    keyring: Keyring,
+  ) {
     super();
     this.setMaxListeners(0);
     this.store = store;
@@ -82,6 +86,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
       ...source,
       replica: this.#replica,
       clock,
+      shared,
       conflicted: () => this.emit("conflict"),
       storeFailed: trouble,
       halted: (fault) => {
@@ -89,7 +94,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
         this.emit("halt", fault);
       },
     });
-    this.#stopWatching = store.watch(tenant, () => this.#follow());
+    this.#stopWatching = store.watch(tenant, () => this.#writer.follow());
   }
 
   /** Committed state, which may be behind other nodes. An answer must come from `submit` or `read`. */
@@ -103,6 +108,11 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
 
   get size(): number {
     return this.#replica.size;
+  }
+
+  /** How many events this node knows of and has yet to fold. */
+  get lag(): number {
+    return this.#replica.lag;
   }
 
   /** The keys that protect what is written now. */
@@ -170,15 +180,5 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     const keys = this.keyring.get(firstKeySet);
     const data = { ledger: keys.ledger, keys: keys.id, checkpoint_key: verifierKeyOf(this.tenant, keys) };
     return this.submit(this.ownCaller(), createLedger(data));
-  }
-
-  /** A failure here has already been reported as news, and the next command tries again. */
-  #follow(): void {
-    if (this.#following) return;
-    this.#following = true;
-    const seen = (): void => {
-      this.#following = false;
-    };
-    this.read(seen).catch(seen);
   }
 }

@@ -1,11 +1,11 @@
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
-import { ledgerFacts } from "../projections/ledger.js";
+import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
 import type { Head } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
-import { assertExtends, behind, type Heads } from "./heads.js";
-import { holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
+import { assertExtends, behind, forked, type Heads, type RememberedHead } from "./heads.js";
+import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
 import type { MerkleTree, Span } from "./merkle.js";
 import { Overlay } from "./overlay.js";
 import { StateFile } from "./state-file.js";
@@ -31,6 +31,9 @@ export class Replica {
   #overlay: Overlay;
   #tree: MerkleTree;
   #checked = false;
+  /** The remembered head, until the fold has passed through it or reached a later epoch. */
+  #owed: RememberedHead | undefined;
+  #storeSize = 0;
   #flushedSize: number;
   #rememberedSize = 0;
 
@@ -63,6 +66,11 @@ export class Replica {
     return this.#checked;
   }
 
+  /** How many events the store held, when it was last asked, that are not folded yet. */
+  get lag(): number {
+    return Math.max(this.#storeSize - this.size, 0);
+  }
+
   subtree(span: Span): string | undefined {
     return span.end <= this.size ? this.#file.subtree(span) : undefined;
   }
@@ -81,23 +89,37 @@ export class Replica {
     this.#options.committed(events);
   }
 
-  /** Folds what others have appended, and answers whether there was any. */
+  /** Folds up to the store's true head, and answers whether there was anything to fold. */
   async catchUp(): Promise<boolean> {
-    this.#overlay.discard();
     if (!this.#checked) await this.#checkAgainstStore();
     const start = this.size;
     const size = await this.#options.store.head(this.#options.tenant);
     if (size < start) throw behind(size, start);
-    if (size === start) return false;
+    if (size > start) await this.#foldUpTo(size);
+    const owed = this.#owed?.size;
+    if (owed !== undefined) throw size < owed ? behind(size, owed) : forked(owed);
+    this.#checked = true;
+    return size > start;
+  }
 
-    const tree = this.draftTree();
-    let yieldedAt = start;
-    for await (const commit of verifiedCommits(this.#options, tree, size)) {
-      this.advance(tree.clone(), this.#fold(commit));
-      if (tree.size - yieldedAt < eventsBetweenYields) continue;
-      yieldedAt = tree.size;
-      await yieldToIo();
+  /**
+   * As `catchUp`, most often in one read, but with no proof of having reached the head. It reads its own last event
+   * again, so it also notices a store that went back and has since grown to the same size.
+   */
+  async follow(): Promise<boolean> {
+    if (!this.#checked || this.size === 0) return this.catchUp();
+    const { store, tenant, keyring } = this.#options;
+    const [last, ...fresh] = await store.read(tenant, this.size - 1, eventsPerRead);
+    if (!(await endsAt(keyring, last, this.head))) {
+      // That may have been a deposed leader's answer, and asking for the head finds the true one.
+      const size = await store.head(tenant);
+      if (size < this.size) throw behind(size, this.size);
+      if (!(await holdsHead(this.#options, this.head))) throw forked(this.size);
+      return this.catchUp();
     }
+    if (fresh.length === 0) return false;
+    if (fresh.length === eventsPerRead - 1 || fresh.at(-1)?.seal === undefined) return this.catchUp();
+    await this.#foldUpTo(this.size + fresh.length, fresh);
     return true;
   }
 
@@ -143,9 +165,37 @@ export class Replica {
   async #checkAgainstStore(): Promise<void> {
     const seen = this.#options.heads.read(this.#options.tenant);
     if (seen !== undefined) await assertExtends(this.#options, seen);
-    this.#rememberedSize = seen?.size ?? 0;
     if (!(await holdsHead(this.#options, this.head))) this.reset();
-    this.#checked = true;
+    const passed = seen !== undefined && this.size > seen.size && (await holdsHead(this.#options, seen));
+    this.#rememberedSize = 0;
+    this.#owed = passed ? undefined : seen;
+    this.#settle();
+  }
+
+  #settle(): void {
+    const owed = this.#owed;
+    if (owed === undefined) return;
+    const restored = (this.state.ledger.get(onlyRow)?.epoch ?? 0) > owed.epoch;
+    if (restored || (this.size === owed.size && this.head.root === owed.root)) this.#owed = undefined;
+  }
+
+  async #foldUpTo(size: number, firstPage?: readonly StoredEvent[]): Promise<void> {
+    this.#overlay.discard();
+    this.#storeSize = size;
+    const tree = this.draftTree();
+    let yieldedAt = tree.size;
+    try {
+      for await (const commit of verifiedCommits(this.#options, tree, size, firstPage)) {
+        this.advance(tree.clone(), this.#fold(commit));
+        this.#settle();
+        if (tree.size - yieldedAt < eventsBetweenYields) continue;
+        yieldedAt = tree.size;
+        await yieldToIo();
+      }
+    } catch (error) {
+      if (!(error instanceof LedgerFault && (await this.#options.keyring.masterIsRetired()))) throw error;
+      throw new LedgerFault(error.position, "the master key was rotated; restart this node with the new one");
+    }
   }
 
   #fold({ events: stored, seal }: VerifiedCommit): LedgerEvent[] {

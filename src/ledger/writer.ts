@@ -1,15 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Batch, type Command, type Outcome } from "./batch.js";
 import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
 import type { Replica } from "./replica.js";
 import { type Commit, StoreError } from "./stores/store.js";
+import { Turns } from "./turns.js";
 
 export const queuedCommandsMax = 10_000;
 /** Also bounds a batch of commands that append nothing. */
 const commandsPerBatchMax = 1000;
 const conflictWaitMsMax = 10_000;
-const backOffMsMax = 16;
+/** A node that keeps losing tries with less, since the quicker batch wins. */
+const conflictsBeforeHalving = 2;
+const commandsPerBatchMin = 8;
 
 interface Waiting extends Command {
   readonly resolve: (answer: unknown) => void;
@@ -21,6 +23,8 @@ interface Waiting extends Command {
 export interface WriterOptions extends Source {
   readonly replica: Replica;
   readonly clock: () => number;
+  /** Whether other nodes may be writing to the same store. */
+  readonly shared: boolean;
   readonly conflicted: () => void;
   readonly storeFailed: (error: StoreError) => void;
   readonly halted: (fault: LedgerFault) => void;
@@ -29,11 +33,15 @@ export interface WriterOptions extends Source {
 /** The one loop that decides a tenant's commands on this node. Nobody is answered before the commit is durable. */
 export class Writer {
   readonly #options: WriterOptions;
+  readonly #turns = new Turns();
   #queue: Waiting[] = [];
   #chores: (() => void)[] = [];
   #draining: Promise<void> | undefined;
   /** A commit that may or may not be in the store. Nothing else is decided until its position is occupied. */
   #unresolved: Commit | undefined;
+  /** The store may have changed in a way that the replica has not seen. */
+  #mustFollow = false;
+  #hinted = false;
   #stopped: Refused | undefined;
 
   constructor(options: WriterOptions) {
@@ -49,6 +57,14 @@ export class Writer {
       this.#queue.push({ decide, caller, sealed, resolve: resolve as Waiting["resolve"], reject, current: false });
       this.#draining ??= this.#drain();
     });
+  }
+
+  /** Folds what another node may have appended, without waiting for a command to need it. */
+  follow(): void {
+    if (this.#stopped !== undefined) return;
+    this.#hinted = true;
+    this.#mustFollow = true;
+    this.#draining ??= this.#drain();
   }
 
   /** Runs `chore` before the next batch, when nothing is in flight. */
@@ -70,9 +86,10 @@ export class Writer {
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0) {
+    while (this.#queue.length > 0 || (this.#hinted && this.#stopped === undefined)) {
       // Waiting a turn lets every request that has already arrived join this commit.
       await new Promise(setImmediate);
+      this.#hinted = false;
       try {
         await this.#commitNextBatch();
       } catch (error) {
@@ -83,50 +100,74 @@ export class Writer {
   }
 
   async #commitNextBatch(): Promise<void> {
-    const { replica, tenant, clock } = this.#options;
+    const { replica, tenant, clock, keyring, shared } = this.#options;
     if (this.#unresolved !== undefined) await this.#resolve(this.#unresolved);
     for (const chore of this.#chores.splice(0)) chore();
     if (!replica.checked) await this.#catchUp();
 
     const started = performance.now();
-    for (let conflicts = 0; ; conflicts += 1) {
+    let commandsMax = commandsPerBatchMax;
+    for (let conflicts = 0; ; ) {
+      if (shared && this.#queue.length > 0) await this.#turns.wait();
+      if (this.#mustFollow) await this.#follow();
+      if (this.#queue.length === 0) return;
+
+      const decidedAt = performance.now();
       const batch = new Batch(replica, tenant, clock());
-      const outcomes = this.#decide(batch);
-      if (await this.#stands(batch, outcomes.length)) return this.#answer(outcomes);
-      if (performance.now() - started > conflictWaitMsMax) {
-        throw new Refused("unavailable", "other nodes kept writing first; try again shortly");
+      const outcomes = this.#decide(batch, commandsMax);
+      if (batch.events.length === 0) {
+        const standing = await this.#countCurrent(outcomes.length);
+        if (standing > 0) return this.#answer(outcomes.slice(0, standing));
+      } else if (await this.#append(batch.toCommit(keyring))) {
+        replica.advance(batch.tree, batch.events);
+        this.#turns.committed(decidedAt);
+        return this.#answer(outcomes);
+      } else {
+        this.#options.conflicted();
+        this.#mustFollow = true;
+        conflicts += 1;
+        if (conflicts >= conflictsBeforeHalving) {
+          commandsMax = Math.max(outcomes.length >> 1, commandsPerBatchMin);
+          this.#turns.lost();
+        }
+        if (performance.now() - started > conflictWaitMsMax) {
+          throw new Refused("unavailable", "other nodes kept writing first; try again shortly");
+        }
       }
-      if (batch.events.length === 0) continue;
-      this.#options.conflicted();
-      if (conflicts > 0) await sleep(Math.random() * Math.min(2 ** conflicts, backOffMsMax));
-      await this.#catchUp();
     }
   }
 
   /** Commands stay in the queue until they are answered, so a conflict decides them again in the same order. */
-  #decide(batch: Batch): Outcome[] {
+  #decide(batch: Batch, commandsMax: number): Outcome[] {
     const outcomes: Outcome[] = [];
     for (const command of this.#queue) {
-      const outcome = outcomes.length < commandsPerBatchMax ? batch.add(command) : undefined;
+      const outcome = outcomes.length < commandsMax ? batch.add(command) : undefined;
       if (outcome === undefined) break;
       outcomes.push(outcome);
     }
     return outcomes;
   }
 
-  /** Whether the batch was decided on the true head: an append proves it, and otherwise the store is asked. */
-  async #stands(batch: Batch, commands: number): Promise<boolean> {
-    if (batch.events.length === 0) return this.#queue[commands - 1]?.current === true || !(await this.#catchUp());
-    if (!(await this.#append(batch.toCommit(this.#options.keyring)))) return false;
-    this.#options.replica.advance(batch.tree, batch.events);
-    return true;
+  /**
+   * How many commands of a batch that appends nothing were decided on a head that is no older than they are.
+   * Those need not wait for the later ones, or a stream of readers would never be answered while another node writes.
+   */
+  async #countCurrent(decided: number): Promise<number> {
+    const current = this.#queue.slice(0, decided).findLastIndex((command) => command.current) + 1;
+    return current > 0 || (await this.#catchUp()) ? current : decided;
   }
 
   async #catchUp(): Promise<boolean> {
     const waiting = this.#queue.slice();
     const advanced = await this.#options.replica.catchUp();
     for (const command of waiting) command.current = true;
+    if (advanced) this.#turns.sawRival();
     return advanced;
+  }
+
+  async #follow(): Promise<void> {
+    this.#mustFollow = false;
+    if (await this.#options.replica.follow()) this.#turns.sawRival();
   }
 
   async #append(commit: Commit): Promise<boolean> {
@@ -161,6 +202,8 @@ export class Writer {
     if (error instanceof LedgerFault) {
       this.halt(error);
     } else if (error instanceof StoreError) {
+      // A store that comes back may be a standby that lacks the last commits.
+      this.#mustFollow = true;
       this.#options.storeFailed(error);
       this.#rejectAll(new Refused("store", `the store is unavailable: ${error.message}`));
     } else {

@@ -19,7 +19,9 @@ export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
     "Whether the node has caught up and can reach its store. One stopped tenant does not count against it.";
   app.get("/readyz", { schema: { summary } }, async (_request, reply) => {
     const ok = await isReady(chassis);
-    return reply.code(ok ? 200 : 503).send({ ok, ledgers_stopped: chassis.tenants.stopped.length });
+    return reply
+      .code(ok ? 200 : 503)
+      .send({ ok, ledgers_stopped: chassis.tenants.stopped.length, lag_events: chassis.metrics.lag });
   });
 
   const { registry } = chassis.metrics;

@@ -12,6 +12,8 @@ export interface AppendedEvent {
   readonly id: string;
   readonly type: string;
   readonly body: string;
+  /** Ends an earlier commit, when a copy appends several at once. */
+  readonly seal?: string | undefined;
 }
 
 /** Ciphertext kept beside a ledger, so that it can be erased. */

@@ -39,15 +39,10 @@ class EventStoreDbStore implements Store {
     if (position === 0) await this.#streams.protect(stream);
     await this.#shelves.put(tenant, "sealed", sealed);
     // A JSON event would be parsed and written out again, and its hash would change.
-    const records = events.map(
-      ({ id, type, body }, index): EventData =>
-        binaryEvent({
-          id,
-          type,
-          data: Buffer.from(body),
-          metadata: index === events.length - 1 ? { seal } : undefined,
-        }),
-    );
+    const records = events.map(({ id, type, body, seal: earlier }, index): EventData => {
+      const ending = index === events.length - 1 ? seal : earlier;
+      return binaryEvent({ id, type, data: Buffer.from(body), metadata: ending ? { seal: ending } : undefined });
+    });
     this.#lastSealSent.set(tenant, seal);
     const expected = position === 0 ? "no_stream" : BigInt(position - 1);
     return (await this.#streams.append(stream, expected, records)) ? "appended" : "conflict";

@@ -44,7 +44,15 @@ class PostgresStore implements Store {
       await this.#connections.write({ ...statements.putSealed, values: [tenant, ...columns(group)] });
     }
     const bodies = events.map((event): string => event.body);
-    const values = [tenant, position, bodies, seal, ...columns(last), this.#listener.payload(tenant)];
+    const seals = [...events.slice(0, -1).map((event): string | undefined => event.seal), seal];
+    const values = [
+      tenant,
+      position,
+      bodies,
+      seals.slice(0, events.length),
+      ...columns(last),
+      this.#listener.payload(tenant),
+    ];
     const rows = await this.#connections.write({ ...statements.append, values });
     return rows.length === 1 ? "appended" : "conflict";
   }

@@ -18,8 +18,8 @@ export const statements = {
         ON CONFLICT DO NOTHING
       ),
       appended AS (
-        INSERT INTO events SELECT $1, $2 + n - 1, body, CASE WHEN n = cardinality($3) THEN $4 END
-        FROM at_head, unnest($3::text[]) WITH ORDINALITY AS event (body, n)
+        INSERT INTO events SELECT $1, $2 + n - 1, body, seal
+        FROM at_head, unnest($3::text[], $4::text[]) WITH ORDINALITY AS event (body, seal, n)
       )
       SELECT pg_notify('${channel}', $7) FROM at_head`,
   },

@@ -110,7 +110,12 @@ class SqliteStore implements Store {
     if (this.#sql.head.get(tenant) !== position) return false;
     for (const blob of sealed) this.#sql.put.run(tenant, "sealed", blob.id, blob.bytes);
     for (const [index, event] of events.entries()) {
-      this.#sql.append.run(tenant, position + index, event.body, index === events.length - 1 ? seal : null);
+      this.#sql.append.run(
+        tenant,
+        position + index,
+        event.body,
+        index === events.length - 1 ? seal : (event.seal ?? null),
+      );
     }
     return true;
   }
