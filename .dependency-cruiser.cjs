@@ -4,7 +4,7 @@ const pure = {
   rules: [],
   masking: [],
   projections: ["events"],
-  stacks: ["events", "rules"],
+  stacks: ["events", "rules", "sandbox-cli"],
   commands: ["events", "rules", "stacks", "projections"],
 };
 const core = [...Object.keys(pure), "keys", "ledger", "system"];

@@ -5,6 +5,7 @@ import { grantEvents } from "./grants.js";
 import { identityEvents } from "./identity.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
+import { notebookEvents } from "./notebooks.js";
 import { proofEvents } from "./proof.js";
 import { requestEvents } from "./requests.js";
 import { runEvents } from "./runs.js";
@@ -23,6 +24,7 @@ export const eventSchemas = {
   ...grantEvents,
   ...requestEvents,
   ...workspaceEvents,
+  ...notebookEvents,
   ...auditEvents,
   ...proofEvents,
   ...runEvents,

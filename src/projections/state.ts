@@ -1,6 +1,7 @@
 import type { EventType, LedgerEvent } from "../events/index.js";
 import { type CredentialRows, credentialTables } from "./credentials.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
+import { type NotebookRows, notebookTables } from "./notebooks.js";
 import { type PrincipalRows, principalTables } from "./principals.js";
 import { type RunGrantRows, runGrantTables } from "./run-grants.js";
 import { type SecretRows, secretTables } from "./secrets.js";
@@ -16,6 +17,7 @@ export const projectionVersion = 1;
 interface Rows
   extends LedgerRows,
     CredentialRows,
+    NotebookRows,
     PrincipalRows,
     SecretRows,
     StackRows,
@@ -26,6 +28,7 @@ interface Rows
 const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds }[] = [
   ledgerTables,
   credentialTables,
+  notebookTables,
   principalTables,
   secretTables,
   stackTables,

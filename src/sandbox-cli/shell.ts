@@ -14,7 +14,7 @@ export class VariableError extends Error {
 }
 
 /** Shells reject or alter these, and some print the value as they do. */
-const shellOwned = new Set(
+export const shellOwned: ReadonlySet<string> = new Set(
   `_ BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH_ARGV BASH_CMDS BASH_COMMAND BASH_COMPAT BASH_LINENO BASH_SOURCE
   BASH_SUBSHELL BASH_VERSINFO BASH_XTRACEFD DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS HISTCMD IFS
   LINENO OPTIND PIPESTATUS PPID PWD RANDOM SECONDS SHELLOPTS SHLVL SRANDOM UID`.split(/\s+/),

@@ -7,21 +7,16 @@ import {
   secretName,
   variableName,
 } from "../events/names.js";
+import { shellOwned } from "../sandbox-cli/shell.js";
 import { byteOrder } from "./problems.js";
 import { description, onlyKeys } from "./yaml-shapes.js";
 
 const descriptionBytesMax = 256;
 const referencePrefix = "secret:";
 
-/** A shell refuses or rewrites these, so a program started through one would not get the secret. */
-const shellVariables = new Set(
-  `_ BASHOPTS BASHPID BASH_VERSINFO EPOCHREALTIME EPOCHSECONDS EUID GROUPS IFS LINENO OPTIND PPID PWD RANDOM SECONDS
-  SHELLOPTS SHLVL SRANDOM UID`.split(/\s+/),
-);
-
 const variable = variableName
   .refine((name) => !name.startsWith("TXCO_"), "starts with TXCO_, as only the chassis's own do; rename it")
-  .refine((name) => !shellVariables.has(name), "shells keep for themselves; rename it");
+  .refine((name) => !shellOwned.has(name), "shells keep for themselves; rename it");
 
 const expectedReference =
   "must be secret:NAME, where NAME is a letter, then letters, digits and _; store the value itself with `txco secrets set NAME`";

@@ -2,11 +2,13 @@ import type { LedgerEvent } from "../../events/index.js";
 import { administrationLines } from "./administration.js";
 import { grantLines } from "./grants.js";
 import { type StoryLines, who } from "./line.js";
+import { opLines } from "./ops.js";
 import { requestLines } from "./requests.js";
 
 const lines: StoryLines = {
   ...administrationLines,
   ...grantLines,
+  ...opLines,
   ...requestLines,
 };
 

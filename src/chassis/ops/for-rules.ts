@@ -2,6 +2,7 @@ import type { Op } from "../op.js";
 import { credentialOps } from "./credential.js";
 import { delegateOps } from "./delegate.js";
 import { grantOps } from "./grant.js";
+import { notebookOps } from "./notebook.js";
 import { principalOps } from "./principal.js";
 import { userOps } from "./user.js";
 
@@ -10,6 +11,7 @@ export const ruleFamilies = {
   ...credentialOps,
   ...delegateOps,
   ...grantOps,
+  ...notebookOps,
   ...principalOps,
   ...userOps,
 };

@@ -9,9 +9,15 @@ function fitsLevels(value: unknown, levels: number): boolean {
   return levels > 0 && Object.values(value).every((part) => fitsLevels(part, levels - 1));
 }
 
+const shallow = (value: unknown): boolean => fitsLevels(value, inputLevelsMax);
+const tooDeep = { error: `must be nested at most ${inputLevelsMax} deep` };
+
+/** Any JSON value that a rule will be given. */
+export const outsideValue = z.unknown().refine(shallow, tooDeep);
+
 /** The JSON object that a caller gives a run. It must come from `JSON.parse`. */
 export const outsideInput = z
   .record(z.string(), z.unknown(), { error: 'must be a JSON object, such as {"id": "42"}' })
-  .refine((input) => fitsLevels(input, inputLevelsMax), { error: `must be nested at most ${inputLevelsMax} deep` })
+  .refine(shallow, tooDeep)
   .nullish()
   .transform((input) => (input ?? {}) as JsonObject);
