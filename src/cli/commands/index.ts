@@ -5,6 +5,7 @@ import { delegateCommands } from "./delegate.js";
 import { dispatchCommand } from "./dispatch.js";
 import { grantCommands } from "./grant.js";
 import { initCommand } from "./init.js";
+import { notebookCommands } from "./notebook.js";
 import { principalCommands } from "./principal.js";
 import { runCommands } from "./run.js";
 import { secretsCommands } from "./secrets.js";
@@ -20,6 +21,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   runCommands,
   stackCommands,
   dispatchCommand,
+  notebookCommands,
   secretsCommands,
   principalCommands,
   userCommands,
