@@ -1,8 +1,10 @@
+import { lapseIsDue, sweepLapses } from "../commands/agents/endings.js";
 import { accept } from "../commands/decision.js";
 import { expiryIsDue, sweepExpiries } from "../commands/expiry.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { SealedValues } from "../ledger/sealed-values.js";
 import { Admission, grantRunLimits, stackRunLimits } from "./admission.js";
+import { TeamNews } from "./agents/team-news.js";
 import { RefusalWindows } from "./refusal-window.js";
 import { WebAllowance } from "./runs/web-allowance.js";
 
@@ -11,6 +13,7 @@ export class Tenant {
   readonly name: string;
   readonly ledger: Ledger;
   readonly values: SealedValues;
+  readonly news: TeamNews;
   readonly refusals: RefusalWindows;
   readonly admission = new Admission(grantRunLimits);
   readonly runs = new Admission(stackRunLimits);
@@ -20,6 +23,7 @@ export class Tenant {
     this.name = ledger.tenant;
     this.ledger = ledger;
     this.values = new SealedValues(ledger);
+    this.news = new TeamNews(ledger);
     this.refusals = new RefusalWindows(refusalWindowMs);
   }
 
@@ -29,6 +33,7 @@ export class Tenant {
     if (ledger.fault !== undefined) return;
     await ledger.persist();
     while (expiryIsDue(ledger.state, clock())) await ledger.submit(ledger.ownCaller(), sweepExpiries);
+    while (lapseIsDue(ledger.state, clock())) await ledger.submit(ledger.ownCaller(), sweepLapses);
     await this.#countRepeats(clock());
     await this.values.eraseOrdered();
   }

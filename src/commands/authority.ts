@@ -1,6 +1,7 @@
 import { credentialIsLive } from "../projections/credentials.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
+import { seatIsLive } from "../projections/teams.js";
 import { type Context, type Decider, type Declined, refuse } from "./decision.js";
 
 export function refuseIfSuspended(state: State): Declined | undefined {
@@ -9,7 +10,15 @@ export function refuseIfSuspended(state: State): Declined | undefined {
   return refuse("no_tenant", `tenant ${tenant} is suspended; an admin resumes it with: txco tenant resume ${tenant}`);
 }
 
+/** A watcher may still report in a suspended tenant, since that only records. */
+function refuseSeat(state: State, id: string): Declined | undefined {
+  const seat = state.seats.get(id);
+  if (!seatIsLive(seat)) return refuse("unauthorized", "this seat has ended with its last name; join the team again");
+  return seat.watches === undefined ? refuseIfSuspended(state) : undefined;
+}
+
 function refuseActor(state: State, { actor, now }: Context): Declined | undefined {
+  if (actor.kind === "seat") return refuseSeat(state, actor.id ?? "");
   if (actor.kind === "auditor" || actor.kind === "stack" || actor.kind === "runner") {
     const credential = state.credentials.get(actor.id ?? "");
     if (credential === undefined || !credentialIsLive(credential, now)) {

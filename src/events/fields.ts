@@ -44,11 +44,11 @@ export type Role = z.infer<typeof role>;
 export const stackPath = z.string().max(1024);
 
 /**
- * Who caused an event: a credential (by its role), a rule, the work that holds a run grant, or a node by itself.
- * `id` names the credential, run grant or node, and `stack` the stack that it acted as.
+ * Who caused an event: a credential (by its role), a seat, a rule, the work that holds a run grant, or a node by itself.
+ * `id` names the credential, seat, run grant or node, and `stack` the stack that it acted as.
  */
 export const actor = z.strictObject({
-  kind: z.enum([...role.options, "rule", "run", "node"]),
+  kind: z.enum([...role.options, "seat", "rule", "run", "node"]),
   id: z.string().max(64).optional(),
   stack: stackName.optional(),
   rule: stackPath.optional(),

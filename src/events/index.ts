@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { agentEvents } from "./agents.js";
 import { auditEvents } from "./audit.js";
+import { controlEvents } from "./controls.js";
 import { type Actor, actor, count, instant } from "./fields.js";
 import { grantEvents } from "./grants.js";
 import { identityEvents } from "./identity.js";
@@ -23,6 +25,8 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...agentEvents,
+  ...controlEvents,
   ...workspaceEvents,
   ...notebookEvents,
   ...auditEvents,

@@ -1,13 +1,17 @@
 import type { EventType, LedgerEvent } from "../events/index.js";
+import { type ControlRows, controlTables } from "./controls.js";
 import { type CredentialRows, credentialTables } from "./credentials.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
+import { type MessageRows, messageTables } from "./messages.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
 import { type PrincipalRows, principalTables } from "./principals.js";
 import { type RunGrantRows, runGrantTables } from "./run-grants.js";
 import { type SecretRows, secretTables } from "./secrets.js";
+import { type SpawnRows, spawnTables } from "./spawns.js";
 import { type StackRows, stackTables } from "./stacks.js";
 import { type StandingGrantRows, standingGrantTables } from "./standing-grants.js";
 import type { ReadableTable, Table } from "./table.js";
+import { type TeamRows, teamTables } from "./teams.js";
 import { type VerificationRows, verificationTables } from "./verification.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
@@ -21,6 +25,10 @@ interface Rows
     PrincipalRows,
     SecretRows,
     StackRows,
+    TeamRows,
+    MessageRows,
+    SpawnRows,
+    ControlRows,
     VerificationRows,
     StandingGrantRows,
     RunGrantRows {}
@@ -32,6 +40,10 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   principalTables,
   secretTables,
   stackTables,
+  teamTables,
+  messageTables,
+  spawnTables,
+  controlTables,
   verificationTables,
   standingGrantTables,
   runGrantTables,

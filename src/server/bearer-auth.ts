@@ -1,5 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { isSeatToken, seatActor } from "../chassis/agents/seats.js";
 import { actorOf, findCredential } from "../chassis/authentication.js";
 import type { Chassis } from "../chassis/chassis.js";
 import { parseParams } from "../chassis/op.js";
@@ -26,6 +27,11 @@ export function requireCredential(scope: FastifyInstance, chassis: Chassis): voi
     reply.header("txco-rid", request.id).header("cache-control", "no-store");
     const { tenant } = tenantParams.parse(request.params);
     const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "";
+    request.tenant = tenant;
+    if (isSeatToken(token)) {
+      request.caller = { rid: request.id, actor: await seatActor(await chassis.tenants.find(tenant), token) };
+      return;
+    }
     const credential = await findCredential(chassis.tenants, tenant, token);
     if (credential === undefined) {
       throw new Refused(
@@ -33,7 +39,6 @@ export function requireCredential(scope: FastifyInstance, chassis: Chassis): voi
         "the credential is missing, unknown to this tenant, revoked or expired; check TXCO_TOKEN and --tenant",
       );
     }
-    request.tenant = tenant;
     request.caller = { rid: request.id, actor: actorOf(credential, parseParams(stackQuery, request.query).stack) };
   });
 }

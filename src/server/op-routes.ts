@@ -23,7 +23,7 @@ const handOver = defineOp({
 });
 
 /** How OpenAPI shows an op's route. */
-export function describeOp(name: string, op: Op): object {
+export function describeOp(name: string, op: Omit<Op, "run">): object {
   return {
     operationId: name,
     tags: [name.split("/")[0]],

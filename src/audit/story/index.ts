@@ -1,5 +1,6 @@
 import type { LedgerEvent } from "../../events/index.js";
 import { administrationLines } from "./administration.js";
+import { agentLines } from "./agents.js";
 import { grantLines } from "./grants.js";
 import { type StoryLines, who } from "./line.js";
 import { opLines } from "./ops.js";
@@ -7,6 +8,7 @@ import { requestLines } from "./requests.js";
 
 const lines: StoryLines = {
   ...administrationLines,
+  ...agentLines,
   ...grantLines,
   ...opLines,
   ...requestLines,

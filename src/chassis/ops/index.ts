@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { agentOps } from "../agents/ops.js";
 import { dispatchOps } from "./dispatch.js";
 import { ruleFamilies } from "./for-rules.js";
 import { secretOps } from "./secret.js";
@@ -14,6 +15,7 @@ export const ops = {
   ...stackOps,
   ...tenantOps,
   ...tokenOps,
+  ...agentOps,
 };
 
 export type OpName = keyof typeof ops;

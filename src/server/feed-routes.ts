@@ -1,0 +1,44 @@
+import { setMaxListeners } from "node:events";
+import { Readable } from "node:stream";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { seatOnly } from "../chassis/agents/callers.js";
+import { type Feed, feeds } from "../chassis/agents/feeds.js";
+import type { Chassis } from "../chassis/chassis.js";
+import { OpContext, parseParams, requireCaller } from "../chassis/op.js";
+import { describeOp } from "./op-routes.js";
+
+/** A failure after the first line only ends the answer. The caller asks again, and is then told the cause. */
+async function* lines(first: IteratorResult<unknown>, rest: AsyncGenerator<unknown>): AsyncGenerator<string> {
+  try {
+    for (let next = first; !next.done; next = await rest.next()) yield `${JSON.stringify(next.value)}\n`;
+  } catch {}
+}
+
+async function answer(chassis: Chassis, feed: Feed, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+  const { tenant, caller } = request;
+  requireCaller(seatOnly, caller.actor);
+  const params = parseParams(feed.params, request.body ?? {});
+  const context = new OpContext({ chassis, tenant, caller }, await chassis.tenants.get(tenant));
+  const ended = new AbortController();
+  const items = feed.follow(params, context, ended.signal);
+  const end = (): void => {
+    chassis.stopping.removeEventListener("abort", end);
+    ended.abort();
+    items.return(undefined).catch(() => undefined);
+  };
+  chassis.stopping.addEventListener("abort", end);
+  reply.raw.once("close", end);
+  if (chassis.stopping.aborted || reply.raw.destroyed) end();
+  return reply.type("application/x-ndjson").send(Readable.from(lines(await items.next(), items), { highWaterMark: 1 }));
+}
+
+export function feedRoutes(scope: FastifyInstance, chassis: Chassis): void {
+  setMaxListeners(0, chassis.stopping);
+  for (const [name, feed] of Object.entries<Feed>(feeds)) {
+    const described = describeOp(name, { ...feed, callers: seatOnly, result: feed.item });
+    const schema = { ...described, operationId: `feeds/${name}` };
+    scope.post(`/feeds/${name}`, { schema, config: { op: name } }, (request, reply) =>
+      answer(chassis, feed, request, reply),
+    );
+  }
+}
