@@ -4,6 +4,7 @@ import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { version } from "../system/version.js";
 import { requireCredential } from "./bearer-auth.js";
+import { exportRoute } from "./export-route.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
 import { createListener, type Tls } from "./listener.js";
@@ -33,6 +34,7 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
     requireCredential(scope, chassis);
     opRoutes(scope, chassis);
+    exportRoute(scope, chassis);
     feedRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });

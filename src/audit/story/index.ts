@@ -4,6 +4,7 @@ import { agentLines } from "./agents.js";
 import { grantLines } from "./grants.js";
 import { type StoryLines, who } from "./line.js";
 import { opLines } from "./ops.js";
+import { proofLines } from "./proof.js";
 import { requestLines } from "./requests.js";
 
 const lines: StoryLines = {
@@ -12,6 +13,7 @@ const lines: StoryLines = {
   ...grantLines,
   ...opLines,
   ...requestLines,
+  ...proofLines,
 };
 
 /** For a type with no line of its own: who caused it, and its simple fields. */

@@ -5,6 +5,7 @@ import { delegateCommands } from "./delegate.js";
 import { dispatchCommand } from "./dispatch.js";
 import { grantCommands } from "./grant.js";
 import { initCommand } from "./init.js";
+import { ledgerCommands } from "./ledger.js";
 import { notebookCommands } from "./notebook.js";
 import { principalCommands } from "./principal.js";
 import { runCommands } from "./run.js";
@@ -28,6 +29,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   grantCommands,
   delegateCommands,
   auditCommands,
+  ledgerCommands,
   authCommands,
   tenantCommands,
 ];

@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { systemTenant } from "../../events/names.js";
+import { type Checkpoint, originOf, verifierKeyOf } from "../../keys/checkpoint.js";
+import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
+import type { Head } from "../../ledger/commit-seal.js";
+import { LedgerFault } from "../../ledger/errors.js";
+import { behind, Heads } from "../../ledger/heads.js";
+import { holdsHead } from "../../ledger/history.js";
+import { Keyring } from "../../ledger/keyring.js";
+import { openStore } from "../../ledger/stores/open.js";
+import type { Store } from "../../ledger/stores/store.js";
+import type { DataFolder } from "../../system/data-folder.js";
+import { ProofFailure, problemOf } from "./failure.js";
+import { scanLedger } from "./scan.js";
+import { departure, requireCheckpoint } from "./signed-head.js";
+
+export interface FolderCheck {
+  readonly folder: DataFolder;
+  readonly store: string | undefined;
+  readonly secretMasterKey: string | undefined;
+  readonly tenant: string;
+  readonly key: string | undefined;
+  /** The text of a kept checkpoint. */
+  readonly since: string | undefined;
+  readonly advanced: (done: number, total: number) => void;
+}
+
+export interface CheckedFolder {
+  readonly head: Checkpoint;
+  readonly kept: Checkpoint | undefined;
+  /** Whether `heads/` remembered this ledger. If not, a store that was cut short looks whole. */
+  readonly remembered: boolean;
+}
+
+/** Checks a tenant's ledger, and `_system`, straight from the store. It takes no lock and writes no event. */
+export async function verifyDataFolder(check: FolderCheck): Promise<CheckedFolder> {
+  const { folder, tenant } = check;
+  const master = readMasterKey(check.secretMasterKey ?? folder.masterKey);
+  const store = await openStore(check.store ?? `sqlite:${folder.store}`, { readOnly: true });
+  try {
+    const checked = await verifyLedger(store, master, check);
+    if (tenant !== systemTenant) {
+      await verifyLedger(store, master, { ...check, tenant: systemTenant, key: undefined, since: undefined });
+    }
+    return checked;
+  } finally {
+    await store.close();
+  }
+}
+
+async function verifyLedger(store: Store, master: MasterKey, check: FolderCheck): Promise<CheckedFolder> {
+  const { folder, tenant, key, since, advanced } = check;
+  try {
+    const seen = existsSync(folder.heads) ? new Heads(folder.heads).read(tenant) : undefined;
+    const size = await store.head(tenant);
+    if (size === 0 && seen !== undefined) throw behind(0, seen.size);
+    if (size === 0) throw new ProofFailure(`${store.description} holds no ledger ${tenant}; check --tenant`);
+
+    const source = { store, tenant, keyring: await Keyring.open(store, master, tenant) };
+    let head: Head = { size: 0, root: "" };
+    for await (const step of scanLedger(source, { seen, exporting: false })) {
+      head = step.head;
+      advanced(head.size, size);
+    }
+
+    const keys = source.keyring.sets.map((set) => verifierKeyOf(tenant, set));
+    if (key !== undefined && !keys.includes(key)) throw new ProofFailure(`--key is no key of the ledger ${tenant}`);
+    const kept = since === undefined ? undefined : requireCheckpoint(since, keys, "the kept checkpoint");
+    // Checkpoints are signed only where a commit ends, and each commit's tag has just been checked.
+    if (kept !== undefined && !(await holdsHead(source, kept))) throw departure(kept, head.size);
+    return { head: { origin: originOf(tenant, source.keyring.ledger), ...head }, kept, remembered: seen !== undefined };
+  } catch (error) {
+    if (error instanceof LedgerFault) throw new ProofFailure(problemOf(error), error.position, tenant);
+    throw error;
+  }
+}

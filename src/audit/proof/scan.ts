@@ -1,0 +1,43 @@
+import type { Head } from "../../ledger/commit-seal.js";
+import { LedgerFault } from "../../ledger/errors.js";
+import { behind, restoreAdvice } from "../../ledger/heads.js";
+import { type Source, verifiedCommits } from "../../ledger/history.js";
+import { MerkleTree } from "../../ledger/merkle.js";
+
+const charsPerStep = 256 * 1024;
+
+export interface ScanStep {
+  /** How far the scan has come. Everything up to here has verified. */
+  readonly head: Head;
+  /** The lines since the last step, each with its newline, if they were asked for. */
+  readonly lines: string;
+}
+
+export interface ScanOptions {
+  /** A head that this node saw, which the history must pass through. */
+  readonly seen: Head | undefined;
+  /** An export wants the lines, and ends at `seen`. Otherwise the scan goes on to the store's last event. */
+  readonly exporting: boolean;
+}
+
+/** Reads a ledger from its first event, checking every commit's tag. It throws a LedgerFault at the first failure. */
+export async function* scanLedger(source: Source, { seen, exporting }: ScanOptions): AsyncGenerator<ScanStep> {
+  const stored = await source.store.head(source.tenant);
+  const size = exporting ? Math.min(stored, seen?.size ?? stored) : stored;
+  const tree = new MerkleTree();
+  let [lines, chars] = ["", 0];
+  let passedSeen = seen === undefined;
+  for await (const { events } of verifiedCommits(source, tree, size)) {
+    if (tree.size === seen?.size) passedSeen = tree.root() === seen.root;
+    for (const { body } of events) {
+      chars += body.length;
+      if (exporting) lines += `${body}\n`;
+    }
+    if (chars < charsPerStep && tree.size < size) continue;
+    yield { head: { size: tree.size, root: tree.root() }, lines };
+    [lines, chars] = ["", 0];
+  }
+  if (seen === undefined || passedSeen) return;
+  if (size < seen.size) throw behind(size, seen.size);
+  throw new LedgerFault(seen.size - 1, `the history up to here is not the one this node saw; ${restoreAdvice}`);
+}

@@ -1,0 +1,74 @@
+import type { MasterKey } from "../../keys/master-key.js";
+import type { Head } from "../../ledger/commit-seal.js";
+import { LedgerFault, Refused } from "../../ledger/errors.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { StoreError } from "../../ledger/stores/store.js";
+import { fromThread } from "../../system/thread.js";
+import type { ScanStep } from "./scan.js";
+import type { ScanJob, ScanNews } from "./scan-thread.js";
+
+/** Each takes a thread and a connection to the store. */
+export const scansAtOnceMax = 4;
+
+export interface Progress {
+  readonly done: number;
+  readonly total: number;
+}
+
+interface Scan {
+  readonly ledger: Ledger;
+  progress: Progress;
+}
+
+/** Reads a running node's ledgers again from the store, each in a thread, so that releases keep flowing. */
+export class Scanner {
+  readonly #access: Pick<ScanJob, "storeUrl" | "master">;
+  readonly #stopping: AbortSignal;
+  readonly #running = new Set<Scan>();
+
+  constructor({ storeUrl, master }: { storeUrl: string; master: MasterKey }, stopping: AbortSignal) {
+    this.#access = { storeUrl, master };
+    this.#stopping = stopping;
+  }
+
+  progress(ledger: Ledger): Progress | undefined {
+    return [...this.#running].find((scan) => scan.ledger === ledger)?.progress;
+  }
+
+  /** Checks the whole store, and that it passes through `head`. A LedgerFault has stopped the ledger. */
+  async verify(ledger: Ledger, head: Head): Promise<void> {
+    for await (const _ of this.#scan(ledger, head, false));
+  }
+
+  /** The lines up to `head`, each checked before it is yielded. A fault stops the ledger. */
+  async *lines(ledger: Ledger, head: Head): AsyncGenerator<string> {
+    try {
+      for await (const { lines } of this.#scan(ledger, head, true)) yield lines;
+    } catch (error) {
+      if (!(error instanceof LedgerFault)) throw error;
+      throw new Refused("disabled", `the ledger ${ledger.tenant} is stopped, ${error.message}`);
+    }
+  }
+
+  async *#scan(ledger: Ledger, seen: Head, exporting: boolean): AsyncGenerator<ScanStep> {
+    if (this.#running.size >= scansAtOnceMax) {
+      throw new Refused("unavailable", `${scansAtOnceMax} exports and verifications are under way; try again shortly`);
+    }
+    const scan = { ledger, progress: { done: 0, total: seen.size } };
+    const job: ScanJob = { ...this.#access, tenant: ledger.tenant, seen, exporting };
+    this.#running.add(scan);
+    try {
+      for await (const news of fromThread<ScanNews>("audit/proof/scan-thread.js", job, this.#stopping)) {
+        if ("outage" in news) throw new StoreError("rejected", news.outage);
+        if ("fault" in news) throw new LedgerFault(news.fault, news.problem);
+        scan.progress = { done: Math.min(news.head.size, seen.size), total: seen.size };
+        yield news;
+      }
+    } catch (error) {
+      if (error instanceof LedgerFault && ledger.fault === undefined) ledger.halt(error);
+      throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
+    } finally {
+      this.#running.delete(scan);
+    }
+  }
+}

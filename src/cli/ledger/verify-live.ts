@@ -1,0 +1,104 @@
+import { existsSync } from "node:fs";
+import { ProofFailure } from "../../audit/proof/failure.js";
+import { provesConsistency } from "../../audit/proof/merkle-proofs.js";
+import {
+  claimsOf,
+  departure,
+  requireCheckpoint,
+  requireKept,
+  type SignedHead,
+  signerOf,
+} from "../../audit/proof/signed-head.js";
+import type { TxcoClient } from "../../client/client.js";
+import { ApiError } from "../../client/transport.js";
+import type { Checkpoint } from "../../keys/checkpoint.js";
+import { readClientFile } from "../../system/client-file.js";
+import { dataFolder } from "../../system/data-folder.js";
+import { settingsOf } from "../commands/serve.js";
+import { CliError } from "../io/errors.js";
+import { progress } from "../io/output.js";
+import type { Session } from "../session.js";
+import { events, type Outcome, type Trust } from "./outcome.js";
+import type { VerifyFlags } from "./verify.js";
+
+const progressPollMs = 500;
+
+function chassisHead(signed: SignedHead, trust: Trust): Checkpoint {
+  return requireCheckpoint(signed.checkpoint, [signerOf(signed, trust.key)], "the chassis's checkpoint");
+}
+
+/** The proof is checked here, so the chassis is not taken at its word. */
+async function verifyConsistency(client: TxcoClient, since: string, trust: Trust): Promise<Outcome> {
+  const { size } = claimsOf(since, "the kept checkpoint");
+  const answer = await client.call("ledger/consistency", { size });
+  const head = chassisHead(answer, trust);
+  const kept = requireKept(since, answer.key, answer.first_key, answer.rotations);
+  if (!provesConsistency(kept, answer.proof, head)) throw departure(kept, head.size);
+  const caveats = ["The stored events were not read again; leave out --quick for that."];
+  return { checked: "consistency", head, kept, summary: "the consistency proof is verified.", caveats };
+}
+
+async function showingProgress<Answer>(client: TxcoClient, work: Promise<Answer>): Promise<Answer> {
+  if (!process.stderr.isTTY) return work;
+  const meter = progress("verifying");
+  const done = new AbortController();
+  const poll = setInterval(() => {
+    client.call("ledger/status", {}, { signal: done.signal }).then(
+      ({ scanning }) => scanning && meter.update(scanning.done, scanning.total),
+      () => undefined,
+    );
+  }, progressPollMs);
+  return work.finally(() => {
+    clearInterval(poll);
+    done.abort();
+    meter.end();
+  });
+}
+
+async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust: Trust): Promise<Outcome> {
+  if (quick && trust.since !== undefined) return verifyConsistency(client, trust.since, trust);
+  const answer = await showingProgress(client, client.call("ledger/verify", {}));
+  if (!answer.ok) throw new ProofFailure(`${answer.problem}. It is now stopped`, answer.position, answer.ledger);
+  const head = chassisHead(answer, trust);
+  const kept = trust.since === undefined ? undefined : (await verifyConsistency(client, trust.since, trust)).kept;
+  return { checked: "ledger", head, kept, summary: `${events(head.size)} verified in the store.`, caveats: [] };
+}
+
+async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust): Promise<Outcome> {
+  const { verifyDataFolder } = await import("../../audit/proof/data-folder.js");
+  const { store, secretMasterKey } = settingsOf(session, flags);
+  const folder = dataFolder(session.data);
+  const meter = progress("verifying");
+  const check = { folder, store, secretMasterKey, tenant: session.tenant, ...trust, advanced: meter.update };
+  const { head, kept, remembered } = await verifyDataFolder(check).finally(meter.end);
+  const caveats = [`This read the store of ${folder.root} with no chassis, so the pass is not recorded.`];
+  if (!remembered && !kept)
+    caveats.push("heads/ does not remember this ledger, so a lost tail would not show; use --since.");
+  return { checked: "data folder", head, kept, summary: `${events(head.size)} verified in the store.`, caveats };
+}
+
+/** Whether the chassis that this command would call is the one whose data folder is here. */
+function chassisIsLocal(session: Session): boolean {
+  const { TXCO_URL, TXCO_RUN_GRANT, TXCO_SEAT } = process.env;
+  const folder = dataFolder(session.data);
+  if (TXCO_RUN_GRANT || TXCO_SEAT || (TXCO_URL && TXCO_URL !== readClientFile(folder.clientFile)?.url)) return false;
+  return existsSync(folder.heads) || existsSync(folder.store);
+}
+
+/** Asks the chassis. If it is down, or refuses the ledger, its data folder can still name the place. */
+export async function verifyLive(session: Session, flags: VerifyFlags, trust: Trust): Promise<Outcome> {
+  if (flags.store !== undefined || flags.secretMasterKey !== undefined) return verifyByFolder(session, flags, trust);
+  try {
+    return await verifyByChassis(session.client, flags, trust);
+  } catch (error) {
+    if (!(error instanceof ApiError || error instanceof CliError)) throw error;
+    const refusesLedger = /_(disabled|store)$/.test(error.code);
+    if (!(refusesLedger || error.code === "unreachable") || !chassisIsLocal(session)) throw error;
+    if (!refusesLedger) return verifyByFolder(session, flags, trust);
+    // Unless the folder has a fault to name, the chassis's own refusal says the most.
+    await verifyByFolder(session, flags, trust).catch((failure: unknown) => {
+      if (failure instanceof ProofFailure) throw failure;
+    });
+    throw error;
+  }
+}
