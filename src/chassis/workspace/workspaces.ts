@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Masker } from "../../masking/index.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
@@ -46,7 +47,8 @@ export class Workspaces implements Host {
   }
 
   launcher(): string {
-    this.#launcher ??= writeLauncherShim(this.#folder);
+    // An operator may clear out the workspaces while the node runs.
+    if (this.#launcher === undefined || !existsSync(this.#launcher)) this.#launcher = writeLauncherShim(this.#folder);
     return this.#launcher;
   }
 
