@@ -95,6 +95,14 @@ test.each([200, 401])("an answer with status %i is scrubbed of the secrets sent"
   expect([...leaks.findIn("the ledger", await tenant.events()), ...leaks.findInFolder(node.data)]).toEqual([]);
 });
 
+test("a secret that comes back as a number is scrubbed, among many values that are not", async () => {
+  await setSecret(tenant.client, "PIN", "90210777");
+  const ids = [...Array(300).keys()];
+  const answer = answering(JSON.stringify({ before: ids, pin: 90210777, ok: true }));
+  const { _crm } = await call('WITH secrets.headers.X-Pin.secret = "PIN", into = "_crm"', answer);
+  expect(_crm).toEqual({ before: ids, pin: "[REDACTED]", ok: true });
+});
+
 test("a redirect is not followed", async () => {
   const { error } = await call(`WITH ${bearer}`, answering("", 307, { location: `${url}/moved` }));
   expect(error).toMatchObject({ code: "txco_http_status", status: 307 });

@@ -1,9 +1,10 @@
 import type { Masker } from "../../masking/index.js";
+import { maskJson } from "../../masking/json.js";
 import type { Json, JsonObject } from "../../rules/index.js";
 import { version } from "../../system/version.js";
+import { outsideValue } from "../runs/outside-input.js";
 
 const answerBytesMax = 1024 * 1024;
-const answerLevelsMax = 64;
 
 type FailureCode =
   "invalid_arg" | "secret_not_found" | "unavailable" | "timeout" | "transport" | "status" | "too_large" | "bad_answer";
@@ -65,12 +66,13 @@ export async function send({ url, method, headers, body, signal }: HttpRequest):
 /** The JSON of a 2xx answer, scrubbed of what `masker` knows. */
 export function readAnswer({ origin, status, bytes }: HttpResponse, masker: Masker | undefined): Json {
   const parsed = parseJson(bytes);
-  const answer = parsed === undefined ? undefined : scrub(parsed, (text) => masker?.maskText(text) ?? text, 0);
+  const answer = masker === undefined ? parsed : maskJson(parsed, masker);
   if (status < 200 || status > 299) {
     const hint = status >= 300 && status < 400 ? "; redirects are not followed, so EXEC the final address" : "";
     throw new HttpFailure("status", `${origin} answered ${status}${hint}`, { status, answer: answer ?? null });
   }
-  if (answer === undefined) throw new HttpFailure("bad_answer", `the answer from ${origin} is not JSON`, { status });
+  if (answer === undefined)
+    throw new HttpFailure("bad_answer", `the answer from ${origin} is not JSON, or is nested too deeply`, { status });
   return answer;
 }
 
@@ -78,20 +80,9 @@ function parseJson(bytes: Buffer): Json | undefined {
   // This drops a byte order mark too.
   const text = bytes.toString().trim();
   try {
-    return text === "" ? {} : JSON.parse(text);
+    const value: Json = text === "" ? {} : JSON.parse(text);
+    return outsideValue.safeParse(value).success ? value : undefined;
   } catch {
     return undefined;
   }
-}
-
-/** Scrubs after parsing, so that no escape hides a value and no marker breaks the syntax. */
-function scrub(value: Json, mask: (text: string) => string, level: number): Json {
-  if (typeof value === "string") return mask(value);
-  if (typeof value === "number") return mask(String(value)) === String(value) ? value : mask(String(value));
-  if (typeof value !== "object" || value === null) return value;
-  if (level === answerLevelsMax) {
-    throw new HttpFailure("bad_answer", `the answer is nested over ${answerLevelsMax} levels deep`);
-  }
-  if (Array.isArray(value)) return value.map((item) => scrub(item, mask, level + 1));
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask(key), scrub(item, mask, level + 1)]));
 }
