@@ -1,0 +1,149 @@
+import { z } from "zod";
+import { actor } from "../events/fields.js";
+import { nodeClass, resourceKind } from "../events/names.js";
+
+const name = z.string();
+const whole = z.number();
+const time = z.string().meta({ format: "date-time" });
+
+/** Where in history an answer stands. */
+const standpoint = z.object({
+  position: whole.describe("The last event that the answer takes in; -1 for a time before the ledger began"),
+  clock_went_backwards: z.boolean().describe("Stamps are out of order here, so times do not follow positions"),
+});
+export type Standpoint = z.infer<typeof standpoint>;
+
+const next = z.string().optional().describe("There is more: ask again with this as `cursor`");
+
+function listing<Item extends z.ZodType>(
+  item: Item,
+): z.ZodObject<typeof standpoint.shape & { count: z.ZodNumber; items: z.ZodArray<Item> }> {
+  return standpoint.extend({ count: whole, items: z.array(item) });
+}
+
+const takenAlong = z.object({ grant: name, principal: name, run: name, cause: name, through: name });
+export type TakenAlong = z.infer<typeof takenAlong>;
+
+const traced = z.looseObject({
+  position: whole,
+  at: time,
+  type: name,
+  rid: name,
+  actor,
+  data: z.record(z.string(), z.unknown()),
+  story: z.string(),
+  ended: z.array(takenAlong).optional().describe("The run grants that the event ended without naming them"),
+});
+export const traceAnswer = listing(traced).extend({ next });
+
+const release = z.object({
+  position: whole,
+  at: time,
+  kind: z.enum(["release", "rule_use", "capability_call"]),
+  secret: name.nullable(),
+  scope: name.nullable(),
+  version: whole.nullable(),
+  capability: name.optional(),
+  principal: name.nullable(),
+  run: name.nullable(),
+  grant: name.nullable(),
+  sandbox: name.nullable(),
+  node_class: nodeClass.nullable(),
+  chain: z.array(name).describe("The grants above `grant`, from the root down"),
+  stack: name.optional(),
+  overrode: z.array(name).optional().describe("The checks that failed, though a rule allowed it"),
+  rule: name.optional(),
+  target: name.optional(),
+});
+export type Release = z.infer<typeof release>;
+export const releasesAnswer = listing(release).extend({ next });
+export type ReleasesAnswer = z.infer<typeof releasesAnswer>;
+
+const liveGrant = z.object({
+  grant: name,
+  principal: name,
+  run: name,
+  node_class: nodeClass,
+  expires_at: time,
+  exhausted: z.boolean(),
+});
+export type LiveGrant = z.infer<typeof liveGrant>;
+
+const occurrences = z.object({
+  count: whole,
+  first_position: whole,
+  first_at: time,
+  last_position: whole,
+  last_at: time,
+});
+export type Occurrences = z.infer<typeof occurrences>;
+
+const holder = z.object({
+  principal: name,
+  kind: resourceKind,
+  name,
+  since: time.nullable().describe("When the standing grant was given; null if there was none"),
+  standing_grant: z
+    .object({ id: name, position: whole, stack: name, granted_by: actor, reason: z.string().optional() })
+    .nullable(),
+  disabled: z.boolean(),
+  live_run_grant_count: whole,
+  live_run_grants: z.array(liveGrant),
+  handed: occurrences
+    .extend({
+      versions: z.array(z.object({ scope: name, version: whole })),
+      without_standing: whole.describe("How many of them a rule allowed when the standing check failed"),
+    })
+    .nullable(),
+});
+export type Holder = z.infer<typeof holder>;
+export const holdersAnswer = listing(holder).extend({
+  others: z.array(holder).describe("Those with no standing grant then, who could open it or had been handed it"),
+});
+export type HoldersAnswer = z.infer<typeof holdersAnswer>;
+
+const secretVersion = z.object({ secret: name, scope: name, version: whole });
+const received = secretVersion.extend({ rotate: z.boolean(), principals: z.array(name), ...occurrences.shape });
+export type Received = z.infer<typeof received>;
+export const exposureAnswer = listing(received).extend({
+  called: z.array(occurrences.extend({ capability: name })),
+  reachable: z
+    .array(z.object({ principal: name, kind: resourceKind, name, through: z.enum(["run_grant", "standing_grant"]) }))
+    .describe("What could have been received in the period, and was not"),
+  live_run_grant_count: whole,
+  live_run_grants: z.array(liveGrant),
+  rotate: z.array(secretVersion).describe("The current versions whose values were received"),
+  warnings: z.array(secretVersion.extend({ kind: z.enum(["received_replacement", "same_value"]), message: name })),
+});
+export type ExposureAnswer = z.infer<typeof exposureAnswer>;
+
+export const findingKind = z.enum([
+  "not_rotated",
+  "token_after_end",
+  "rule_override",
+  "over_budget",
+  "reviewed_child",
+  "pull_any",
+  "unused_grant",
+]);
+const finding = z.object({
+  kind: findingKind,
+  position: whole,
+  at: time,
+  principal: name.optional(),
+  name: name.optional().describe("The secret or capability"),
+  grant: name.optional(),
+  message: z.string(),
+});
+export type Finding = z.infer<typeof finding>;
+export const findingsAnswer = listing(finding).extend({ next });
+export type FindingsAnswer = z.infer<typeof findingsAnswer>;
+
+export const identifyAnswer = listing(
+  secretVersion.extend({
+    status: z.enum(["current", "rotated", "revoked"]),
+    stored_at: time,
+    retired_at: time.optional(),
+  }),
+);
+export type IdentifyAnswer = z.infer<typeof identifyAnswer>;

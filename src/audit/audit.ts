@@ -1,0 +1,124 @@
+import { Worker } from "node:worker_threads";
+import { type LedgerEvent, parseEvent } from "../events/index.js";
+import { LedgerFault, Refused } from "../ledger/errors.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { JobAnswer, JobName, JobParams } from "./jobs.js";
+import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
+
+/** A thread cannot load TypeScript, so the worker is the built one even when this file runs from its source. */
+const workerFile = new URL("../../dist/audit/worker.js", import.meta.url);
+/** Left to itself, V8 would give the worker as large a nursery as the server's. */
+const workerNurseryMb = 6;
+/** A question first indexes what was written since the last feed, so this bounds its wait. */
+const unfedEventsMax = 1024;
+const retryFeedMs = 5000;
+const waitingJobsMax = 1000;
+
+/** A node's audit indexes. They are fed and asked in one worker thread, which starts when it is first needed. */
+export class Audit {
+  readonly #settings: WorkerSettings;
+  readonly #waiting = new Map<number, (reply: JobReply) => void>();
+  /** The size of each ledger when it was last sent to the worker. */
+  readonly #sent = new WeakMap<Ledger, number>();
+  readonly #feeding = new WeakSet<Ledger>();
+  #worker: Worker | undefined;
+  #jobs = 0;
+  #closed = false;
+
+  constructor(settings: WorkerSettings) {
+    this.#settings = settings;
+  }
+
+  /** Answers from the history up to the ledger's head at this moment, so `sync` first. */
+  ask<Name extends JobName>(ledger: Ledger, job: Name, params: JobParams<Name>, now = 0): Promise<JobAnswer<Name>> {
+    return this.#send(ledger, { job, params, now, afresh: false }) as Promise<JobAnswer<Name>>;
+  }
+
+  /** In order of position. */
+  async eventsAt(ledger: Ledger, positions: readonly number[]): Promise<LedgerEvent[]> {
+    await ledger.sync();
+    const sorted = [...new Set(positions)].sort((a, b) => a - b);
+    return (await this.ask(ledger, "bodies", sorted)).map(parseEvent);
+  }
+
+  /** The events that carry this request id. It refuses an id that the ledger does not know. */
+  async eventsOfRequest(ledger: Ledger, rid: string): Promise<LedgerEvent[]> {
+    await ledger.sync();
+    const events: LedgerEvent[] = [];
+    let cursor: string | undefined;
+    do {
+      const page = await this.ask(ledger, "trace", { rid, cursor });
+      events.push(...page.entries.map(({ body }) => parseEvent(body)).filter((event) => event.rid === rid));
+      cursor = page.next;
+    } while (cursor !== undefined);
+    return events;
+  }
+
+  /** Lets the index catch up if it is far behind. Call it often. */
+  async feed(ledger: Ledger): Promise<void> {
+    const unfed = ledger.size - (this.#sent.get(ledger) ?? 0);
+    if (unfed < unfedEventsMax || ledger.fault !== undefined || this.#feeding.has(ledger)) return;
+    this.#feeding.add(ledger);
+    try {
+      await this.ask(ledger, "catchUp", undefined);
+      this.#feeding.delete(ledger);
+    } catch (error) {
+      this.#sent.delete(ledger);
+      setTimeout(() => this.#feeding.delete(ledger), retryFeedMs).unref();
+      if (!this.#closed) throw error;
+    }
+  }
+
+  /** Throws the index away, and builds it from the first event. */
+  async rebuild(ledger: Ledger): Promise<void> {
+    await this.#send(ledger, { job: "catchUp", params: undefined, now: 0, afresh: true });
+  }
+
+  /** An index only ever lags, so the worker can be stopped wherever it is. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#worker?.terminate();
+  }
+
+  async #send(ledger: Ledger, job: Omit<JobRequest, "id" | "tenant" | "head">): Promise<unknown> {
+    if (this.#closed) throw new Refused("unavailable", "this node is shutting down");
+    if (this.#waiting.size >= waitingJobsMax) {
+      throw new Refused("unavailable", "too many audit questions are waiting on this node; try again shortly");
+    }
+    const request: JobRequest = { id: this.#jobs++, tenant: ledger.tenant, head: ledger.head, ...job };
+    this.#sent.set(ledger, request.head.size);
+    this.#worker ??= this.#start();
+    this.#worker.postMessage(request);
+    const { answer, failure } = await new Promise<JobReply>((resolve) => this.#waiting.set(request.id, resolve));
+    if (failure !== undefined) throw errorOf(ledger, failure);
+    return answer;
+  }
+
+  #start(): Worker {
+    const resourceLimits = { maxYoungGenerationSizeMb: workerNurseryMb };
+    const worker = new Worker(workerFile, { workerData: this.#settings, execArgv: [], resourceLimits });
+    let failure: Failure = { kind: "refused", code: "unavailable", message: "this node is shutting down" };
+    worker.on("message", (reply: JobReply) => this.#settle(reply));
+    worker.on("error", (error) => {
+      failure = { kind: "bug", error };
+    });
+    worker.on("exit", () => {
+      this.#worker = undefined;
+      for (const id of this.#waiting.keys()) this.#settle({ id, failure });
+    });
+    return worker;
+  }
+
+  #settle(reply: JobReply): void {
+    this.#waiting.get(reply.id)?.(reply);
+    this.#waiting.delete(reply.id);
+  }
+}
+
+function errorOf(ledger: Ledger, failure: Failure): Error {
+  if (failure.kind === "refused") return new Refused(failure.code, failure.message);
+  if (failure.kind === "bug") return new Error(`the audit index failed: ${failure.error}`);
+  const fault = new LedgerFault(failure.position, failure.problem);
+  if (ledger.fault === undefined) ledger.halt(fault);
+  return new Refused("disabled", `the ledger ${ledger.tenant} is stopped, ${fault.message}`);
+}

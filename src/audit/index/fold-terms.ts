@@ -1,0 +1,126 @@
+import { LRUCache } from "lru-cache";
+import type { LedgerEvent } from "../../events/index.js";
+import type { AuditIndex } from "./audit-index.js";
+import { credentialOf, type Grant } from "./grants.js";
+import { type Field, term } from "./postings.js";
+import { resourceTerms } from "./profiles.js";
+
+const cachedLinksMax = 4096;
+/** Bounds how many runs above it one opening is shown in. */
+const linkedRidsMax = 16;
+
+/** Any event that has a field of one of these names is found by it, whatever its type. */
+export type CommonFields = Partial<
+  Record<"grant" | "principal" | "run" | "credential" | "verdict" | "kind" | "name" | "token_id" | "first_rid", unknown>
+>;
+
+/** Posts each event under the terms that `trace` finds it by. */
+export class TermFold {
+  readonly #index: AuditIndex;
+  readonly #links = new LRUCache<string, readonly string[]>({ max: cachedLinksMax });
+  #position = 0;
+  /** Where the requests and charges that lead up to this event begin. They are always in its commit. */
+  #leadUp: number | undefined;
+
+  constructor(index: AuditIndex) {
+    this.#index = index;
+  }
+
+  add(event: LedgerEvent, grant: Grant | undefined): void {
+    const { type, rid, actor } = event;
+    const data = event.data as CommonFields;
+    this.#position = event.position;
+    this.#post("rid", rid);
+    this.#post("type", type);
+    this.#post("credential", credentialOf(actor));
+    this.#post("credential", data.credential);
+    if (grant !== undefined) this.#postAll(grant.terms);
+    else this.#post("grant", data.grant);
+    this.#post("principal", data.principal);
+    this.#post("run", data.run);
+    this.#post("verdict", type.endsWith("Refused") ? "refuse" : data.verdict);
+    if (data.kind === "secret" || data.kind === "capability") this.#post(data.kind, data.name);
+    this.#postByType(event, grant);
+
+    if (type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
+    else this.#link(event);
+  }
+
+  #postByType({ type, position, data }: LedgerEvent, grant: Grant | undefined): void {
+    const { grants, profiles } = this.#index;
+    switch (type) {
+      case "RequestDecided":
+      case "BudgetCharged":
+        return;
+      case "SandboxOpened":
+        this.#post("verdict", "allow");
+        for (const { name } of data.released) this.#post("secret", name);
+        return;
+      case "SandboxRefused": {
+        const declared = grant === undefined ? [] : profiles.get(grant.profile).sandboxes;
+        this.#postAll(resourceTerms(declared.filter(({ name }) => data.sandboxes.includes(name))));
+        return;
+      }
+      case "CapabilityCalled":
+        this.#post("verdict", "allow");
+        this.#post("capability", data.name);
+        return;
+      case "CapabilityRefused":
+        this.#post("capability", data.name);
+        return;
+      case "RefusalsRepeated":
+        this.#post("verdict", "refuse");
+        this.#post("rid", data.first_rid);
+        return;
+      case "RunGrantMinted":
+      case "RunGrantNarrowed":
+        this.#postAll(resourceTerms(data.sandboxes));
+        return;
+      case "MintRefused":
+        this.#post("grant", data.parent);
+        return;
+      case "SecretVersionStored":
+      case "SecretPolicySet":
+      case "SecretRevoked":
+      case "SecretUsed":
+        this.#post("secret", data.name);
+        return;
+      default:
+        for (const { key } of grants.takenAlong(position)) this.#postAll(grants.byKey(key).terms);
+    }
+  }
+
+  /** What is done with a token belongs to the run that issued it too, and so does the run that answers its call. */
+  #link({ type, rid, position, data }: LedgerEvent): void {
+    const first = this.#leadUp ?? position;
+    this.#leadUp = undefined;
+    const { token_id: token } = data as CommonFields;
+    const presented = typeof token === "string" && type !== "TokenIssued";
+    const above = this.#linksOf(presented ? token : rid).filter((each) => each !== rid);
+    for (let linked = first; linked <= position; linked += 1) {
+      for (const each of above) this.#index.postings.add(term("rid", each), linked);
+    }
+    if (type === "TokenIssued") this.#keepLinks(data.token_id, [rid, ...above].slice(0, linkedRidsMax));
+    if (type === "CapabilityCalled" && above.length > 0) this.#keepLinks(rid, above);
+  }
+
+  #linksOf(id: string): readonly string[] {
+    const cached = this.#links.get(id);
+    if (cached !== undefined) return cached;
+    const rids = this.#index.sql.value<string>("SELECT rids FROM links WHERE id = ?", id)?.split(" ");
+    if (rids !== undefined) this.#links.set(id, rids);
+    return rids ?? [];
+  }
+
+  #keepLinks(id: string, rids: readonly string[]): void {
+    this.#index.sql.run("INSERT OR IGNORE INTO links VALUES (?, ?)", id, rids.join(" "));
+  }
+
+  #post(field: Field, value: unknown): void {
+    if (typeof value === "string") this.#index.postings.add(term(field, value), this.#position);
+  }
+
+  #postAll(terms: readonly string[]): void {
+    for (const each of terms) this.#index.postings.add(each, this.#position);
+  }
+}

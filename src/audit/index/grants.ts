@@ -1,0 +1,138 @@
+import { LRUCache } from "lru-cache";
+import type { Actor } from "../../events/fields.js";
+import type { LedgerEvent } from "../../events/index.js";
+import { term } from "./postings.js";
+import type { Profiles } from "./profiles.js";
+import { never } from "./schema.js";
+import type { Sql } from "./sql.js";
+
+const cachedGrantsMax = 4096;
+
+export type EndCause = "expired" | "closed" | "superseded" | "revoked";
+
+export interface GrantRow {
+  readonly key: number;
+  readonly id: string;
+  readonly profile: number;
+  readonly run: string;
+  readonly generation: number;
+  readonly parent: number | null;
+  readonly credential: string | null;
+  readonly budget: number;
+  readonly spent: number;
+  readonly expires_at: number;
+  readonly minted: number;
+  readonly exhausted: number;
+  readonly ended: number;
+  readonly cause: EndCause | null;
+  /** The ancestor or credential whose own end took this grant with it. */
+  readonly through: string | null;
+}
+
+/** What never changes about a run grant. */
+export interface Grant extends Pick<GrantRow, "key" | "id" | "profile" | "run" | "generation" | "budget"> {
+  /** The ids of its ancestors, from the root down. */
+  readonly chain: readonly string[];
+  /** What its events are found by: its principal, its run, and its own and each ancestor's id. */
+  readonly terms: readonly string[];
+}
+
+export function credentialOf({ kind, id }: Actor): string | undefined {
+  return kind === "rule" || kind === "run" || kind === "node" ? undefined : id;
+}
+
+/** Every run grant that there ever was, with the positions at which it began and ended. */
+export class Grants {
+  readonly #sql: Sql;
+  readonly #profiles: Profiles;
+  readonly #byId = new LRUCache<string, Grant>({ max: cachedGrantsMax });
+  /** The totals that are not written yet, by key. */
+  readonly #spent = new Map<number, number>();
+
+  constructor(sql: Sql, profiles: Profiles) {
+    this.#sql = sql;
+    this.#profiles = profiles;
+  }
+
+  find(id: string): Grant | undefined {
+    const cached = this.#byId.get(id);
+    if (cached !== undefined) return cached;
+    const row = this.#sql.row<GrantRow>("SELECT * FROM grants WHERE id = ?", id);
+    return row && this.#remember(row, row.parent === null ? undefined : this.byKey(row.parent));
+  }
+
+  byKey(key: number): Grant {
+    return this.find(this.#sql.value("SELECT id FROM grants WHERE key = ?", key) as string) as Grant;
+  }
+
+  mint({ position, actor, data }: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">, parent?: Grant): Grant {
+    const { grant: id, principal, stack, run, generation, budget, sandboxes } = data;
+    const credential = credentialOf(actor);
+    const answerable = new Set(parent && this.#profiles.get(parent.profile).answerable);
+    answerable.add(term("principal", principal));
+    if (credential !== undefined) answerable.add(term("credential", credential));
+    const nodeClass = data.node_class;
+    const profile = this.#profiles.keyOf({ principal, stack, nodeClass, sandboxes, answerable: [...answerable] });
+    const key = this.#sql.run(
+      `INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ${never}, ${never}, NULL, NULL)`,
+      ...[id, profile, run, generation, parent?.key, credential, budget, Date.parse(data.expires_at), position],
+    );
+    if (parent !== undefined) this.spend(parent, this.#spentBy(parent) + budget, position);
+    return this.#remember({ key, id, profile, run, generation, budget }, parent);
+  }
+
+  spend({ key, budget }: Grant, total: number, position: number): void {
+    this.#spent.set(key, total);
+    if (total >= budget) this.#sql.run("UPDATE grants SET exhausted = min(exhausted, ?) WHERE key = ?", position, key);
+  }
+
+  /** Ends a grant if it is live, and with it each descendant that is. */
+  end(key: number, position: number, cause: EndCause, through?: string): void {
+    const text = `UPDATE grants SET ended = ?, cause = ?, through = ? WHERE key = ? AND ended = ${never} RETURNING id`;
+    const id = this.#sql.value<string>(text, position, cause, through, key);
+    if (id === undefined) return;
+    const children = `SELECT key FROM grants INDEXED BY grants_by_parent WHERE parent = ? AND ended = ${never}`;
+    for (const child of this.#sql.values<number>(children, key)) this.end(child, position, cause, through ?? id);
+  }
+
+  /** Revokes the live grants that a credential minted, or with none named, all. */
+  revokeLive(position: number, through: string, credential?: string): void {
+    const text = `SELECT key FROM grants WHERE ended = ${never} AND (:credential IS NULL OR credential = :credential)`;
+    for (const key of this.#sql.values<number>(text, { credential })) this.end(key, position, "revoked", through);
+  }
+
+  /** The grants that the event at `position` ended without naming them. */
+  takenAlong(position: number): GrantRow[] {
+    return this.#sql.rows("SELECT * FROM grants WHERE ended = ? AND through IS NOT NULL ORDER BY minted", position);
+  }
+
+  /** The keys of a run's grants, or of one grant, with those of all their descendants. */
+  family(by: "run" | "id", value: string): number[] {
+    const text = `WITH RECURSIVE family AS (
+                    SELECT key FROM grants WHERE ${by} = ?
+                    UNION SELECT grants.key FROM family JOIN grants ON grants.parent = family.key
+                  ) SELECT key FROM family`;
+    return this.#sql.values(text, value);
+  }
+
+  flush(): void {
+    for (const [key, total] of this.#spent) this.#sql.run("UPDATE grants SET spent = ? WHERE key = ?", total, key);
+    this.#spent.clear();
+  }
+
+  #spentBy({ key }: Grant): number {
+    return this.#spent.get(key) ?? this.#sql.value<number>("SELECT spent FROM grants WHERE key = ?", key) ?? 0;
+  }
+
+  #remember({ key, id, profile, run, generation, budget }: Omit<Grant, "chain" | "terms">, parent?: Grant): Grant {
+    const chain = parent === undefined ? [] : [...parent.chain, parent.id];
+    const terms = [
+      term("principal", this.#profiles.get(profile).principal),
+      term("run", run),
+      ...[...chain, id].map((each) => term("grant", each)),
+    ];
+    const grant = { key, id, profile, run, generation, budget, chain, terms };
+    this.#byId.set(id, grant);
+    return grant;
+  }
+}

@@ -1,0 +1,110 @@
+import { LRUCache } from "lru-cache";
+import { PackedRecords, type Stretch, segmentEvents, segmentsOf } from "./segments.js";
+import type { Sql } from "./sql.js";
+
+const cachedReceiptsMax = 4096;
+const wordsPerHandover = 3;
+
+/** The key in place of a profile or a grant, for a rule's own use of a secret. */
+export const nobody = 0;
+
+export type HandoverKind = "release" | "rule_use" | "capability_call";
+
+/** One way in which something was handed over. It is stored once, however often it happens. */
+export interface Receipt {
+  readonly name: string;
+  readonly kind: HandoverKind;
+  readonly profile: number;
+  /** Empty and 0 for a capability. */
+  readonly scope: string;
+  readonly version: number;
+  /** A release's sandbox, or the rule and target of a rule's use. */
+  readonly route: string;
+  /** The checks that failed though a rule allowed it, joined by commas. */
+  readonly overrode: string;
+}
+
+export interface ReceiptRow extends Receipt {
+  readonly key: number;
+  readonly first: number;
+}
+
+/** How often something happened, with its first and last positions. */
+export interface Tally {
+  count: number;
+  first: number;
+  last: number;
+}
+
+export function combined(sum: Tally | undefined, { count, first, last }: Tally): Tally {
+  if (sum === undefined) return { count, first, last };
+  return { count: sum.count + count, first: Math.min(sum.first, first), last: Math.max(sum.last, last) };
+}
+
+export type HandoverTest = (receipt: number, grant: number) => boolean;
+
+/** Every release, rule's use and capability call, as three words: its offset in its segment, its receipt, its grant. */
+export class Handovers {
+  readonly #sql: Sql;
+  readonly #records: PackedRecords;
+  readonly #receiptKeys = new LRUCache<string, number>({ max: cachedReceiptsMax });
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+    this.#records = new PackedRecords(sql, "handovers");
+  }
+
+  add(position: number, grant: number, receipt: Receipt): void {
+    this.#records.add(position, [position % segmentEvents, this.#keyOf(receipt, position), grant]);
+  }
+
+  flush(): void {
+    this.#records.flush();
+  }
+
+  receipt(key: number): ReceiptRow {
+    return this.#sql.row("SELECT * FROM receipts WHERE key = ?", key) as ReceiptRow;
+  }
+
+  /** Visits hand-overs in order, for as long as `visit` answers true. */
+  scan(stretch: Stretch, visit: (position: number, receipt: number, grant: number) => boolean): void {
+    for (const segment of segmentsOf(stretch)) {
+      const words = this.#records.read(segment);
+      for (let at = 0; at < words.length; at += wordsPerHandover) {
+        const position = segment * segmentEvents + (words[at] as number);
+        if (position < stretch.first || position > stretch.last) continue;
+        if (!visit(position, words[at + 1] as number, words[at + 2] as number)) return;
+      }
+    }
+  }
+
+  /** Counts the hand-overs that pass the test, for each of their receipts. */
+  tally(stretch: Stretch, passes: HandoverTest): (ReceiptRow & Tally)[] {
+    const tallies = new Map<number, Tally>();
+    this.scan(stretch, (position, receipt, grant) => {
+      if (!passes(receipt, grant)) return true;
+      const tally = tallies.get(receipt);
+      if (tally === undefined) tallies.set(receipt, { count: 1, first: position, last: position });
+      else {
+        tally.count += 1;
+        tally.last = position;
+      }
+      return true;
+    });
+    return [...tallies].map(([key, tally]) => Object.assign(this.receipt(key), tally));
+  }
+
+  #keyOf({ name, kind, profile, scope, version, route, overrode }: Receipt, position: number): number {
+    const cacheKey = `${name} ${kind} ${profile} ${scope} ${version} ${overrode} ${route}`;
+    const cached = this.#receiptKeys.get(cacheKey);
+    if (cached !== undefined) return cached;
+    const columns = [name, kind, profile, scope, version, route, overrode];
+    const select =
+      "SELECT key FROM receipts WHERE (name, kind, profile, scope, version, route, overrode) = (?, ?, ?, ?, ?, ?, ?)";
+    const key =
+      this.#sql.value<number>(select, ...columns) ??
+      this.#sql.run("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, position);
+    this.#receiptKeys.set(cacheKey, key);
+    return key;
+  }
+}

@@ -1,0 +1,77 @@
+import { type Stretch, segmentEvents, segmentOf, segmentsOf } from "./segments.js";
+import type { Sql } from "./sql.js";
+
+export type Field = "rid" | "type" | "verdict" | "principal" | "run" | "grant" | "credential" | "secret" | "capability";
+
+export function term(field: Field, value: string): string {
+  return `${field} ${value}`;
+}
+
+/** The positions at which each term occurs: one row for each term of a segment, however many events it has there. */
+export class Postings {
+  readonly #sql: Sql;
+  readonly #pending = new Map<string, number[]>();
+  #segment = 0;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** A term's positions must come in order. */
+  add(term: string, position: number): void {
+    if (segmentOf(position) !== this.#segment) this.flush();
+    this.#segment = segmentOf(position);
+    const offset = position % segmentEvents;
+    const offsets = this.#pending.get(term);
+    if (offsets === undefined) this.#pending.set(term, [offset]);
+    else if (offsets[offsets.length - 1] !== offset) offsets.push(offset);
+  }
+
+  flush(): void {
+    for (const [term, offsets] of this.#pending) {
+      this.#sql.run(
+        "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET offsets = CAST(offsets || excluded.offsets AS BLOB)",
+        this.#segment,
+        term,
+        new Uint16Array(offsets),
+      );
+    }
+    this.#pending.clear();
+  }
+
+  /** The positions that have every one of the terms. Put the rarest first. */
+  *matching(terms: readonly string[], stretch: Stretch, newestFirst = false): Generator<number> {
+    const segments = segmentsOf(stretch);
+    for (const segment of newestFirst ? segments.reverse() : segments) {
+      const offsets = this.#common(terms, segment);
+      for (const offset of newestFirst ? offsets.reverse() : offsets) {
+        const position = segment * segmentEvents + offset;
+        if (position >= stretch.first && position <= stretch.last) yield position;
+      }
+    }
+  }
+
+  #common([rarest, ...others]: readonly string[], segment: number): Uint16Array {
+    let common = rarest === undefined ? new Uint16Array(segmentEvents).map((_, at) => at) : this.#read(rarest, segment);
+    for (const other of others) {
+      if (common.length > 0) common = intersection(common, this.#read(other, segment));
+    }
+    return common;
+  }
+
+  #read(term: string, segment: number): Uint16Array {
+    const bytes = this.#sql.value<Buffer>("SELECT offsets FROM postings WHERE segment = ? AND term = ?", segment, term);
+    return bytes ? new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) : new Uint16Array();
+  }
+}
+
+/** Of two sorted lists. It is written over `kept`. */
+function intersection(kept: Uint16Array, other: Uint16Array): Uint16Array {
+  let length = 0;
+  let next = 0;
+  for (const offset of kept) {
+    while (next < other.length && (other[next] as number) < offset) next += 1;
+    if (other[next] === offset) kept[length++] = offset;
+  }
+  return kept.subarray(0, length);
+}

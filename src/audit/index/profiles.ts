@@ -1,0 +1,72 @@
+import { LRUCache } from "lru-cache";
+import type { NodeClass, ResourceKind, Sandbox } from "../../events/names.js";
+import { term } from "./postings.js";
+import type { Sql } from "./sql.js";
+
+const cachedCharsMax = 1024 * 1024;
+
+/** What the run grants of one job have in common. Questions about a principal read these, and not each grant. */
+export interface Profile {
+  readonly principal: string;
+  readonly stack: string;
+  readonly nodeClass: NodeClass;
+  readonly sandboxes: readonly Sandbox[];
+  /** As terms: the principals and minting credentials of the grant and of its ancestors. */
+  readonly answerable: readonly string[];
+}
+
+export interface Resource {
+  readonly kind: ResourceKind;
+  readonly name: string;
+}
+
+export function resourcesIn(sandboxes: readonly Sandbox[]): Resource[] {
+  const secrets = new Set(sandboxes.flatMap(({ env }) => env.map(({ secret }) => secret)));
+  const capabilities = new Set(sandboxes.flatMap((sandbox) => sandbox.capabilities));
+  return [
+    ...[...secrets].map((name) => ({ kind: "secret" as const, name })),
+    ...[...capabilities].map((name) => ({ kind: "capability" as const, name })),
+  ];
+}
+
+export function resourceTerms(sandboxes: readonly Sandbox[]): string[] {
+  return resourcesIn(sandboxes).map(({ kind, name }) => term(kind, name));
+}
+
+export class Profiles {
+  readonly #sql: Sql;
+  readonly #cache = new LRUCache<number, Profile>({ maxSize: cachedCharsMax });
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  keyOf(profile: Profile): number {
+    const json = JSON.stringify(profile);
+    const known = this.#sql.value<number>("SELECT key FROM profiles WHERE json = ?", json);
+    if (known !== undefined) return known;
+    const key = this.#sql.run("INSERT INTO profiles VALUES (NULL, ?, ?)", profile.principal, json);
+    for (const each of [...profile.answerable, ...resourceTerms(profile.sandboxes)]) {
+      this.#sql.run("INSERT INTO profile_terms VALUES (?, ?)", each, key);
+    }
+    return key;
+  }
+
+  get(key: number): Profile {
+    const cached = this.#cache.get(key);
+    if (cached !== undefined) return cached;
+    const json = this.#sql.value<string>("SELECT json FROM profiles WHERE key = ?", key) as string;
+    const profile: Profile = JSON.parse(json);
+    this.#cache.set(key, profile, { size: json.length });
+    return profile;
+  }
+
+  ofPrincipal(principal: string): number[] {
+    return this.#sql.values("SELECT key FROM profiles WHERE principal = ?", principal);
+  }
+
+  /** Those that name a secret or capability, or for which a principal or credential is answerable. */
+  withTerm(term: string): number[] {
+    return this.#sql.values("SELECT profile FROM profile_terms WHERE term = ?", term);
+  }
+}

@@ -1,0 +1,58 @@
+/** Raise this when a table or what fills it changes: an index of another version is built again. */
+export const indexVersion = 1;
+
+/** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
+export const never = Number.MAX_SAFE_INTEGER;
+
+/** Columns such as `minted`, `ended`, `put` and `retired` are positions. Times are epoch milliseconds. */
+export const schema = `
+  CREATE TABLE reflects (frontier TEXT);
+  INSERT INTO reflects VALUES ('{"size":0,"peaks":[]}');
+
+  CREATE TABLE postings (segment INT, term TEXT, offsets BLOB, PRIMARY KEY (segment, term)) WITHOUT ROWID;
+  CREATE TABLE digests (segment INTEGER PRIMARY KEY, records BLOB);
+  CREATE TABLE handovers (segment INTEGER PRIMARY KEY, records BLOB);
+  CREATE TABLE links (id TEXT PRIMARY KEY, rids TEXT) WITHOUT ROWID;
+
+  CREATE TABLE stamps (position INTEGER PRIMARY KEY, at INT, latest INT);
+  CREATE INDEX stamps_by_latest ON stamps (latest) WHERE at = latest;
+  CREATE INDEX stamps_backwards ON stamps (position, at) WHERE at < latest;
+
+  CREATE TABLE profiles (key INTEGER PRIMARY KEY, principal TEXT, json TEXT UNIQUE);
+  CREATE INDEX profiles_by_principal ON profiles (principal);
+  CREATE TABLE profile_terms (term TEXT, profile INT, PRIMARY KEY (term, profile)) WITHOUT ROWID;
+
+  CREATE TABLE grants (
+    key INTEGER PRIMARY KEY, id TEXT UNIQUE, profile INT, run TEXT, generation INT, parent INT, credential TEXT,
+    budget INT, spent INT, expires_at INT, minted INT, exhausted INT, ended INT, cause TEXT, through TEXT
+  );
+  CREATE INDEX grants_by_run ON grants (run);
+  CREATE INDEX grants_by_life ON grants (ended, minted, profile);
+  CREATE INDEX grants_by_parent ON grants (parent) WHERE parent IS NOT NULL;
+  CREATE INDEX grants_revoked ON grants (ended) WHERE cause = 'revoked';
+
+  CREATE TABLE receipts (
+    key INTEGER PRIMARY KEY, name TEXT, kind TEXT, profile INT, scope TEXT, version INT, route TEXT, overrode TEXT,
+    first INT, UNIQUE (name, kind, profile, scope, version, route, overrode)
+  );
+  CREATE INDEX receipts_by_profile ON receipts (profile);
+
+  CREATE TABLE marks (
+    kind TEXT, grant INT, name TEXT, detail TEXT, position INT, PRIMARY KEY (kind, grant, name, detail)
+  ) WITHOUT ROWID;
+
+  CREATE TABLE standing (
+    put INTEGER PRIMARY KEY, id TEXT UNIQUE, principal TEXT, kind TEXT, name TEXT, stack TEXT, reason TEXT,
+    granted_by TEXT, revoked INT
+  );
+  CREATE INDEX standing_by_name ON standing (name);
+  CREATE INDEX standing_by_principal ON standing (principal);
+
+  CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
+
+  CREATE TABLE versions (stored INTEGER PRIMARY KEY, name TEXT, scope TEXT, version INT, mac TEXT, retired INT, cause TEXT);
+  CREATE INDEX versions_by_name ON versions (name, scope, version);
+  CREATE INDEX versions_by_mac ON versions (mac);
+
+  CREATE TABLE policies (name TEXT, scope TEXT, began INT, ended INT, pull TEXT, PRIMARY KEY (name, scope, began)) WITHOUT ROWID;
+`;

@@ -1,0 +1,41 @@
+import { Refused } from "../ledger/errors.js";
+import type { AuditIndex } from "./index/audit-index.js";
+import type { IndexedLedger } from "./indexed-ledger.js";
+import { exposure } from "./questions/exposure.js";
+import { findings } from "./questions/findings.js";
+import { holders } from "./questions/holders.js";
+import { identify } from "./questions/identify.js";
+import { releases } from "./questions/releases.js";
+import { trace } from "./questions/trace.js";
+
+async function bodies(
+  index: AuditIndex,
+  positions: readonly number[],
+  _now: number,
+  ledger: IndexedLedger,
+): Promise<string[]> {
+  const beyond = positions.find((position) => position >= index.size);
+  if (beyond !== undefined) {
+    throw new Refused("not_found", `there is no event at position ${beyond}; the last is at ${index.size - 1}`);
+  }
+  const found: string[] = [];
+  for await (const body of ledger.bodies(index, positions)) found.push(body);
+  return found;
+}
+
+/** What the worker can be asked. Each runs on an index that has reached the head it was asked at. */
+export const jobs = {
+  catchUp: (_index: AuditIndex, _params: undefined): void => undefined,
+  bodies,
+  trace,
+  releases,
+  holders,
+  exposure,
+  findings,
+  identify,
+};
+
+export type JobName = keyof typeof jobs;
+export type JobParams<Name extends JobName> = Parameters<(typeof jobs)[Name]>[1];
+export type JobAnswer<Name extends JobName> = Awaited<ReturnType<(typeof jobs)[Name]>>;
+export type Job = (index: AuditIndex, params: unknown, now: number, ledger: IndexedLedger) => unknown;

@@ -1,0 +1,91 @@
+import type { ResourceKind } from "../../events/names.js";
+import type { LiveGrant } from "../answers.js";
+import type { AuditIndex } from "../index/audit-index.js";
+import type { StandingRow, VersionRow } from "../index/fold-access.js";
+import type { GrantRow } from "../index/grants.js";
+import type { Receipt } from "../index/handovers.js";
+import type { Stretch } from "../index/segments.js";
+import type { Subjects } from "./subjects.js";
+import type { Period } from "./when.js";
+
+/** Past this, an answer lists the newest and counts the rest. */
+export const listedLiveGrantsMax = 1000;
+
+export interface Holding {
+  readonly principal: string;
+  readonly kind: ResourceKind;
+  readonly name: string;
+}
+
+/** It sorts by principal, then kind, then name. */
+export function holdingKey({ principal, kind, name }: Holding): string {
+  return `${principal} ${kind} ${name}`;
+}
+
+export function holdingOf({ profiles }: AuditIndex, { profile, kind, name }: Receipt): Holding {
+  return { principal: profiles.get(profile).principal, kind: kind === "capability_call" ? "capability" : "secret", name };
+}
+
+export function fits({ principal, kind, name }: Holding, subjects: Subjects): boolean {
+  const asked = subjects.secret ?? subjects.capability;
+  return (subjects.principal ?? principal) === principal && (asked === undefined || subjects[kind] === name);
+}
+
+export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {
+  return [...map.keys()].sort().map((key) => map.get(key) as Value);
+}
+
+/** The standing grants that held after any event of the stretch. */
+export function standingDuring({ sql }: AuditIndex, { first, last }: Stretch, subjects: Subjects): StandingRow[] {
+  const name = subjects.secret ?? subjects.capability;
+  const { principal } = subjects;
+  const narrowed = name !== undefined ? "name = :name AND" : principal !== undefined ? "principal = :principal AND" : "";
+  const text = `SELECT * FROM standing WHERE ${narrowed} put <= :last AND revoked > :first`;
+  return sql.rows<StandingRow>(text, { name, principal, first, last }).filter((row) => fits(row, subjects));
+}
+
+/** The position of the disabling that was in force at `position`. */
+export function disabledSince({ sql }: AuditIndex, principal: string, position: number): number | undefined {
+  const text = `SELECT disabled FROM disablings
+                WHERE principal = :principal AND disabled <= :position AND enabled > :position`;
+  return sql.value(text, { principal, position });
+}
+
+export function versionRow({ sql }: AuditIndex, { name, scope, version }: Receipt): VersionRow {
+  const text = "SELECT * FROM versions WHERE name = ? AND scope = ? AND version = ?";
+  return sql.row(text, name, scope, version) as VersionRow;
+}
+
+/** The version that was current at `position`, if the secret existed then. */
+export function currentVersion({ sql }: AuditIndex, { name, scope }: Receipt, position: number): VersionRow | undefined {
+  const text = `SELECT * FROM versions
+                WHERE name = :name AND scope = :scope AND stored <= :position AND retired > :position`;
+  return sql.row(text, { name, scope, position });
+}
+
+/** Which run grants a question is about: those with one of these keys, those with one of these profiles, or all. */
+export type GrantChoice = { readonly column: "key" | "profile"; readonly among: readonly number[] } | undefined;
+
+export function chosen(choice: GrantChoice): { where: string; among: string } {
+  const where = choice === undefined ? "1" : `${choice.column} IN (SELECT value FROM json_each(:among))`;
+  return { where, among: JSON.stringify(choice?.among ?? []) };
+}
+
+/** The run grants that were live at the period's head, newest first, as keys with their profiles. */
+export function liveGrantKeys(
+  { sql }: AuditIndex,
+  { head, moment }: Period,
+  choice: GrantChoice,
+): Pick<GrantRow, "key" | "profile">[] {
+  const { where, among } = chosen(choice);
+  const text = `SELECT key, profile FROM grants INDEXED BY grants_by_life
+                WHERE ended > :head AND minted <= :head AND ${where} AND expires_at > :moment ORDER BY key DESC`;
+  return sql.rows(text, { head, moment, among });
+}
+
+export function liveGrant({ sql, profiles }: AuditIndex, key: number, { head }: Period): LiveGrant {
+  const { id, profile, run, expires_at, exhausted } = sql.row("SELECT * FROM grants WHERE key = ?", key) as GrantRow;
+  const { principal, nodeClass: node_class } = profiles.get(profile);
+  const until = new Date(expires_at).toISOString();
+  return { grant: id, principal, run, node_class, expires_at: until, exhausted: exhausted <= head };
+}

@@ -1,0 +1,54 @@
+import type { Release, ReleasesAnswer } from "../answers.js";
+import type { AuditIndex } from "../index/audit-index.js";
+import { nobody } from "../index/handovers.js";
+import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
+import { cursorOf, periodOf, standpointOf, stretchLeft, type When } from "./when.js";
+
+export const releasesPerPageMax = 1000;
+
+export interface ReleasesParams extends Omit<Subjects, "rid" | "credential">, Omit<When, "at"> {
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
+}
+
+type Particulars = Omit<Release, "position" | "at">;
+
+function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number): Particulars {
+  const { kind, name, scope, version, route, overrode } = index.handovers.receipt(receiptKey);
+  const what =
+    kind === "capability_call"
+      ? { kind, secret: null, scope: null, version: null, capability: name }
+      : { kind, secret: name, scope, version };
+  if (grantKey === nobody) {
+    const rule: Pick<Release, "stack" | "rule" | "target"> = JSON.parse(route);
+    return { ...what, principal: null, run: null, grant: null, sandbox: null, node_class: null, chain: [], ...rule };
+  }
+  const { id, run, chain, profile } = index.grants.byKey(grantKey);
+  const { principal, nodeClass, stack } = index.profiles.get(profile);
+  const who = { principal, run, grant: id, sandbox: route || null, node_class: nodeClass, chain: [...chain], stack };
+  return { ...what, ...who, ...(overrode && { overrode: overrode.split(",") }) };
+}
+
+/** One page of hand-overs, oldest first. A page may pass `limit`, since it never splits an opening. */
+export function releases(index: AuditIndex, params: ReleasesParams, now = index.stamps.latest): ReleasesAnswer {
+  const { cursor, limit = releasesPerPageMax } = params;
+  const period = periodOf(index, params, now);
+  refuseUnknown(index, params);
+  const stretch = cursor === undefined ? period.stretch : stretchLeft(index, cursor);
+  const passes = handoversOf(index, params);
+  const known = new Map<string, Particulars>();
+  const items: Release[] = [];
+  let next: string | undefined;
+  index.handovers.scan(stretch, (position, receipt, grant) => {
+    if (!passes(receipt, grant)) return true;
+    if (items.length >= limit && items.at(-1)?.position !== position) {
+      next = cursorOf({ first: position, last: stretch.last });
+      return false;
+    }
+    const particulars = known.get(`${receipt} ${grant}`) ?? particularsOf(index, receipt, grant);
+    known.set(`${receipt} ${grant}`, particulars);
+    items.push({ position, at: index.stamps.textOf(position), ...particulars });
+    return true;
+  });
+  return { ...standpointOf(period, stretch.last), count: items.length, items, next };
+}

@@ -1,0 +1,70 @@
+import type { Standpoint, TakenAlong } from "../answers.js";
+import type { AuditIndex } from "../index/audit-index.js";
+import { term } from "../index/postings.js";
+import type { IndexedLedger } from "../indexed-ledger.js";
+import { refuseUnknown, type Subjects, termsOf } from "./subjects.js";
+import { cursorOf, periodOf, standpointOf, stretchLeft, type When } from "./when.js";
+
+export const tracePageEventsMax = 500;
+const tracePageCharsMax = 2 * 1024 * 1024;
+
+export interface TraceParams extends Subjects, Omit<When, "at"> {
+  readonly verdict?: string | undefined;
+  readonly type?: string | undefined;
+  /** Start at the earliest of this many newest matches. */
+  readonly last?: number | undefined;
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
+  /** A follower may name a run that is yet to be minted. */
+  readonly follow?: boolean | undefined;
+}
+
+export interface TracePage extends Standpoint {
+  readonly entries: { readonly body: string; readonly ended: TakenAlong[] }[];
+  readonly next: string | undefined;
+}
+
+function take(positions: Iterable<number>, count: number): number[] {
+  const taken: number[] = [];
+  for (const position of positions) if (taken.push(position) === count) break;
+  return taken;
+}
+
+function takenAlong({ grants, profiles }: AuditIndex, position: number): TakenAlong[] {
+  return grants.takenAlong(position).map(({ id, profile, run, cause, through }) => {
+    return { grant: id, principal: profiles.get(profile).principal, run, cause: cause ?? "", through: through ?? "" };
+  });
+}
+
+/** One page of the events that fit every filter, oldest first. */
+export async function trace(
+  index: AuditIndex,
+  params: TraceParams,
+  now: number,
+  ledger: IndexedLedger,
+): Promise<TracePage> {
+  const { verdict, type, last, cursor, limit = tracePageEventsMax } = params;
+  const period = periodOf(index, params, now);
+  if (cursor === undefined) refuseUnknown(index, params.follow ? { ...params, run: undefined } : params);
+  const terms = [
+    ...termsOf(params),
+    ...(type === undefined ? [] : [term("type", type)]),
+    ...(verdict === undefined ? [] : [term("verdict", verdict)]),
+  ];
+  let stretch = cursor === undefined ? period.stretch : stretchLeft(index, cursor);
+  if (last !== undefined && cursor === undefined) {
+    stretch = { ...stretch, first: take(index.postings.matching(terms, stretch, true), last).at(-1) ?? stretch.first };
+  }
+
+  const positions = take(index.postings.matching(terms, stretch), limit + 1);
+  const entries: TracePage["entries"] = [];
+  let chars = 0;
+  for await (const body of ledger.bodies(index, positions.slice(0, limit))) {
+    entries.push({ body, ended: takenAlong(index, positions[entries.length] as number) });
+    chars += body.length;
+    if (chars > tracePageCharsMax) break;
+  }
+  const first = positions[entries.length];
+  const next = first === undefined ? undefined : cursorOf({ first, last: stretch.last });
+  return { ...standpointOf(period, stretch.last), entries, next };
+}

@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import { parentPort, workerData } from "node:worker_threads";
+import { LedgerFault, Refused } from "../ledger/errors.js";
+import { Keyring } from "../ledger/keyring.js";
+import { openStore } from "../ledger/stores/open.js";
+import { type Store, StoreError } from "../ledger/stores/store.js";
+import { IndexedLedger } from "./indexed-ledger.js";
+import { type Job, jobs } from "./jobs.js";
+import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
+
+const { storeUrl, master, folder } = workerData as WorkerSettings;
+const ledgers = new Map<string, IndexedLedger>();
+/** The end of each tenant's queue of jobs. */
+const queues = new Map<string, Promise<void>>();
+let store: Promise<Store> | undefined;
+
+/** The worker reads the store for itself, so that feeding the index takes nothing from the thread that releases. */
+function connect(): Promise<Store> {
+  store ??= openStore(storeUrl, { readOnly: true }).catch((error: unknown) => {
+    store = undefined;
+    throw error;
+  });
+  return store;
+}
+
+async function ledgerOf(tenant: string): Promise<IndexedLedger> {
+  const known = ledgers.get(tenant);
+  if (known !== undefined) return known;
+  const store = await connect();
+  const source = { store, tenant, keyring: await Keyring.open(store, master, tenant) };
+  const ledger = new IndexedLedger(source, join(folder, `${tenant}.audit.db`));
+  ledgers.set(tenant, ledger);
+  return ledger;
+}
+
+function failureOf(error: unknown): Failure {
+  if (error instanceof Refused) return { kind: "refused", code: error.code, message: error.message };
+  if (error instanceof LedgerFault) return { kind: "fault", position: error.position, problem: error.problem };
+  if (error instanceof StoreError) {
+    return { kind: "refused", code: "store", message: `the store is unavailable: ${error.message}` };
+  }
+  return { kind: "bug", error: error instanceof Error ? error.stack : error };
+}
+
+async function carryOut({ id, tenant, head, now, job, params, afresh }: JobRequest): Promise<JobReply> {
+  try {
+    const ledger = await ledgerOf(tenant);
+    if (afresh) ledger.discard();
+    return { id, answer: await ledger.at(head, (index) => (jobs[job] as Job)(index, params, now, ledger)) };
+  } catch (error) {
+    return { id, failure: failureOf(error) };
+  }
+}
+
+parentPort?.on("message", (request: JobRequest) => {
+  const turn = queues.get(request.tenant) ?? Promise.resolve();
+  queues.set(
+    request.tenant,
+    turn.then(async () => parentPort?.postMessage(await carryOut(request))),
+  );
+});
