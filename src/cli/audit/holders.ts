@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import type { Holder } from "../../audit/answers.js";
+import { usageError } from "../io/errors.js";
+import type { Column } from "../io/output.js";
+import { act, addListCommand, type Session } from "../session.js";
+import { type Filters, filtering, noteStandpoint } from "./options.js";
+
+type Options = Filters<"secret" | "capability" | "principal" | "at"> & { format?: string };
+
+const namedRunsMax = 3;
+
+function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Holder): string {
+  const runs = grants.slice(0, namedRunsMax).map(({ run, exhausted }) => (exhausted ? `${run} (spent)` : run));
+  return [...runs, ...(count > runs.length ? [`${count - runs.length} more`] : [])].join(", ");
+}
+
+function remark({ disabled, handed }: Holder): string {
+  const unheld = handed?.without_standing ? [`${handed.without_standing} allowed by a rule with no standing grant`] : [];
+  return [...(disabled ? ["disabled"] : []), ...unheld].join("; ");
+}
+
+const columns: Column<Holder>[] = [
+  { header: "PRINCIPAL", value: (holder) => holder.principal },
+  { header: "KIND", value: (holder) => holder.kind },
+  { header: "NAME", value: (holder) => holder.name },
+  { header: "STANDING SINCE", value: (holder) => holder.since ?? "none" },
+  { header: "LIVE RUNS", value: couldOpen },
+  { header: "HANDED", value: (holder) => holder.handed?.count ?? 0 },
+  { header: "LAST HANDED", value: (holder) => holder.handed?.last_at },
+  { header: "NOTE", value: remark },
+];
+
+async function holders(session: Session, { format: _format, ...params }: Options): Promise<void> {
+  if ((params.secret ?? params.capability ?? params.principal) === undefined) {
+    throw usageError("say whose or which: give --secret, --capability or --principal");
+  }
+  const answer = await session.client.call("audit/holders", params);
+  if (session.json) return session.record(answer);
+  await session.list([...answer.items, ...answer.others], columns, "No holders.");
+  noteStandpoint(answer);
+}
+
+export function holdersCommand(audit: Command): void {
+  const description = "show who might be handed something, who could open it, and who was handed it";
+  const command = addListCommand(audit, "holders", description, "txco audit holders --secret GITHUB_PAT --at 30d");
+  filtering(command, "secret", "capability", "principal", "at").action(act(holders));
+}

@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import type { Standpoint } from "../../audit/answers.js";
+import { note } from "../session.js";
+
+const flags = {
+  secret: ["--secret <name>", "only this secret"],
+  capability: ["--capability <name>", "only this capability"],
+  principal: ["--principal <principal>", "only this principal"],
+  run: ["--run <run>", "only this run"],
+  grant: ["--grant <id>", "only this grant and its descendants"],
+  credential: ["--credential <id>", "only this credential"],
+  from: ["--from <time>", "from this time (2026-03-02T10:00:00Z, 2026-03-02, or an age such as 2h) or @POSITION"],
+  to: ["--to <time>", "up to this time or @POSITION; a plain date means its end"],
+  at: ["--at <time>", "as the ledger stood at this time or @POSITION (default: now)"],
+} as const;
+
+/** The options that `filtering` adds, which are also the ops' params. */
+export type Filters<Name extends keyof typeof flags> = { [Each in Name]?: string };
+
+export function filtering(command: Command, ...names: (keyof typeof flags)[]): Command {
+  for (const name of names) command.option(flags[name][0], flags[name][1]);
+  return command;
+}
+
+export function warnOfClock({ clock_went_backwards }: Standpoint): void {
+  if (!clock_went_backwards) return;
+  note("A clock went backwards in this part of the ledger, so times are out of order; @POSITION is exact.");
+}
+
+export function noteStandpoint(answer: Standpoint): void {
+  note(answer.position < 0 ? "That is before the ledger began." : `As of position ${answer.position}.`);
+  warnOfClock(answer);
+}
+
+/** Every item of a paged answer. `done` hears the last page. */
+export async function* paged<Page extends { items: unknown[]; next?: string | undefined }>(
+  fetch: (cursor: string | undefined) => Promise<Page>,
+  done: (page: Page) => void,
+): AsyncGenerator<Page["items"][number]> {
+  let page = await fetch(undefined);
+  yield* page.items;
+  while (page.next !== undefined) {
+    page = await fetch(page.next);
+    yield* page.items;
+  }
+  done(page);
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import type { Release } from "../../audit/answers.js";
+import type { Column } from "../io/output.js";
+import { act, addListCommand } from "../session.js";
+import { type Filters, filtering, paged, warnOfClock } from "./options.js";
+
+type Options = Filters<"secret" | "capability" | "principal" | "run" | "grant" | "from" | "to">;
+
+function remark({ overrode, rule, stack, target }: Release): string | undefined {
+  if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
+  return overrode && `a rule overrode: ${overrode.join(", ")}`;
+}
+
+const columns: Column<Release>[] = [
+  { header: "POSITION", value: (item) => item.position },
+  { header: "AT", value: (item) => item.at },
+  { header: "KIND", value: (item) => item.kind },
+  { header: "NAME", value: (item) => item.secret ?? item.capability },
+  { header: "SCOPE", value: (item) => item.scope ?? undefined },
+  { header: "VERSION", value: (item) => item.version ?? undefined },
+  { header: "PRINCIPAL", value: (item) => item.principal ?? undefined },
+  { header: "RUN", value: (item) => item.run ?? undefined },
+  { header: "SANDBOX", value: (item) => item.sandbox ?? undefined },
+  { header: "NODE", value: (item) => item.node_class ?? undefined },
+  { header: "GRANTS", value: (item) => [...item.chain, item.grant ?? ""].join(" > ") },
+  { header: "NOTE", value: remark },
+];
+
+export function releasesCommand(audit: Command): void {
+  const example = "txco audit releases --secret GITHUB_PAT --from 7d";
+  const command = addListCommand(audit, "releases", "list every hand-over of a secret or capability", example);
+  filtering(command, "secret", "capability", "principal", "run", "grant", "from", "to").action(
+    act((session, { format: _format, ...params }: Options & { format?: string }) => {
+      const items = paged((cursor) => session.client.call("audit/releases", { ...params, cursor }), warnOfClock);
+      return session.list(items, columns, "Nothing was handed over that fits.");
+    }),
+  );
+}

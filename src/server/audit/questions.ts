@@ -1,0 +1,117 @@
+import { z } from "zod";
+import {
+  exposureAnswer,
+  findingKind,
+  findingsAnswer,
+  holdersAnswer,
+  identifyAnswer,
+  releasesAnswer,
+} from "../../audit/answers.js";
+import type { JobAnswer, JobParams } from "../../audit/jobs.js";
+import { leakedForms } from "../../audit/leaked-forms.js";
+import { unusedDaysDefault } from "../../audit/questions/findings.js";
+import { releasesPerPageMax } from "../../audit/questions/releases.js";
+import { adminOnly, defineOp, type OpContext, reviewers } from "../../chassis/op.js";
+import { expiryIsDue, sweepExpiries } from "../../commands/expiry.js";
+import { SecretBytes } from "../../keys/secret-bytes.js";
+import { at, capability, credential, cursor, from, givenCount, grant, limit, principal, run, secret, to } from "./params.js";
+import { type QueryParams, recordQuery } from "./record-query.js";
+import { auditOf } from "./service.js";
+
+const findingsPerPageMax = 10_000;
+const unusedDaysMax = 36_500;
+const leakedBytesMax = 128 * 1024;
+
+type Question = "releases" | "holders" | "exposure" | "findings" | "identify";
+
+/** Answers at the store's head, and only once the question is on the record. */
+async function answer<Name extends Question>(
+  context: OpContext,
+  question: Name,
+  params: JobParams<Name>,
+  recorded: QueryParams,
+): Promise<JobAnswer<Name>> {
+  const { chassis } = context;
+  const { ledger } = context.tenant;
+  const now = chassis.clock();
+  // An answer that treats a grant as expired must record that first.
+  do await ledger.submit(ledger.ownCaller(), sweepExpiries);
+  while (expiryIsDue(ledger.state, now));
+  const head = ledger.size - 1;
+  const result = await auditOf(chassis).ask(ledger, question, params, now);
+  await recordQuery(context, question, recorded, head);
+  return result;
+}
+
+export const questionOps = {
+  "audit/releases": defineOp({
+    summary: "List every hand-over, oldest first: releases, and marked as such, rules' uses and capability calls.",
+    callers: reviewers,
+    params: z.strictObject({ secret, capability, principal, run, grant, from, to, limit: limit(releasesPerPageMax), cursor }),
+    result: releasesAnswer,
+    run: (params, context) => answer(context, "releases", params, { ...params, limit: undefined }),
+  }),
+
+  "audit/holders": defineOp({
+    summary: "Who might be handed a secret or capability, who could open it, and who had been handed it, at a moment.",
+    callers: reviewers,
+    params: z
+      .strictObject({ secret, capability, principal, at })
+      .refine((given) => givenCount(given.secret, given.capability, given.principal) > 0, {
+        error: "name a secret, a capability or a principal",
+      })
+      .refine((given) => givenCount(given.secret, given.capability) < 2, {
+        error: "name a secret or a capability, not both",
+      }),
+    result: holdersAnswer,
+    run: (params, context) => answer(context, "holders", params, params),
+  }),
+
+  "audit/exposure": defineOp({
+    summary: "What a suspect and its descendants received and could have, what is still live, and what to rotate.",
+    callers: reviewers,
+    params: z
+      .strictObject({ run, grant, principal, credential, secret, from, to, at })
+      .refine((given) => givenCount(given.run, given.grant, given.principal, given.credential, given.secret) < 2, {
+        error: "name only one of run, grant, principal, credential and secret",
+      }),
+    result: exposureAnswer,
+    run: (params, context) => answer(context, "exposure", params, params),
+  }),
+
+  "audit/findings": defineOp({
+    summary: "List what a reviewer should look at: unused grants, rule overrides, secrets that need rotating, and more.",
+    callers: reviewers,
+    params: z.strictObject({
+      unused_days: z.int().min(0).max(unusedDaysMax).default(unusedDaysDefault),
+      kind: findingKind.optional(),
+      from,
+      at,
+      limit: limit(findingsPerPageMax),
+      cursor,
+    }),
+    result: findingsAnswer,
+    run: (params, context) => answer(context, "findings", params, { ...params, limit: undefined }),
+  }),
+
+  "audit/identify": defineOp({
+    summary: "Name the secret versions, retired ones included, that have this value. The value is kept nowhere.",
+    callers: adminOnly,
+    params: z.strictObject({
+      value_base64: z
+        .base64({ error: "must be the value's bytes in base64" })
+        .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
+        .refine((value) => value.reveal().length >= 1 && value.reveal().length <= leakedBytesMax, {
+          error: `must be 1 to ${leakedBytesMax} bytes`,
+        }),
+    }),
+    result: identifyAnswer,
+    async run({ value_base64: value }, context) {
+      const { ledger, values } = context.tenant;
+      // Another node may have started new keys, and stored the value under them.
+      await ledger.sync();
+      const macs = leakedForms(value).flatMap((form) => values.fingerprints(form).map(({ mac }) => mac));
+      return answer(context, "identify", macs, {});
+    },
+  }),
+};
