@@ -14,5 +14,7 @@ export function leakedForms(leaked: SecretBytes): SecretBytes[] {
   const endings = [bare, ...decoded.map((form) => form.trim())].flatMap((form) => [form, `${form}\n`]);
   const withCrlf = endings.map((form) => form.replaceAll("\n", "\r\n"));
   const forms = new Set([bytes.toString("latin1"), tidy, ...decoded, ...endings, ...withCrlf]);
-  return [...forms].filter((form) => form === tidy || form.trim() !== "").map((form) => new SecretBytes(Buffer.from(form, "latin1")));
+  return [...forms]
+    .filter((form) => form === tidy || form.trim() !== "")
+    .map((form) => new SecretBytes(Buffer.from(form, "latin1")));
 }

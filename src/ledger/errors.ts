@@ -13,9 +13,11 @@ export class Refused extends Error {
 /** The store's history is not the one that was written. `position` is the first place where that shows. */
 export class LedgerFault extends Error {
   readonly position: number;
+  readonly problem: string;
 
   constructor(position: number, problem: string) {
     super(`at position ${position}: ${problem}`);
     this.position = position;
+    this.problem = problem;
   }
 }

@@ -3,6 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { version } from "../system/version.js";
+import { keepIndexed } from "./audit/service.js";
 import { requireCredential } from "./bearer-auth.js";
 import { exportRoute } from "./export-route.js";
 import { feedRoutes } from "./feed-routes.js";
@@ -28,6 +29,7 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
   });
   app.get("/openapi.json", { schema: { summary: "This document." } }, async () => app.swagger());
   healthRoutes(app, chassis);
+  keepIndexed(app, chassis);
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
   openRoute(app, chassis, { via: "http", purposes: ["handover"] });
 

@@ -24,6 +24,7 @@ export class RunFold {
     if (grant !== undefined) this.#addUnder(grant, event);
     else if (type === "RunGrantMinted" || type === "RunGrantNarrowed") this.#mint(event);
     else if (type === "CredentialRevoked") this.#index.grants.revokeLive(position, data.credential, data.credential);
+    else if (type === "LedgerRestored") this.#index.grants.revokeLive(position, "the restore");
     else if (type === "SecretUsed") {
       const { name, scope, version, target } = data;
       const route = JSON.stringify({ stack: actor.stack, rule: actor.rule, target });

@@ -33,7 +33,7 @@ export interface GrantRow {
 export interface Grant extends Pick<GrantRow, "key" | "id" | "profile" | "run" | "generation" | "budget"> {
   /** The ids of its ancestors, from the root down. */
   readonly chain: readonly string[];
-  /** What its events are found by: its principal, its run, and its own and each ancestor's id. */
+  /** What its events are found by: its principal first, then its own and each ancestor's run and id. */
   readonly terms: readonly string[];
 }
 
@@ -126,11 +126,8 @@ export class Grants {
 
   #remember({ key, id, profile, run, generation, budget }: Omit<Grant, "chain" | "terms">, parent?: Grant): Grant {
     const chain = parent === undefined ? [] : [...parent.chain, parent.id];
-    const terms = [
-      term("principal", this.#profiles.get(profile).principal),
-      term("run", run),
-      ...[...chain, id].map((each) => term("grant", each)),
-    ];
+    const lineage = [term("run", run), term("grant", id), ...(parent?.terms.slice(1) ?? [])];
+    const terms = [term("principal", this.#profiles.get(profile).principal), ...lineage];
     const grant = { key, id, profile, run, generation, budget, chain, terms };
     this.#byId.set(id, grant);
     return grant;

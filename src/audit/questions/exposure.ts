@@ -81,7 +81,8 @@ function reachable(
   for (const profile of index.sql.values<number>(text, { ...lived, among })) {
     const { principal, sandboxes } = index.profiles.get(profile);
     for (const holding of resourcesIn(sandboxes).map((resource) => ({ principal, ...resource }))) {
-      if (fits(holding, { secret: params.secret })) found.set(holdingKey(holding), { ...holding, through: "run_grant" });
+      if (fits(holding, { secret: params.secret }))
+        found.set(holdingKey(holding), { ...holding, through: "run_grant" });
     }
   }
   for (const each of handed) if (each.profile !== nobody) found.delete(holdingKey(holdingOf(index, each)));
@@ -118,7 +119,10 @@ function rotation(
     const takers = principalsOf(index, later.get(versionKey(current)) ?? []);
     const again = takers.filter((principal) => secret === undefined || held.has(principal));
     if (again.length === 0) continue;
-    warn("received_replacement", `${again.join(", ")} also received ${replacement}; end that access, then rotate again`);
+    warn(
+      "received_replacement",
+      `${again.join(", ")} also received ${replacement}; end that access, then rotate again`,
+    );
   }
   return { rotate: inKeyOrder(rotate), warnings: inKeyOrder(warnings) };
 }

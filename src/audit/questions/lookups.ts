@@ -23,7 +23,11 @@ export function holdingKey({ principal, kind, name }: Holding): string {
 }
 
 export function holdingOf({ profiles }: AuditIndex, { profile, kind, name }: Receipt): Holding {
-  return { principal: profiles.get(profile).principal, kind: kind === "capability_call" ? "capability" : "secret", name };
+  return {
+    principal: profiles.get(profile).principal,
+    kind: kind === "capability_call" ? "capability" : "secret",
+    name,
+  };
 }
 
 export function fits({ principal, kind, name }: Holding, subjects: Subjects): boolean {
@@ -39,7 +43,8 @@ export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {
 export function standingDuring({ sql }: AuditIndex, { first, last }: Stretch, subjects: Subjects): StandingRow[] {
   const name = subjects.secret ?? subjects.capability;
   const { principal } = subjects;
-  const narrowed = name !== undefined ? "name = :name AND" : principal !== undefined ? "principal = :principal AND" : "";
+  const narrowed =
+    name !== undefined ? "name = :name AND" : principal !== undefined ? "principal = :principal AND" : "";
   const text = `SELECT * FROM standing WHERE ${narrowed} put <= :last AND revoked > :first`;
   return sql.rows<StandingRow>(text, { name, principal, first, last }).filter((row) => fits(row, subjects));
 }
@@ -57,7 +62,11 @@ export function versionRow({ sql }: AuditIndex, { name, scope, version }: Receip
 }
 
 /** The version that was current at `position`, if the secret existed then. */
-export function currentVersion({ sql }: AuditIndex, { name, scope }: Receipt, position: number): VersionRow | undefined {
+export function currentVersion(
+  { sql }: AuditIndex,
+  { name, scope }: Receipt,
+  position: number,
+): VersionRow | undefined {
   const text = `SELECT * FROM versions
                 WHERE name = :name AND scope = :scope AND stored <= :position AND retired > :position`;
   return sql.row(text, { name, scope, position });

@@ -28,12 +28,15 @@ export function termsOf(subjects: Subjects): string[] {
   return named(subjects).map(([field, value]) => term(field, value));
 }
 
-/** A misspelt name must not read as a clean record. The name is not repeated, since it may be a pasted secret. */
+/** A misspelt name must not read as a clean record. */
 export function refuseUnknown(index: AuditIndex, subjects: Subjects): void {
   for (const [field, value] of named(subjects)) {
     if (!index.postings.matching([term(field, value)], { first: 0, last: index.size - 1 }).next().done) continue;
     const what = field === "rid" ? "request id" : field;
-    throw new Refused("not_found", `unknown ${what}: no event of this tenant names it; see: ${listings[field]}`);
+    throw new Refused(
+      "not_found",
+      `unknown ${what} ${value}: no event of this tenant names it; see: ${listings[field]}`,
+    );
   }
 }
 

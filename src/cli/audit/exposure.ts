@@ -61,7 +61,11 @@ async function printSections(answer: ExposureAnswer): Promise<void> {
   await section("Received:", answer.items, received);
   if (answer.called.length > 0) await section("Called:", answer.called, called);
   await section("Could have received, but did not:", answer.reachable, reachable);
-  await section(`Still live${count > grants.length ? ` (the newest ${grants.length} of ${count})` : ""}:`, grants, live);
+  await section(
+    `Still live${count > grants.length ? ` (the newest ${grants.length} of ${count})` : ""}:`,
+    grants,
+    live,
+  );
   await section("Must be rotated:", answer.rotate, [...version, { header: "WITH", value: rotateCommand }]);
 }
 

@@ -15,7 +15,9 @@ function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Hol
 }
 
 function remark({ disabled, handed }: Holder): string {
-  const unheld = handed?.without_standing ? [`${handed.without_standing} allowed by a rule with no standing grant`] : [];
+  const unheld = handed?.without_standing
+    ? [`${handed.without_standing} allowed by a rule with no standing grant`]
+    : [];
   return [...(disabled ? ["disabled"] : []), ...unheld].join("; ");
 }
 

@@ -6,7 +6,7 @@ const flags = {
   secret: ["--secret <name>", "only this secret"],
   capability: ["--capability <name>", "only this capability"],
   principal: ["--principal <principal>", "only this principal"],
-  run: ["--run <run>", "only this run"],
+  run: ["--run <run>", "only this run and its descendants"],
   grant: ["--grant <id>", "only this grant and its descendants"],
   credential: ["--credential <id>", "only this credential"],
   from: ["--from <time>", "from this time (2026-03-02T10:00:00Z, 2026-03-02, or an age such as 2h) or @POSITION"],
@@ -32,11 +32,16 @@ export function noteStandpoint(answer: Standpoint): void {
   warnOfClock(answer);
 }
 
-/** Every item of a paged answer. `done` hears the last page. */
-export async function* paged<Page extends { items: unknown[]; next?: string | undefined }>(
-  fetch: (cursor: string | undefined) => Promise<Page>,
-  done: (page: Page) => void,
-): AsyncGenerator<Page["items"][number]> {
+interface Page<Item> extends Standpoint {
+  readonly items: Item[];
+  readonly next?: string | undefined;
+}
+
+/** Every item of a paged answer. `done` hears where the answer stands, once the last item is taken. */
+export async function* paged<Item>(
+  fetch: (cursor: string | undefined) => Promise<Page<Item>>,
+  done: (standpoint: Standpoint) => void,
+): AsyncGenerator<Item> {
   let page = await fetch(undefined);
   yield* page.items;
   while (page.next !== undefined) {

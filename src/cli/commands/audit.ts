@@ -1,8 +1,19 @@
 import type { Command } from "commander";
+import { exposureCommand } from "../audit/exposure.js";
+import { findingsCommand } from "../audit/findings.js";
+import { holdersCommand } from "../audit/holders.js";
+import { identifyCommand } from "../audit/identify.js";
+import { releasesCommand } from "../audit/releases.js";
 import { addCommand } from "../session.js";
 
 /** In the order that `--help` shows. */
-const subcommands: readonly ((audit: Command) => void)[] = [];
+const subcommands: readonly ((audit: Command) => void)[] = [
+  holdersCommand,
+  releasesCommand,
+  exposureCommand,
+  identifyCommand,
+  findingsCommand,
+];
 
 export function auditCommands(program: Command): void {
   const example = "txco audit holders --secret GITHUB_PAT";

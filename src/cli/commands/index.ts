@@ -13,6 +13,7 @@ import { secretsCommands } from "./secrets.js";
 import { serveCommands } from "./serve.js";
 import { stackCommands } from "./stack.js";
 import { tenantCommands } from "./tenant.js";
+import { traceCommand } from "./trace.js";
 import { userCommands } from "./user.js";
 
 /** In the order that `--help` shows. Each loads what is heavy only when it runs, so that every command starts fast. */
@@ -28,6 +29,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   userCommands,
   grantCommands,
   delegateCommands,
+  traceCommand,
   auditCommands,
   ledgerCommands,
   authCommands,

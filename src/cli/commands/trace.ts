@@ -78,7 +78,9 @@ export function traceCommand(program: Command): void {
     .addOption(new Option("--verdict <verdict>", "only what was allowed, or refused").choices(["allow", "refuse"]))
     .option("--type <type>", "only events of this type, such as SandboxOpened")
     .option("--last <count>", "only this many of the newest", number)
-    .addOption(new Option("--after <position>", "resume after this position").argParser(number).conflicts(["from", "last"]))
+    .addOption(
+      new Option("--after <position>", "resume after this position").argParser(number).conflicts(["from", "last"]),
+    )
     .addOption(new Option("-f, --follow", "go on printing events as they are recorded").conflicts("to"))
     .action(act(trace));
 }

@@ -1,2 +1,8 @@
+import { questionOps } from "./questions.js";
+import { traceOps } from "./trace.js";
+
 /** The ops that read history, by `family/verb`. They are served like the chassis's own, and no rule can call them. */
-export const auditOps = {};
+export const auditOps = {
+  ...traceOps,
+  ...questionOps,
+};

@@ -14,7 +14,20 @@ import { releasesPerPageMax } from "../../audit/questions/releases.js";
 import { adminOnly, defineOp, type OpContext, reviewers } from "../../chassis/op.js";
 import { expiryIsDue, sweepExpiries } from "../../commands/expiry.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
-import { at, capability, credential, cursor, from, givenCount, grant, limit, principal, run, secret, to } from "./params.js";
+import {
+  at,
+  capability,
+  credential,
+  cursor,
+  from,
+  givenCount,
+  grant,
+  limit,
+  principal,
+  run,
+  secret,
+  to,
+} from "./params.js";
 import { type QueryParams, recordQuery } from "./record-query.js";
 import { auditOf } from "./service.js";
 
@@ -47,7 +60,17 @@ export const questionOps = {
   "audit/releases": defineOp({
     summary: "List every hand-over, oldest first: releases, and marked as such, rules' uses and capability calls.",
     callers: reviewers,
-    params: z.strictObject({ secret, capability, principal, run, grant, from, to, limit: limit(releasesPerPageMax), cursor }),
+    params: z.strictObject({
+      secret,
+      capability,
+      principal,
+      run,
+      grant,
+      from,
+      to,
+      limit: limit(releasesPerPageMax),
+      cursor,
+    }),
     result: releasesAnswer,
     run: (params, context) => answer(context, "releases", params, { ...params, limit: undefined }),
   }),
@@ -80,7 +103,8 @@ export const questionOps = {
   }),
 
   "audit/findings": defineOp({
-    summary: "List what a reviewer should look at: unused grants, rule overrides, secrets that need rotating, and more.",
+    summary:
+      "List what a reviewer should look at: unused grants, rule overrides, secrets that need rotating, and more.",
     callers: reviewers,
     params: z.strictObject({
       unused_days: z.int().min(0).max(unusedDaysMax).default(unusedDaysDefault),

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { FastifyInstance } from "fastify";
 import { Audit } from "../../audit/audit.js";
 import type { Chassis } from "../../chassis/chassis.js";
@@ -17,6 +18,8 @@ export function auditOf(chassis: Chassis): Audit {
 /** Feeds the indexes from when the node is ready until `app` closes. */
 export function keepIndexed(app: FastifyInstance, chassis: Chassis): void {
   const audit = auditOf(chassis);
+  // Each follower of the trace listens for shutdown.
+  setMaxListeners(0, chassis.stopping);
   const timer = setInterval(() => {
     if (!chassis.ready) return;
     for (const { name, ledger } of chassis.tenants.open) {
