@@ -13,7 +13,7 @@ export function unreadable(file: string, error: unknown): ProofFailure {
   return new ProofFailure(`${file} ${cause}; check the path`);
 }
 
-/** A small text file as it was written, whatever encoding and line endings a shell, mailer or editor gave it since. */
+/** A small text file as it was written, less any byte order mark, CRs and spaces that a mailer or editor added. */
 export async function readKeptFile(file: string): Promise<string> {
   const bytes = await buffer(createReadStream(file, { end: keptFileBytesMax })).catch((error: unknown) => {
     throw unreadable(file, error);
@@ -21,8 +21,8 @@ export async function readKeptFile(file: string): Promise<string> {
   if (bytes.length > keptFileBytesMax) {
     throw new ProofFailure(`${file} is over ${keptFileBytesMax} bytes, so it is no checkpoint, key or receipt`);
   }
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  const lines = new TextDecoder(encoding)
+  if (bytes.includes(0)) throw new ProofFailure(`${file} is not UTF-8 text; if it is UTF-16, save it again as UTF-8`);
+  const lines = new TextDecoder()
     .decode(bytes)
     .trim()
     .split(/\r\n?|\n/);
