@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import Database from "better-sqlite3";
 import { systemTenant } from "../events/names.js";
 import { createMasterKey, type MasterKey, readMasterKey } from "../keys/master-key.js";
@@ -6,7 +7,7 @@ import { behind, Heads } from "../ledger/heads.js";
 import { keyringEntries } from "../ledger/keyring.js";
 import { openStore } from "../ledger/stores/open.js";
 import type { Store } from "../ledger/stores/store.js";
-import { unfinished, unfinishedIn } from "../ledger/unfinished.js";
+import { assertFinished } from "../ledger/unfinished.js";
 import { type DataFolder, dataFolder } from "../system/data-folder.js";
 import type { Settings } from "./settings.js";
 
@@ -32,15 +33,19 @@ export function locate(settings: StorageSettings): { folder: DataFolder; storeUr
   return { folder, storeUrl, keyFile: settings.secretMasterKey ?? folder.masterKey };
 }
 
+export function stateFileOf(folder: DataFolder, tenant: string): string {
+  return join(folder.projections, `${tenant}.state.db`);
+}
+
 /** Makes the folder if need be. SQLite's lock is the operating system's, so it goes with the process however that ends. */
-export function lockFolder(folder: DataFolder): { close(): void } {
+export function lockFolder(folder: DataFolder, advice: string): { close(): void } {
   mkdirSync(folder.projections, { recursive: true, mode: 0o700 });
   const lock = new Database(folder.lock, { timeout: 0 });
   try {
     return lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
   } catch {
     lock.close();
-    throw new Error(`another txco is using ${folder.root}; stop it, or give this one its own --data`);
+    throw new Error(`another txco is using ${folder.root}; ${advice}`);
   }
 }
 
@@ -54,7 +59,7 @@ async function isUnused(store: Store, heads: Heads): Promise<boolean> {
 /** On a first start, this makes the folder, the store and the master key. */
 export async function openStorage(settings: StorageSettings): Promise<Storage> {
   const { folder, storeUrl, keyFile } = locate(settings);
-  const lock = lockFolder(folder);
+  const lock = lockFolder(folder, "stop it, or give this one its own --data");
   let store: Store | undefined;
   const close = async (): Promise<void> => {
     await store?.close();
@@ -62,8 +67,7 @@ export async function openStorage(settings: StorageSettings): Promise<Storage> {
   };
   try {
     store = await openStore(storeUrl);
-    const mark = await unfinishedIn(store);
-    if (mark !== undefined) throw unfinished(store, mark);
+    await assertFinished(store);
     const heads = new Heads(folder.heads);
     if (await isUnused(store, heads)) createMasterKey(keyFile);
     const shared = settings.store !== undefined;

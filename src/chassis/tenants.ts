@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { reply } from "../commands/decision.js";
 import { underMasterKey } from "../commands/keys.js";
@@ -11,7 +10,7 @@ import { Ledger } from "../ledger/ledger.js";
 import { ledgerFacts, type TenantEntry } from "../projections/ledger.js";
 import { rows } from "../projections/table.js";
 import type { Metrics } from "./metrics.js";
-import type { Storage } from "./storage.js";
+import { type Storage, stateFileOf } from "./storage.js";
 import { Tenant } from "./tenant.js";
 
 export const defaultTenant = "default";
@@ -132,7 +131,7 @@ export class Tenants {
 
   async #openLedger(name: string, create: boolean): Promise<Tenant> {
     const { storage, log, metrics, clock, node, refusalWindowMs } = this.#options;
-    const stateFile = join(storage.folder.projections, `${name}.state.db`);
+    const stateFile = stateFileOf(storage.folder, name);
     try {
       const ledger = await Ledger.open({ ...storage, tenant: name, stateFile, clock, node, create });
       metrics.watch(ledger);

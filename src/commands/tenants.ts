@@ -18,6 +18,14 @@ export function registerTenant(data: EventData<"TenantCreated">): Decider<{ tena
   };
 }
 
+/** The new epoch is above any that the restoring node knows of, which is what makes other nodes accept it. */
+export function recordRestore(data: Omit<EventData<"LedgerRestored">, "epoch">): Decider<void> {
+  return (state) => {
+    const epoch = Math.max(ledgerFacts(state).epoch, data.abandoned?.epoch ?? 0) + 1;
+    return accept([{ type: "LedgerRestored", data: { epoch, ...data } }], () => undefined);
+  };
+}
+
 /** Answers whether anything changed. */
 export function suspendTenant(reason: string | undefined): Decider<boolean> {
   return (state) =>

@@ -24,6 +24,7 @@ export const ledgerEvents = {
       backup_taken_at: instant.optional(),
     },
   ),
+  BackupRequested: event("An admin asked a node for a backup of every ledger. Only `_system` holds this event.", {}),
   KeysRotated: event("New keys protect this commit and what follows. The old ones only read earlier history.", {
     keys: keySetId,
     checkpoint_key: checkpointKey,

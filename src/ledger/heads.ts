@@ -61,6 +61,8 @@ export class Heads {
   }
 }
 
+export type HeadMemory = Pick<Heads, "read" | "write">;
+
 export function behind(size: number, seen: number): LedgerFault {
   return new LedgerFault(
     size,

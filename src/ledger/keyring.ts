@@ -2,7 +2,7 @@ import { systemTenant } from "../events/names.js";
 import { generateKeySet, type KeySet, keySetNumber, unwrapKeySet, wrapKeySet } from "../keys/key-set.js";
 import { KeyError, type MasterKey } from "../keys/master-key.js";
 import { newId } from "../system/ids.js";
-import type { Store } from "./stores/store.js";
+import type { Blob, Store } from "./stores/store.js";
 
 export const firstKeySet = "k1";
 /** Holds the id of the master key that got to an empty store first. */
@@ -22,6 +22,14 @@ export async function keyringEntries(store: Store, tenant: string): Promise<Keyr
     if (keys && master) entries.push({ id, keys, master });
   }
   return entries;
+}
+
+/** The first set goes last, so that an erasure that was cut short can be found and repeated. */
+export async function eraseKeyringsExcept(store: Store, tenant: string, kept: MasterKey): Promise<void> {
+  const others = (await keyringEntries(store, tenant)).filter(({ master }) => master !== kept.id);
+  for (const { id } of others.sort((a, b) => keySetNumber(b.keys) - keySetNumber(a.keys))) {
+    await store.erase(tenant, "keyrings", id);
+  }
 }
 
 /** Every key set of one ledger. Each is a write-once entry in the store, named for its set and its master key. */
@@ -60,6 +68,11 @@ export class Keyring {
 
   get sets(): KeySet[] {
     return [...this.#sets.values()];
+  }
+
+  /** Every set as a store keeps it. */
+  wrapped(): Blob[] {
+    return this.sets.map((keys) => this.#entryOf(keys));
   }
 
   /** A set that the ledger's own events name, and that was loaded to verify them. */
@@ -114,9 +127,12 @@ export class Keyring {
 
   /** If another node stored a set of this id first, its set is the one that counts. */
   async #add(keys: KeySet): Promise<void> {
-    const bytes = wrapKeySet(this.#master, this.#tenant, keys);
-    await this.#store.put(this.#tenant, "keyrings", { id: `${keys.id}.${this.#master.id}`, bytes });
+    await this.#store.put(this.#tenant, "keyrings", this.#entryOf(keys));
     await this.#load(keys.id);
+  }
+
+  #entryOf(keys: KeySet): Blob {
+    return { id: `${keys.id}.${this.#master.id}`, bytes: wrapKeySet(this.#master, this.#tenant, keys) };
   }
 
   async #load(id: string): Promise<KeySet | undefined> {

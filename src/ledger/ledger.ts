@@ -12,7 +12,7 @@ import { newId } from "../system/ids.js";
 import type { Caller } from "./batch.js";
 import type { Head } from "./commit-seal.js";
 import { type LedgerFault, Refused } from "./errors.js";
-import type { Heads } from "./heads.js";
+import type { HeadMemory } from "./heads.js";
 import type { Source } from "./history.js";
 import { firstKeySet, Keyring } from "./keyring.js";
 import type { Span } from "./merkle.js";
@@ -25,7 +25,7 @@ export interface LedgerOptions {
   readonly master: MasterKey;
   readonly tenant: string;
   readonly stateFile: string;
-  readonly heads: Heads;
+  readonly heads: HeadMemory;
   readonly clock: () => number;
   /** This node's id, as the actor of what it does by itself. */
   readonly node: string;

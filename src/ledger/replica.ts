@@ -4,7 +4,7 @@ import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
 import type { Head } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
-import { assertExtends, behind, forked, type Heads, type RememberedHead } from "./heads.js";
+import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
 import type { MerkleTree, Span } from "./merkle.js";
 import { Overlay } from "./overlay.js";
@@ -18,7 +18,7 @@ const eventsBetweenYields = 2000;
 
 export interface ReplicaOptions extends Source {
   readonly stateFile: string;
-  readonly heads: Heads;
+  readonly heads: HeadMemory;
   /** Hears of each commit once it is in the state, whichever node wrote it. */
   readonly committed: (events: readonly LedgerEvent[]) => void;
   readonly flushFailed: (error: unknown) => void;

@@ -1,5 +1,6 @@
 import { systemTenant } from "../events/names.js";
 import { newId } from "../system/ids.js";
+import { keyringEntries } from "./keyring.js";
 import type { Store } from "./stores/store.js";
 
 /** What is filling a store. While its mark is there, no node serves from that store. */
@@ -18,7 +19,17 @@ export async function unfinishedIn(store: Store): Promise<Mark | undefined> {
   return undefined;
 }
 
-export async function markUnfinished(store: Store, transfer: Transfer): Promise<Mark> {
+/** Marks a store, or answers the mark that an earlier attempt left. With `advice`, the store must be unused. */
+export async function markUnfinished(store: Store, transfer: Transfer, advice?: string): Promise<Mark> {
+  const earlier = await unfinishedIn(store);
+  if (earlier?.transfer === transfer) return earlier;
+  if (earlier !== undefined) throw unfinished(store, earlier);
+  if (
+    advice !== undefined &&
+    (await keyringEntries(store, systemTenant)).length + (await store.head(systemTenant)) > 0
+  ) {
+    throw new Error(`${store.description} holds ledgers already; ${advice}`);
+  }
   const id = newId(transfer);
   await store.put(systemTenant, "keyrings", { id, bytes: Buffer.from(transfer) });
   return { id, transfer };
@@ -28,6 +39,11 @@ export function markFinished(store: Store, { id }: Mark): Promise<void> {
   return store.erase(systemTenant, "keyrings", id);
 }
 
-export function unfinished(store: Store, { transfer }: Mark): Error {
+function unfinished(store: Store, { transfer }: Mark): Error {
   return new Error(`${store.description} is incomplete; run the same \`txco ledger ${transfer}\` again to finish it`);
+}
+
+export async function assertFinished(store: Store): Promise<void> {
+  const mark = await unfinishedIn(store);
+  if (mark !== undefined) throw unfinished(store, mark);
 }

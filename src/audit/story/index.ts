@@ -3,6 +3,7 @@ import { administrationLines } from "./administration.js";
 import { agentLines } from "./agents.js";
 import { grantLines } from "./grants.js";
 import { type StoryLines, who } from "./line.js";
+import { maintenanceLines } from "./maintenance.js";
 import { opLines } from "./ops.js";
 import { proofLines } from "./proof.js";
 import { requestLines } from "./requests.js";
@@ -11,6 +12,7 @@ const lines: StoryLines = {
   ...administrationLines,
   ...agentLines,
   ...grantLines,
+  ...maintenanceLines,
   ...opLines,
   ...requestLines,
   ...proofLines,

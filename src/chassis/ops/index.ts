@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { agentOps } from "../agents/ops.js";
 import { dispatchOps } from "./dispatch.js";
 import { ruleFamilies } from "./for-rules.js";
+import { keyOps } from "./keys.js";
 import { secretOps } from "./secret.js";
 import { stackOps } from "./stack.js";
 import { tenantOps } from "./tenant.js";
@@ -15,6 +16,7 @@ export const ops = {
   ...stackOps,
   ...tenantOps,
   ...tokenOps,
+  ...keyOps,
   ...agentOps,
 };
 

@@ -4,6 +4,7 @@ import { CliError } from "../io/errors.js";
 import { printRecord } from "../io/output.js";
 import type { VerifyFlags } from "../ledger/verify.js";
 import { act, addCommand } from "../session.js";
+import { maintenanceCommands } from "./ledger-maintenance.js";
 import { withSettingFlags } from "./serve.js";
 
 function position(text: string): number {
@@ -83,9 +84,15 @@ const subcommands: readonly ((ledger: Command) => void)[] = [
   verifyCommand,
   proveCommand,
   rebuildCommand,
+  maintenanceCommands,
 ];
 
 export function ledgerCommands(program: Command): void {
-  const ledger = addCommand(program, "ledger", "export, prove and verify the ledger", "txco ledger verify");
+  const ledger = addCommand(
+    program,
+    "ledger",
+    "export, verify, back up and move the ledger, and rotate its keys",
+    "txco ledger verify",
+  );
   for (const register of subcommands) register(ledger);
 }

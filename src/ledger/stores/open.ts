@@ -1,13 +1,14 @@
 import { type Store, StoreError } from "./store.js";
-import { parseServerUrl, parseSqliteUrl } from "./url.js";
+import { parseServerUrl, sqliteFileOf } from "./url.js";
 
 /** Opens the store that a URL names, loading only that store's driver. */
 export async function openStore(url: string, options: { readOnly?: boolean } = {}): Promise<Store> {
   const text = url.trim();
   const readOnly = options.readOnly ?? false;
-  if (/^sqlite:/i.test(text)) {
+  const file = sqliteFileOf(text);
+  if (file !== undefined) {
     const { openSqliteStore } = await import("./sqlite/sqlite-store.js");
-    return openSqliteStore(parseSqliteUrl(text), readOnly);
+    return openSqliteStore(file, readOnly);
   }
   if (/^postgres(ql)?:\/\//i.test(text)) {
     const { openPostgresStore } = await import("./postgres/postgres-store.js");

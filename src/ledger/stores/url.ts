@@ -24,7 +24,10 @@ export function badUrl(problem: string): StoreError {
   return new StoreError("rejected", `The store's URL is not valid: ${problem}.`);
 }
 
-export function parseSqliteUrl(text: string): string {
+/** The file that a URL names, or undefined if it names a server. */
+export function sqliteFileOf(url: string): string | undefined {
+  const text = url.trim();
+  if (!/^sqlite:/i.test(text)) return undefined;
   const file = text.slice("sqlite:".length);
   if (file === "" || file === ":memory:") throw badUrl("name the ledger's file, as in sqlite:/var/lib/txco/ledger.db");
   if (/^\/\/(?!\/)/.test(file)) throw badUrl("write sqlite:relative/file or sqlite:/absolute/file, with no //");

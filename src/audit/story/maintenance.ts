@@ -1,0 +1,15 @@
+import { systemTenant } from "../../events/names.js";
+import { type StoryLines, who } from "./line.js";
+
+export const maintenanceLines: StoryLines = {
+  BackupRequested: (_data, { actor }) => `${who(actor)} asked for a backup of every ledger`,
+  LedgerRestored({ epoch, abandoned, backup_taken_at }, { tenant }) {
+    const from = backup_taken_at === undefined ? "to an older history" : `from the backup of ${backup_taken_at}`;
+    const gone = abandoned === undefined ? "" : `, abandoning the head of ${abandoned.size} events`;
+    const effect =
+      tenant === systemTenant ? "admin credentials were revoked" : "run grants ended and the tenant was suspended";
+    return `the ledger was restored ${from} as epoch ${epoch}${gone}; ${effect}`;
+  },
+  KeysRotated: ({ keys }, { actor }) => `${who(actor)} rotated the ledger's keys to ${keys}`,
+  MasterKeyRotated: ({ master_key, previous }) => `the master key ${master_key} replaced ${previous}`,
+};

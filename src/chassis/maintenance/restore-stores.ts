@@ -1,0 +1,127 @@
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { systemTenant } from "../../events/names.js";
+import { readMasterKey } from "../../keys/master-key.js";
+import { Heads } from "../../ledger/heads.js";
+import { openStore } from "../../ledger/stores/open.js";
+import type { Store } from "../../ledger/stores/store.js";
+import { sqliteFileOf } from "../../ledger/stores/url.js";
+import { type Mark, markUnfinished } from "../../ledger/unfinished.js";
+import { syncFolder } from "../../system/sync-folder.js";
+import { locate, lockFolder, type StorageSettings } from "../storage.js";
+import { findBackup } from "./backup.js";
+import { assertNotMoved, type Progress, pin, withStore, withUsedStore } from "./ledgers.js";
+import { type Restoration, type Restored, restoreInto } from "./restore.js";
+
+const sqliteSuffixes = ["", "-wal", "-shm"];
+const notEmptyAdvice =
+  "a store never drops events, so restore into an empty one and name this one with --abandoned-store; " +
+  "or, if its own tools took it back already, leave out the backup's folder";
+
+export interface RestoreRequest {
+  /** Without one, the store is accepted as it is. */
+  readonly backup: string | undefined;
+  readonly abandonedUrl: string | undefined;
+  readonly only: readonly string[] | undefined;
+  readonly progress: Progress;
+}
+
+export interface RestoreReport extends Pick<Restored, "ledgers" | "left_behind"> {
+  readonly store: string;
+  /** Where the SQLite file that was in use now is. */
+  readonly abandoned_file?: string | undefined;
+}
+
+type Common = Pick<Restoration, "folder" | "master" | "heads" | "only" | "reportFolder" | "progress">;
+type Plan = Omit<Restoration, "target" | "markTarget">;
+type Outcome = Restored & Pick<RestoreReport, "store" | "abandoned_file">;
+
+async function fill(plan: Plan, targetUrl: string): Promise<Outcome> {
+  return withStore(targetUrl, {}, async (target) => {
+    const markTarget = (): Promise<Mark> => markUnfinished(target, "restore", notEmptyAdvice);
+    return { ...(await restoreInto({ ...plan, target, markTarget })), store: target.description };
+  });
+}
+
+/** Builds a new file beside the one in use, and swaps them only when it is whole. The old one is kept. */
+async function replaceFile(plan: Plan, file: string, stamp: string): Promise<Outcome> {
+  const [draft, aside] = [`${file}.restoring`, `${file}.abandoned-${stamp}`];
+  const discardDraft = (): void => {
+    for (const suffix of sqliteSuffixes) rmSync(draft + suffix, { force: true });
+  };
+  discardDraft();
+  const inUse = plan.abandoned
+    ? undefined
+    : await openStore(`sqlite:${file}`, { readOnly: true }).catch(() => undefined);
+  try {
+    const outcome = await fill({ ...plan, abandoned: plan.abandoned ?? inUse }, `sqlite:${draft}`);
+    await inUse?.close();
+    for (const suffix of sqliteSuffixes) if (existsSync(file + suffix)) renameSync(file + suffix, aside + suffix);
+    renameSync(draft, file);
+    syncFolder(dirname(file));
+    return { ...outcome, store: `sqlite:${file}`, abandoned_file: existsSync(aside) ? aside : undefined };
+  } finally {
+    await inUse?.close();
+    discardDraft();
+  }
+}
+
+function fromBackup(
+  common: Common,
+  abandoned: Store | undefined,
+  folder: string,
+  storeUrl: string,
+  stamp: string,
+): Promise<Outcome> {
+  const { manifest, storeUrl: backupUrl } = findBackup(folder);
+  if (manifest.master_key_id !== common.master.id) {
+    const which = `the one that was in use at ${manifest.taken_at}`;
+    throw new Error(`this master key does not open the backup; name ${which} with --secret-master-key`);
+  }
+  return withStore(backupUrl, { readOnly: true }, (older) => {
+    const plan = { ...common, older, manifest, abandoned, fence: abandoned !== undefined };
+    const file = sqliteFileOf(storeUrl);
+    return file === undefined ? fill(plan, storeUrl) : replaceFile(plan, resolve(file), stamp);
+  });
+}
+
+function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string): Promise<Outcome> {
+  return withUsedStore(storeUrl, {}, async (store) => {
+    await assertNotMoved(await pin(store, common.master, systemTenant));
+    const stores = { older: store, target: store, abandoned, fence: true };
+    const restored = await restoreInto({
+      ...common,
+      ...stores,
+      manifest: undefined,
+      markTarget: () => markUnfinished(store, "restore"),
+    });
+    return { ...restored, store: store.description };
+  });
+}
+
+/** Takes this node's store back to an older history, and records that in each ledger. The node must be stopped. */
+export async function restoreLedgers(settings: StorageSettings, request: RestoreRequest): Promise<RestoreReport> {
+  const { backup, abandonedUrl, only, progress } = request;
+  const { folder, storeUrl, keyFile } = locate(settings);
+  const lock = lockFolder(folder, "stop every node before a restore");
+  try {
+    const stamp = new Date().toISOString().replace(/[-:.]/g, "");
+    const heads = new Heads(folder.heads);
+    const reportFolder = join(folder.root, "restores", stamp);
+    const common = { folder, master: readMasterKey(keyFile), heads, only, reportFolder, progress };
+    const restore = (abandoned?: Store): Promise<Outcome> =>
+      backup === undefined
+        ? inPlace(common, abandoned, storeUrl)
+        : fromBackup(common, abandoned, backup, storeUrl, stamp);
+    const {
+      heads: restored,
+      listed,
+      ...report
+    } = await (abandonedUrl ? withUsedStore(abandonedUrl, {}, restore) : restore());
+    for (const [tenant, head] of restored) await heads.write(tenant, head);
+    heads.forgetAllBut(listed);
+    return report;
+  } finally {
+    lock.close();
+  }
+}

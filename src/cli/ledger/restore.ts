@@ -1,0 +1,62 @@
+import { storyOf } from "../../audit/story/index.js";
+import type { LostHistory } from "../../chassis/maintenance/lost-history.js";
+import type { RestoredLedger } from "../../chassis/maintenance/restore.js";
+import { type RestoreReport, restoreLedgers } from "../../chassis/maintenance/restore-stores.js";
+import { systemTenant } from "../../events/names.js";
+import { settingsOf } from "../commands/serve.js";
+import type { Column } from "../io/output.js";
+import { terminalText } from "../io/terminal-text.js";
+import { note, type Session } from "../session.js";
+import { type StoreFlags, withProgress } from "./maintenance.js";
+
+export type RestoreFlags = StoreFlags & { readonly only?: string[]; readonly abandonedStore?: string };
+
+const columns: Column<RestoredLedger>[] = [
+  { header: "LEDGER", value: ({ tenant }) => tenant },
+  { header: "EPOCH", value: ({ epoch }) => epoch },
+  { header: "EVENTS KEPT", value: ({ size }) => size },
+  { header: "EVENTS LOST", value: ({ events_lost }) => events_lost ?? "unknown" },
+  { header: "ABANDONED ROOT", value: ({ abandoned }) => abandoned?.root },
+];
+
+function lostLines(tenant: string, lost: LostHistory | undefined): string[] {
+  if (lost?.file === undefined) return [];
+  const counts = Object.entries(lost.by_type).map(([type, count]) => `${count} ${type}`);
+  const unlisted = lost.redo_count - lost.redo.length;
+  return [
+    "",
+    `Lost from ${tenant}, and saved in ${lost.file}: ${counts.join(", ")}.`,
+    ...(lost.redo.length > 0 ? ["These changes are undone, so make them again:"] : []),
+    ...lost.redo.map((event) => `  ${event.at}  ${storyOf(event)}`),
+    ...(unlisted > 0 ? [`  and ${unlisted} more, which are in that file`] : []),
+  ];
+}
+
+function nextSteps({ ledgers, abandoned_file }: RestoreReport): string[] {
+  const steps = ledgers.map(({ tenant }) =>
+    tenant === systemTenant
+      ? "Every admin credential is revoked. Each node writes a new one to its client.json when it starts."
+      : `${tenant} is suspended. Review its grants and credentials, then: txco tenant resume ${tenant}`,
+  );
+  if (abandoned_file === undefined) return steps;
+  return [
+    ...steps,
+    `The abandoned store is now ${abandoned_file}. It holds sealed values: delete it after the review.`,
+  ];
+}
+
+export async function restore(session: Session, flags: RestoreFlags, backup: string | undefined): Promise<void> {
+  const request = { backup, only: flags.only, abandonedUrl: flags.abandonedStore };
+  const report = await withProgress((progress) => restoreLedgers(settingsOf(session, flags), { ...request, progress }));
+  if (session.json) {
+    session.record(report);
+  } else {
+    await session.list(report.ledgers, columns, "");
+    const lines = [
+      ...report.left_behind.map(({ tenant }) => `The tenant ${tenant} is newer than this history, and is gone.`),
+      ...[...report.ledgers, ...report.left_behind].flatMap(({ tenant, lost }) => lostLines(tenant, lost)),
+    ];
+    process.stdout.write(lines.map((line) => `${terminalText(line)}\n`).join(""));
+  }
+  for (const step of nextSteps(report)) note(step);
+}
