@@ -1,5 +1,7 @@
 import { Refused } from "../ledger/errors.js";
+import { lookBack, spending } from "./explain/lookups.js";
 import type { AuditIndex } from "./index/audit-index.js";
+import type { Stretch } from "./index/segments.js";
 import type { IndexedLedger } from "./indexed-ledger.js";
 import { exposure } from "./questions/exposure.js";
 import { findings } from "./questions/findings.js";
@@ -7,6 +9,7 @@ import { holders } from "./questions/holders.js";
 import { identify } from "./questions/identify.js";
 import { releases } from "./questions/releases.js";
 import { trace } from "./questions/trace.js";
+import { periodOf, type When } from "./questions/when.js";
 
 async function bodies(
   index: AuditIndex,
@@ -33,6 +36,9 @@ export const jobs = {
   exposure,
   findings,
   identify,
+  lookBack,
+  spending,
+  stretch: (index: AuditIndex, when: When, now: number): Stretch => periodOf(index, when, now).stretch,
 };
 
 export type JobName = keyof typeof jobs;

@@ -2,6 +2,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import type { Frontier } from "../../ledger/merkle.js";
 import { Digests } from "./digests.js";
 import { foldAccess } from "./fold-access.js";
+import { foldChanges } from "./fold-changes.js";
 import { RunFold } from "./fold-runs.js";
 import { type CommonFields, TermFold } from "./fold-terms.js";
 import { type Grant, Grants } from "./grants.js";
@@ -60,6 +61,7 @@ export class AuditIndex {
     const named = this.#grantNamed((event.data as CommonFields).grant);
     this.stamps.add(event.position, event.at);
     foldAccess(this.sql, event);
+    foldChanges(this.sql, event);
     this.#runs.add(event, named);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);

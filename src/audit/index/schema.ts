@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 1;
+export const indexVersion = 2;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -55,4 +55,6 @@ export const schema = `
   CREATE INDEX versions_by_mac ON versions (mac);
 
   CREATE TABLE policies (name TEXT, scope TEXT, began INT, ended INT, pull TEXT, PRIMARY KEY (name, scope, began)) WITHOUT ROWID;
+
+  CREATE TABLE changes (subject TEXT, position INT, PRIMARY KEY (subject, position)) WITHOUT ROWID;
 `;

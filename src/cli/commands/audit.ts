@@ -1,17 +1,22 @@
 import type { Command } from "commander";
+import { explainCommand } from "../audit/explain.js";
 import { exposureCommand } from "../audit/exposure.js";
 import { findingsCommand } from "../audit/findings.js";
 import { holdersCommand } from "../audit/holders.js";
 import { identifyCommand } from "../audit/identify.js";
 import { releasesCommand } from "../audit/releases.js";
+import { backtestCommand, replayCommand } from "../audit/replay.js";
 import { addCommand } from "../session.js";
 
 /** In the order that `--help` shows. */
 const subcommands: readonly ((audit: Command) => void)[] = [
   holdersCommand,
   releasesCommand,
+  explainCommand,
+  replayCommand,
   exposureCommand,
   identifyCommand,
+  backtestCommand,
   findingsCommand,
 ];
 

@@ -1,0 +1,100 @@
+import type { LedgerEvent } from "../../events/index.js";
+import { Refused } from "../../ledger/errors.js";
+import { subjects } from "../index/fold-changes.js";
+import { ownedCount } from "../replay/replayers.js";
+import { type Explainer, explainerOf } from "./explainers.js";
+import { causeOf, type Past } from "./past.js";
+import type { Explained, Explanation } from "./shapes.js";
+
+const decisionsExplainedMax = 20;
+const eventsToldMax = 100;
+
+/** A ledger whose events can be looked up. */
+export interface Archive {
+  readonly size: number;
+  eventsOfRequest(rid: string): Promise<LedgerEvent[]>;
+  before(position: number): Past;
+}
+
+export type Target = { readonly rid: string } | { readonly position: number };
+
+interface Found {
+  readonly explainer: Explainer;
+  readonly outcome: LedgerEvent;
+  readonly events: readonly LedgerEvent[];
+}
+
+function decisionsIn(events: readonly LedgerEvent[]): Found[] {
+  const found: Found[] = [];
+  let before: LedgerEvent[] = [];
+  for (const outcome of events) {
+    const explainer = explainerOf(outcome);
+    if (explainer === undefined) {
+      before.push(outcome);
+      continue;
+    }
+    found.push({ explainer, outcome, events: [...before.slice(before.length - ownedCount(outcome, before)), outcome] });
+    before = [];
+  }
+  return found;
+}
+
+function isRefusal({ outcome }: Found): boolean {
+  return outcome.type.endsWith("Refused");
+}
+
+function repeats({ outcome: { data } }: Found, repeat: LedgerEvent<"RefusalsRepeated">): boolean {
+  return "reason" in data && "grant" in data && data.grant === repeat.data.grant && data.reason === repeat.data.reason;
+}
+
+async function explainOne(
+  archive: Archive,
+  found: Found,
+  known?: LedgerEvent<"RefusalsRepeated">,
+): Promise<Explanation> {
+  const { explainer, outcome, events } = found;
+  const explanation = await explainer(archive.before((events[0] ?? outcome).position), outcome, events);
+  const repeat = known ?? (await archive.before(archive.size).last<"RefusalsRepeated">(subjects.repeats(outcome.rid)));
+  if (repeat === undefined || !repeats(found, repeat)) return explanation;
+  const times = `${repeat.data.count} more ${repeat.data.count === 1 ? "time" : "times"}`;
+  const told = `It was asked ${times} inside the refusal window, and refused from memory with no charge (@${repeat.position}).`;
+  return { ...explanation, outcome: [...explanation.outcome, told] };
+}
+
+async function answer(archive: Archive, rid: string, found: Found[], told: LedgerEvent[]): Promise<Explained> {
+  // Whoever asks is most likely after a refusal.
+  const kept = new Set([...new Set([...found.filter(isRefusal), ...found])].slice(0, decisionsExplainedMax));
+  const repeat = told.find((event) => event.type === "RefusalsRepeated");
+  const items: Explanation[] = [];
+  for (const each of found) if (kept.has(each)) items.push(await explainOne(archive, each, repeat));
+  const events = items.length > 0 ? [] : told.slice(0, eventsToldMax).map(causeOf);
+  return { rid, count: items.length, items, omitted: found.length - items.length, events };
+}
+
+async function explainEvent(archive: Archive, event: LedgerEvent): Promise<Explained> {
+  const rid = event.type === "RefusalsRepeated" ? event.data.first_rid : event.rid;
+  const found = decisionsIn(await archive.eventsOfRequest(rid)).filter((decision) =>
+    event.type === "RefusalsRepeated"
+      ? repeats(decision, event)
+      : decision.events.some(({ position }) => position === event.position),
+  );
+  return answer(archive, rid, found, [event]);
+}
+
+/** Explains the decisions of a request, or the one that the event at a position is part of. */
+export async function explain(archive: Archive, target: Target): Promise<Explained> {
+  if ("position" in target) {
+    const event = target.position < archive.size && (await archive.before(archive.size).at(target.position));
+    if (event) return explainEvent(archive, event);
+    throw new Refused("not_found", `there is no event @${target.position}; the last is @${archive.size - 1}`);
+  }
+  const events = await archive.eventsOfRequest(target.rid);
+  const [first] = events;
+  if (first?.type === "RefusalsRepeated") return explainEvent(archive, first);
+  if (first !== undefined) return answer(archive, target.rid, decisionsIn(events), events);
+  throw new Refused(
+    "not_found",
+    `this tenant's ledger has no request ${target.rid}. If the work is another tenant's, add --tenant. A request with ` +
+      "bad arguments or a forged token, or one that met an outage, is only in the chassis's log",
+  );
+}

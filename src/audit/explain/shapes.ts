@@ -1,0 +1,67 @@
+import { z } from "zod";
+
+const cause = z.object({ position: z.number(), at: z.string(), type: z.string(), by: z.string(), story: z.string() });
+export type Cause = z.infer<typeof cause>;
+
+const fix = z.object({ text: z.string(), command: z.string().optional() });
+export type Fix = z.infer<typeof fix>;
+
+const check = z.object({
+  name: z.string(),
+  passed: z.boolean(),
+  detail: z.string(),
+  causes: z.array(cause).describe("The events that made it pass or fail."),
+  fix: fix.optional(),
+});
+export type Check = z.infer<typeof check>;
+
+const verdict = { verdict: z.enum(["allow", "refuse"]), reason: z.string().optional() };
+
+const rules = z.object({
+  version: z.number(),
+  detail: z.string(),
+  rule: z.string().optional().describe("The file that decided, or that failed."),
+  text: z.string().optional().describe("That file as it stood."),
+  note: z.string().optional(),
+  applied: cause.optional(),
+});
+export type RulesExplained = z.infer<typeof rules>;
+
+const request = z.object({
+  position: z.number(),
+  kind: z.string(),
+  name: z.string(),
+  sandbox: z.string().optional(),
+  env: z.string().optional(),
+  checks: z.array(check),
+  proposal: z.string().optional().describe("`allow`, or the first check that failed."),
+  rules: rules.optional(),
+  ...verdict,
+  charge: z.object({ position: z.number(), spent: z.number(), budget: z.number().optional() }).optional(),
+});
+export type RequestExplained = z.infer<typeof request>;
+
+const decision = z.object({
+  kind: z.string().describe("Such as `opening`, `call` or `mint`."),
+  position: z.number().describe("Of the event that holds the outcome."),
+  at: z.string(),
+  summary: z.string(),
+  ...verdict,
+  principal: z.string().optional(),
+  run: z.string().optional(),
+  grant: z.string().optional(),
+  checks: z.array(check),
+  requests: z.array(request),
+  outcome: z.array(z.string()).describe("What was handed over, charged or ended."),
+  fixes: z.array(fix).describe("For a refusal, what would let the same request through."),
+});
+export type Explanation = z.infer<typeof decision>;
+
+export const explained = z.object({
+  rid: z.string(),
+  count: z.number(),
+  items: z.array(decision),
+  omitted: z.number().describe("Decisions of this request that are left out. Ask for them by position."),
+  events: z.array(cause).describe("For a request or position that holds no decision, what it does hold."),
+});
+export type Explained = z.infer<typeof explained>;

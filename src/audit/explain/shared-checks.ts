@@ -1,0 +1,92 @@
+import { endReason } from "../../commands/expiry.js";
+import type { MintRequest } from "../../events/grants.js";
+import { ledgerFacts } from "../../projections/ledger.js";
+import { type Holding, liveStandingGrant } from "../../projections/standing-grants.js";
+import { subjects } from "../index/fold-changes.js";
+import { failed, type MintEvent, type Past, passed, txco, unless } from "./past.js";
+import type { Check, Fix } from "./shapes.js";
+
+/** The command that mints on these terms. */
+export function mintCommand(past: Past, terms: MintRequest): string {
+  const { stack, principal, run, allow, ttl, budget, parent, workspace, node_class } = terms;
+  const reviewed = node_class === "reviewed" ? node_class : undefined;
+  const flags = {
+    stack,
+    principal,
+    run,
+    allow: allow.join(","),
+    ttl,
+    budget,
+    parent,
+    workspace,
+    "node-class": reviewed,
+  };
+  const given = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : `--${flag} ${value}`));
+  return txco(past, `delegate mint ${given.join(" ")}`);
+}
+
+/** A child's terms are bounded by its parent, which may be gone too, so the new grant stands alone. */
+export function mintAnew(past: Past, { data }: MintEvent, text: string, change: Partial<MintRequest> = {}): Fix {
+  return { text, command: mintCommand(past, { ...data, parent: undefined, ...change }) };
+}
+
+export async function tenantCheck(past: Past): Promise<Check> {
+  const event = await past.last(subjects.tenant);
+  if (event === undefined || event.type === "TenantResumed") {
+    return passed("tenant", "the tenant was not suspended", [event]);
+  }
+  const { tenant, suspended } = ledgerFacts(past.today);
+  const fix = { text: "Resume the tenant, once the cause is dealt with.", command: `txco tenant resume ${tenant}` };
+  return failed("tenant", "the tenant was suspended", [event], unless(!suspended, "The tenant has been resumed", fix));
+}
+
+export async function standingCheck(past: Past, holding: Holding, stack: string): Promise<Check> {
+  const { principal, kind, name } = holding;
+  const event = await past.last(subjects.standing(holding));
+  if (event?.type === "StandingGrantPut") {
+    return passed("standing", `${principal} held a standing grant for ${name}`, [event]);
+  }
+  const detail = event
+    ? `the standing grant of ${principal} for ${name} had been revoked`
+    : `${principal} had never been given a standing grant for ${name}`;
+  const command = txco(past, `grant put --stack ${stack} --principal ${principal} --kind ${kind} --name ${name}`);
+  const fix = { text: `If ${principal} should have ${name}, grant it.`, command };
+  const given = liveStandingGrant(past.today, holding) !== undefined;
+  return failed("standing", detail, [event], unless(given, `${name} has been granted`, fix));
+}
+
+/** Undefined unless the principal was disabled. */
+export async function disabledCheck(past: Past, name: string, principal: string): Promise<Check | undefined> {
+  const event = await past.last(subjects.principal(principal));
+  if (event?.type !== "PrincipalDisabled") return undefined;
+  const today = past.today.principals.get(principal);
+  const command = txco(past, `principal enable ${principal} --stack ${today?.stack}`);
+  const fix = unless(!today?.disabled, `${principal} has been enabled`, {
+    text: "If it should work, enable it.",
+    command,
+  });
+  return failed(name, `${principal} was disabled, and so held nothing`, [event], fix);
+}
+
+const endings = {
+  expired: ["had expired", "Mint a new grant. For long work, raise --ttl, or use `txco run --renew`."],
+  closed: ["had been closed", "A closed grant never works again. If the work goes on, mint a new one."],
+  superseded: [
+    "had been superseded, since its run was minted again",
+    "Use the newer generation's token, and give each piece of work its own --run name. Or mint again.",
+  ],
+  revoked: ["had been revoked", "Find out why it was revoked. If the work should go on, mint a new grant."],
+} as const;
+
+/** Whether the grant of `mint` was live at the time `at`. */
+export async function liveCheck(past: Past, name: string, mint: MintEvent, at: string): Promise<Check> {
+  const { grant: id, expires_at } = mint.data;
+  const grant = past.today.runGrants.get(id);
+  const end = grant?.end !== undefined && grant.end.position < past.position ? grant.end : undefined;
+  if (end === undefined && at < expires_at) return passed(name, `${id} was live, until ${expires_at}`, [mint]);
+
+  const [words, advice] = endings[grant && end ? endReason(grant) : "expired"];
+  const through = end?.through?.startsWith("tok_") ? "the credential" : "its ancestor";
+  const detail = `${id} ${words}${end?.through ? `, along with ${through} ${end.through}` : ""}`;
+  return failed(name, detail, [mint, end && (await past.at(end.position))], mintAnew(past, mint, advice));
+}

@@ -1,0 +1,167 @@
+import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/catalogue.js";
+import { decideRequest, type Hearing, type Question, type Request } from "../../commands/request.js";
+import type { EventData, LedgerEvent } from "../../events/index.js";
+import type { Presentation } from "../../events/requests.js";
+import { secretFor } from "../../projections/secrets.js";
+import type { State } from "../../projections/state.js";
+import { compileStack } from "../../stacks/index.js";
+import type { Stretch } from "../index/segments.js";
+import { borrowEvidence, Unrecorded } from "./borrowed-evidence.js";
+import { inputsWith, recordedInputs, recordedRun, redecide } from "./redecide.js";
+import { presentationOf } from "./replayers.js";
+import {
+  type BacktestChange,
+  type BacktestReport,
+  findingsListedMax,
+  flipsListedMax,
+  type PastDecision,
+} from "./shapes.js";
+import type { RecordedDecision, Visitor } from "./walk.js";
+
+type Would = Pick<BacktestReport["items"][number], "would" | "would_reason" | "rule">;
+type RecordedRequest = LedgerEvent<"RequestDecided">;
+
+const neverMinted: Would = { would: "refuse", would_reason: "not_minted" };
+
+/** Tries each past decision on the state that it really met, with only `change` different. */
+export class Backtest implements Visitor {
+  readonly #report: BacktestReport = { count: 0, items: [], decisions: 0, flipped: 0, unknown: 0, unknowns: [] };
+  readonly #period: Stretch | undefined;
+  readonly #prune: boolean;
+  readonly #edited: readonly DeployedStack[];
+  readonly #withdrawn: ReadonlySet<string>;
+  readonly #catalogues = new WeakMap<Catalogue, Catalogue>();
+  /** The run grants whose mint would have been refused. Ended ones are dropped each time that the set has doubled. */
+  readonly #unminted = new Set<string>();
+  #unmintedKept = 0;
+
+  constructor({ stacks, prune, without }: BacktestChange, period?: Stretch) {
+    this.#period = period;
+    this.#prune = prune;
+    this.#edited = Object.entries(stacks).map(([name, files]) => ({ ...compileStack(name, files).stack, version: 1 }));
+    this.#withdrawn = new Set(without);
+  }
+
+  report(): BacktestReport {
+    return this.#report;
+  }
+
+  /** Finding these is a replay's job. */
+  stray(): void {}
+
+  decision(recorded: RecordedDecision, state: State): void {
+    const { outcome } = recorded;
+    if (outcome.type === "RunGrantMinted" || outcome.type === "RunGrantNarrowed")
+      this.#tryMint(recorded, outcome, state);
+    else if (recorded.requests.length > 0) this.#tryRequests(recorded, outcome.data as Presentation, state);
+  }
+
+  #tryMint(recorded: RecordedDecision, mint: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">, state: State): void {
+    if (this.#withdrawn.size === 0) return;
+    const { grant, parent, allow, principal, run } = mint.data;
+    const outcome = redecide(recorded, this.#lessWithdrawn(state), recordedInputs(recorded)).at(-1);
+    const refused: Would | undefined =
+      outcome?.type === "MintRefused" ? { would: "refuse", would_reason: outcome.data.code } : undefined;
+    const would = refused ?? (this.#unminted.has(parent ?? "") ? neverMinted : undefined);
+    if (would !== undefined) this.#markUnminted(grant, state);
+    const past = { kind: "mint", name: allow.join(","), principal, run, was: "allow" } as const;
+    this.#tally(mint, past, () => would ?? { would: "allow" });
+  }
+
+  #markUnminted(grant: string, state: State): void {
+    if (this.#unminted.size > 2 * this.#unmintedKept) {
+      for (const id of this.#unminted) if (state.runGrants.get(id)?.end) this.#unminted.delete(id);
+      this.#unmintedKept = this.#unminted.size;
+    }
+    this.#unminted.add(grant);
+  }
+
+  #tryRequests(recorded: RecordedDecision, presented: Presentation, state: State): void {
+    const grant = state.runGrants.get(presented.grant);
+    if (grant === undefined) return;
+    const hearing = { state, grant, now: Date.parse(recorded.outcome.at), presentation: presentationOf(presented) };
+    const earlier: EventData<"RequestDecided">[] = [];
+    let { spent } = grant;
+    for (const event of recorded.events) {
+      if (event.type === "BudgetCharged") spent += 1;
+      if (event.type !== "RequestDecided") continue;
+      const { kind, name, sandbox, env, checks, principal, run, verdict: was, reason: was_reason } = event.data;
+      const secret = kind === "secret" ? secretFor(state, grant.stack, name) : undefined;
+      const paid = earlier.some((other) => other.sandbox === sandbox && other.name === name);
+      const request = { kind, name, sandbox, env, exists: checks.exists, secret, spent, paid } as Request;
+      earlier.push(event.data);
+      this.#tally(event, { kind, name, principal, run, was, was_reason }, () =>
+        this.#unminted.has(grant.id) ? neverMinted : this.#decide(hearing, request, recorded, event),
+      );
+    }
+  }
+
+  #decide(
+    hearing: Omit<Hearing, "inputs">,
+    request: Request,
+    recorded: RecordedDecision,
+    event: RecordedRequest,
+  ): Would {
+    const run = recordedRun(recorded, event) ?? { now: hearing.now };
+    const asked = run.evidence && questionOf(hearing, request);
+    const inputs = inputsWith(this.#catalogueOf, (question) => {
+      if (run.failure === "rule_admission") throw new Unrecorded("to know whether the node had room to run the rules");
+      return { now: run.now, evidence: borrowEvidence(question, asked, run) };
+    });
+    const verdict = decideRequest({ ...hearing, state: this.#lessWithdrawn(hearing.state), inputs }, request);
+    if (verdict.question !== undefined) throw new Unrecorded("an op's answer");
+    const { rules } = verdict.event.data as EventData<"RequestDecided">;
+    const rule = rules?.file && `${rules.stack}/${rules.file}`;
+    return { would: verdict.reason === undefined ? "allow" : "refuse", would_reason: verdict.reason, rule };
+  }
+
+  readonly #catalogueOf = (state: State): Catalogue => {
+    const real = catalogueOf(state);
+    // Of two stacks with one name, the later counts.
+    const edited = this.#catalogues.get(real) ?? new Catalogue([...(this.#prune ? [] : real.stacks), ...this.#edited]);
+    this.#catalogues.set(real, edited);
+    return edited;
+  };
+
+  #lessWithdrawn(state: State): State {
+    if (this.#withdrawn.size === 0) return state;
+    const kept = (id: string | undefined): boolean => !this.#withdrawn.has(id ?? "");
+    const holdings: State["holdings"] = {
+      get: (key) => [state.holdings.get(key)].find(kept),
+      scan: (range) => state.holdings.scan(range).filter(([, id]) => kept(id)),
+    };
+    return Object.create(state, { holdings: { value: holdings } });
+  }
+
+  #tally(
+    { position, at, rid }: LedgerEvent,
+    what: Omit<PastDecision, "position" | "at" | "rid">,
+    decide: () => Would,
+  ): void {
+    if (this.#period && (position < this.#period.first || position > this.#period.last)) return;
+    const report = this.#report;
+    report.decisions += 1;
+    try {
+      const would = decide();
+      if (would.would === what.was) return;
+      report.flipped += 1;
+      if (report.count < flipsListedMax) report.count = report.items.push({ position, at, rid, ...what, ...would });
+    } catch (error) {
+      if (!(error instanceof Unrecorded)) throw error;
+      report.unknown += 1;
+      if (report.unknown <= findingsListedMax)
+        report.unknowns.push({ position, at, rid, ...what, needs: error.message });
+    }
+  }
+}
+
+/** What the rules of the time were asked. */
+function questionOf(hearing: Omit<Hearing, "inputs">, request: Request): Question | undefined {
+  let asked: Question | undefined;
+  const inputs = inputsWith(catalogueOf, (question) => {
+    asked = question;
+    return { now: 0, failure: "rule_timeout" };
+  });
+  decideRequest({ ...hearing, inputs }, request);
+  return asked;
+}

@@ -1,0 +1,36 @@
+import { type LedgerEvent, parseEvent } from "../../events/index.js";
+import { type Export, exportedLines } from "../proof/export-folder.js";
+import { ProofFailure } from "../proof/failure.js";
+import { Replay } from "./replay.js";
+import type { ReplayReport } from "./shapes.js";
+import { walk } from "./walk.js";
+
+/** After a line that is no event, the rest is still read: an edit is the likelier cause, and has the better message. */
+async function* pagesOf(source: Export): AsyncGenerator<LedgerEvent[]> {
+  let parsed = 0;
+  let stuck = false;
+  for await (const lines of exportedLines(source)) {
+    if (stuck) continue;
+    const page: LedgerEvent[] = [];
+    try {
+      for (const line of lines) page.push(parseEvent(line));
+    } catch {
+      stuck = true;
+    }
+    parsed += page.length;
+    yield page;
+  }
+  if (stuck) throw new ProofFailure("this txco does not know the event; use the version that wrote it", parsed);
+}
+
+/** An export holds no sealed value, so every decision with evidence is unverifiable. */
+export async function replayExport(
+  source: Export,
+  onward: (done: number, total: number) => void,
+): Promise<ReplayReport> {
+  const replay = new Replay();
+  for await (const done of walk({ pages: pagesOf(source), evidence: async () => undefined }, replay)) {
+    onward(done, source.head.size);
+  }
+  return replay.report(source.head.size);
+}

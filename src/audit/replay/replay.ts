@@ -1,0 +1,67 @@
+import { currentSemantics } from "../../events/fields.js";
+import type { LedgerEvent } from "../../events/index.js";
+import type { State } from "../../projections/state.js";
+import { type Difference, firstDifference } from "./difference.js";
+import { recordedInputs, redecide, trustingInputs } from "./redecide.js";
+import { type Finding, findingsListedMax, type ReplayReport } from "./shapes.js";
+import type { RecordedDecision, Visitor } from "./walk.js";
+
+type Doubt = "mismatched" | "unverifiable";
+type Result = { readonly kind: "matched" } | ({ readonly kind: Doubt } & Difference);
+
+const saidByRules: ReadonlySet<string> = new Set(["rules", "reason"]);
+
+function check(recorded: RecordedDecision, state: State): Result {
+  const { events, requests, evidence } = recorded;
+  const later = events.find(({ data }) => "semantics" in data && data.semantics !== currentSemantics);
+  if (later !== undefined) {
+    return { kind: "unverifiable", event: later, problem: "a later txco decided it; replay with that version" };
+  }
+  const blind = requests.find(({ data }) => data.rules?.evidence && !evidence.get(data.rules.evidence.id));
+  const difference = blind
+    ? firstDifference(events, redecide(recorded, state, trustingInputs(recorded)), saidByRules)
+    : firstDifference(events, redecide(recorded, state, recordedInputs(recorded)));
+  if (difference !== undefined) return { kind: "mismatched", ...difference };
+  if (blind === undefined) return { kind: "matched" };
+  return { kind: "unverifiable", event: blind, problem: "the sealed evidence that its rules read is out of reach" };
+}
+
+/** A decider throws on state that no honest history leads to, such as a runner with no credential. */
+function checkSafely(recorded: RecordedDecision, state: State): Result {
+  try {
+    return check(recorded, state);
+  } catch (error) {
+    return { kind: "mismatched", event: recorded.outcome, problem: `it cannot be decided again: ${String(error)}` };
+  }
+}
+
+/** Decides every mint and request of a walk again, with no side effects. */
+export class Replay implements Visitor {
+  readonly #counts = { matched: 0, mismatched: 0, unverifiable: 0 };
+  readonly #findings: Record<Doubt, Finding[]> = { mismatched: [], unverifiable: [] };
+  #lastStray: LedgerEvent | undefined;
+
+  decision(recorded: RecordedDecision, state: State): void {
+    const result = checkSafely(recorded, state);
+    this.#counts[result.kind] += Math.max(1, recorded.requests.length);
+    if (result.kind !== "matched") this.#list(result.kind, result);
+  }
+
+  stray(event: LedgerEvent, problem: string): void {
+    if (event === this.#lastStray) return;
+    this.#lastStray = event;
+    this.#counts.mismatched += 1;
+    this.#list("mismatched", { event, problem });
+  }
+
+  report(events: number): ReplayReport {
+    const { matched, mismatched, unverifiable } = this.#counts;
+    const findings = { mismatches: this.#findings.mismatched, unverified: this.#findings.unverifiable };
+    return { decisions: matched + mismatched + unverifiable, ...this.#counts, events, ...findings };
+  }
+
+  #list(doubt: Doubt, { event: { position, at, rid, type }, problem }: Difference): void {
+    const findings = this.#findings[doubt];
+    if (findings.length < findingsListedMax) findings.push({ position, at, rid, type, problem });
+  }
+}

@@ -1,0 +1,45 @@
+import type { MasterKey } from "../../keys/master-key.js";
+import type { Head } from "../../ledger/commit-seal.js";
+import { LedgerFault } from "../../ledger/errors.js";
+import { Keyring } from "../../ledger/keyring.js";
+import { openStore } from "../../ledger/stores/open.js";
+import { StoreError } from "../../ledger/stores/store.js";
+import { yieldToParent } from "../../system/thread.js";
+import type { Stretch } from "../index/segments.js";
+import { Backtest } from "./backtest.js";
+import { Replay } from "./replay.js";
+import type { BacktestChange, BacktestReport, ReplayReport } from "./shapes.js";
+import { storedHistory } from "./stored-history.js";
+import { walk } from "./walk.js";
+
+export interface Job {
+  readonly storeUrl: string;
+  readonly master: MasterKey;
+  readonly tenant: string;
+  readonly head: Head;
+  /** Without it, the job is a replay. */
+  readonly backtest?: { readonly change: BacktestChange; readonly period: Stretch | undefined } | undefined;
+}
+
+/** The thread reports as it goes, since that is when it learns that it should stop. */
+export interface News {
+  readonly report?: ReplayReport | BacktestReport;
+  readonly failure?: string;
+}
+
+await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest }: Job): AsyncGenerator<News> {
+  const store = await openStore(storeUrl, { readOnly: true });
+  try {
+    const history = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, head);
+    const visitor = backtest ? new Backtest(backtest.change, backtest.period) : new Replay();
+    let events = 0;
+    for await (events of walk(history, visitor)) yield {};
+    yield { report: visitor.report(events) };
+  } catch (error) {
+    if (error instanceof LedgerFault) yield { failure: `the ledger fails ${error.message}; see: txco ledger verify` };
+    else if (error instanceof StoreError) yield { failure: `the store is unavailable: ${error.message}` };
+    else throw error;
+  } finally {
+    await store.close();
+  }
+});
