@@ -5,8 +5,10 @@ import type { Question } from "../commands/request.js";
 import type { Sealed } from "../keys/sealing.js";
 import { SecretBytes } from "../keys/secret-bytes.js";
 import { Refused } from "../ledger/errors.js";
-import type { JsonObject, OpAnswer } from "../rules/index.js";
-import { callRuleOp, driveRun, type RunContext } from "./rule-ops.js";
+import type { JsonObject, OpAnswer, OpCall } from "../rules/index.js";
+import { callRuleOp, type RunContext } from "./rule-ops.js";
+import { withinTime } from "./runners/time-limit.js";
+import { driveRun } from "./runs/drive.js";
 
 const evidenceBytesMax = 4 * 1024 * 1024;
 
@@ -19,7 +21,11 @@ interface GrantRunRequest {
   readonly grant: string;
   readonly question: Question;
   readonly input: JsonObject | undefined;
+  /** An earlier run on the same facts but for what was spent. Its ops are not called again. */
+  readonly earlier: RuleRun | undefined;
 }
+
+class NotAdmitted extends Error {}
 
 /**
  * Runs `_grant` on one request outside the writer, so that a slow op delays nobody else. It gathers what the rules
@@ -27,20 +33,21 @@ interface GrantRunRequest {
  */
 export async function gatherEvidence(
   context: Omit<RunContext, "signal">,
-  { grant, question, input }: GrantRunRequest,
+  request: GrantRunRequest,
 ): Promise<GatheredRun> {
   const { chassis, tenant } = context;
-  const now = chassis.clock();
-  const leave = tenant.admission.enter(grant);
-  if (leave === undefined) return { run: { now, failure: "rule_admission" } };
-
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), chassis.settings.grantDecideTimeout);
-  const late = once(deadline.signal, "abort").then(() => undefined);
-  // The place is kept until the ops have really ended, even if the request has been refused by then.
-  const gathering = record({ ...context, signal: deadline.signal }, question, { now, input }).finally(leave);
-  const evidence = await Promise.race([late, gathering]).finally(() => clearTimeout(timer));
-  if (evidence === undefined || deadline.signal.aborted) return { run: { now, failure: "rule_timeout" } };
+  const now = request.earlier?.now ?? chassis.clock();
+  const evidence = await withinTime(
+    { ...context, signal: chassis.stopping },
+    chassis.settings.grantDecideTimeout,
+    (signal) =>
+      Promise.race([once(signal, "abort").then(() => undefined), gather({ ...context, signal }, request, now)]),
+  );
+  if (evidence === "rule_admission") return { run: { now, failure: evidence } };
+  if (evidence === undefined) {
+    if (chassis.stopping.aborted) throw new Refused("unavailable", "this node is shutting down");
+    return { run: { now, failure: "rule_timeout" } };
+  }
 
   const bytes = Buffer.from(JSON.stringify(evidence));
   if (bytes.length > evidenceBytesMax) {
@@ -50,27 +57,37 @@ export async function gatherEvidence(
   return { run: { now, evidence, sealed: sealed.ref }, sealed };
 }
 
-async function record(
+/** Undefined if time ran out. */
+async function gather(
   run: RunContext,
-  { catalogue, facts }: Question,
-  { now, input }: { now: number; input: JsonObject | undefined },
-): Promise<Evidence | undefined> {
-  const answers: Record<string, OpAnswer> = {};
-  const uuids: string[] = [];
+  { grant, question, input, earlier }: GrantRunRequest,
+  now: number,
+): Promise<Evidence | "rule_admission" | undefined> {
+  const answers: Record<string, OpAnswer> = { ...earlier?.evidence?.answers };
+  const uuids = [...(earlier?.evidence?.uuids ?? [])];
+  let uuidsUsed = 0;
   const uuid = (): string => {
-    const id = uuidV7();
-    uuids.push(id);
+    const id = uuids[uuidsUsed] ?? uuidV7();
+    uuids[uuidsUsed++] = id;
     return id;
   };
+  const answer = async (call: OpCall): Promise<OpAnswer> => (answers[call.key] ??= await callRuleOp(run, call));
+
+  // A place is taken at the first op, since rules with none never wait. It is kept until the ops have really ended,
+  // even if the request has been refused by then.
+  let leave: (() => void) | undefined;
   try {
-    await driveRun(startGrantRun(catalogue, facts, { now, input, uuid }), run.signal, async (call) => {
-      const answer = await callRuleOp(run, call);
-      answers[call.key] = answer;
-      return answer;
+    const steps = startGrantRun(question.catalogue, question.facts, { now, input, uuid });
+    const result = await driveRun(steps, run.signal, (calls) => {
+      leave ??= run.tenant.admission.enter(grant);
+      if (leave === undefined) throw new NotAdmitted();
+      return Promise.all(calls.map(answer));
     });
+    return result && { answers, uuids, input };
   } catch (error) {
-    if (run.signal.aborted) return undefined;
+    if (error instanceof NotAdmitted) return "rule_admission";
     throw error;
+  } finally {
+    leave?.();
   }
-  return { answers, uuids, input };
 }

@@ -1,7 +1,7 @@
 import { type Called, callCapability } from "../commands/capability-call.js";
 import { catalogueOf } from "../commands/catalogue.js";
 import { accept, type Decider } from "../commands/decision.js";
-import type { RuleRun } from "../commands/grant-rules.js";
+import { isGrantStack, type RuleRun } from "../commands/grant-rules.js";
 import { type Opened, type Opening, openSandboxes } from "../commands/opening.js";
 import type { Inputs, Question, Setback } from "../commands/request.js";
 import type { SealedRef } from "../events/fields.js";
@@ -10,7 +10,6 @@ import type { SecretBytes } from "../keys/secret-bytes.js";
 import type { Caller } from "../ledger/batch.js";
 import { Refused } from "../ledger/errors.js";
 import { unreadable } from "../ledger/sealed-values.js";
-import { deploymentOf } from "../projections/stacks.js";
 import type { State } from "../projections/state.js";
 import type { JsonObject } from "../rules/index.js";
 import type { Chassis } from "./chassis.js";
@@ -73,7 +72,6 @@ class Attempt implements Inputs {
   readonly #values = new Map<string, SecretBytes | undefined>();
   readonly #asked = new Map<string, Asked>();
   #now = 0;
-  #deployment = 0;
   #opened: Window | undefined;
   #hit: Window | undefined;
 
@@ -102,7 +100,6 @@ class Attempt implements Inputs {
   }
 
   catalogue(state: State): Question["catalogue"] {
-    this.#deployment = deploymentOf(state).position;
     return catalogueOf(state);
   }
 
@@ -165,18 +162,21 @@ class Attempt implements Inputs {
 
   async #ask(question: Question): Promise<void> {
     const { chassis, tenant, caller } = this.#presenter;
-    const times = (this.#asked.get(question.slot)?.times ?? 0) + 1;
+    const before = this.#asked.get(question.slot);
+    const times = (before?.times ?? 0) + 1;
     if (times > ruleRunsPerRequestMax) {
       throw new Refused("unavailable", "what the _grant stack decides on kept changing; try again");
     }
     const signature = this.#signature(question);
-    const request = { grant: this.#grant, question, input: this.#input };
+    const earlier = before?.signature === signature ? before.run : undefined;
+    const request = { grant: this.#grant, question, input: this.#input, earlier };
     const gathered = await gatherEvidence({ chassis, tenant, rid: caller.rid }, request);
     this.#asked.set(question.slot, { ...gathered, signature, times });
   }
 
   /** Leaves out what was spent, so that a hot grant neither starves nor repeats its rules' effects. */
-  #signature({ facts }: Question): string {
-    return JSON.stringify([this.#deployment, { ...facts, budget: null }]);
+  #signature({ catalogue, facts }: Question): string {
+    const rules = catalogue.stacks.filter(({ name }) => isGrantStack(name)).map(({ name, version }) => [name, version]);
+    return JSON.stringify([rules, { ...facts, budget: null }]);
   }
 }

@@ -1,6 +1,7 @@
-import type { OpAnswer, OpCall, RunResult } from "../rules/index.js";
+import type { OpAnswer, OpCall } from "../rules/index.js";
 import { describeUnknownOp, type OpTable, opKey } from "../stacks/op-options.js";
 import { ruleOps } from "./ops/for-rules.js";
+import { capRunner } from "./runners/cap.js";
 import { httpRunner } from "./runners/http.js";
 import { ledgerOpRunner } from "./runners/ledger-op.js";
 import type { RunContext, Runner } from "./runners/runner.js";
@@ -12,6 +13,7 @@ export type { RunContext };
 export const knownOps: OpTable<Runner> = new Map([
   ...[...ruleOps].map(([name, op]) => [`txco://${name}`, ledgerOpRunner(name, op)] as const),
   ["workspace://", workspaceRunner],
+  ["cap://", capRunner],
   ["http://", httpRunner],
   ["https://", httpRunner],
 ]);
@@ -21,18 +23,4 @@ export async function callRuleOp(run: RunContext, call: OpCall): Promise<OpAnswe
   const runner = knownOps.get(opKey(knownOps, call.target) ?? "");
   if (runner !== undefined) return runner.run(run, call);
   return { value: {}, also: { error: { code: "unknown_op", message: describeUnknownOp(call.target) } }, failed: true };
-}
-
-/** Drives a run to its end. The ops of one scope run concurrently, and none starts once `signal` has aborted. */
-export async function driveRun(
-  steps: Generator<OpCall[], RunResult, OpAnswer[]>,
-  signal: AbortSignal,
-  callOp: (call: OpCall) => Promise<OpAnswer>,
-): Promise<RunResult> {
-  let step = steps.next();
-  while (!step.done) {
-    signal.throwIfAborted();
-    step = steps.next(await Promise.all(step.value.map(callOp)));
-  }
-  return step.value;
 }

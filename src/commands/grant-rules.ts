@@ -1,6 +1,7 @@
 import type { SealedRef } from "../events/fields.js";
-import { grantStackName } from "../events/names.js";
+import { grantStackName, owningStack } from "../events/names.js";
 import { type RefusalReason, type Ruling, ruleNoteBytesMax } from "../events/requests.js";
+import { shortened } from "../events/shortened.js";
 import {
   isObject,
   type Json,
@@ -41,6 +42,11 @@ export interface GrantRunInputs {
   readonly uuid: () => string;
 }
 
+/** `_grant`, or a stack below it. */
+export function isGrantStack(name: string): boolean {
+  return owningStack(name) === grantStackName;
+}
+
 /** Starts the `_grant` stack on one request's facts, with time frozen. */
 export function startGrantRun(
   catalogue: Catalogue,
@@ -51,7 +57,9 @@ export function startGrantRun(
   const time = { hour: date.getUTCHours(), minute: date.getUTCMinutes(), weekday: date.getUTCDay() };
   const grant = input === undefined ? { ...facts, time } : { ...facts, time, input };
   const envelope = { _txc: { src: "grant", grant } };
-  return runStack({ stacks: catalogue.stack, stack: grantStackName, envelope, now: () => now, uuid, strict: true });
+  // A rule of another stack would decide with this run's authority, and act with its own stack's.
+  const stacks = (name: string): DeployedStack | undefined => (isGrantStack(name) ? catalogue.stack(name) : undefined);
+  return runStack({ stacks, stack: grantStackName, envelope, now: () => now, uuid, strict: true });
 }
 
 const responsePath = ["_txc", "grant", "res"];
@@ -101,7 +109,7 @@ export function judge(
     now: run.now,
     stack: rule?.stack,
     file: rule?.file,
-    note: note === undefined ? undefined : shortened(note),
+    note: note === undefined ? undefined : shortened(note, ruleNoteBytesMax),
     evidence: run.sealed,
   };
   if (result.failure !== undefined) return { allow: false, reason: "rule_error", ruling };
@@ -119,9 +127,4 @@ function quotable(rules: DeployedStack, reason: Json | undefined, run: RuleRun):
   if (run.evidence === undefined) return reason;
   const writes = rules.scopes.flatMap((scope) => scope.rules).flatMap((rule) => rule.writes);
   return writes.some(({ literal }) => literal === reason) ? reason : undefined;
-}
-
-function shortened(note: string): string {
-  const { read } = new TextEncoder().encodeInto(note, new Uint8Array(ruleNoteBytesMax));
-  return note.slice(0, read);
 }

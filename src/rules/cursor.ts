@@ -14,6 +14,13 @@ export interface Scope {
   rules: readonly Rule[];
 }
 
+/** Reads `300` or `stack/300`. */
+export function parseTarget(target: Json): { stack: string | undefined; scope: number } | undefined {
+  const text = typeof target === "object" ? "" : String(target);
+  const match = text.length <= targetCharactersMax && /^(?:(.+)\/)?(\d+)(?:_[^/]*)?$/.exec(text);
+  return match ? { stack: match[1], scope: Number(match[2]) } : undefined;
+}
+
 /** Where a run is, and which scope it enters next. */
 export class Cursor {
   runningStack = "";
@@ -42,12 +49,11 @@ export class Cursor {
 
   /** `origin` names the field that held the target. */
   jump(target: Json, origin: string, meter: Meter): void {
-    const text = typeof target === "object" ? "" : String(target);
-    const match = text.length <= targetCharactersMax && /^(?:(.+)\/)?(\d+)(?:_[^/]*)?$/.exec(text);
-    if (!match) throw new RunError("error", `${origin} must be a scope, such as "300" or "stack/300"`);
-    meter.spend(text.length);
-    if (match[1] === undefined) this.from = Number(match[2]);
-    else this.moveTo(match[1], Number(match[2]));
+    const parsed = parseTarget(target);
+    if (!parsed) throw new RunError("error", `${origin} must be a scope, such as "300" or "stack/300"`);
+    meter.spend(String(target).length);
+    if (parsed.stack === undefined) this.from = parsed.scope;
+    else this.moveTo(parsed.stack, parsed.scope);
   }
 
   next(meter: Meter): Scope | undefined {

@@ -1,4 +1,6 @@
+export { toBoolean } from "./coerce.js";
 export { compileRule } from "./compile.js";
+export { parseTarget } from "./cursor.js";
 export { isObject, type Json, type JsonObject } from "./json.js";
 export { ruleFileBytesMax } from "./limits.js";
 export { readPath } from "./paths.js";

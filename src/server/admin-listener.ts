@@ -5,6 +5,7 @@ import type { Chassis } from "../chassis/chassis.js";
 import { version } from "../system/version.js";
 import { keepIndexed } from "./audit/service.js";
 import { requireCredential } from "./bearer-auth.js";
+import { capabilityRoute } from "./capability-route.js";
 import { exportRoute } from "./export-route.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
@@ -32,6 +33,7 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
   keepIndexed(app, chassis);
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
   openRoute(app, chassis, { via: "http", purposes: ["handover"] });
+  capabilityRoute(app, chassis, "http");
 
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
     requireCredential(scope, chassis);

@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { parseParams } from "../chassis/op.js";
@@ -6,7 +6,7 @@ import { type Denied, open } from "../chassis/presenting.js";
 import { sandboxesPerGrantMax } from "../events/grants.js";
 import { sandboxName } from "../events/names.js";
 import { type RefusalReason, variablesPerOpeningMax } from "../events/requests.js";
-import { refusalFor } from "./errors.js";
+import { fail, presentationErrors } from "./presentation-errors.js";
 import { type Entrance, runBearer } from "./run-token-auth.js";
 
 const openBodyBytesMax = 16 * 1024;
@@ -36,11 +36,6 @@ const mistakes: Partial<Record<RefusalReason, string>> = {
   too_many_variables: `these sandboxes set more than ${variablesPerOpeningMax} variables; open fewer at once`,
 };
 
-function fail(reply: FastifyReply, status: number, code: string, message?: string): object {
-  reply.code(status);
-  return { ok: false, error: { code, message } };
-}
-
 function deny(reply: FastifyReply, { reason, sandbox, rid }: Denied): object {
   reply.header("txco-rid", rid);
   if (sandbox !== undefined) reply.header("txco-sandbox", sandbox);
@@ -50,13 +45,7 @@ function deny(reply: FastifyReply, { reason, sandbox, rid }: Denied): object {
 
 export function openRoute(app: FastifyInstance, chassis: Chassis, entrance: Entrance): void {
   const { requests } = chassis.metrics;
-  const errorHandler = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const { code, message } = refusalFor(chassis.log, error, request);
-    if (code === "invalid_arg") return void reply.send(fail(reply, 400, "bad_request", message));
-    requests.inc({ outcome: "unavailable" });
-    chassis.log.warn({ rid: request.id, cause: message }, "an opening could not be decided");
-    reply.send(fail(reply, 503, "unavailable"));
-  };
+  const errorHandler = presentationErrors(chassis, "an opening could not be decided");
 
   app.post("/v1/open", { schema, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
     const { sandboxes } = parseParams(openBody, request.body);

@@ -1,4 +1,5 @@
 import type { Op } from "../op.js";
+import { capsOps } from "./caps.js";
 import { credentialOps } from "./credential.js";
 import { delegateOps } from "./delegate.js";
 import { grantOps } from "./grant.js";
@@ -8,6 +9,7 @@ import { userOps } from "./user.js";
 
 /** The families that rules use. They are apart from the rest because applying a stack checks it against them. */
 export const ruleFamilies = {
+  ...capsOps,
   ...credentialOps,
   ...delegateOps,
   ...grantOps,

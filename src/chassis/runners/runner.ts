@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Caller } from "../../ledger/batch.js";
 import type { OpAnswer, OpCall } from "../../rules/index.js";
 import type { Chassis } from "../chassis.js";
@@ -11,6 +12,8 @@ export interface RunContext {
   readonly rid: string;
   /** Aborts when the run is out of time, or the node is stopping. */
   readonly signal: AbortSignal;
+  /** The token that came with the web request that began this run, for `cap://`. */
+  readonly runToken?: SecretBytes | undefined;
 }
 
 /** Carries out one kind of `EXEC`. */

@@ -2,15 +2,16 @@ import { v7 as uuidV7 } from "uuid";
 import { refuseIfSuspended } from "../../commands/authority.js";
 import { type Catalogue, catalogueOf } from "../../commands/catalogue.js";
 import { type Decider, reply } from "../../commands/decision.js";
-import { grantStackName, owningStack } from "../../events/names.js";
+import { isGrantStack } from "../../commands/grant-rules.js";
 import type { RunOutcome, RunSource } from "../../events/runs.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import { bootStack, type JsonObject, type RunOptions, runStack } from "../../rules/index.js";
 import type { Presenter } from "../presenting.js";
 import { callRuleOp, type RunContext } from "../rule-ops.js";
+import { withinTime } from "../runners/time-limit.js";
 import type { Tenant } from "../tenant.js";
-import { withDeadline } from "./deadline.js";
+import { driveRun } from "./drive.js";
 import { RunRecord } from "./run-record.js";
 
 /** Room for the longest workspace command, and the rules around it. */
@@ -37,7 +38,7 @@ export const stacksToRun: Decider<Catalogue> = (state) => refuseIfSuspended(stat
 
 /** Only the chassis starts these. A run that could enter `_grant` could write its journal with no request behind it. */
 export function isChassisStack(name: string): boolean {
-  return name === bootStack || owningStack(name) === grantStackName;
+  return name === bootStack || isGrantStack(name);
 }
 
 /** Does `work` in one of the tenant's places for runs, or refuses at once. */
@@ -53,10 +54,8 @@ export async function runPlan({ chassis, tenant, caller }: Presenter, plan: RunP
   const record = new RunRecord(tenant, caller, { stack, src, deployment: catalogue.position }, chassis.clock());
   let end: RunEnd = { outcome: "error", message: "the chassis failed" };
   try {
-    const ended = await withDeadline(chassis, timeoutMs, (signal) => {
-      const context = { chassis, tenant, rid: caller.rid, signal, catalogue, runToken };
-      return drive(context, plan, record);
-    });
+    const context = { chassis, tenant, rid: caller.rid, signal: chassis.stopping, runToken };
+    const ended = await withinTime(context, timeoutMs, (signal) => drive({ ...context, signal }, plan, record));
     end = ended ?? cutShort(chassis.stopping.aborted, timeoutMs);
     return end;
   } finally {
@@ -81,18 +80,14 @@ async function drive(context: RunContext, plan: RunPlan, record: RunRecord): Pro
   };
 
   const steps = runStack({ stacks, stack, scope, envelope, now: context.chassis.clock, uuid: uuidV7, onRule });
-  let step = steps.next();
-  while (!step.done) {
-    await record.opsStarting(step.value);
-    if (context.signal.aborted) return undefined;
-    const answers = await Promise.all(step.value.map((call) => callRuleOp(context, call))).catch((error: unknown) =>
-      context.signal.aborted ? [] : Promise.reject(error),
-    );
-    if (context.signal.aborted) return undefined;
-    step = steps.next(answers);
-  }
-  const { failure } = step.value;
-  if (failure === undefined) return { outcome: "done", envelope: step.value.envelope, lastStack };
+  const result = await driveRun(steps, context.signal, async (calls) => {
+    await record.opsStarting(calls);
+    context.signal.throwIfAborted();
+    return Promise.all(calls.map((call) => callRuleOp(context, call)));
+  });
+  if (result === undefined) return undefined;
+  const { failure } = result;
+  if (failure === undefined) return { outcome: "done", envelope: result.envelope, lastStack };
   const place = failure.rule ? `${failure.rule.stack}/${failure.rule.file}: ` : "";
   return { outcome: failure.kind, message: place + failure.message };
 }

@@ -1,17 +1,17 @@
-export const recordedWebRunsPerMinuteMax = 60;
-const minuteMs = 60_000;
+export const recordedWebRunsPerHourMax = 600;
+const hourMs = 3_600_000;
 
-/** Anyone can send a web request and an event is for ever, so only so many web runs a minute are recorded. */
+/** Anyone can send a web request and an event is for ever, so only so many web runs an hour are recorded. */
 export class WebAllowance {
-  #minute = 0;
+  #hour = 0;
   #used = 0;
   #unrecorded = 0;
 
   /** Whether a run that begins at `now` may be recorded. */
   take(now: number): boolean {
-    const minute = Math.floor(now / minuteMs);
-    if (minute !== this.#minute) [this.#minute, this.#used] = [minute, 0];
-    return ++this.#used <= recordedWebRunsPerMinuteMax;
+    const hour = Math.floor(now / hourMs);
+    if (hour !== this.#hour) [this.#hour, this.#used] = [hour, 0];
+    return ++this.#used <= recordedWebRunsPerHourMax;
   }
 
   countUnrecorded(): void {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { inputFlag, readJsonInput } from "../io/json-input.js";
-import { printRecord } from "../io/output.js";
+import { printJson } from "../io/output.js";
 import { act, addCommand } from "../session.js";
 
 export function dispatchCommand(program: Command): void {
@@ -10,7 +10,7 @@ export function dispatchCommand(program: Command): void {
     .action(
       act(async (session, options: { input?: string }, stack: string) => {
         const input = await readJsonInput(options.input);
-        printRecord(await session.client.call("stack/dispatch", { stack, input }), true);
+        printJson(await session.client.call("stack/dispatch", { stack, input }));
       }),
     );
 }

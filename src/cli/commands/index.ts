@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { auditCommands } from "./audit.js";
 import { authCommands } from "./auth.js";
+import { capsCommands } from "./caps.js";
 import { delegateCommands } from "./delegate.js";
 import { dispatchCommand } from "./dispatch.js";
 import { grantCommands } from "./grant.js";
@@ -23,6 +24,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   runCommands,
   stackCommands,
   dispatchCommand,
+  capsCommands,
   notebookCommands,
   secretsCommands,
   principalCommands,

@@ -68,7 +68,16 @@ function layoutOf<T>(format: Format, columns: Column<T>[], empty: string): Layou
 
 /** Prints aligned names and values, nested names joined by dots, or with `json` the record as it is. */
 export function printRecord(record: object, json: boolean): void {
-  write(json ? `${jsonText(record)}\n` : aligned(fields(record, ""), [])).catch((error: CliError) => {
+  if (json) printJson(record);
+  else printText(aligned(fields(record, ""), []));
+}
+
+export function printJson(value: unknown): void {
+  printText(`${jsonText(value)}\n`);
+}
+
+function printText(text: string): void {
+  write(text).catch((error: CliError) => {
     process.stderr.write(`txco: ${error.message}\n`);
     process.exitCode = error.exitCode;
   });
