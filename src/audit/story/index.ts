@@ -7,6 +7,7 @@ import { maintenanceLines } from "./maintenance.js";
 import { opLines } from "./ops.js";
 import { proofLines } from "./proof.js";
 import { requestLines } from "./requests.js";
+import { runLines } from "./runs.js";
 
 const lines: StoryLines = {
   ...administrationLines,
@@ -15,6 +16,7 @@ const lines: StoryLines = {
   ...maintenanceLines,
   ...opLines,
   ...requestLines,
+  ...runLines,
   ...proofLines,
 };
 
