@@ -37,7 +37,7 @@ export function minting(node: Ours, connections: number): Load {
 
 /** An audit question waits until the index has reached the head. */
 export function indexCaughtUp(node: Ours) {
-  return node.client.call("secret/list", {});
+  return node.client.call("audit/trace", { limit: 1 });
 }
 
 /** The time that the audit index then needs to catch up is counted against the rate. */
