@@ -31,14 +31,14 @@ export async function endOf(store: Store, tenant: string): Promise<{ size: numbe
 /**
  * Ends a ledger in one store. The fence takes the next position, so every later append conflicts and its node reads
  * it. It is no event and is never hashed: the ledger carries on from the same root in the new store.
+ * The answer is the fence that stands, which may be an earlier one.
  */
-export async function fenceOff(store: Store, tenant: string, moved: Fence): Promise<void> {
+export async function fenceOff(store: Store, tenant: string, moved: Fence): Promise<Fence> {
   const deadline = performance.now() + fencingMsMax;
   while (performance.now() < deadline) {
     const { size, fence } = await endOf(store, tenant);
-    if (fence !== undefined && fence.transfer !== moved.transfer)
-      throw new Error(`${store.description} has been moved to ${fence.to}`);
-    if (fence !== undefined || (await store.append(tenant, fenceAt(size, moved))) === "appended") return;
+    if (fence !== undefined) return fence;
+    if ((await store.append(tenant, fenceAt(size, moved))) === "appended") return moved;
   }
   throw new Error(`nodes keep writing to the ledger ${tenant}; stop them, and run this again`);
 }

@@ -1,6 +1,6 @@
 import { systemTenant } from "../../events/names.js";
 import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
-import { endOf, fenceOff } from "../../ledger/fence.js";
+import { endOf, type Fence, fenceOff } from "../../ledger/fence.js";
 import { Heads } from "../../ledger/heads.js";
 import { eraseKeyringsExcept } from "../../ledger/keyring.js";
 import { MerkleTree } from "../../ledger/merkle.js";
@@ -25,13 +25,17 @@ export interface Copied {
   readonly ledgers: readonly LedgerHead[];
 }
 
+function movedElsewhere(source: Store, { to }: Fence): Error {
+  return new Error(`${source.description} has been moved to ${to}; finish that copy, or copy from there`);
+}
+
 /** The target's mark, or undefined if this copy was finished before and is only being checked. */
 async function claim(source: Store, target: Store): Promise<Mark | undefined> {
   const { fence } = await endOf(source, systemTenant);
   if (fence === undefined) return markUnfinished(target, "copy", "name an empty store with --to");
   const mark = await unfinishedIn(target);
   if (mark === undefined ? (await target.head(systemTenant)) > 0 : mark.id === fence.transfer) return mark;
-  throw new Error(`${source.description} has been moved to ${fence.to}; finish that copy, or copy from there`);
+  throw movedElsewhere(source, fence);
 }
 
 async function move(
@@ -58,7 +62,8 @@ async function move(
   if (mark !== undefined) {
     const fence = { to: target.description, transfer: mark.id };
     // `_system` first, so that no tenant is created behind the list.
-    await fenceOff(source, systemTenant, fence);
+    const standing = await fenceOff(source, systemTenant, fence);
+    if (standing.transfer !== mark.id) throw movedElsewhere(source, standing);
     for (const { tenant } of await pinAll(source, master)) await fenceOff(source, tenant, fence);
     await pass(await pinAll(source, master));
     // An earlier attempt may have run under a master key that has since been rotated out.

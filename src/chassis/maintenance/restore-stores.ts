@@ -33,13 +33,13 @@ export interface RestoreReport extends Pick<Restored, "ledgers" | "left_behind">
 }
 
 type Common = Pick<Restoration, "folder" | "master" | "heads" | "only" | "reportFolder" | "progress">;
-type Plan = Omit<Restoration, "target" | "markTarget">;
+type Plan = Omit<Restoration, "target" | "markTarget" | "fenceTo">;
 type Outcome = Restored & Pick<RestoreReport, "store" | "abandoned_file">;
 
-async function fill(plan: Plan, targetUrl: string): Promise<Outcome> {
+async function fill(plan: Plan & Partial<Pick<Restoration, "fenceTo">>, targetUrl: string): Promise<Outcome> {
   return withStore(targetUrl, {}, async (target) => {
     const markTarget = (): Promise<Mark> => markUnfinished(target, "restore", notEmptyAdvice);
-    return { ...(await restoreInto({ ...plan, target, markTarget })), store: target.description };
+    return { ...(await restoreInto({ fenceTo: target.description, ...plan, target, markTarget })), store: target.description };
   });
 }
 
@@ -54,7 +54,9 @@ async function replaceFile(plan: Plan, file: string, stamp: string): Promise<Out
     ? undefined
     : await openStore(`sqlite:${file}`, { readOnly: true }).catch(() => undefined);
   try {
-    const outcome = await fill({ ...plan, abandoned: plan.abandoned ?? inUse }, `sqlite:${draft}`);
+    // A file that is moved aside needs no fence, and stays as it was.
+    const fenceTo = plan.abandoned && `sqlite:${file}`;
+    const outcome = await fill({ ...plan, abandoned: plan.abandoned ?? inUse, fenceTo }, `sqlite:${draft}`);
     await inUse?.close();
     for (const suffix of sqliteSuffixes) if (existsSync(file + suffix)) renameSync(file + suffix, aside + suffix);
     renameSync(draft, file);
@@ -79,7 +81,7 @@ function fromBackup(
     throw new Error(`this master key does not open the backup; name ${which} with --secret-master-key`);
   }
   return withStore(backupUrl, { readOnly: true }, (older) => {
-    const plan = { ...common, older, manifest, abandoned, fence: abandoned !== undefined };
+    const plan = { ...common, older, manifest, abandoned };
     const file = sqliteFileOf(storeUrl);
     return file === undefined ? fill(plan, storeUrl) : replaceFile(plan, resolve(file), stamp);
   });
@@ -88,7 +90,7 @@ function fromBackup(
 function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string): Promise<Outcome> {
   return withUsedStore(storeUrl, {}, async (store) => {
     await assertNotMoved(await pin(store, common.master, systemTenant));
-    const stores = { older: store, target: store, abandoned, fence: true };
+    const stores = { older: store, target: store, abandoned, fenceTo: store.description };
     const restored = await restoreInto({
       ...common,
       ...stores,

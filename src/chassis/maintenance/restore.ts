@@ -35,8 +35,8 @@ export interface Restoration {
   readonly manifest: Manifest | undefined;
   /** The store that was in use, if it can still be read. */
   readonly abandoned: Store | undefined;
-  /** Whether to close `abandoned` to nodes that still point at it. */
-  readonly fence: boolean;
+  /** Closes `abandoned` to nodes that still point at it, and sends them here. */
+  readonly fenceTo: string | undefined;
   readonly target: Store;
   readonly markTarget: () => Promise<Mark>;
   /** The ledgers to take back. The others carry on from where they are. Undefined means all. */
@@ -139,8 +139,8 @@ export async function restoreInto(job: Restoration): Promise<Restored> {
   }
   const mark = await job.markTarget();
   // Two URLs can name one store, which the mark gives away.
-  if (job.fence && job.abandoned !== undefined && (await unfinishedIn(job.abandoned))?.id !== mark.id) {
-    const fence = { to: job.target.description, transfer: mark.id };
+  if (job.fenceTo !== undefined && job.abandoned !== undefined && (await unfinishedIn(job.abandoned))?.id !== mark.id) {
+    const fence = { to: job.fenceTo, transfer: mark.id };
     await fenceOff(job.abandoned, systemTenant, fence);
     for (const tenant of await formerTenants(job)) await fenceOff(job.abandoned, tenant, fence);
   }
