@@ -4,6 +4,7 @@ import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { version } from "../system/version.js";
 import { keepIndexed } from "./audit/service.js";
+import { backupRoute } from "./backup-route.js";
 import { requireCredential } from "./bearer-auth.js";
 import { capabilityRoute } from "./capability-route.js";
 import { exportRoute } from "./export-route.js";
@@ -39,6 +40,7 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
     requireCredential(scope, chassis);
     opRoutes(scope, chassis);
     exportRoute(scope, chassis);
+    backupRoute(scope, chassis);
     feedRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });

@@ -4,7 +4,22 @@ import { copyLedgers } from "../../src/chassis/maintenance/copy.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mintToken, setSecret, setUpRelease, stack } from "../support/release.js";
-import { esdb, eventually, inStore, keepDoing, ledgerCli, ledgerJson, newPath, newStore, open, postgres, secretValue, sqlite, storedEvents, storedLines } from "./support.js";
+import {
+  esdb,
+  eventually,
+  inStore,
+  keepDoing,
+  ledgerCli,
+  ledgerJson,
+  newPath,
+  newStore,
+  open,
+  postgres,
+  secretValue,
+  sqlite,
+  storedEvents,
+  storedLines,
+} from "./support.js";
 
 const checkpoint = (node) => node.client.post("/ops/ledger/checkpoint", {});
 const noProgress = () => {};
@@ -15,26 +30,29 @@ async function servingNode(settings) {
   return { node, ...(await mintToken(node.client, { budget: 1_000_000 })) };
 }
 
-test.skipIf(postgres.skip)("a ledger moves through every store with the same root, and only the last is writable", async () => {
-  let { node, token } = await servingNode();
-  const { data } = node;
-  await node.client.call("ledger/rotate-keys", {});
-  let from;
-  for (const driver of [postgres, esdb, sqlite]) {
-    const to = await newStore(driver);
-    const { size, root } = await checkpoint(node);
-    await node.stop();
+test.skipIf(postgres.skip)(
+  "a ledger moves through every store with the same root, and only the last is writable",
+  async () => {
+    let { node, token } = await servingNode();
+    const { data } = node;
+    await node.client.call("ledger/rotate-keys", {});
+    let from;
+    for (const driver of [postgres, esdb, sqlite]) {
+      const to = await newStore(driver);
+      const { size, root } = await checkpoint(node);
+      await node.stop();
 
-    const { ledgers } = await ledgerJson(node, ["copy"], { TXCO_STORE: from, TXCO_COPY_TO: to });
-    expect(ledgers).toContainEqual({ tenant: "default", size, root });
-    await expect(startNode({ data, store: from })).rejects.toThrow(/has been moved to/);
-    node = await startNode({ data, store: to });
-    expect(await checkpoint(node)).toMatchObject({ size, root });
-    expect(await open(node, token)).toMatchObject({ status: 200, value: secretValue });
-    from = to;
-  }
-  expect(await node.json(["ledger", "verify"])).toMatchObject({ ok: true });
-});
+      const { ledgers } = await ledgerJson(node, ["copy"], { TXCO_STORE: from, TXCO_COPY_TO: to });
+      expect(ledgers).toContainEqual({ tenant: "default", size, root });
+      await expect(startNode({ data, store: from })).rejects.toThrow(/has been moved to/);
+      node = await startNode({ data, store: to });
+      expect(await checkpoint(node)).toMatchObject({ size, root });
+      expect(await open(node, token)).toMatchObject({ status: 200, value: secretValue });
+      from = to;
+    }
+    expect(await node.json(["ledger", "verify"])).toMatchObject({ ok: true });
+  },
+);
 
 test("a copy under load loses no release, and the node on the old store releases no more", async () => {
   const { node, grant, token } = await servingNode();
@@ -62,11 +80,15 @@ test("cut short at any write, a copy leaves at most one store in use, and is fin
   await node.stop();
   const { data } = node;
   const secretMasterKey = join(data, "master.key");
-  const usable = (store) => startNode({ store, secretMasterKey }).then(async (fresh) => {
-    const { status } = await open(fresh, token);
-    await fresh.stop();
-    return status === 200;
-  }, () => false);
+  const usable = (store) =>
+    startNode({ store, secretMasterKey }).then(
+      async (fresh) => {
+        const { status } = await open(fresh, token);
+        await fresh.stop();
+        return status === 200;
+      },
+      () => false,
+    );
 
   let from = node.chassis.storage.storeUrl;
   let cuts = 0;
@@ -79,7 +101,10 @@ test("cut short at any write, a copy leaves at most one store in use, and is fin
         return writes++ === cuts + 1 ? Promise.reject(new Error("cut")) : write.apply(this, args);
       });
     });
-    finished = await copyLedgers({ data, store: from }, to, noProgress).then(() => true, () => false);
+    finished = await copyLedgers({ data, store: from }, to, noProgress).then(
+      () => true,
+      () => false,
+    );
     for (const spy of spies) spy.mockRestore();
 
     if (!finished) await expect(startNode({ store: to, secretMasterKey })).rejects.toThrow(/incomplete.*ledger copy/);
@@ -115,7 +140,9 @@ test("a copy that cannot work says why, shows no password, and leaves both store
   const before = await storedLines(taken, "_system");
   const leaks = new LeakScanner();
   const password = leaks.plant("the password");
-  const wrongPassword = postgres.skip ? [] : [[node, (await newStore(postgres)).replace(/:pw-\w+@/, `:${password}@`), /authentication failed/]];
+  const wrongPassword = postgres.skip
+    ? []
+    : [[node, (await newStore(postgres)).replace(/:pw-\w+@/, `:${password}@`), /authentication failed/]];
 
   for (const [source, to, cause] of [
     [node, taken, /holds ledgers already/],

@@ -1,5 +1,6 @@
 import { copyFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
+import { pino } from "pino";
 import { expect, test, vi } from "vitest";
 import { Chassis } from "../../src/chassis/chassis.js";
 import { settingsSchema } from "../../src/chassis/settings.js";
@@ -8,7 +9,6 @@ import { startNode } from "../support/chassis.js";
 import { atEnd } from "../support/clean-up.js";
 import { sql } from "../support/postgres.js";
 import { mintToken, setUpRelease } from "../support/release.js";
-import { pino } from "pino";
 import { eventually, metric, newPath, newStore, open, postgres, readiness, sqlite, storedLines } from "./support.js";
 
 test("of nodes that start together with master keys of their own, one goes on and the rest are told why", async () => {
@@ -89,7 +89,10 @@ test.skipIf(postgres.skip)("a node adds nothing to a history that lost commits a
     reconnect = resolve;
   });
   vi.spyOn(store, "read").mockImplementation((...range) => away.then(() => read(...range)));
-  await sql(shared.store, `ALTER TABLE events DISABLE TRIGGER ALL; DELETE FROM events WHERE tenant = 'default' AND position >= ${size}`);
+  await sql(
+    shared.store,
+    `ALTER TABLE events DISABLE TRIGGER ALL; DELETE FROM events WHERE tenant = 'default' AND position >= ${size}`,
+  );
   const second = await startNode(shared);
   expect(await open(second, token)).toMatchObject({ status: 200 });
   reconnect();

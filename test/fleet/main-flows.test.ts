@@ -12,7 +12,18 @@ describe.each(drivers)("on $name", (driver) => {
     const store = await newStore(driver);
     let node = await startNode({ store });
     const run = (value) =>
-      node.cli(["run", "--stack", "release", "--principal", principal, "--sandbox", "release", "--", ...holdsValue, value]);
+      node.cli([
+        "run",
+        "--stack",
+        "release",
+        "--principal",
+        principal,
+        "--sandbox",
+        "release",
+        "--",
+        ...holdsValue,
+        value,
+      ]);
 
     const init = ["init", "release", "--env", "GH_TOKEN=GITHUB_PAT", "--pull", "any"];
     expect(await node.cli(init, { cwd: scratch(), input: `${secretValue}\n` })).toMatchObject({ code: 0 });

@@ -6,7 +6,19 @@ import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mint, mintToken, principal, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
-import { esdb, eventually, keepDoing, ledgerCli, ledgerJson, newPath, newStore, open, postgres, secretValue, storedLines } from "./support.js";
+import {
+  esdb,
+  eventually,
+  keepDoing,
+  ledgerCli,
+  ledgerJson,
+  newPath,
+  newStore,
+  open,
+  postgres,
+  secretValue,
+  storedLines,
+} from "./support.js";
 
 const statuses = async (node) =>
   Object.fromEntries((await node.client.call("tenant/list", {})).items.map(({ name, status }) => [name, status]));
@@ -41,7 +53,10 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   expect((await before.client.call("audit/releases", {})).items).toHaveLength(1);
   const abandoned = await checkpoint(before);
   const lines = await storedLines(before.chassis.storage.storeUrl);
-  expect(await ledgerCli(before, ["restore", backup])).toMatchObject({ code: 1, stderr: expect.stringMatching(/stop every node/) });
+  expect(await ledgerCli(before, ["restore", backup])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/stop every node/),
+  });
   await before.stop();
 
   const report = await ledgerJson(before, ["restore", backup]);
@@ -86,7 +101,10 @@ test("a backup taken under load holds no secret, and restores on a new machine w
   const backup = newPath("under-load");
   const answers = new Set();
   const load = keepDoing(2, async () => answers.add((await open(node, token)).status));
-  await ledgerJson({ data: newPath("elsewhere") }, ["backup", "--out", backup], { TXCO_URL: node.url, TXCO_TOKEN: node.token });
+  await ledgerJson({ data: newPath("elsewhere") }, ["backup", "--out", backup], {
+    TXCO_URL: node.url,
+    TXCO_TOKEN: node.token,
+  });
   await load.stop();
   expect(answers).toEqual(new Set([200]));
   const leaks = new LeakScanner();
@@ -97,7 +115,11 @@ test("a backup taken under load holds no secret, and restores on a new machine w
   const machine = { data: scratch() };
   copyFileSync(join(node.data, "master.key"), join(machine.data, "master.key"));
   const { code, stdout, stderr } = await ledgerCli(machine, ["restore", backup]);
-  expect([code, stdout, stderr]).toEqual([0, expect.stringMatching(/default +2 +\d+ +unknown/), expect.stringContaining("txco tenant resume default")]);
+  expect([code, stdout, stderr]).toEqual([
+    0,
+    expect.stringMatching(/default +2 +\d+ +unknown/),
+    expect.stringContaining("txco tenant resume default"),
+  ]);
   expect(readdirSync(backup).sort()).toEqual(["backup.json", "ledgers.db"]);
   const restored = await startNode(machine);
   await restored.client.call("tenant/resume", { name: "default" });
@@ -114,7 +136,10 @@ test("an older store is refused until a restore accepts it, and each restore has
   for (const epoch of [2, 3]) {
     putBack();
     await expect(startNode({ data })).rejects.toThrow(/txco ledger restore/);
-    expect((await ledgerJson(before, ["restore"])).ledgers).toMatchObject([{ epoch }, { epoch, events_lost: expect.any(Number) }]);
+    expect((await ledgerJson(before, ["restore"])).ledgers).toMatchObject([
+      { epoch },
+      { epoch, events_lost: expect.any(Number) },
+    ]);
     const node = await startNode({ data });
     expect(await statuses(node)).toEqual({ default: "suspended" });
     await node.stop();
@@ -131,7 +156,10 @@ test("--only takes back one damaged tenant, and the others lose nothing", async 
   tamper(join(before.data, "ledger.db"), "default", 2);
 
   const report = await ledgerJson(before, ["restore", backup, "--only", "default"]);
-  expect(report).toMatchObject({ ledgers: [{ tenant: "default", lost: { by_type: { SandboxOpened: 1 } } }], left_behind: [] });
+  expect(report).toMatchObject({
+    ledgers: [{ tenant: "default", lost: { by_type: { SandboxOpened: 1 } } }],
+    left_behind: [],
+  });
   const node = await startNode({ data: before.data });
   expect(node.token).toBe(before.token);
   expect(await statuses(node)).toEqual({ default: "suspended", other: "active" });
@@ -157,7 +185,10 @@ test("what is no sound backup is refused by its cause, and the store stays as it
   for (const [args, cause] of [
     [["restore", altered((folder) => tamper(join(folder, "ledgers.db"), "default", 2))], /default.*position 2/],
     [["restore", altered((folder) => rmSync(join(folder, "backup.json")))], /no backup or was cut short/],
-    [["restore", altered((folder) => writeFileSync(join(folder, "backup.json"), JSON.stringify(manifest)))], /manifest/],
+    [
+      ["restore", altered((folder) => writeFileSync(join(folder, "backup.json"), JSON.stringify(manifest)))],
+      /manifest/,
+    ],
     [["restore", backup, "--secret-master-key", otherKey], /master key does not open the backup/],
     [["backup", "--out", backup], /is not empty/],
   ]) {
@@ -183,7 +214,11 @@ describe.each([postgres, esdb])("on $name", (driver) => {
     const key = { TXCO_SECRET_MASTER_KEY: secretMasterKey };
     const refused = await ledgerCli(restorer, ["restore", backup], { ...key, TXCO_STORE: old });
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("--abandoned-store") });
-    const report = await ledgerJson(restorer, ["restore", backup], { ...key, TXCO_STORE: store, TXCO_ABANDONED_STORE: old });
+    const report = await ledgerJson(restorer, ["restore", backup], {
+      ...key,
+      TXCO_STORE: store,
+      TXCO_ABANDONED_STORE: old,
+    });
     expect(report.ledgers[1].lost.by_type).toMatchObject({ SandboxOpened: 1 });
     expect(await open(forgotten, token)).toMatchObject({ status: 503 });
     await eventually(() => expect(forgotten.chassis.tenants.stopped).toHaveLength(3));

@@ -86,30 +86,33 @@ test("racing rotations leave one chain of keys", async () => {
 });
 
 describe.each(drivers)("on $name", (driver) => {
-  test.skipIf(driver.skip)("a rotated master key opens nothing, and a node that still has it makes no keys", async () => {
-    const { shared, first, second: stale } = await twoNodes(driver);
-    await rotateKeys(first);
-    const { token } = await mintToken(first.client);
-    await first.stop();
-    const next = newPath("next.key");
-    const env = { TXCO_STORE: shared.store, TXCO_SECRET_MASTER_KEY: shared.secretMasterKey };
+  test.skipIf(driver.skip)(
+    "a rotated master key opens nothing, and a node that still has it makes no keys",
+    async () => {
+      const { shared, first, second: stale } = await twoNodes(driver);
+      await rotateKeys(first);
+      const { token } = await mintToken(first.client);
+      await first.stop();
+      const next = newPath("next.key");
+      const env = { TXCO_STORE: shared.store, TXCO_SECRET_MASTER_KEY: shared.secretMasterKey };
 
-    const { master_key_id } = await ledgerJson(first, ["rotate-master-key", "--new-key", next], env);
-    expect(statSync(next).mode & 0o777).toBe(0o600);
-    const entries = await inStore(shared.store, (store) => keyringEntries(store, "default"));
-    expect(entries.map(({ id }) => id).sort()).toEqual([`k1.${master_key_id}`, `k2.${master_key_id}`]);
-    await expect(startNode({ ...shared, data: first.data })).rejects.toThrow(/master key does not open/);
+      const { master_key_id } = await ledgerJson(first, ["rotate-master-key", "--new-key", next], env);
+      expect(statSync(next).mode & 0o777).toBe(0o600);
+      const entries = await inStore(shared.store, (store) => keyringEntries(store, "default"));
+      expect(entries.map(({ id }) => id).sort()).toEqual([`k1.${master_key_id}`, `k2.${master_key_id}`]);
+      await expect(startNode({ ...shared, data: first.data })).rejects.toThrow(/master key does not open/);
 
-    expect(await open(stale, token)).toMatchObject({ status: 200 });
-    await expect(stale.client.call("tenant/create", { name: "late" })).rejects.toThrow(/master key was rotated/);
-    await expect(rotateKeys(stale)).rejects.toThrow(/master key was rotated/);
+      expect(await open(stale, token)).toMatchObject({ status: 200 });
+      await expect(stale.client.call("tenant/create", { name: "late" })).rejects.toThrow(/master key was rotated/);
+      await expect(rotateKeys(stale)).rejects.toThrow(/master key was rotated/);
 
-    const node = await startNode({ ...shared, data: first.data, secretMasterKey: next });
-    expect(await open(node, token)).toMatchObject({ status: 200, value: secretValue });
-    await node.client.call("tenant/create", { name: "late" });
-    await rotateKeys(node);
-    await eventually(() => expect(stale.client.call("secret/list", {})).rejects.toThrow(/master key was rotated/));
-  });
+      const node = await startNode({ ...shared, data: first.data, secretMasterKey: next });
+      expect(await open(node, token)).toMatchObject({ status: 200, value: secretValue });
+      await node.client.call("tenant/create", { name: "late" });
+      await rotateKeys(node);
+      await eventually(() => expect(stale.client.call("secret/list", {})).rejects.toThrow(/master key was rotated/));
+    },
+  );
 });
 
 test("cut short at any write, a rotation of the master key loses nothing, and is finished by running it again", async () => {
@@ -131,7 +134,10 @@ test("cut short at any write, a rotation of the master key loses nothing, and is
         return ++writes >= keyFiles.length ? Promise.reject(new Error("cut")) : write.apply(this, args);
       });
     });
-    finished = await rotateMasterKey(settings, next).then(() => true, () => false);
+    finished = await rotateMasterKey(settings, next).then(
+      () => true,
+      () => false,
+    );
     for (const spy of spies) spy.mockRestore();
 
     await rotateMasterKey(settings, next);

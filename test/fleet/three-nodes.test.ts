@@ -4,7 +4,17 @@ import { startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mint, mintToken, setUpRelease, stack } from "../support/release.js";
 import { clusters } from "./clusters.js";
-import { eventually, keepDoing, metric, newPath, open, readiness, secretValue, storedEvents, times } from "./support.js";
+import {
+  eventually,
+  keepDoing,
+  metric,
+  newPath,
+  open,
+  readiness,
+  secretValue,
+  storedEvents,
+  times,
+} from "./support.js";
 
 for (const { name, skip, start } of clusters) {
   describe.skipIf(skip)(`three server processes on ${name}`, () => {
@@ -145,31 +155,34 @@ for (const { name, skip, start } of clusters) {
       expect(replayed.decisions).toBeGreaterThanOrEqual(recorded.length);
     });
 
-    test.each(["stopped", "silent"])("while the store is %s requests get unavailable, then nodes recover", async (how) => {
-      const clients = await newTenant(how);
-      const { token } = await mintToken(clients[0], { budget: 1000 });
-      for (const node of nodes) expect(await open(node, token)).toMatchObject({ status: 200 });
+    test.each(["stopped", "silent"])(
+      "while the store is %s requests get unavailable, then nodes recover",
+      async (how) => {
+        const clients = await newTenant(how);
+        const { token } = await mintToken(clients[0], { budget: 1000 });
+        for (const node of nodes) expect(await open(node, token)).toMatchObject({ status: 200 });
 
-      await cluster.outages[how].begin();
-      // That they are answered at all shows the bound, since the outage lasts until they are.
-      const [openings, minting, ready] = await Promise.all([
-        times(9, (index) => open(nodes[index % 3], token)),
-        mint(clients[1]).catch((error) => error),
-        readiness(nodes[2]),
-      ]);
-      await cluster.outages[how].end();
+        await cluster.outages[how].begin();
+        // That they are answered at all shows the bound, since the outage lasts until they are.
+        const [openings, minting, ready] = await Promise.all([
+          times(9, (index) => open(nodes[index % 3], token)),
+          mint(clients[1]).catch((error) => error),
+          readiness(nodes[2]),
+        ]);
+        await cluster.outages[how].end();
 
-      for (const opening of openings) expect(opening).toMatchObject({ status: 503, code: "unavailable" });
-      expect(minting).toMatchObject({ status: 503 });
-      expect(minting.message).not.toContain(cluster.password);
-      expect(ready).toBe(503);
-      await times(3, (index) =>
-        eventually(async () => {
-          expect(await open(nodes[index], token)).toMatchObject({ status: 200, value: secretValue });
-          expect(await readiness(nodes[index])).toBe(200);
-        }),
-      );
-    });
+        for (const opening of openings) expect(opening).toMatchObject({ status: 503, code: "unavailable" });
+        expect(minting).toMatchObject({ status: 503 });
+        expect(minting.message).not.toContain(cluster.password);
+        expect(ready).toBe(503);
+        await times(3, (index) =>
+          eventually(async () => {
+            expect(await open(nodes[index], token)).toMatchObject({ status: 200, value: secretValue });
+            expect(await readiness(nodes[index])).toBe(200);
+          }),
+        );
+      },
+    );
 
     test("the store's password is in no log, file or argument list", async () => {
       const leaks = new LeakScanner();

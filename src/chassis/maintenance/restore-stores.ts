@@ -39,7 +39,10 @@ type Outcome = Restored & Pick<RestoreReport, "store" | "abandoned_file">;
 async function fill(plan: Plan & Partial<Pick<Restoration, "fenceTo">>, targetUrl: string): Promise<Outcome> {
   return withStore(targetUrl, {}, async (target) => {
     const markTarget = (): Promise<Mark> => markUnfinished(target, "restore", notEmptyAdvice);
-    return { ...(await restoreInto({ fenceTo: target.description, ...plan, target, markTarget })), store: target.description };
+    return {
+      ...(await restoreInto({ fenceTo: target.description, ...plan, target, markTarget })),
+      store: target.description,
+    };
   });
 }
 
