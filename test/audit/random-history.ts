@@ -1,0 +1,97 @@
+import fc from "fast-check";
+import { accept } from "../../src/commands/decision.js";
+import { recordSecretUses } from "../../src/commands/secrets.js";
+import { secretFor } from "../../src/projections/secrets.js";
+import { tenantWith } from "../runs/support.js";
+import { setSecret } from "../support/release.js";
+
+export const principals = ["service:a", "service:b", "team:oncall"];
+export const secrets = ["ALPHA", "BETA", "GAMMA"];
+export const capability = "crm.lookup";
+const stack = "app";
+const sandboxes = {
+  one: "env:\n  A: secret:ALPHA\n",
+  two: "env:\n  B: secret:BETA\n  AGAIN: secret:ALPHA\n",
+  three: `env:\n  C: secret:GAMMA\ncapabilities: [${capability}]\n`,
+};
+const stacks = {
+  [stack]: Object.fromEntries(Object.entries(sandboxes).map(([name, text]) => [`SANDBOXES/${name}.yaml`, text])),
+  crm: { [`CAPS/${capability}.yaml`]: "description: look up\n", "100/answer.txcl": "EMIT ._cap.output.ok = true" },
+  _grant: { "100/glass.txcl": 'WHEN @grant.principal.id == "team:oncall" EMIT @grant.res.allow = true' },
+};
+
+/** Drives a new tenant through the API, by seed. `padding` inert events come first, to move it onto a segment's edge. */
+export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
+  const dice = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: steps * 12 });
+  const roll = (sides) => dice.pop() % sides;
+  const pick = (list) => list[roll(list.length)];
+  const tenant = await tenantWith(node, stacks);
+  const { client } = tenant;
+  const { ledger } = await node.chassis.tenants.get(tenant.name);
+  const call = (op, params) => client.call(op, params, { stack });
+  const filler = { type: "AuditQueried", data: { question: "holders", params: [], head: 0 } };
+  for (let left = padding; left > 0; left -= 1000) {
+    await ledger.submit(ledger.ownCaller(), () => accept(Array(Math.min(left, 1000)).fill(filler), () => undefined));
+  }
+
+  const resources = [...secrets.map((name) => ({ kind: "secret", name })), { kind: "capability", name: capability }];
+  for (const name of secrets) await setSecret(client, name, `${name}-first`, { pull: "any" });
+  for (const principal of principals) {
+    await call("principal/create", { principal });
+    for (const resource of resources) await call("grant/put", { principal, ...resource });
+  }
+  let minter = await client.call("token/create", { role: "stack", stack });
+  const held = [];
+  const recent = () => pick(held.slice(-4));
+
+  async function mint(parent) {
+    const by = roll(2) === 0 ? client : node.clientFor({ tenant: tenant.name, token: minter.token });
+    const allow = parent?.allow ?? [...new Set([pick(Object.keys(sandboxes)), pick(Object.keys(sandboxes))])];
+    const terms = { principal: pick(principals), run: `run-${roll(12)}`, allow, ttl: 60 + roll(600), parent: parent?.id };
+    const budget = parent ? Math.ceil(parent.budget / 3) : 3 + roll(20);
+    const { id } = await by.call("delegate/mint", { ...terms, budget }, { stack });
+    held.push({ id, allow, budget, token: await client.handOver(id, { stack }) });
+  }
+  const open = ({ token, allow } = recent()) => client.open(token, roll(4) === 0 ? allow : [pick(allow)]);
+  const moves = [
+    [5, () => mint()],
+    [4, () => mint(recent())],
+    [14, open],
+    [3, () => client.present(recent().token, `/v1/cap/${capability}`, '{"input":{}}')],
+    [1, () => call("delegate/close", { id: pick(held.slice(-6)).id })],
+    [1, () => call("delegate/revoke", { id: pick(held.slice(-6)).id })],
+    [2, () => call("grant/revoke", { principal: pick(principals), ...pick(resources) })],
+    [1, (principal = pick(principals)) => Promise.all(resources.map((each) => call("grant/put", { principal, ...each })))],
+    [2, () => call("grant/put", { principal: pick(principals), ...pick(resources) })],
+    [2, () => call("principal/disable", { principal: pick(principals), disabled: roll(4) === 0 })],
+    [2, () => setSecret(client, pick(secrets), `value-${roll(9999)}`, { pull: "any", stack: roll(3) ? undefined : stack })],
+    [0.5, () => client.call("secret/revoke", { name: pick(secrets) })],
+    [0.5, replaceMinter],
+    [1, useInRule],
+    [2, () => clock.advance(roll(120_000))],
+  ].flatMap(([weight, move]) => Array(weight * 2).fill(move));
+
+  async function replaceMinter() {
+    await client.call("token/revoke", { id: minter.id });
+    minter = await client.call("token/create", { role: "stack", stack });
+  }
+  function useInRule() {
+    const secret = secretFor(ledger.state, stack, pick(secrets));
+    if (secret === undefined) return;
+    const use = { scope: secret.scope, name: secret.name, version: secret.version, use: "env", target: "build" };
+    const caller = { ...ledger.ownCaller(), actor: { kind: "rule", stack, rule: "100/use.txcl" } };
+    return ledger.submit(caller, recordSecretUses(stack, [use]));
+  }
+
+  await mint();
+  for (let step = 0; step < steps; step++) {
+    clock.advance(roll(20) === 0 ? -roll(5000) : roll(2000));
+    try {
+      await pick(moves)();
+    } catch (error) {
+      // A refusal is part of the history.
+      if (![403, 404, 409].includes(error.status)) throw error;
+    }
+  }
+  return tenant;
+}

@@ -1,0 +1,20 @@
+import { releaseTenant } from "../ops/support.js";
+import { mintToken, stack } from "../support/release.js";
+
+/** A tenant with the stack `release`, and short ways to make history in it and to ask about it. */
+export async function auditedTenant(node, setUp) {
+  const tenant = await releaseTenant(node, setUp);
+  const { client } = tenant;
+  return {
+    ...tenant,
+    ask: (question, params = {}) => client.call(`audit/${question}`, params),
+    call: (op, params) => client.call(op, params, { stack }),
+    cli: (args, options) => node.cli(["--tenant", tenant.name, ...args], options),
+    /** Mints and opens. The answer's `open` opens again, and answers the error of a refusal. */
+    async release(params = {}) {
+      const { grant, token } = await mintToken(client, params);
+      const open = () => client.open(token, params.allow ?? ["github"]).catch((error) => error);
+      return { ...grant, open, opened: await open() };
+    },
+  };
+}
