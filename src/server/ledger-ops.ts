@@ -18,6 +18,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import { leafHash } from "../ledger/merkle.js";
 import { onlyRow } from "../projections/ledger.js";
 import { rows } from "../projections/table.js";
+import { auditOf } from "./audit/service.js";
 
 const headView = z.object({
   origin: z.string(),
@@ -176,13 +177,14 @@ export const ledgerOps = {
   }),
 
   "ledger/rebuild": defineOp({
-    summary: "Throw this node's state away and fold it again from the first event. The tenant waits meanwhile.",
+    summary: "Throw this node's state and audit index away and make them again. The tenant waits for the state.",
     callers: adminOnly,
     ledger: "any",
     params: noParams,
     result: z.object({ size: z.int() }),
-    async run(_params, { tenant: { ledger } }) {
+    async run(_params, { chassis, tenant: { ledger } }) {
       await ledger.rebuild();
+      await auditOf(chassis).rebuild(ledger);
       return { size: ledger.size };
     },
   }),

@@ -84,7 +84,8 @@ test.each([
   const { position } = (await node.events()).find(({ type }) => type === "StandingGrantPut");
   const db = new Database(join(node.data, "ledger.db"));
   db.exec("DROP TRIGGER events_no_update");
-  const edit = "UPDATE events SET body = replace(body, 'release', 'innocent') WHERE tenant = 'default' AND position = ?";
+  const edit =
+    "UPDATE events SET body = replace(body, 'release', 'innocent') WHERE tenant = 'default' AND position = ?";
   db.prepare(edit).run(position);
   db.close();
   await expect(node.client.call("audit/trace", {})).rejects.toThrow(`stopped, at position ${position}`);

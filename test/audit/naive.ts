@@ -34,7 +34,8 @@ export function scan(events) {
     const request = (name) =>
       events.slice(0, index).findLast((event) => event.type === "RequestDecided" && event.data.name === name).data;
     const under = (name) => ({ position, at, name, grant, unheld: !request(name).checks.standing });
-    if (type === "SandboxOpened") return data.released.map((each) => ({ ...each, ...under(each.name), kind: "release" }));
+    if (type === "SandboxOpened")
+      return data.released.map((each) => ({ ...each, ...under(each.name), kind: "release" }));
     if (type === "CapabilityCalled") return [{ ...under(data.name), kind: "capability_call" }];
     return type === "SecretUsed" ? [{ ...data, position, at, kind: "rule_use" }] : [];
   });
@@ -65,7 +66,9 @@ export function releases({ handovers }, { secret, principal, run }, from = 0) {
 export function holders({ events, live, standing, handovers }, principals, names) {
   return principals.flatMap((principal) =>
     names.flatMap((name) => {
-      const held = standing.find((g) => g.principal === principal && g.name === name && g.revoked === Number.POSITIVE_INFINITY);
+      const held = standing.find(
+        (g) => g.principal === principal && g.name === name && g.revoked === Number.POSITIVE_INFINITY,
+      );
       const open = live.filter((grant) => grant.principal === principal && grant.names.includes(name));
       const handed = handovers.filter((each) => each.grant?.principal === principal && each.name === name);
       if (!held && open.length + handed.length === 0) return [];
@@ -101,7 +104,9 @@ export function exposure({ events, grants, live, standing, handovers }, field, v
     ...grants
       .filter((grant) => suspect(grant) && grant.minted <= to && grant.ended >= from)
       .flatMap(({ principal, names }) => names.map((name) => ({ principal, name }))),
-    ...standing.filter((each) => each.position <= to && each.revoked >= from && [each.principal, each.name].includes(value)),
+    ...standing.filter(
+      (each) => each.position <= to && each.revoked >= from && [each.principal, each.name].includes(value),
+    ),
   ];
   return {
     received: sortedSet(secrets.map(label)).map((each) => {
@@ -114,7 +119,9 @@ export function exposure({ events, grants, live, standing, handovers }, field, v
     reachable: sortedSet(
       couldHave
         .filter(({ name }) => field !== "secret" || name === value)
-        .filter(({ principal, name }) => !handed.some((each) => each.grant?.principal === principal && each.name === name))
+        .filter(
+          ({ principal, name }) => !handed.some((each) => each.grant?.principal === principal && each.name === name),
+        )
         .map(({ principal, name }) => `${principal} ${name}`),
     ),
   };

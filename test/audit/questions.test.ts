@@ -149,7 +149,7 @@ describe("identify", () => {
     expect(await identify(current)).toEqual(["GITHUB_PAT 2 current"]);
     expect(await identify(revoked)).toEqual(["GONE 1 revoked"]);
     expect(await identify(leaks.plant("no secret at all"))).toEqual([]);
-    expect(await leaks.findInFolder(node.data, { except: ["client.json", "ledger.db", "ledger.db-shm"] })).toEqual([]);
+    expect(await leaks.findInFolder(node.data, { except: ["client.json"] })).toEqual([]);
     expect(leaks.findIn("events", await tenant.events())).toEqual([]);
   });
 
@@ -228,6 +228,10 @@ describe("every question", () => {
 
   test("on the command line, a bad name is a message and no table", async () => {
     const { code, stdout, stderr } = await tenant.cli(["audit", "releases", "--secret", "NOPE"]);
-    expect({ code, stdout, stderr }).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("unknown secret") });
+    expect({ code, stdout, stderr }).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("unknown secret"),
+    });
   });
 });

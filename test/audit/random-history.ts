@@ -20,6 +20,10 @@ const stacks = {
   _grant: { "100/glass.txcl": 'WHEN @grant.principal.id == "team:oncall" EMIT @grant.res.allow = true' },
 };
 
+async function inTurn(items, act) {
+  for (const item of items) await act(item);
+}
+
 /** Drives a new tenant through the API, by seed. `padding` inert events come first, to move it onto a segment's edge. */
 export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
   const dice = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: steps * 12 });
@@ -42,33 +46,52 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
   }
   let minter = await client.call("token/create", { role: "stack", stack });
   const held = [];
-  const recent = () => pick(held.slice(-4));
+  const recent = () => pick(held.slice(-3));
 
   async function mint(parent) {
     const by = roll(2) === 0 ? client : node.clientFor({ tenant: tenant.name, token: minter.token });
     const allow = parent?.allow ?? [...new Set([pick(Object.keys(sandboxes)), pick(Object.keys(sandboxes))])];
-    const terms = { principal: pick(principals), run: `run-${roll(12)}`, allow, ttl: 60 + roll(600), parent: parent?.id };
+    const terms = {
+      principal: pick(principals),
+      run: `run-${roll(12)}`,
+      allow,
+      ttl: 90 + roll(600),
+      parent: parent?.id,
+    };
     const budget = parent ? Math.ceil(parent.budget / 3) : 3 + roll(20);
     const { id } = await by.call("delegate/mint", { ...terms, budget }, { stack });
     held.push({ id, allow, budget, token: await client.handOver(id, { stack }) });
   }
   const open = ({ token, allow } = recent()) => client.open(token, roll(4) === 0 ? allow : [pick(allow)]);
   const moves = [
-    [5, () => mint()],
+    [8, () => mint()],
     [4, () => mint(recent())],
-    [14, open],
-    [3, () => client.present(recent().token, `/v1/cap/${capability}`, '{"input":{}}')],
+    [18, open],
+    [
+      3,
+      () =>
+        client.present(
+          (held.findLast(({ allow }) => allow.includes("three")) ?? recent()).token,
+          `/v1/cap/${capability}`,
+          '{"input":{}}',
+        ),
+    ],
     [1, () => call("delegate/close", { id: pick(held.slice(-6)).id })],
     [1, () => call("delegate/revoke", { id: pick(held.slice(-6)).id })],
-    [2, () => call("grant/revoke", { principal: pick(principals), ...pick(resources) })],
-    [1, (principal = pick(principals)) => Promise.all(resources.map((each) => call("grant/put", { principal, ...each })))],
+    [1.5, () => call("grant/revoke", { principal: pick(principals), ...pick(resources) })],
+    [1, (principal = pick(principals)) => inTurn(resources, (each) => call("grant/put", { principal, ...each }))],
     [2, () => call("grant/put", { principal: pick(principals), ...pick(resources) })],
-    [2, () => call("principal/disable", { principal: pick(principals), disabled: roll(4) === 0 })],
-    [2, () => setSecret(client, pick(secrets), `value-${roll(9999)}`, { pull: "any", stack: roll(3) ? undefined : stack })],
-    [0.5, () => client.call("secret/revoke", { name: pick(secrets) })],
+    [0.5, () => call("principal/disable", { principal: pick(principals) })],
+    [1.5, () => inTurn(principals, (principal) => call("principal/disable", { principal, disabled: false }))],
+    [
+      2,
+      () =>
+        setSecret(client, pick(secrets), `value-${roll(9999)}`, { pull: "any", stack: roll(3) ? undefined : stack }),
+    ],
+    [0.5, () => client.call("secret/revoke", { name: "BETA" })],
     [0.5, replaceMinter],
     [1, useInRule],
-    [2, () => clock.advance(roll(120_000))],
+    [2, () => clock.advance(roll(90_000))],
   ].flatMap(([weight, move]) => Array(weight * 2).fill(move));
 
   async function replaceMinter() {

@@ -31,7 +31,9 @@ async function allPages(ask, params) {
 
 /** Asks each question as of `position`, about subjects that change from one position to the next. */
 async function compareAt(ask, events, position, start) {
-  const scanned = naive.scan(events.slice(0, position + 1).filter(({ type }, at) => type !== "AuditQueried" || at === position));
+  const scanned = naive.scan(
+    events.slice(0, position + 1).filter(({ type }, at) => type !== "AuditQueried" || at === position),
+  );
   const at = `@${position}`;
   const turn = (list) => list[position % list.length];
   const [secret, principal] = [turn(secrets), principals[Math.floor(position / 3) % 3]];
@@ -57,12 +59,18 @@ async function compareAt(ask, events, position, start) {
   const listed = await allPages(ask, { ...subject, from: `@${from}`, to: at });
   expect(listed, `releases ${at}`).toEqual(naive.releases(scanned, subject, from));
 
-  const suspects = { secret, principal, ...(grant && { run: grant.run, grant: grant.grant, credential: grant.credential }) };
+  const suspects = {
+    secret,
+    principal,
+    ...(grant && { run: grant.run, grant: grant.grant, credential: grant.credential }),
+  };
   for (const [field, value] of Object.entries(suspects)) {
     const [first, last] = position % 2 === 0 ? [0, position] : [from, to];
     const answer = await ask("exposure", { [field]: value, from: `@${first}`, to: `@${last}`, at });
     const got = {
-      received: answer.items.map((i) => `${label(i)} x${i.count} ${i.first_position}-${i.last_position} ${i.rotate}`).sort(),
+      received: answer.items
+        .map((i) => `${label(i)} x${i.count} ${i.first_position}-${i.last_position} ${i.rotate}`)
+        .sort(),
       calls: answer.called[0]?.count ?? 0,
       rotate: answer.rotate.map(label).sort(),
       live: ids(answer.live_run_grants),
@@ -90,20 +98,24 @@ describe.each([
     const kinds = new Set(handovers.map(({ kind }) => kind));
     expect([...kinds].sort()).toEqual(["capability_call", "release", "rule_use"]);
     expect(handovers.length).toBeGreaterThan(30);
-    expect(grants.some(({ line, ended }) => line.length > 1 && ended === line[0].ended && ended < events.length)).toBe(true);
+    expect(grants.some(({ line, ended }) => line.length > 1 && ended === line[0].ended && ended < events.length)).toBe(
+      true,
+    );
     expect(events.some((event, at) => event.at < events[at - 1]?.at)).toBe(true);
   });
 
   test("holders, releases and exposure equal a naive scan at every position", async () => {
     const index = await buildIndex(events);
-    const ask = (question, params) => ({ holders, releases, exposure })[question](index, params, Date.parse("2030-01-01"));
+    const ask = (question, params) =>
+      ({ holders, releases, exposure })[question](index, params, Date.parse("2030-01-01"));
     for (let position = start; position < events.length; position++) await compareAt(ask, events, position, start);
     index.close();
   });
 
   test("the node's own index gives the same answers", async () => {
     const ask = (question, params) => tenant.client.call(`audit/${question}`, params);
-    for (let position = events.length - 1; position > start; position -= 97) await compareAt(ask, events, position, start);
+    for (let position = events.length - 1; position > start; position -= 97)
+      await compareAt(ask, events, position, start);
   });
 
   test("as of a time is the prefix before the first event stamped later", async () => {
