@@ -13,14 +13,31 @@ import type { Tenant } from "./tenant.js";
 const searchedSecretBytesMin = 16;
 const problemsShownMax = 20;
 const partsInFlightMax = 256;
+const attemptsMax = 8;
 
 export type Stacks = Record<string, StackFiles>;
 
+interface Application {
+  readonly stacks: Stacks;
+  readonly prune: boolean;
+}
+
+type Applied = Activated & { warnings: string[] };
+
 /** Checks the stacks, stores their files, and activates all of them or none. */
-export async function applyStacks(
-  context: OpContext,
-  { stacks, prune }: { stacks: Stacks; prune: boolean },
-): Promise<Activated & { warnings: string[] }> {
+export async function applyStacks(context: OpContext, application: Application): Promise<Applied> {
+  for (let attempt = 1; ; attempt += 1) {
+    try {
+      return await applyOnce(context, application);
+    } catch (error) {
+      // Another apply got there first, so the stacks are checked again beside the ones that it left.
+      const overtaken = error instanceof Refused && error.code === "conflict";
+      if (!overtaken || attempt === attemptsMax) throw error;
+    }
+  }
+}
+
+async function applyOnce(context: OpContext, { stacks, prune }: Application): Promise<Applied> {
   const { basedOn, kept } = await context.tenant.ledger.read((state) => {
     const deployment = deploymentOf(state);
     const staying = prune ? [] : deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));

@@ -33,7 +33,8 @@ function nextVersion(state: State, name: string): number {
 export function activateStacks({ basedOn, stacks, prune }: Activation): Decider<Activated> {
   return (state) => {
     const deployment = deploymentOf(state);
-    if (deployment.position !== basedOn) return refuse("conflict", "another apply got there first; apply again");
+    if (deployment.position !== basedOn)
+      return refuse("conflict", "other applies kept getting there first; apply again");
 
     const active = new Map(deployment.stacks.map((stack) => [stack.name, stack]));
     const outcome = stacks.map(({ name, manifest }) => {
