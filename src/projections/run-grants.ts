@@ -33,7 +33,7 @@ export interface RunGrant {
   readonly parent?: string | undefined;
   readonly depth: number;
   readonly hasChildren?: true;
-  /** The stack or runner credential that minted it. */
+  /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
   readonly credential?: string | undefined;
   /** The key set at its mint. Older ones sign no token for it. */
   readonly keys: string;
@@ -57,6 +57,8 @@ export interface RunGrantRows {
   /** By credential and idempotency key. */
   mintKeys: { readonly grant: string; readonly request: string };
 }
+
+const mintingRoles: readonly string[] = ["admin", "stack", "runner"];
 
 export function resourceOf(kind: ResourceKind, name: string): string {
   return kind === "secret" ? `secret:${name}` : name;
@@ -100,7 +102,7 @@ function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" 
     spent: 0,
     parent: data.parent,
     depth: parent === undefined ? 0 : parent.depth + 1,
-    credential: actor.kind === "stack" || actor.kind === "runner" ? actor.id : undefined,
+    credential: mintingRoles.includes(actor.kind) ? actor.id : undefined,
     keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),

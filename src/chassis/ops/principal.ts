@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { reply } from "../../commands/decision.js";
 import { createPrincipal, setDisabled } from "../../commands/principals.js";
 import { owningStack, principalName } from "../../events/names.js";
 import type { Principal } from "../../projections/principals.js";
@@ -44,8 +45,9 @@ export const principalOps = {
     callers: stackReaders,
     params: z.strictObject({}),
     result: listOf(principal),
-    async run(_params, { tenant, caller: { actor } }) {
-      const all = await tenant.ledger.read((state) => rows(state.principals));
+    async run(_params, context) {
+      const { actor } = context.caller;
+      const all = await context.submit((state) => reply(rows(state.principals)));
       return list(all.filter(({ stack }) => stack === owningStack(actor.stack ?? stack)).map(view));
     },
   }),

@@ -125,12 +125,12 @@ export function delegateCommands(program: Command): void {
     .addOption(stackOption())
     .option("--principal <principal>", "every live grant of this principal")
     .option("--secret <name>", "every live grant that names this secret")
-    .option("--credential <id>", "every live grant that this stack or runner credential minted")
+    .option("--credential <id>", "every live grant that this credential minted")
     .action(act(revoke));
 
   addListCommand(parent, "list", "list run grants, newest first", "txco delegate list --live")
     .addOption(stackOption("only those that this stack minted"))
-    .option("--live", "only those that have not ended")
+    .option("--live", "only those that have not ended, the last to expire first")
     .action(
       act((session, { stack, live }: AsStack & { live?: boolean }) =>
         session.list(allRunGrants(session.client, stack, live), columns, "No run grants."),
