@@ -28,6 +28,8 @@ export class Chassis {
   readonly #upkeeps = new Map<Tenant, Promise<unknown>>();
   readonly #stopping = new AbortController();
   #timer: NodeJS.Timeout | undefined;
+  /** Set once start-up has done all that it promises, `client.json` included. Until then `/readyz` says no. */
+  announced = false;
 
   /** Nothing is answered from a ledger until `start` has checked it. */
   static async open(settings: Settings, log: Logger, clock: () => number = Date.now): Promise<Chassis> {

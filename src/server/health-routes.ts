@@ -2,8 +2,8 @@ import type { FastifyInstance } from "fastify";
 import type { Chassis } from "../chassis/chassis.js";
 import { systemTenant } from "../events/names.js";
 
-async function isReady({ ready, tenants }: Chassis): Promise<boolean> {
-  if (!ready || tenants.stopped.includes(systemTenant)) return false;
+async function isReady({ ready, announced, tenants }: Chassis): Promise<boolean> {
+  if (!ready || !announced || tenants.stopped.includes(systemTenant)) return false;
   try {
     await (await tenants.system()).ledger.sync();
     return true;

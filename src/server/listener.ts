@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Chassis } from "../chassis/chassis.js";
@@ -14,7 +15,14 @@ export interface Tls {
 }
 
 export function readTls({ settings: { tlsCert, tlsKey } }: Chassis): Tls | undefined {
-  return tlsCert && tlsKey ? { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) } : undefined;
+  if (tlsCert === undefined || tlsKey === undefined) return undefined;
+  try {
+    const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };
+    if (!new X509Certificate(tls.cert).checkPrivateKey(createPrivateKey(tls.key))) throw new Error("they do not match");
+    return tls;
+  } catch (error) {
+    throw new Error(`--tls-cert and --tls-key must be a PEM certificate and its key: ${(error as Error).message}`);
+  }
 }
 
 function parseJson(

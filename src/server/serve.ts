@@ -65,6 +65,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     await options.beforeReady?.(chassis, actor);
     const client = { url, web_url, token };
     await writeClientFile(chassis.storage.folder.clientFile, client);
+    chassis.announced = true;
     chassis.log.info({ url, web_url, socket, store: chassis.storage.store.description, node: chassis.node }, "ready");
     return { chassis, client, close };
   } catch (error) {

@@ -38,9 +38,14 @@ export function settingsOf(session: Session, flags: Flags): Settings {
 
 async function serveUntilSignalled(settings: Settings, options?: ServeOptions): Promise<void> {
   const { serve } = await import("../../server/serve.js");
-  const server = await serve(settings, options);
-  // Each listener is gone after the first signal, so a second one ends a shutdown that hangs.
-  const signalled = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+  let signalled: Promise<unknown> | undefined;
+  const server = await serve(settings, {
+    async beforeReady(chassis, admin) {
+      await options?.beforeReady?.(chassis, admin);
+      // Whoever sees client.json may signal at once. A listener hears one signal, so a second ends a hung shutdown.
+      signalled = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+    },
+  });
   const { url, web_url } = server.client;
   process.stdout.write(`txco is ready: admin ${url}, web ${web_url}, data in ${server.chassis.storage.folder.root}\n`);
   await signalled;
