@@ -14,6 +14,8 @@ interface GlobalOptions {
   tenant?: string;
   json?: boolean;
   format?: Format;
+  /** Use the chassis of the data folder, whatever TXCO_URL and TXCO_TOKEN say. */
+  local?: boolean;
 }
 
 /** What every command needs: the way to the chassis, and the way to print. */
@@ -61,16 +63,18 @@ export class Session {
   }
 
   #connect(): TxcoClient {
-    const { TXCO_URL, TXCO_TOKEN, TXCO_CA_FILE, TXCO_RUN_GRANT, TXCO_SEAT } = process.env;
+    const { TXCO_CA_FILE, TXCO_RUN_GRANT, TXCO_SEAT } = process.env;
+    const { TXCO_URL, TXCO_TOKEN }: NodeJS.ProcessEnv = this.#options.local ? {} : process.env;
     const { clientFile } = dataFolder(this.data);
     // Dispatched work is never admin by accident.
     const dispatched = Boolean(TXCO_RUN_GRANT || TXCO_SEAT);
     const local = dispatched ? undefined : readClientFile(clientFile);
     const url = TXCO_URL || local?.url;
     if (url === undefined) {
+      const remote = `${this.#options.local ? "leave out `dev`, and " : ""}set TXCO_URL and TXCO_TOKEN`;
       const cause = dispatched
-        ? "work that holds a run grant or a seat does not use client.json; set TXCO_URL and TXCO_TOKEN"
-        : `no chassis has written ${clientFile}; start one with \`txco serve\` or \`txco dev\`, or set TXCO_URL`;
+        ? `work that holds a run grant or a seat does not use client.json; ${remote}`
+        : `no chassis has written ${clientFile}; start one with \`txco serve\` or \`txco dev\`, or ${remote}`;
       throw new CliError("unreachable", cause, unreachableExit);
     }
     if (!/^https?:\/\//.test(url) || !URL.canParse(url))
@@ -79,7 +83,15 @@ export class Session {
     const token = TXCO_TOKEN?.trim() || (url === local?.url ? local.token : undefined);
     if (token === undefined) throw usageError("set TXCO_TOKEN; an admin makes one with: txco auth token create");
     if (!/^[!-~]+$/.test(token)) throw usageError("TXCO_TOKEN holds a character that no token has; copy it again");
-    return new TxcoClient({ url, token, tenant: this.tenant, ca: TXCO_CA_FILE && readFileSync(TXCO_CA_FILE) });
+    return new TxcoClient({ url, token, tenant: this.tenant, ca: TXCO_CA_FILE && readCa(TXCO_CA_FILE) });
+  }
+}
+
+function readCa(file: string): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    throw usageError(`TXCO_CA_FILE must name a PEM file: ${(error as Error).message}`);
   }
 }
 

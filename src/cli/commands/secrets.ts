@@ -4,7 +4,7 @@ import { Argument, type Command, Option } from "commander";
 import type { OpResult } from "../../chassis/ops/index.js";
 import type { PullPolicy } from "../../events/names.js";
 import { type DotenvEntry, dotenvBytesMax, parseDotenv } from "../io/dotenv.js";
-import { CliError } from "../io/errors.js";
+import { CliError, usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { readSecretValue } from "../io/secret-input.js";
 import { act, addCommand, addListCommand, note, type Session } from "../session.js";
@@ -57,10 +57,14 @@ async function readDotenv(file: string): Promise<DotenvEntry[]> {
 /** Adds the options and the trailing target that every `secrets` command takes. */
 function scoped(command: Command): Command {
   // An unexpected word here is most likely a value, so it is not echoed as a wrong choice would be.
-  const target = new Argument("[target]", "`dev`, meaning the local chassis").argParser((word) => {
-    if (word === "dev") return word;
-    throw new CliError("usage", "a value is never an argument; type it at the prompt, pipe it in, or use --file", 2);
-  });
+  const target = new Argument("[target]", "`dev`, meaning the local chassis even when TXCO_URL is set").argParser(
+    (word) => {
+      if (word !== "dev")
+        throw usageError("a value is never an argument; type it at the prompt, pipe it in, or use --file");
+      command.setOptionValue("local", true);
+      return word;
+    },
+  );
   return command.addArgument(target).option("--stack <name>", "that stack's own secrets, instead of the tenant's");
 }
 
