@@ -88,6 +88,8 @@ test("the program asks its chassis to open the sandbox, and that leads back to t
   expect(started.rid).toBe(envelope._txc.rid);
   expect(started.data.token_id).toMatch(/^rtk_/);
   expect(await tenant.data("SandboxOpened")).toMatchObject([{ via: "launcher", token_id: started.data.token_id }]);
+  const { stdout: trace } = await node.cli(["trace", started.rid, "--tenant", tenant.name]);
+  expect(trace).toMatch(/started the command.*was handed GITHUB_PAT v1.*exited with 0/s);
   leaks.watch("the token", read("token"));
   expect(await findLeaks()).toEqual([]);
 });
