@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
+import { audit } from "./audit.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
@@ -12,6 +13,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   rules: withRules,
   postgres: onPostgres,
   growth,
+  audit,
   bytes: bytesPerRelease,
 };
 
