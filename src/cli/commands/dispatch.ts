@@ -4,7 +4,7 @@ import { printJson } from "../io/output.js";
 import { act, addCommand } from "../session.js";
 
 export function dispatchCommand(program: Command): void {
-  const example = `txco dispatch release --input '{"_deploy": {"id": "deploy-42"}}'`;
+  const example = `txco dispatch release --input '{"_setup": true}'`;
   addCommand(program, "dispatch <stack>", "run a stack, and print its final envelope as JSON", example)
     .option(...inputFlag)
     .action(

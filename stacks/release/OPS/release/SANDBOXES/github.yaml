@@ -1,0 +1,3 @@
+description: pushes to GitHub
+env:
+  GH_TOKEN: secret:GITHUB_PAT

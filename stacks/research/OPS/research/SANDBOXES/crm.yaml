@@ -1,0 +1,2 @@
+description: looks customers up
+capabilities: [crm.lookup]

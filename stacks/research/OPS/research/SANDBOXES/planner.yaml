@@ -1,0 +1,2 @@
+description: starts sub-tasks
+capabilities: [research.subtask]
