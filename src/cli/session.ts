@@ -31,8 +31,13 @@ export class Session {
     return this.#options.data;
   }
 
+  /** Undefined unless the user named one. */
+  get chosenTenant(): string | undefined {
+    return this.#options.tenant || process.env.TXCO_TENANT || undefined;
+  }
+
   get tenant(): string {
-    return this.#options.tenant || process.env.TXCO_TENANT || "default";
+    return this.chosenTenant ?? "default";
   }
 
   get format(): Format {

@@ -3,6 +3,8 @@ import type { FeedItem, FeedName, FeedParams } from "../chassis/agents/feeds.js"
 import type { TxcoClient } from "./client.js";
 import { ApiError } from "./transport.js";
 
+export type { FeedItem };
+
 /** A chassis writes a line at least every 10 seconds, so this much silence is a dead connection. */
 const silenceMsMax = 30_000;
 
@@ -22,9 +24,4 @@ export async function* followFeed<Name extends FeedName>(
   } finally {
     response.destroy();
   }
-}
-
-/** Whether the same request may succeed later with nothing changed but the chassis's health. */
-export function isPassing(error: unknown): boolean {
-  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
 }

@@ -19,6 +19,11 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether the same request may succeed later with nothing changed but the chassis's health. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
+}
+
 export interface Endpoint {
   /** The admin listener, such as `http://127.0.0.1:8081`. */
   readonly url: string;

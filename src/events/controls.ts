@@ -5,6 +5,8 @@ import { idempotencyKey } from "./grants.js";
 import { idOf, text } from "./names.js";
 
 export const despawnOperation = { operation: "lifecycle.despawn", version: 1 } as const;
+/** How long a spawn has to become ready. */
+export const provisioningMsMax = 90_000;
 
 /** A pid names a process only together with its start, in clock ticks since the boot. */
 export const processId = z.strictObject({ pid: z.int().min(2), start: count });
@@ -140,11 +142,17 @@ export const controlEvents = {
     apply_by: instant,
     semantics,
   }),
-  ControlEnded: event("The control's one result. It has `findings` if an attempt to authorize it led here.", {
+  ControlRefused: event("A check failed at the claim or, with `findings`, at the authorization. That is the result.", {
+    ...ofControl,
+    state: z.enum(["rejected", "expired"]),
+    reason: controlReason.optional(),
+    claim: idOf("clm"),
+    findings: findings.optional(),
+    semantics,
+  }),
+  ControlEnded: event("The control's result came from its teardown, from its target's end, or with time.", {
     ...ofControl,
     state: controlEndState,
     reason: controlReason.optional(),
-    findings: findings.optional(),
-    semantics,
   }),
 };

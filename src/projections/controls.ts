@@ -1,5 +1,5 @@
 import type { ControlReason, ControlRequest, ControlState } from "../events/controls.js";
-import type { LedgerEvent } from "../events/index.js";
+import type { EventData, LedgerEvent } from "../events/index.js";
 import { amendSpawn, spawnAt } from "./spawns.js";
 import type { Projection, Tables } from "./state.js";
 import { keyOf, required, rows } from "./table.js";
@@ -67,6 +67,22 @@ function end(tables: Tables, id: string, moment: Moment, result: Pick<Control, "
   });
 }
 
+function endAsRecorded(tables: Tables, event: LedgerEvent<"ControlRefused" | "ControlEnded">): void {
+  end(tables, event.data.control, event, { state: event.data.state, reason: event.data.reason });
+}
+
+export function requestOf(recorded: EventData<"ControlRequested">): ControlRequest {
+  const {
+    control: _id,
+    capability_held: _held,
+    state: _state,
+    reason: _reason,
+    semantics: _semantics,
+    ...request
+  } = recorded;
+  return request;
+}
+
 function countTurnedAway(tables: Tables, seat: string, now: number): void {
   const { since, count } = tables.turnedAway.get(seat) ?? { since: now, count: 0 };
   const sameWindow = since <= now && now < since + rejectionWindowMs;
@@ -74,7 +90,8 @@ function countTurnedAway(tables: Tables, seat: string, now: number): void {
 }
 
 function admit(tables: Tables, { at, position, rid, actor, data }: LedgerEvent<"ControlRequested">): void {
-  const { control: id, capability_held: _held, semantics: _semantics, state, reason, ...request } = data;
+  const { control: id, state, reason } = data;
+  const request = requestOf(data);
   const issuer = actor.id ?? "";
   const spawn = state === "pending" ? spawnAt(tables, request) : undefined;
   const dueAt = Date.parse(request.expires_at);
@@ -108,8 +125,8 @@ export const controlTables: Projection<ControlRows> = {
       amendSpawn(tables, spawn ?? "", { state: "terminating" });
       amendMember(tables, event.data, { state: "terminating", since: event.at });
     },
-    ControlEnded: (tables, event) =>
-      end(tables, event.data.control, event, { state: event.data.state, reason: event.data.reason }),
+    ControlRefused: endAsRecorded,
+    ControlEnded: endAsRecorded,
     LedgerRestored(tables, event) {
       for (const id of rows(tables.openControls)) {
         // The effect of one that was applying may lie in the abandoned history.

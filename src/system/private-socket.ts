@@ -2,10 +2,18 @@ import { once } from "node:events";
 import { lstatSync } from "node:fs";
 import { chmod, lstat, mkdir, rm, stat } from "node:fs/promises";
 import { connect } from "node:net";
+import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 
 /** Below every system's own limit, past which Node would listen on a shortened path. */
 const socketPathBytesMax = 100;
+/** A longer TMPDIR leaves no room in a socket's path. */
+const temporaryRootBytesMax = 70;
+
+/** Where to make a temporary folder that is to hold a socket. */
+export function socketRoot(): string {
+  return Buffer.byteLength(tmpdir()) > temporaryRootBytesMax ? "/tmp" : tmpdir();
+}
 
 export class SocketPathError extends Error {
   constructor(

@@ -1,4 +1,5 @@
 import type { EventType, LedgerEvent } from "../../events/index.js";
+import { explainControl } from "./control.js";
 import { explainMint } from "./mint.js";
 import type { Past } from "./past.js";
 import { explainPresentation } from "./presentation.js";
@@ -20,6 +21,9 @@ const explainers: { readonly [Type in EventType]?: Explainer<Type> } = {
   SandboxRefused: explainPresentation,
   CapabilityCalled: explainPresentation,
   CapabilityRefused: explainPresentation,
+  ControlRequested: explainControl,
+  ControlAuthorized: explainControl,
+  ControlRefused: explainControl,
 };
 
 export function explainerOf({ type }: LedgerEvent): Explainer | undefined {

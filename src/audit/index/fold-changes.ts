@@ -1,10 +1,16 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { Holding } from "../../projections/standing-grants.js";
+import { nameKey } from "../../projections/teams.js";
 import type { Sql } from "./sql.js";
 
 interface Scoped {
   readonly name: string;
   readonly scope: string;
+}
+
+interface Named {
+  readonly team: string;
+  readonly agent: string;
 }
 
 /** The things whose last change decides a check. */
@@ -16,6 +22,10 @@ export const subjects = {
   policy: ({ name, scope }: Scoped): string => `policy ${name} ${scope}`,
   credential: (id: string): string => `credential ${id}`,
   stack: (name: string): string => `stack ${name}`,
+  team: (name: string): string => `team ${nameKey(name)}`,
+  spawn: ({ team, agent }: Named): string => `spawn ${nameKey(team, agent)}`,
+  worker: ({ team, agent }: Named): string => `worker ${nameKey(team, agent)}`,
+  controller: ({ team, fence }: { team: string; fence: number }): string => `controller ${nameKey(team)} ${fence}`,
   repeats: (rid: string): string => `repeats ${rid}`,
 };
 
@@ -44,6 +54,17 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
       return [subjects.credential(data.credential)];
     case "StacksActivated":
       return [...data.stacks.map(({ name }) => name), ...data.removed].map(subjects.stack);
+    case "TeamCreated":
+    case "TeamModeChanged":
+      return [subjects.team(data.team)];
+    case "SpawnStarted":
+      return [subjects.spawn(data), subjects.worker(data)];
+    case "SpawnReady":
+    case "SpawnEnded":
+    case "ControlAuthorized":
+      return [subjects.worker(data)];
+    case "ControllerRevoked":
+      return [subjects.controller(data)];
     case "RefusalsRepeated":
       return [subjects.repeats(data.first_rid)];
     default:

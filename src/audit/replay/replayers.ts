@@ -7,6 +7,7 @@ import type { Inputs } from "../../commands/request.js";
 import { type MintRequest, mintRequest } from "../../events/grants.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
 import type { Presentation } from "../../events/requests.js";
+import { controlReplayers } from "./control-replayers.js";
 
 /** How to make again the decision that ends with an event of one type. */
 export interface Replayer<Type extends EventType = EventType> {
@@ -69,6 +70,7 @@ const replayers: { readonly [Type in EventType]?: Replayer<Type> } = {
   SandboxRefused: opening,
   CapabilityCalled: call,
   CapabilityRefused: call,
+  ...controlReplayers,
 };
 
 /**

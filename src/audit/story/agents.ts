@@ -59,5 +59,6 @@ export const agentLines: StoryLines = {
   ControlClaimed: (data) => `the watcher of ${member(data)} claimed ${data.control} until ${data.until}`,
   ControlAuthorized: (data) =>
     `${data.control} was authorized as ${data.authorization}, from ${data.findings.local ? "the same" : "another"} host; ${member(data)} is reserved`,
+  ControlRefused: (data) => `${data.control} for ${member(data)} ended ${outcome(data)} when it was checked again`,
   ControlEnded: (data) => `${data.control} for ${member(data)} ended ${outcome(data)}`,
 };

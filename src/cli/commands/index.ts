@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { agentCommands } from "./agent.js";
 import { auditCommands } from "./audit.js";
 import { authCommands } from "./auth.js";
 import { capsCommands } from "./caps.js";
@@ -34,6 +35,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   traceCommand,
   auditCommands,
   ledgerCommands,
+  agentCommands,
   authCommands,
   tenantCommands,
 ];

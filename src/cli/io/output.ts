@@ -83,6 +83,11 @@ function printText(text: string): void {
   });
 }
 
+/** Prints one line of text that may be a user's. Answers false if the reader has gone. */
+export function printLine(text: string): Promise<boolean> {
+  return write(`${terminalText(text)}\n`);
+}
+
 function fields(record: object, prefix: string): Cell[][] {
   const isObject = (value: unknown): value is object => typeof value === "object" && value !== null;
   return Object.entries(record).flatMap(([name, value]: [string, unknown]): Cell[][] => {

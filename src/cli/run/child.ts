@@ -16,6 +16,8 @@ export interface ChildOptions {
   env: Record<string, string>;
   exactEnv: ReadonlyMap<string, Buffer>;
   masker: Masker;
+  /** Called as soon as the program has a pid, which is also that of its session. */
+  started?: ((pid: number) => void) | undefined;
 }
 
 interface Streams {
@@ -76,6 +78,7 @@ async function supervise(options: ChildOptions, streams: Streams): Promise<numbe
   try {
     child = start(options, streams);
     const guard = child.pid === undefined ? undefined : killIfOrphaned(child.pid);
+    if (child.pid !== undefined) options.started?.(child.pid);
     const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
     guard?.kill("SIGKILL");
     return code ?? 128 + constants.signals[signal];

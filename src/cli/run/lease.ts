@@ -1,7 +1,7 @@
 import type { OpParams } from "../../chassis/ops/index.js";
 import type { RunGrantView } from "../../chassis/ops/run-grant-view.js";
 import type { TxcoClient } from "../../client/client.js";
-import { ApiError, type HttpAnswer } from "../../client/transport.js";
+import { type HttpAnswer, isPassing } from "../../client/transport.js";
 import type { Masker } from "../../masking/index.js";
 import { note } from "../session.js";
 
@@ -91,8 +91,7 @@ export class Lease {
       this.#grant = await this.#client.call("delegate/renew", { id: this.#grant.id }, options);
       this.keepRenewing();
     } catch (error) {
-      const passing = error instanceof ApiError && (error.status === 0 || error.status >= 500);
-      if (passing) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
+      if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
       else note(`txco run: the grant is no longer renewed: ${(error as Error).message}`);
     }
   }

@@ -2,18 +2,15 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { chmod, mkdtemp, rm } from "node:fs/promises";
 import { createServer, type IncomingMessage } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { capabilityName } from "../../events/names.js";
 import type { Masker } from "../../masking/index.js";
 import { openedValues, parseAnswer } from "../../sandbox-cli/opening.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
-import { prepareSocketPath } from "../../system/private-socket.js";
+import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
 
 /** Above what the chassis takes, so that its limits are the ones that callers meet. */
 const requestBytesMax = 4 * 1024 * 1024;
-/** A longer TMPDIR leaves no room in a socket's path. */
-const temporaryRootBytesMax = 70;
 const openPath = "/v1/open";
 const capabilityPrefix = "/v1/cap/";
 
@@ -38,8 +35,7 @@ export interface Relay {
 
 /** Serves a child's openings and capability calls on a private socket, so that what it opens is masked too. */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
-  const temporaryRoot = Buffer.byteLength(tmpdir()) > temporaryRootBytesMax ? "/tmp" : tmpdir();
-  const folder = await mkdtemp(join(temporaryRoot, "txco-run-"));
+  const folder = await mkdtemp(join(socketRoot(), "txco-run-"));
   const socketPath = join(folder, "grant.sock");
   const server = createServer(async (request, response) => {
     const { status, headers, body } = await relay(request, options).catch(() => failure(503, "unavailable"));

@@ -6,7 +6,7 @@ import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../commands/delegate.js";
 import { CliError, usageError } from "../io/errors.js";
 import { type Session, unreachableExit } from "../session.js";
-import { checkProgram, runChild } from "./child.js";
+import { type ChildOptions, checkProgram, runChild } from "./child.js";
 import { Lease } from "./lease.js";
 import { type Relay, startRelay } from "./relay.js";
 
@@ -22,8 +22,18 @@ export interface RunFlags extends MintFlags {
   renew?: boolean;
 }
 
+export interface RunHooks extends Pick<ChildOptions, "started"> {
+  /** The program starts once this resolves. By then its sandboxes are open. */
+  admit?(masker: Masker, runToken?: string): Promise<void>;
+}
+
 /** Mints, opens, runs the program as a child and closes the grant. Answers the exit code. */
-export async function runProgram(session: Session, flags: RunFlags, argv: string[]): Promise<number> {
+export async function runProgram(
+  session: Pick<Session, "client">,
+  flags: RunFlags,
+  argv: string[],
+  { admit, started }: RunHooks = {},
+): Promise<number> {
   const allow = [...(flags.sandbox ?? []), ...(flags.allow ?? [])];
   if (allow.length === 0) throw usageError("name what the program may hold, with --sandbox or --allow");
   const unstartable = checkProgram(argv[0] ?? "");
@@ -43,7 +53,8 @@ export async function runProgram(session: Session, flags: RunFlags, argv: string
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
     const env = { ...inheritedEnv(), ...grantEnv(held, token, relay) };
-    exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker }));
+    if (admit !== undefined) await interruption.unless(admit(masker, token));
+    exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker, started }));
     return exitCode;
   } catch (error) {
     throw error instanceof ApiError ? launchFailure(error) : error;

@@ -8,7 +8,7 @@ import { keyOf, required } from "../../projections/table.js";
 import { memberOf, nameKey } from "../../projections/teams.js";
 import { refuseIfSuspended } from "../authority.js";
 import { accept, type Decider, type Decision, type Declined, isDeclined, isoTime, refuse, reply } from "../decision.js";
-import { aboutControl, endingControl } from "./endings.js";
+import { aboutControl } from "./endings.js";
 import { refuseUnlessTyped } from "./modes.js";
 import { namesHeld, refuseAmbiguous } from "./seats.js";
 import { controllerHolds, watchedSpawn } from "./spawns.js";
@@ -27,6 +27,11 @@ const rejected = (reason: ControlReason): Stop => ({ state: "rejected", reason }
 
 function changing(control: string, event: NewEvent): Decision<Control> {
   return accept([event], (after) => required(after.controls, control));
+}
+
+function stopping(control: Control, stop: Stop, claim: string, findings?: Findings): Decision<Control> {
+  const data = { ...aboutControl(control), ...stop, claim, findings, semantics: currentSemantics };
+  return changing(control.id, { type: "ControlRefused", data });
 }
 
 /** What has to hold at the request, again at the claim, and once more in the commit that authorizes the effect. */
@@ -116,7 +121,7 @@ export function claimControl(id: string, claim: string): Decider<Control> {
         : refuse("conflict", `${id} is claimed; only an expired claim is taken over`);
     }
     const stop = recheck(state, control.request, spawn, now);
-    if (stop !== undefined) return changing(id, endingControl(control, stop));
+    if (stop !== undefined) return stopping(control, stop, claim);
     return changing(id, {
       type: "ControlClaimed",
       data: { ...aboutControl(control), claim, until: isoTime(now + claimMs) },
@@ -144,7 +149,7 @@ export function authorizeControl(id: string, findings: Findings): Decider<Contro
     if (closed !== undefined) return closed;
     if (now >= control.claim.until) return refuse("conflict", `the claim on ${id} has expired; claim it again`);
     const stop = recheck(state, control.request, spawn, now) ?? refuseFindings(findings, spawn);
-    if (stop !== undefined) return changing(id, endingControl(control, stop, findings));
+    if (stop !== undefined) return stopping(control, stop, findings.claim, findings);
 
     const effect = { authorization: newId("eff"), findings, apply_by: isoTime(now + spawn.graceMs + applyMarginMs) };
     return changing(id, {

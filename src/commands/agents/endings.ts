@@ -1,5 +1,4 @@
-import type { ControlReason, Findings, SpawnEndCause } from "../../events/controls.js";
-import { currentSemantics } from "../../events/fields.js";
+import type { ControlReason, SpawnEndCause } from "../../events/controls.js";
 import type { EventData, NewEvent } from "../../events/index.js";
 import type { Control } from "../../projections/controls.js";
 import { runKey } from "../../projections/run-grants.js";
@@ -29,8 +28,8 @@ export function aboutSpawn({ id, team, agent, generation }: Spawn): Omit<EventDa
   return { spawn: id, team, agent, generation };
 }
 
-export function endingControl(control: Control, result: Result, findings?: Findings): NewEvent {
-  return { type: "ControlEnded", data: { ...aboutControl(control), ...result, findings, semantics: currentSemantics } };
+export function endingControl(control: Control, result: Result): NewEvent {
+  return { type: "ControlEnded", data: { ...aboutControl(control), ...result } };
 }
 
 export function openControlsOf(state: State, spawn: Spawn): Control[] {

@@ -1,4 +1,4 @@
-import type { Placement, ReportedCause, SpawnTerms } from "../../events/controls.js";
+import { type Placement, provisioningMsMax, type ReportedCause, type SpawnTerms } from "../../events/controls.js";
 import type { Actor, Fingerprint } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
 import type { Spawn } from "../../projections/spawns.js";
@@ -12,8 +12,6 @@ import { aboutSpawn, endingControl, endingSpawn, openControlsOf } from "./ending
 import { refuseUnlessTyped } from "./modes.js";
 import type { NewSeat } from "./roster.js";
 import { actingMember, controllerOf } from "./seats.js";
-
-export const provisioningMsMax = 90_000;
 
 export interface StartSpawn {
   readonly terms: SpawnTerms;

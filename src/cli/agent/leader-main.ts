@@ -1,0 +1,73 @@
+import { LifecycleError } from "../../lifecycle/errors.js";
+import { type Launch, Link } from "../../lifecycle/leader-link.js";
+import { endSession, identify } from "../../lifecycle/processes.js";
+import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
+import { Worker } from "../../lifecycle/worker.js";
+import { Masker } from "../../masking/index.js";
+import { runChild } from "../run/child.js";
+import { type RunFlags, type RunHooks, runProgram } from "../run/run-program.js";
+import { failureOf } from "./failure.js";
+import { paneVariables, variablesWithout } from "./watcher-process.js";
+
+/** The program gets the caller's variables, but for those that describe the terminal that it is in. */
+function takeOn({ env, cwd, grant }: Launch): void {
+  for (const name of Object.keys(variablesWithout(paneVariables))) delete process.env[name];
+  Object.assign(process.env, env, { PWD: cwd }, grant && { TXCO_TOKEN: grant.access.token });
+  process.chdir(cwd);
+}
+
+async function runWithoutGrant(argv: string[], { admit, started }: Required<RunHooks>): Promise<number> {
+  const masker = new Masker([]);
+  await admit(masker);
+  return runChild({ argv, env: variablesWithout(/^TXCO_TOKEN$/), exactEnv: new Map(), masker, started });
+}
+
+async function lead(link: Link): Promise<number> {
+  link.send("hello", { pid: process.pid });
+  const { folder, ...launch } = await link.receive("launch");
+  const worker = Worker.open(folder);
+  const seat = worker && readSeatFile(worker.seatFile);
+  if (worker === undefined || seat === undefined)
+    throw new LifecycleError("not_started", "the spawn was ended by force");
+  takeOn(launch);
+
+  const hooks: Required<RunHooks> = {
+    async admit(masker, runToken) {
+      masker.add(Buffer.from(seat.token));
+      link.send("prepared", { runToken });
+      await link.receive("go");
+    },
+    started(pid) {
+      worker.write("program", identify(pid));
+      link.send("started", {});
+    },
+  };
+  const { argv, grant } = launch;
+  const exitCode = await (grant === undefined
+    ? runWithoutGrant(argv, hooks)
+    : runProgram({ client: clientOf(grant.access) }, grant.flags as RunFlags, argv, hooks));
+
+  const program = worker.read("program");
+  if (program === undefined) {
+    throw new LifecycleError(
+      "not_started",
+      `the program could not be started (exit ${exitCode}); check its #! line`,
+      exitCode,
+    );
+  }
+  worker.write("exit", exitCode);
+  // What the program left behind may hold its secrets. A teardown that is under way sees to that itself.
+  if (worker.read("ending") === undefined) await endSession(program, worker.record.graceMs);
+  return exitCode;
+}
+
+const link = Link.connect(process.argv[2] ?? "");
+try {
+  process.exitCode = await lead(link);
+} catch (error) {
+  const failure = failureOf(error);
+  link.send("failed", failure);
+  process.exitCode = failure.exitCode;
+} finally {
+  link.close();
+}

@@ -1,0 +1,58 @@
+import { createHmac } from "node:crypto";
+import { readFileSync } from "node:fs";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { TxcoClient } from "../client/client.js";
+import { parseBearer } from "../keys/bearer.js";
+import { errnoOf, LifecycleError } from "./errors.js";
+
+/** A credential, with the way to the chassis that issued it. */
+export const access = z.object({
+  url: z.url({ protocol: /^https?$/ }),
+  tenant: z.string(),
+  ca_file: z.string().optional(),
+  token: z.string(),
+});
+export type Access = z.infer<typeof access>;
+
+export function clientOf({ url, tenant, ca_file, token }: Access): TxcoClient {
+  return new TxcoClient({ url, tenant, token, ca: ca_file && readFileSync(ca_file) });
+}
+
+function parseSeat(text: string): Access | undefined {
+  try {
+    const seat = access.parse(JSON.parse(text));
+    return parseBearer(seat.token)?.label === "seat" ? seat : undefined;
+  } catch {
+    // The parser's own message would quote the file.
+    return undefined;
+  }
+}
+
+/** Undefined if the file is missing or empty. */
+export function readSeatFile(path: string): Access | undefined {
+  let text: string;
+  try {
+    text = readFileSync(path, "utf8").trim();
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT") return undefined;
+    throw new LifecycleError("no_seat", `the seat file ${path} cannot be read (${errnoOf(error)})`, 2);
+  }
+  if (text === "") return undefined;
+  const seat = parseSeat(text);
+  if (seat === undefined) throw new LifecycleError("no_seat", `${path} is not a seat file; name another file`, 2);
+  return seat;
+}
+
+export function writeSeatFile(path: string, seat: Access): void {
+  writeFileAtomic.sync(path, `${JSON.stringify(seat)}\n`, { mode: 0o600 });
+}
+
+export function seatIdOf({ token }: Access): string {
+  return parseBearer(token)?.id ?? "";
+}
+
+/** The controller's capability for one spawn. It is derived, so there is nothing more to store, copy or lose. */
+export function controlCapability({ token }: Access, spawn: string): string {
+  return createHmac("sha256", token).update(`control ${spawn}`).digest("base64url");
+}
