@@ -6,11 +6,9 @@ import { Refused } from "../ledger/errors.js";
 import { deploymentOf } from "../projections/stacks.js";
 import { formatProblem, lintStacks, type StackFiles } from "../stacks/index.js";
 import type { OpContext } from "./op.js";
+import { refusePastedSecrets } from "./pasted-secrets.js";
 import { knownOps } from "./rule-ops.js";
-import type { Tenant } from "./tenant.js";
 
-/** A shorter value could be in a file by chance. */
-const searchedSecretBytesMin = 16;
 const problemsShownMax = 20;
 const partsInFlightMax = 256;
 const attemptsMax = 8;
@@ -46,7 +44,7 @@ async function applyOnce(context: OpContext, { stacks, prune }: Application): Pr
   });
 
   // This comes before lint, whose messages may quote a few characters of a file.
-  await refuseStoredSecrets(context.tenant, stacks);
+  await refusePastedSecrets(context.tenant, stacks);
   const problems = lintStacks({ ...kept, ...stacks }, knownOps);
   const errors = problems.filter(({ severity }) => severity === "error").slice(0, problemsShownMax);
   if (errors.length > 0)
@@ -80,21 +78,5 @@ async function storeFiles(context: OpContext, texts: readonly string[]): Promise
   });
   while (parts.length > 0) {
     await Promise.all(parts.splice(0, partsInFlightMax).map((part) => context.submit(storeFilePart(part))));
-  }
-}
-
-/** Files go into events, which can never be erased. */
-async function refuseStoredSecrets({ ledger, values }: Tenant, stacks: Stacks): Promise<void> {
-  const files = Object.entries(stacks).flatMap(([stack, texts]) =>
-    Object.entries(texts).map(([path, text]) => ({ name: `${stack}/${path}`, text: text.replaceAll("\r\n", "\n") })),
-  );
-  for (const [key, ref] of await ledger.read((state) => state.secretValues.scan())) {
-    const value = (await values.find(ref))?.reveal().toString().replaceAll("\r\n", "\n").trim() ?? "";
-    if (Buffer.byteLength(value) < searchedSecretBytesMin) continue;
-    const file = files.find(({ text }) => text.includes(value));
-    if (file === undefined) continue;
-    const line = file.text.slice(0, file.text.indexOf(value)).split("\n").length;
-    const problem = `${file.name}:${line} holds the value of the secret ${key.split(" ")[0]}`;
-    throw new Refused("invalid_arg", `nothing was applied: ${problem}; name the secret instead, and rotate it`);
   }
 }

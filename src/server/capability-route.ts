@@ -10,8 +10,10 @@ import { fail, presentationErrors } from "./presentation-errors.js";
 import { runBearer } from "./run-token-auth.js";
 
 const callParams = z.object({ name: capabilityName });
-// The usual message would name the other keys, which are the caller's data.
-const callBody = z.strictObject({ input: outsideInput }, { error: 'the body must be {"input": {…}}' });
+// A strict object's message would name the other keys, which are the caller's data.
+const callBody = z
+  .looseObject({ input: outsideInput })
+  .refine((body) => Object.keys(body).every((key) => key === "input"), { error: 'the body must be {"input": {…}}' });
 
 const error = z.object({ code: z.string(), message: z.string().optional(), status: z.number().optional() });
 const schema = {

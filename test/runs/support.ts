@@ -37,7 +37,7 @@ export async function startService({ held = false, answer = () => ({}) } = {}) {
     calls.push(call);
     server.emit("call");
     await released;
-    response.setHeader("content-type", "application/json").end(JSON.stringify(answer(call)));
+    response.setHeader("content-type", "application/json").end(JSON.stringify(await answer(call)));
   });
   servers.push(server);
   await once(server.listen(0, "127.0.0.1"), "listening");
