@@ -10,6 +10,8 @@ import { identify } from "./questions/identify.js";
 import { releases } from "./questions/releases.js";
 import { trace } from "./questions/trace.js";
 import { periodOf, type When } from "./questions/when.js";
+import { reportPart } from "./report/part.js";
+import { scopeOfReport } from "./report/scope.js";
 
 async function bodies(
   index: AuditIndex,
@@ -36,6 +38,8 @@ export const jobs = {
   exposure,
   findings,
   identify,
+  scopeOfReport,
+  reportPart,
   lookBack,
   spending,
   stretch: (index: AuditIndex, when: When, now: number): Stretch => periodOf(index, when, now).stretch,

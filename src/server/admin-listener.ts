@@ -7,7 +7,7 @@ import { keepIndexed } from "./audit/service.js";
 import { backupRoute } from "./backup-route.js";
 import { requireCredential } from "./bearer-auth.js";
 import { capabilityRoute } from "./capability-route.js";
-import { exportRoute } from "./export-route.js";
+import { downloadRoutes } from "./download-routes.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
 import { createListener, type Tls } from "./listener.js";
@@ -39,7 +39,7 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
     requireCredential(scope, chassis);
     opRoutes(scope, chassis);
-    exportRoute(scope, chassis);
+    downloadRoutes(scope, chassis);
     backupRoute(scope, chassis);
     feedRoutes(scope, chassis);
   };

@@ -19,6 +19,7 @@ import { leafHash } from "../ledger/merkle.js";
 import { onlyRow } from "../projections/ledger.js";
 import { rows } from "../projections/table.js";
 import { auditOf } from "./audit/service.js";
+import { defineDownload } from "./download.js";
 
 const headView = z.object({
   origin: z.string(),
@@ -189,3 +190,16 @@ export const ledgerOps = {
     },
   }),
 };
+
+export const exportDownload = defineDownload({
+  ...anyLedger,
+  summary: "Stream every event's exact line. The headers Txco-Checkpoint (in base64) and Txco-Key vouch for them.",
+  params: noParams,
+  async run(_params, context) {
+    const { ledger } = context.tenant;
+    const head = await headAfter(context, { type: "LedgerExported", data: {} });
+    const { checkpoint, key } = signHead(ledger, head);
+    const headers = { "txco-checkpoint": Buffer.from(checkpoint).toString("base64"), "txco-key": key };
+    return { headers, lines: scannerOf(context.chassis).lines(ledger, head) };
+  },
+});

@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { csvLine, printList, printRecord } from "../../src/cli/io/output.ts";
+import { printList, printRecord } from "../../src/cli/io/output.ts";
 import { terminalText } from "../../src/cli/io/terminal-text.ts";
+import { csvLines } from "../../src/system/csv.ts";
 import { onTerminal, programUsing, watchProcess } from "../support/module-process.ts";
 import { lacks } from "../support/scratch.ts";
 
@@ -59,7 +60,7 @@ test.each([1, 499, 500, 501, 1001])("JSON holds each of %i items once and unchan
 });
 
 test("CSV keeps formulas as text, and numbers as numbers", () => {
-  expect(csvLine(["=1+1", "+1", "-1", "@a", "\tx", "a;=1", 'a"\n', -1, false, undefined])).toBe(
+  expect(csvLines([["=1+1", "+1", "-1", "@a", "\tx", "a;=1", 'a"\n', -1, false, undefined]])).toBe(
     `'=1+1,'+1,'-1,'@a,"'\tx","a;=1","a""\n",-1,false,\n`,
   );
 });

@@ -29,20 +29,19 @@ export async function readKeptFile(file: string): Promise<string> {
   return `${lines.map((line) => line.trimEnd()).join("\n")}\n`;
 }
 
-/** `kind` says what the file should be, such as "a receipt from txco ledger prove". */
-export async function readKeptJson<Schema extends z.ZodType>(
-  file: string,
+/** `complaint` says what the text fails to be, should it not fit. */
+export function parseKeptJson<Schema extends z.ZodType>(
+  text: string,
   schema: Schema,
-  kind: string,
-): Promise<z.output<Schema>> {
-  const text = await readKeptFile(file);
+  complaint: string,
+): z.output<Schema> {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch {
-    throw new ProofFailure(`${file} is not JSON, so it is not ${kind}`);
+    throw new ProofFailure(`${complaint}: it is not one JSON document`);
   }
   const parsed = schema.safeParse(value);
-  if (!parsed.success) throw new ProofFailure(`${file} is not ${kind}: ${describeIssues(parsed.error)}`);
+  if (!parsed.success) throw new ProofFailure(`${complaint}: ${describeIssues(parsed.error)}`);
   return parsed.data;
 }

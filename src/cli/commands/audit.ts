@@ -6,6 +6,7 @@ import { holdersCommand } from "../audit/holders.js";
 import { identifyCommand } from "../audit/identify.js";
 import { releasesCommand } from "../audit/releases.js";
 import { backtestCommand, replayCommand } from "../audit/replay.js";
+import { reportCommand } from "../audit/report.js";
 import { addCommand } from "../session.js";
 
 /** In the order that `--help` shows. */
@@ -18,6 +19,7 @@ const subcommands: readonly ((audit: Command) => void)[] = [
   identifyCommand,
   backtestCommand,
   findingsCommand,
+  reportCommand,
 ];
 
 export function auditCommands(program: Command): void {

@@ -1,11 +1,9 @@
-import { stringify } from "csv-stringify/sync";
+import { type Cell, csvLines } from "../../system/csv.js";
 import { batches } from "./batches.js";
 import { CliError } from "./errors.js";
 import { terminalText } from "./terminal-text.js";
 
 export type Format = "table" | "json" | "jsonl" | "csv";
-
-type Cell = string | number | boolean | undefined;
 
 export interface Column<T> {
   header: string;
@@ -54,7 +52,7 @@ function layoutOf<T>(format: Format, columns: Column<T>[], empty: string): Layou
     case "csv": {
       const shown = (cell: Cell): Cell =>
         process.stdout.isTTY && typeof cell === "string" ? terminalText(cell) : cell;
-      return { start: csvLine(headers), items: (batch) => csvLines(batch.map((item) => cells(item).map(shown))) };
+      return { start: csvLines([headers]), items: (batch) => csvLines(batch.map((item) => cells(item).map(shown))) };
     }
     case "table": {
       const widths: number[] = [];
@@ -114,20 +112,6 @@ function aligned(rows: Cell[][], widths: number[]): string {
 /** The escapes of `terminalText` are JSON's own, so a parser reads the same value and a terminal obeys none of it. */
 function jsonText(value: unknown): string {
   return terminalText(JSON.stringify(value));
-}
-
-/** One CSV record with its line ending. Text that a spreadsheet would run as a formula gets a leading `'`. */
-export function csvLine(cells: readonly Cell[]): string {
-  return csvLines([[...cells]]);
-}
-
-function csvLines(rows: Cell[][]): string {
-  return stringify(rows, {
-    escape_formulas: true,
-    // Some spreadsheets also split at these, which would start a new cell inside the text.
-    quoted_match: /[\r\t;]/,
-    cast: { boolean: String, number: (value) => ({ value: String(value), escape_formulas: false }) },
-  });
 }
 
 /** Resolves once the text is taken: false if the reader has gone, as `head` does. */

@@ -1,9 +1,9 @@
 import { type Download, writeExport } from "../../audit/proof/export-writer.js";
 import type { TxcoClient } from "../../client/client.js";
-import { CliError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import type { Session } from "../session.js";
 import { headFields } from "./outcome.js";
+import { saving } from "./saving.js";
 
 async function download(client: TxcoClient): Promise<Download> {
   const response = await client.stream("/ledger/export", { body: "{}" });
@@ -14,16 +14,6 @@ async function download(client: TxcoClient): Promise<Download> {
 export async function exportLedger(session: Session, out: string): Promise<void> {
   const { client } = session;
   const meter = progress("exporting");
-  try {
-    session.record({ out, ...headFields(await writeExport(out, () => download(client), meter.update)) });
-  } catch (error) {
-    const { code, syscall } = error as NodeJS.ErrnoException;
-    if (syscall !== undefined) throw new CliError("output_failed", `${out} cannot be written (${code}); check --out`);
-    if (code !== "ECONNRESET") throw error;
-    // A stream cannot say why it broke. If a fault stopped the ledger, this call's refusal names the place.
-    await client.call("ledger/status", {});
-    throw new CliError("unavailable", "the export was cut short, and nothing was written; try again");
-  } finally {
-    meter.end();
-  }
+  const written = writeExport(out, () => download(client), meter.update).finally(meter.end);
+  session.record({ out, ...headFields(await saving(client, out, written)) });
 }

@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { exportedLines, exportFiles, openExport, openKept } from "../../audit/proof/export-folder.js";
 import { ProofFailure } from "../../audit/proof/failure.js";
-import { readKeptJson, unreadable } from "../../audit/proof/kept-file.js";
+import { parseKeptJson, readKeptFile, unreadable } from "../../audit/proof/kept-file.js";
 import { checkReceipt, receiptSchema } from "../../audit/proof/receipt.js";
+import { manifestFile, pageFile } from "../../audit/report/sections.js";
 import { usageError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import { events, type Outcome, type Trust } from "./outcome.js";
@@ -36,7 +39,8 @@ async function verifyExport(folder: string, trust: Trust): Promise<Outcome> {
 async function verifyReceipt(file: string, trust: Trust): Promise<Outcome> {
   if (trust.since !== undefined)
     throw usageError("--since needs the live ledger or an export; a receipt has one event");
-  const receipt = await readKeptJson(file, receiptSchema, "a receipt (for an export or a report, name its folder)");
+  const complaint = `${file} is not a receipt (for an export or a report, name its folder)`;
+  const receipt = parseKeptJson(await readKeptFile(file), receiptSchema, complaint);
   const head = checkReceipt(receipt, trust.key);
   const { position, event } = receipt;
   const summary = `this event is verified to be at position ${position}: ${event}`;
@@ -44,9 +48,40 @@ async function verifyReceipt(file: string, trust: Trust): Promise<Outcome> {
   return { checked: "receipt", head, summary, details, caveats: keyCaveats(trust, "receipt") };
 }
 
-/** Checks what is at `path` with no chassis and no master key. */
-export async function verifyFiles(path: string, exported: string | undefined, trust: Trust): Promise<Outcome> {
+/** The export is verified by itself first, so that no row is ever computed from an altered event. */
+async function verifyReport(folder: string, exported: string | undefined, trust: Trust): Promise<Outcome> {
+  if (exported === undefined && trust.since !== undefined) throw usageError("--since needs the report's export too");
+  const { checkReport } = await import("../../audit/report/check.js");
+  const report = await checkReport(folder, trust.key);
+  const { period, positions, reconciliation } = report.manifest;
+  const passed = {
+    checked: "report",
+    head: report.head,
+    details: { period, positions, reconciliation, recomputed: exported !== undefined },
+  } as const;
+  const summary = `the report of ${period.from} to ${period.to} is verified against its signed manifest`;
+  const caveats = keyCaveats(trust, "report");
+  if (exported === undefined) {
+    const advice = `To compute its rows again from the events, name an export too: txco ledger verify ${folder} EXPORT`;
+    return { ...passed, summary: `${summary}.`, caveats: [...caveats, advice] };
+  }
+
+  const { kept, head } = await verifyExport(exported, trust);
+  const { recomputeReport } = await import("../../audit/report/recompute.js");
+  const meter = progress("recomputing");
+  const source = await openExport(exported, trust.key);
+  await recomputeReport(report, source, (done) => meter.update(done, report.head.size)).finally(meter.end);
+  const recomputed = `${summary}, and every row was recomputed from the export's ${events(head.size)}.`;
+  return { ...passed, kept, summary: recomputed, caveats };
+}
+
+/** Checks what is at `path` with no chassis and no master key. A report and its export may come in either order. */
+export async function verifyFiles(path: string, second: string | undefined, trust: Trust): Promise<Outcome> {
   const found = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
-  if (exported !== undefined) throw usageError(`${path} is not a report, so it takes no export; name one path`);
-  return found.isDirectory() ? verifyExport(path, trust) : verifyReceipt(path, trust);
+  const holds = (folder: string, name: string): boolean => existsSync(join(folder, name));
+  const isReport = (folder: string): boolean => holds(folder, manifestFile) || holds(folder, pageFile);
+  if (isReport(path)) return verifyReport(path, second ?? (holds(path, exportFiles.events) ? path : undefined), trust);
+  if (second === undefined) return found.isDirectory() ? verifyExport(path, trust) : verifyReceipt(path, trust);
+  if (isReport(second)) return verifyReport(second, path, trust);
+  throw usageError(`neither path is a report's folder, which holds ${manifestFile}; verify one thing at a time`);
 }

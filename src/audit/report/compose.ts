@@ -1,0 +1,58 @@
+import { createHash, hash } from "node:crypto";
+import { type Cell, csvLines } from "../../system/csv.js";
+import type { Stretch } from "../index/segments.js";
+import type { Basis, FileEntry } from "./manifest.js";
+import { renderPage, type Table } from "./page.js";
+import { addTotal, type Part, type PartAsked, type Total } from "./part.js";
+import { csvFile, pageFile, type SectionName, sectionNames, sections, shownRowsMax } from "./sections.js";
+
+/** Bounds a part's memory, and how long other audit questions wait behind one. */
+const eventsPerPartMax = 4096;
+/** These describe the period as a whole, so they come in one part. */
+const wholeSections: readonly SectionName[] = ["holders", "findings"];
+
+/** More of a file's text. */
+export interface Piece {
+  readonly file: string;
+  readonly text: string;
+}
+
+function* stretchesOf(section: SectionName, { first, last }: Stretch): Generator<Stretch> {
+  if (wholeSections.includes(section)) return yield { first, last };
+  for (let start = first; start <= last; start += eventsPerPartMax) {
+    yield { first: start, last: Math.min(last, start + eventsPerPartMax - 1) };
+  }
+}
+
+/**
+ * Makes a report's CSVs and then its page, and enters each in `files` as it ends.
+ * The same basis and events always give the same bytes.
+ */
+export async function* compose(
+  basis: Basis,
+  partOf: (asked: PartAsked) => Promise<Part>,
+  files: Record<string, FileEntry>,
+): AsyncGenerator<Piece> {
+  const terms = { end: Date.parse(basis.period.to), unusedDays: basis.query.unused_days };
+  const tables: Table[] = [];
+  for (const section of sectionNames) {
+    const file = csvFile(section);
+    const table = { section, rows: 0, shown: [] as Cell[][], totals: new Map<string, Total>() };
+    const header = csvLines([[...sections[section].columns]]);
+    const digest = createHash("sha256").update(header);
+    yield { file, text: header };
+    for (const stretch of stretchesOf(section, basis.positions)) {
+      const { csv, rows, shown, totals } = await partOf({ section, stretch, ...terms });
+      table.rows += rows;
+      table.shown.push(...shown.slice(0, shownRowsMax - table.shown.length));
+      for (const [key, total] of totals) addTotal(table.totals, key, total);
+      digest.update(csv);
+      yield { file, text: csv };
+    }
+    tables.push(table);
+    files[file] = { sha256: digest.digest("hex"), rows: table.rows };
+  }
+  const text = renderPage(basis, tables);
+  files[pageFile] = { sha256: hash("sha256", text) };
+  yield { file: pageFile, text };
+}

@@ -1,0 +1,33 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import { actor, instant } from "../../events/fields.js";
+import { signedHead } from "../proof/signed-head.js";
+import { reportQuery, reportScope } from "./scope.js";
+import { contentFiles } from "./sections.js";
+
+export const reportFormat = "txco-report/1";
+
+const fileEntry = z.strictObject({ sha256: z.string().length(64), rows: z.int().optional() });
+export type FileEntry = z.infer<typeof fileEntry>;
+
+export const manifestSchema = z.strictObject({
+  format: z.literal(reportFormat),
+  version: z.string(),
+  tenant: z.string(),
+  issued_at: instant,
+  rid: z.string(),
+  operator: actor.extend({ label: z.string().optional() }),
+  query: reportQuery,
+  ...reportScope.shape,
+  ...signedHead.shape,
+  files: z.record(z.enum(contentFiles), fileEntry),
+});
+export type Manifest = z.infer<typeof manifestSchema>;
+
+/** All that a report is made from, besides the events. */
+export type Basis = Omit<Manifest, "files">;
+
+/** What the checkpoint key signs. Its first line is no origin, so it cannot pass for a checkpoint. */
+export function statementOf(manifestText: string): string {
+  return `txco-ledger report manifest\nsha256 ${hash("sha256", manifestText)}\n`;
+}

@@ -1,0 +1,78 @@
+import type { Cell } from "../../system/csv.js";
+
+/** The tables of a report. Each is a CSV file of these columns, of which the page shows some. */
+export const sections = {
+  findings: {
+    title: "Findings",
+    about: "What deserves a decision, most urgent kind first: incidents in the period, and conditions at its end.",
+    columns: ["kind", "position", "at", "principal", "name", "grant", "finding"],
+    shown: ["kind", "at", "principal", "finding"],
+  },
+  holders: {
+    title: "Holders",
+    about: "Each standing grant in force at the end of the period. A disabled principal is handed nothing.",
+    columns: [
+      ...["principal", "kind", "name", "stack", "grant", "position", "granted_at", "granted_by", "reason"],
+      ...["disabled", "last_use", "uses"],
+    ],
+    shown: ["principal", "name", "granted_at", "granted_by", "reason", "disabled", "last_use"],
+  },
+  changes: {
+    title: "Changes",
+    about: "Each change to grants, principals, credentials, secrets, rules and keys.",
+    columns: ["position", "at", "type", "by", "principal", "name", "reason", "description"],
+    shown: ["position", "at", "description"],
+  },
+  releases: {
+    title: "Releases",
+    about: "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
+    columns: [
+      ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
+      ...["node_class", "stack", "overrode", "rule", "target"],
+    ],
+    totalledBy: ["name", "kind", "principal"],
+  },
+  refusals: {
+    title: "Refusals",
+    about: "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
+    columns: ["position", "at", "type", "principal", "run", "grant", "sandboxes", "name", "reason", "times", "rid"],
+    totalledBy: ["principal", "name", "reason"],
+  },
+  "audit-access": {
+    title: "Access to the ledger",
+    about: "Exports, reports, receipts and audit questions.",
+    columns: ["position", "at", "type", "by", "description"],
+    totalledBy: ["by", "type"],
+  },
+} as const satisfies Record<string, Section>;
+
+export interface Section {
+  readonly title: string;
+  readonly about: string;
+  readonly columns: readonly string[];
+  /** The page lists rows with these columns, or else counts the rows that are alike in `totalledBy`. */
+  readonly shown?: readonly string[];
+  readonly totalledBy?: readonly string[];
+}
+
+export type SectionName = keyof typeof sections;
+export const sectionNames = Object.keys(sections) as SectionName[];
+
+export type Row<Name extends SectionName = SectionName> = {
+  readonly [Column in (typeof sections)[Name]["columns"][number]]?: Cell | null;
+};
+
+/** The page says how many it leaves out, and the CSV has them all. */
+export const shownRowsMax = 1000;
+
+export const pageFile = "report.html";
+export const manifestFile = "manifest.json";
+export const signatureFile = "manifest.sig";
+
+export function csvFile(section: SectionName): string {
+  return `${section}.csv`;
+}
+
+/** The files that a manifest vouches for. */
+export const contentFiles = [...sectionNames.map(csvFile), pageFile];
+export const reportFiles = [...contentFiles, signatureFile, manifestFile];
