@@ -78,7 +78,7 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   expect(await node.client.call("delegate/get", { id: grant.id }, { stack })).toMatchObject({ live: false });
   expect((await node.client.call("audit/releases", {})).items).toEqual([]);
   const holders = await node.client.call("audit/holders", { secret: "GITHUB_PAT" });
-  expect(holders.items).toMatchObject([{ principal, run_grants: [] }]);
+  expect(holders.items).toMatchObject([{ principal, live_run_grants: [] }]);
   expect(await open(node, (await mintToken(node.client)).token)).toMatchObject({ status: 200, value: secretValue });
   expect(await node.client.call("tenant/create", { name: "newer" })).toMatchObject({ created: true, status: "active" });
 
