@@ -36,6 +36,7 @@ test("on a random history, the checks that explain works out agree with every re
     const decision = await explain(tenant, { position });
     const where = JSON.stringify(decision);
     expect(decision.verdict, where).toBe(type.endsWith("Refused") ? "refuse" : "allow");
+    expect(where).not.toContain("audit replay");
     expect(decision.fixes.length > 0, where).toBe(decision.verdict === "refuse");
     const refusedOutright = decision.verdict === "refuse" && decision.requests.length === 0;
     expect(

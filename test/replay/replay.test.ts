@@ -185,6 +185,8 @@ describe("txco audit replay", () => {
     expect(live.code).toBe(1);
     expect(live.stdout).toMatch(/2 matched, 1 mismatched, 0 unverifiable/);
     expect(live.stderr).toContain(`txco audit explain @${position}`);
+    const [explained] = (await tenant.client.call("audit/explain", { position })).items;
+    expect(explained.outcome.at(-1)).toMatch(/allowed although a check fails/);
 
     const { code, stdout } = await offline([await exported(tenant), "--json"]);
     expect(code).toBe(1);

@@ -47,13 +47,22 @@ function repeats({ outcome: { data } }: Found, repeat: LedgerEvent<"RefusalsRepe
   return "reason" in data && "grant" in data && data.grant === repeat.data.grant && data.reason === repeat.data.reason;
 }
 
+/** The checks are worked out from the events, and the verdict is the record's, so a dishonest record can show here. */
+function flagged(explanation: Explanation): Explanation {
+  const { verdict, checks, requests, outcome } = explanation;
+  const binding = [...checks, ...requests.flatMap((request) => (request.rules?.rule ? [] : request.checks))];
+  if (verdict === "refuse" || binding.every((check) => check.passed)) return explanation;
+  const warning = "This was recorded as allowed although a check fails and no rule overrode it; see: txco audit replay";
+  return { ...explanation, outcome: [...outcome, warning] };
+}
+
 async function explainOne(
   archive: Archive,
   found: Found,
   known?: LedgerEvent<"RefusalsRepeated">,
 ): Promise<Explanation> {
   const { explainer, outcome, events } = found;
-  const explanation = await explainer(archive.before((events[0] ?? outcome).position), outcome, events);
+  const explanation = flagged(await explainer(archive.before((events[0] ?? outcome).position), outcome, events));
   const repeat = known ?? (await archive.before(archive.size).last<"RefusalsRepeated">(subjects.repeats(outcome.rid)));
   if (repeat === undefined || !repeats(found, repeat)) return explanation;
   const times = `${repeat.data.count} more ${repeat.data.count === 1 ? "time" : "times"}`;

@@ -14,6 +14,8 @@ import { disabledCheck, liveCheck, mintCommand, standingCheck, tenantCheck } fro
 
 type Outcome = MintEvent | LedgerEvent<"MintRefused">;
 
+const sandboxesNamedMax = 20;
+
 async function keyCheck(past: Past, { actor, data }: Outcome): Promise<Check[]> {
   const used = data.idempotency_key && past.today.mintKeys.get(keyOf(actor.id ?? "", data.idempotency_key));
   const earlier = used && used.request !== canonicalRequest(data) && (await past.mintOf(used.grant));
@@ -50,10 +52,15 @@ async function sandboxesThen(past: Past, { stack: minter, allow }: MintRequest):
   const sandboxes = allow.flatMap((name) => declared.get(name) ?? []);
   const missing = allow.filter((name) => !declared.has(name));
   if (missing.length > 0) {
-    const has = declarations.map(({ name }) => name).join(", ") || "none";
+    const has =
+      declarations
+        .slice(0, sandboxesNamedMax)
+        .map(({ name }) => name)
+        .join(", ") || "none";
+    const more = declarations.length > sandboxesNamedMax ? ", and more" : "";
     const wanted = missing.map((name) => `${stack}/SANDBOXES/${name}.yaml`).join(" and ");
     const fix = { text: `Check the name, or add ${wanted} and apply it.`, command: txco(past, "apply") };
-    const detail = `the stack ${stack} declared no sandbox ${missing.join(", ")} (it had: ${has})`;
+    const detail = `the stack ${stack} declared no sandbox ${missing.join(", ")} (it had: ${has}${more})`;
     return [failed("sandbox", detail, [event], fix), sandboxes];
   }
   if (resourcesOf(sandboxes).length > resourcesPerGrantMax) {

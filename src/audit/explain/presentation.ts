@@ -4,7 +4,7 @@ import { secretLabel, work } from "../story/line.js";
 import { reasonInWords } from "../story/requests.js";
 import { failed, type MintEvent, type Past, passed } from "./past.js";
 import { requestChecks } from "./request-checks.js";
-import { explainRuling, rulingFixes } from "./ruling.js";
+import { explainRuling, isRulesRefusal, rulingFixes } from "./ruling.js";
 import type { Check, Explanation, Fix, RequestExplained } from "./shapes.js";
 import { liveCheck, mintAnew, tenantCheck } from "./shared-checks.js";
 
@@ -58,7 +58,7 @@ async function explainRequests(
     if (event.type !== "RequestDecided") continue;
     const { kind, name, sandbox, env, proposal, verdict, reason } = event.data;
     const paid = explained.some((other) => other.sandbox === sandbox && other.name === name);
-    const checks = await requestChecks({ past, mint, request: event.data, spent, lastSpend: [last], paid });
+    const checks = await requestChecks({ past, mint, request: event.data, spent, lastSpend: last, paid });
     const rules = event.data.rules && (await explainRuling(past, event.data, event.data.rules));
     const next = events[index + 1];
     const charged = next?.type === "BudgetCharged" ? next : undefined;
@@ -98,6 +98,14 @@ function fixesOf(past: Past, events: readonly LedgerEvent[], checks: Check[], la
   return [...byRules, ...[...checks, ...(last?.checks ?? [])].flatMap(({ fix }) => fix ?? [])];
 }
 
+function whyRefused(reason: RefusalReason, checks: Check[], last?: RequestExplained): string {
+  if (last?.rules && isRulesRefusal(reason)) {
+    const { detail, note } = last.rules;
+    return note === undefined ? detail : `${detail} (${JSON.stringify(note)})`;
+  }
+  return [...checks, ...(last?.checks ?? [])].find((check) => !check.passed)?.detail ?? reasonInWords[reason];
+}
+
 /** Explains an opening or a capability call. */
 export async function explainPresentation(
   past: Past,
@@ -122,14 +130,12 @@ export async function explainPresentation(
   const requests = mint ? await explainRequests(past, mint, events) : [];
   const act = "sandboxes" in data ? `open ${data.sandboxes.join(", ")}` : `call ${data.name}`;
   const last = requests.at(-1);
-  const why = [...checks, ...(last?.checks ?? [])].find((check) => !check.passed)?.detail;
-  const byRules = reason?.startsWith("rule") || reason === "held";
   return {
     kind: "sandboxes" in data ? "opening" : "call",
     position: outcome.position,
     at: outcome.at,
     summary: reason
-      ? `${work(data)} could not ${act}: ${(byRules ? last?.rules?.detail : why) ?? reasonInWords[reason]}.`
+      ? `${work(data)} could not ${act}: ${whyRefused(reason, checks, last)}.`
       : `${work(data)} was allowed to ${act}.`,
     verdict: reason ? "refuse" : "allow",
     reason,

@@ -1,7 +1,7 @@
 import { fallbackCapabilityStack } from "../../commands/capability-call.js";
 import { catalogueOf } from "../../commands/catalogue.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
-import type { EventData } from "../../events/index.js";
+import type { EventData, LedgerEvent } from "../../events/index.js";
 import { appStack } from "../../events/names.js";
 import { resourceOf, resourcesOf } from "../../projections/run-grants.js";
 import { liveSecret, secretFor } from "../../projections/secrets.js";
@@ -17,7 +17,7 @@ export interface Asked {
   readonly mint: MintEvent;
   readonly request: EventData<"RequestDecided">;
   readonly spent: number;
-  readonly lastSpend: Parameters<typeof passed>[2];
+  readonly lastSpend: LedgerEvent | undefined;
   /** Another variable of the sandbox has paid for this secret. */
   readonly paid: boolean;
 }
@@ -82,7 +82,7 @@ async function pull({ past, mint, request: { name, secret } }: Asked): Promise<C
   const policy = event?.type === "SecretPolicySet" ? event.data.pull : "none";
   const causes = [event?.type === "SecretPolicySet" ? event : await past.last(subjects.secret({ name, ...secret }))];
   const facts = `the pull policy of ${name} was "${policy}"`;
-  if (admits(policy)) return [passed("pull", `${facts}, and the grant was for a node that is ${node_class}`, causes)];
+  if (admits(policy)) return [passed("pull", `${facts}, and the node was ${node_class}`, causes)];
 
   const scope = secret.scope === tenantScope ? "" : ` --stack ${secret.scope.slice("stack:".length)}`;
   const command = txco(past, `secrets policy ${name} --pull ${node_class === "reviewed" ? "reviewed" : "any"}${scope}`);
@@ -100,9 +100,9 @@ async function pull({ past, mint, request: { name, secret } }: Asked): Promise<C
 function budget({ past, mint, spent, lastSpend, paid }: Asked): Check {
   if (paid) return passed("budget", "another variable of this sandbox had paid for the secret");
   const detail = `the grant had spent ${spent} of its budget of ${mint.data.budget}`;
-  if (spent < mint.data.budget) return passed("budget", detail, lastSpend);
+  if (spent < mint.data.budget) return passed("budget", detail, [lastSpend]);
   const text = "A budget is never topped up, and children's budgets count against it. Mint with a larger one.";
-  return failed("budget", detail, lastSpend ?? [], mintAnew(past, mint, text, { budget: 2 * mint.data.budget }));
+  return failed("budget", detail, [lastSpend], mintAnew(past, mint, text, { budget: 2 * mint.data.budget }));
 }
 
 /** In the order in which they are reported. */

@@ -22,6 +22,10 @@ const refusals: Partial<Record<RefusalReason, { readonly did: string; readonly a
   },
 };
 
+export function isRulesRefusal(reason: RefusalReason): boolean {
+  return reason in refusals;
+}
+
 function detailOf({ reason, proposal }: Request, rule: string | undefined): string {
   const refusal = reason && refusals[reason];
   if (refusal) return `${rule ?? "the rules"} ${refusal.did}`;

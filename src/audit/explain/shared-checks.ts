@@ -25,9 +25,10 @@ export function mintCommand(past: Past, terms: MintRequest): string {
   return txco(past, `delegate mint ${given.join(" ")}`);
 }
 
-/** A child's terms are bounded by its parent, which may be gone too, so the new grant stands alone. */
+/** A child stays under its parent for as long as that is live. */
 export function mintAnew(past: Past, { data }: MintEvent, text: string, change: Partial<MintRequest> = {}): Fix {
-  return { text, command: mintCommand(past, { ...data, parent: undefined, ...change }) };
+  const parent = past.today.runGrants.get(data.parent ?? "");
+  return { text, command: mintCommand(past, { ...data, parent: parent?.end ? undefined : parent?.id, ...change }) };
 }
 
 export async function tenantCheck(past: Past): Promise<Check> {
