@@ -4,14 +4,17 @@ import { LedgerFault } from "../../ledger/errors.js";
 import { type Source, verifiedCommits } from "../../ledger/history.js";
 import { MerkleTree } from "../../ledger/merkle.js";
 import { readSealed } from "../../ledger/sealed-values.js";
+import type { StoredEvent } from "../../ledger/stores/store.js";
 import type { History } from "./walk.js";
 
-async function* pagesOf(source: Source, head: Head): AsyncGenerator<LedgerEvent[]> {
+/** One at a time, so that each is garbage while it is young. Its commit's tag shows that the writer checked it. */
+function* parsed(events: readonly StoredEvent[]): Generator<LedgerEvent> {
+  for (const { body } of events) yield JSON.parse(body);
+}
+
+async function* pagesOf(source: Source, head: Head): AsyncGenerator<Iterable<LedgerEvent>> {
   const tree = new MerkleTree();
-  // The writer checked each event against its schema, and the commit's tag shows that these are its bytes.
-  for await (const { events } of verifiedCommits(source, tree, head.size)) {
-    yield events.map(({ body }): LedgerEvent => JSON.parse(body));
-  }
+  for await (const { events } of verifiedCommits(source, tree, head.size)) yield parsed(events);
   if (tree.root() !== head.root) throw new LedgerFault(head.size - 1, "the store's history is not this node's");
 }
 

@@ -1,18 +1,17 @@
 import type { Evidence } from "../../commands/grant-rules.js";
 import type { SealedRef } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
-import { MerkleTree } from "../../ledger/merkle.js";
-import { StateFile } from "../../ledger/state-file.js";
 import { applyEvent, type State } from "../../projections/state.js";
 import { leadingTypes, needsOutcome, ownedCount, type Replayer, replayerOf } from "./replayers.js";
+import { ScratchState } from "./scratch-state.js";
 
-const eventsPerStep = 8192;
+const eventsPerStep = 4096;
 /** Above the 128 requests and 128 charges of the largest opening. */
 const heldEventsMax = 512;
 
 /** A ledger's events from the first, and the sealed evidence that is within reach. */
 export interface History {
-  readonly pages: AsyncIterable<readonly LedgerEvent[]>;
+  readonly pages: AsyncIterable<Iterable<LedgerEvent>>;
   evidence(ref: SealedRef): Promise<Evidence | undefined>;
 }
 
@@ -38,8 +37,8 @@ const noEvidence: RecordedDecision["evidence"] = new Map();
 
 /** Folds a history into temporary tables, stopping before each decision. It yields the count of events so far. */
 export async function* walk(history: History, visitor: Visitor): AsyncGenerator<number> {
-  const file = StateFile.create("");
-  const { tables } = file;
+  const scratch = new ScratchState();
+  const { tables } = scratch;
   const held: LedgerEvent[] = [];
   let size = 0;
   let flushed = 0;
@@ -63,6 +62,7 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
   try {
     for await (const page of history.pages) {
       for (const event of page) {
+        size += 1;
         if (held.length > 0 && (held[0]?.rid !== event.rid || held.length >= heldEventsMax)) foldUnclaimed();
         const replayer = replayerOf(event);
         if (replayer !== undefined) {
@@ -80,16 +80,15 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
           fold(event);
         }
       }
-      size += page.length;
       if (size < flushed + eventsPerStep) continue;
-      file.flush(new MerkleTree().frontier);
+      scratch.flush();
       flushed = size;
       yield size;
     }
     foldUnclaimed();
     yield size;
   } finally {
-    file.close();
+    scratch.close();
   }
 }
 

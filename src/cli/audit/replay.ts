@@ -97,13 +97,13 @@ export function backtestCommand(audit: Command): void {
     .option("--from <time>", "only decisions from this time on")
     .option("--to <time>", "only decisions up to this time")
     .action(
-      act(async (session, { withoutGrant: without, ...options }: BacktestOptions, given: string | undefined) => {
+      act(async (session, { withoutGrant: without, prune, from, to }: BacktestOptions, given: string | undefined) => {
         const dir = given ?? (without === undefined ? "." : undefined);
         const stacks = dir === undefined ? {} : (await import("../stack-check.js")).checkedFolder(dir).stacks;
-        if (dir !== undefined && !("_grant" in stacks) && !options.prune) {
+        if (dir !== undefined && !("_grant" in stacks) && !prune) {
           note(`${dir} has no _grant stack, so each decision keeps the rules that it had; --prune takes them away.`);
         }
-        const asked = session.client.call("audit/backtest", { stacks, without, ...options });
+        const asked = session.client.call("audit/backtest", { stacks, without, prune, from, to });
         const report = await whileWaiting("Backtesting", asked);
         await session.listResult(report, flipColumns, "");
         noteLimits(report);
