@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { constants } from "node:os";
 import type { Command } from "commander";
 import { type Settings, settingFields, settingsSchema } from "../../chassis/settings.js";
 import type { ServeOptions } from "../../server/serve.js";
@@ -36,14 +36,31 @@ export function settingsOf(session: Session, flags: Flags): Settings {
   return parsed.data;
 }
 
+/**
+ * A second signal ends a shutdown that hangs. The listeners stay on, since the library that writes files atomically
+ * kills the process when it finds that its own listener is the last.
+ */
+function firstSignal(): Promise<void> {
+  let heard = false;
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM"] as const) {
+      process.on(signal, () => {
+        if (heard) process.exit(128 + constants.signals[signal]);
+        heard = true;
+        resolve();
+      });
+    }
+  });
+}
+
 async function serveUntilSignalled(settings: Settings, options?: ServeOptions): Promise<void> {
   const { serve } = await import("../../server/serve.js");
   let signalled: Promise<unknown> | undefined;
   const server = await serve(settings, {
     async beforeReady(chassis, admin) {
       await options?.beforeReady?.(chassis, admin);
-      // Whoever sees client.json may signal at once. A listener hears one signal, so a second ends a hung shutdown.
-      signalled = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+      // Whoever sees client.json may signal at once.
+      signalled = firstSignal();
     },
   });
   const { url, web_url } = server.client;
