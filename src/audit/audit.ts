@@ -7,8 +7,8 @@ import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.j
 
 /** A thread cannot load TypeScript, so the worker is the built one even when this file runs from its source. */
 const workerFile = new URL("../../dist/audit/worker.js", import.meta.url);
-/** Left to itself, V8 would give the worker as large a nursery as the server's. */
-const workerNurseryMb = 6;
+/** V8 sizes its nursery and its slack by these. Left to itself, it would double the server's memory. */
+const resourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 500 };
 /** A question first indexes what was written since the last feed, so this bounds its wait. */
 const unfedEventsMax = 1024;
 const retryFeedMs = 5000;
@@ -95,7 +95,6 @@ export class Audit {
   }
 
   #start(): Worker {
-    const resourceLimits = { maxYoungGenerationSizeMb: workerNurseryMb };
     const worker = new Worker(workerFile, { workerData: this.#settings, execArgv: [], resourceLimits });
     let failure: Failure = { kind: "refused", code: "unavailable", message: "this node is shutting down" };
     worker.on("message", (reply: JobReply) => this.#settle(reply));

@@ -8,6 +8,9 @@ import { IndexedLedger } from "./indexed-ledger.js";
 import { type Job, jobs } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
 
+/** A page this small is garbage before the nursery fills, so the heap does not grow. */
+const eventsPerRead = 400;
+
 const { storeUrl, master, folder } = workerData as WorkerSettings;
 const ledgers = new Map<string, IndexedLedger>();
 /** The end of each tenant's queue of jobs. */
@@ -27,7 +30,7 @@ async function ledgerOf(tenant: string): Promise<IndexedLedger> {
   const known = ledgers.get(tenant);
   if (known !== undefined) return known;
   const store = await connect();
-  const source = { store, tenant, keyring: await Keyring.open(store, master, tenant) };
+  const source = { store, tenant, eventsPerRead, keyring: await Keyring.open(store, master, tenant) };
   const ledger = new IndexedLedger(source, join(folder, `${tenant}.audit.db`));
   ledgers.set(tenant, ledger);
   return ledger;

@@ -14,6 +14,8 @@ export interface Source {
   readonly store: Store;
   readonly tenant: string;
   readonly keyring: Keyring;
+  /** For a reader that must stay small. */
+  readonly eventsPerRead?: number;
 }
 
 export interface VerifiedCommit {
@@ -38,7 +40,12 @@ export async function* verifiedCommits(
   let unsealedChars = 0;
   for (let inHand = firstPage; tree.size < size; inHand = undefined) {
     const page =
-      inHand ?? (await source.store.read(source.tenant, tree.size, Math.min(eventsPerRead, size - tree.size)));
+      inHand ??
+      (await source.store.read(
+        source.tenant,
+        tree.size,
+        Math.min(source.eventsPerRead ?? eventsPerRead, size - tree.size),
+      ));
     if (page.length === 0) throw new LedgerFault(tree.size, "the event is missing");
     for (const event of page) {
       if (event.position !== tree.size) throw new LedgerFault(tree.size, "the event is missing");

@@ -113,7 +113,7 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
       await pick(moves)();
     } catch (error) {
       // A refusal is part of the history.
-      if (![403, 404, 409].includes(error.status)) throw error;
+      if (![400, 403, 404, 409].includes(error.status)) throw error;
     }
   }
   return tenant;

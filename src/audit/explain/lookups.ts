@@ -42,10 +42,8 @@ export async function spending(
   _now: number,
   ledger: IndexedLedger,
 ): Promise<{ spent: number; last: string | undefined }> {
-  const { key, run, minted } = index.sql.row("SELECT * FROM grants WHERE id = ?", grant) as GrantRow;
-  // A descendant's events are posted under the grant too, but never under its run.
-  const terms = [term("grant", grant), term("run", run), term("type", "BudgetCharged")];
-  const [charged] = index.postings.matching(terms, { first: minted, last: before - 1 }, true);
+  const { key, minted } = index.sql.row("SELECT * FROM grants WHERE id = ?", grant) as GrantRow;
+  const [charged] = index.postings.matching([term("charged", grant)], { first: minted, last: before - 1 }, true);
   const charge = await bodyAt(index, ledger, charged);
   const total = charge === undefined ? 0 : (JSON.parse(charge).data as EventData<"BudgetCharged">).spent;
   const text =

@@ -19,6 +19,7 @@ export class TermFold {
   readonly #index: AuditIndex;
   readonly #links = new LRUCache<string, readonly string[]>({ max: cachedLinksMax });
   #position = 0;
+  #request = { rid: "", term: "" };
   /** Where the requests and charges that lead up to this event begin. They are always in its commit. */
   #leadUp: number | undefined;
 
@@ -30,14 +31,15 @@ export class TermFold {
     const { type, rid, actor } = event;
     const data = event.data as CommonFields;
     this.#position = event.position;
-    this.#post("rid", rid);
+    if (rid !== this.#request.rid) this.#request = { rid, term: term("rid", rid) };
+    this.#index.postings.add(this.#request.term, event.position);
     this.#post("type", type);
     this.#post("credential", credentialOf(actor));
     this.#post("credential", data.credential);
     if (grant !== undefined) this.#postAll(grant.terms);
-    else this.#post("grant", data.grant);
-    this.#post("principal", data.principal);
-    this.#post("run", data.run);
+    if (grant === undefined || grant.id !== data.grant) {
+      for (const field of ["grant", "principal", "run"] as const) this.#post(field, data[field]);
+    }
     this.#post("verdict", type.endsWith("Refused") ? "refuse" : data.verdict);
     if (data.kind === "secret" || data.kind === "capability") this.#post(data.kind, data.name);
     this.#postByType(event, grant);
@@ -50,7 +52,10 @@ export class TermFold {
     const { grants, profiles } = this.#index;
     switch (type) {
       case "RequestDecided":
+        return;
       case "BudgetCharged":
+        // Unlike `grant`, this term leaves out the grant's descendants.
+        this.#post("charged", data.grant);
         return;
       case "SandboxOpened":
         this.#post("verdict", "allow");

@@ -27,6 +27,8 @@ export interface Receipt {
 export interface ReceiptRow extends Receipt {
   readonly key: number;
   readonly first: number;
+  /** Empty for a rule's use. */
+  readonly principal: string;
 }
 
 /** How often something happened, with its first and last positions. */
@@ -36,10 +38,19 @@ export interface Tally {
   last: number;
 }
 
-export function combined(sum: Tally | undefined, { count, first, last }: Tally): Tally {
-  if (sum === undefined) return { count, first, last };
-  return { count: sum.count + count, first: Math.min(sum.first, first), last: Math.max(sum.last, last) };
+export type Handed = ReceiptRow & Tally;
+
+/** Of at least one tally. */
+export function totalOf(tallies: readonly Tally[]): Tally {
+  return tallies.reduce((sum, { count, first, last }) => ({
+    count: sum.count + count,
+    first: Math.min(sum.first, first),
+    last: Math.max(sum.last, last),
+  }));
 }
+
+export const selectReceipts = `SELECT receipts.*, coalesce(principal, '') AS principal
+                               FROM receipts LEFT JOIN profiles ON profiles.key = profile`;
 
 export type HandoverTest = (receipt: number, grant: number) => boolean;
 
@@ -63,7 +74,7 @@ export class Handovers {
   }
 
   receipt(key: number): ReceiptRow {
-    return this.#sql.row("SELECT * FROM receipts WHERE key = ?", key) as ReceiptRow;
+    return this.#sql.row(`${selectReceipts} WHERE receipts.key = ?`, key) as ReceiptRow;
   }
 
   /** Visits hand-overs in order, for as long as `visit` answers true. */
@@ -79,7 +90,7 @@ export class Handovers {
   }
 
   /** Counts the hand-overs that pass the test, for each of their receipts. */
-  tally(stretch: Stretch, passes: HandoverTest): (ReceiptRow & Tally)[] {
+  tally(stretch: Stretch, passes: HandoverTest): Handed[] {
     const tallies = new Map<number, Tally>();
     this.scan(stretch, (position, receipt, grant) => {
       if (!passes(receipt, grant)) return true;
@@ -91,7 +102,9 @@ export class Handovers {
       }
       return true;
     });
-    return [...tallies].map(([key, tally]) => Object.assign(this.receipt(key), tally));
+    const text = `${selectReceipts} WHERE receipts.key IN (SELECT value FROM json_each(?))`;
+    const receipts = this.#sql.rows<ReceiptRow>(text, JSON.stringify([...tallies.keys()]));
+    return receipts.map((receipt) => Object.assign(receipt, tallies.get(receipt.key)));
   }
 
   #keyOf({ name, kind, profile, scope, version, route, overrode }: Receipt, position: number): number {

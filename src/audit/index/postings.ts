@@ -1,7 +1,8 @@
 import { type Stretch, segmentEvents, segmentOf, segmentsOf } from "./segments.js";
 import type { Sql } from "./sql.js";
 
-export type Field = "rid" | "type" | "verdict" | "principal" | "run" | "grant" | "credential" | "secret" | "capability";
+export type Field =
+  "rid" | "type" | "verdict" | "principal" | "run" | "grant" | "credential" | "secret" | "capability" | "charged";
 
 export function term(field: Field, value: string): string {
   return `${field} ${value}`;

@@ -1,11 +1,9 @@
 import type { ExposureAnswer, Received } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
-import { combined, type HandoverTest, nobody, type ReceiptRow, type Tally } from "../index/handovers.js";
-import { resourcesIn } from "../index/profiles.js";
-import { secretLabel } from "../story/line.js";
+import { type Handed, type HandoverTest, nobody, totalOf } from "../index/handovers.js";
+import { type Profile, resourcesIn } from "../index/profiles.js";
 import {
   chosen,
-  currentVersion,
   fits,
   type GrantChoice,
   holdingKey,
@@ -17,13 +15,12 @@ import {
   standingDuring,
   versionRow,
 } from "./lookups.js";
+import { grouped, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, receiptsOfProfiles, refuseUnknown, type Subjects, termsOf } from "./subjects.js";
 import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
 
 /** At most one subject. With none, the suspect is the whole tenant. */
 export type ExposureParams = Omit<Subjects, "rid" | "capability"> & When;
-
-type Handed = ReceiptRow & Tally;
 
 /** The run grants under suspicion, descendants included, and the hand-overs that they account for. */
 function suspectsOf(index: AuditIndex, params: ExposureParams): { choice: GrantChoice; passes: HandoverTest } {
@@ -39,25 +36,6 @@ function suspectsOf(index: AuditIndex, params: ExposureParams): { choice: GrantC
   if (secret !== undefined) return { choice, passes: handoversOf(index, { secret }) };
   const receipts = receiptsOfProfiles(index, choice.among);
   return { choice, passes: (receipt) => receipts.has(receipt) };
-}
-
-/** The hand-overs of each secret version or capability, in order of name, scope and version. */
-function grouped(handed: readonly Handed[]): [Handed, ...Handed[]][] {
-  const groups = new Map<string, [Handed, ...Handed[]]>();
-  for (const each of handed) {
-    const key = `${each.name} ${each.scope} ${String(each.version).padStart(16, "0")}`;
-    if (groups.get(key)?.push(each) === undefined) groups.set(key, [each]);
-  }
-  return inKeyOrder(groups);
-}
-
-function totalOf(group: readonly Handed[]): Tally {
-  return group.reduce<Tally | undefined>(combined, undefined) as Tally;
-}
-
-function principalsOf(index: AuditIndex, handed: readonly Handed[]): string[] {
-  const holders = handed.filter(({ profile }) => profile !== nobody);
-  return [...new Set(holders.map(({ profile }) => index.profiles.get(profile).principal))].sort();
 }
 
 function reachable(
@@ -77,54 +55,17 @@ function reachable(
     }
   }
   const { where, among } = chosen(choice);
-  const text = `SELECT DISTINCT profile FROM grants WHERE ended > :first AND minted <= :last AND ${where}`;
-  for (const profile of index.sql.values<number>(text, { ...lived, among })) {
-    const { principal, sandboxes } = index.profiles.get(profile);
-    for (const holding of resourcesIn(sandboxes).map((resource) => ({ principal, ...resource }))) {
-      if (fits(holding, { secret: params.secret }))
-        found.set(holdingKey(holding), { ...holding, through: "run_grant" });
+  const text = `SELECT json FROM profiles WHERE key IN (
+                  SELECT profile FROM grants WHERE ended > :first AND minted <= :last AND ${where})`;
+  for (const json of index.sql.values<string>(text, { ...lived, among })) {
+    const { principal, sandboxes }: Profile = JSON.parse(json);
+    for (const { kind, name } of resourcesIn(sandboxes)) {
+      const holding = { principal, kind, name, through: "run_grant" as const };
+      if (fits(holding, { secret: params.secret })) found.set(holdingKey(holding), holding);
     }
   }
-  for (const each of handed) if (each.profile !== nobody) found.delete(holdingKey(holdingOf(index, each)));
+  for (const each of handed) if (each.profile !== nobody) found.delete(holdingKey(holdingOf(each)));
   return inKeyOrder(found);
-}
-
-/** `since` holds the suspects' hand-overs from the start of the period up to the head, past its end. */
-function rotation(
-  index: AuditIndex,
-  { secret }: ExposureParams,
-  head: number,
-  handed: readonly Handed[],
-  since: readonly Handed[],
-): Pick<ExposureAnswer, "rotate" | "warnings"> {
-  const rotate = new Map<string, ExposureAnswer["rotate"][number]>();
-  const warnings = new Map<string, ExposureAnswer["warnings"][number]>();
-  const versionKey = ({ name, scope, version }: Pick<Handed, "name" | "scope" | "version">): string =>
-    `${name} ${scope} ${version}`;
-  const later = new Map(grouped(since).map((group) => [versionKey(group[0]), group]));
-  for (const group of grouped(handed)) {
-    const [old] = group;
-    const current = currentVersion(index, old, head);
-    if (current === undefined) continue;
-    const named = { secret: current.name, scope: current.scope, version: current.version };
-    const sameValue = versionRow(index, old).mac === current.mac;
-    if (sameValue) rotate.set(versionKey(current), named);
-    if (current.version === old.version) continue;
-    const warn = (kind: "same_value" | "received_replacement", message: string): unknown =>
-      warnings.set(`${versionKey(current)} ${kind}`, { ...named, kind, message });
-    const replacement = `${secretLabel(current)}, which replaced v${old.version}`;
-    if (sameValue) warn("same_value", `${replacement}, has the same value; rotate it to a new one`);
-    // Where a secret is the subject, the suspects are those who held its old version.
-    const held = new Set(principalsOf(index, group));
-    const takers = principalsOf(index, later.get(versionKey(current)) ?? []);
-    const again = takers.filter((principal) => secret === undefined || held.has(principal));
-    if (again.length === 0) continue;
-    warn(
-      "received_replacement",
-      `${again.join(", ")} also received ${replacement}; end that access, then rotate again`,
-    );
-  }
-  return { rotate: inKeyOrder(rotate), warnings: inKeyOrder(warnings) };
 }
 
 /** What a suspect received in a period, what else it could have, what is still live, and what must be rotated. */
@@ -141,7 +82,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   const items = grouped(secrets).map((group): Received => {
     const [{ name: secret, scope, version }] = group;
     const rotate = versionRow(index, group[0]).retired > head;
-    const principals = principalsOf(index, group);
+    const principals = principalsOf(group);
     return { secret, scope, version, rotate, principals, ...occurrencesOf(index, totalOf(group)) };
   });
   const calls = grouped(handed.filter((each) => !isSecret(each)));
@@ -154,6 +95,6 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     reachable: reachable(index, params, period, choice, handed),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    ...rotation(index, params, head, secrets, [...secrets, ...afterwards.filter(isSecret)]),
+    ...rotation(index, params.secret !== undefined, head, secrets, [...secrets, ...afterwards.filter(isSecret)]),
   };
 }

@@ -1,7 +1,7 @@
 import type { Holder, HoldersAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
-import { combined, nobody, type ReceiptRow, type Tally } from "../index/handovers.js";
+import { type Handed, nobody, totalOf } from "../index/handovers.js";
 import { resourcesIn } from "../index/profiles.js";
 import {
   disabledSince,
@@ -25,7 +25,7 @@ export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal"
 interface Evidence extends Holding {
   standing?: StandingRow;
   readonly live: number[];
-  readonly handed: (ReceiptRow & Tally)[];
+  readonly handed: Handed[];
 }
 
 function gather(index: AuditIndex, params: HoldersParams, period: Period): Evidence[] {
@@ -52,19 +52,18 @@ function gather(index: AuditIndex, params: HoldersParams, period: Period): Evide
   }
 
   for (const tally of index.handovers.tally(period.stretch, handoversOf(index, params))) {
-    if (tally.profile !== nobody) on(holdingOf(index, tally)).handed.push(tally);
+    if (tally.profile !== nobody) on(holdingOf(tally)).handed.push(tally);
   }
   return inKeyOrder(found);
 }
 
 function handedOf(index: AuditIndex, tallies: Evidence["handed"]): Holder["handed"] {
-  const total = tallies.reduce<Tally | undefined>(combined, undefined);
-  if (total === undefined) return null;
+  if (tallies.length === 0) return null;
   const secrets = tallies.filter(({ kind }) => kind === "release");
   const versions = new Map(secrets.map(({ scope, version }) => [`${scope} ${version}`, { scope, version }]));
   const unheld = tallies.filter(({ overrode }) => overrode.includes("standing"));
   const without_standing = unheld.reduce((sum, { count }) => sum + count, 0);
-  return { ...occurrencesOf(index, total), versions: [...versions.values()], without_standing };
+  return { ...occurrencesOf(index, totalOf(tallies)), versions: [...versions.values()], without_standing };
 }
 
 function holderOf(index: AuditIndex, period: Period, { standing, live, handed, ...holding }: Evidence): Holder {

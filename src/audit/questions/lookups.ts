@@ -3,7 +3,7 @@ import type { LiveGrant } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow, VersionRow } from "../index/fold-access.js";
 import type { GrantRow } from "../index/grants.js";
-import type { Receipt } from "../index/handovers.js";
+import type { Receipt, ReceiptRow } from "../index/handovers.js";
 import type { Stretch } from "../index/segments.js";
 import type { Subjects } from "./subjects.js";
 import type { Period } from "./when.js";
@@ -22,12 +22,8 @@ export function holdingKey({ principal, kind, name }: Holding): string {
   return `${principal} ${kind} ${name}`;
 }
 
-export function holdingOf({ profiles }: AuditIndex, { profile, kind, name }: Receipt): Holding {
-  return {
-    principal: profiles.get(profile).principal,
-    kind: kind === "capability_call" ? "capability" : "secret",
-    name,
-  };
+export function holdingOf({ principal, kind, name }: ReceiptRow): Holding {
+  return { principal, kind: kind === "capability_call" ? "capability" : "secret", name };
 }
 
 export function fits({ principal, kind, name }: Holding, subjects: Subjects): boolean {

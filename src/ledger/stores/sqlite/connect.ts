@@ -15,7 +15,8 @@ export async function connect(file: string, readOnly: boolean): Promise<Database
   try {
     const ready = hasSchema(db);
     if (readOnly && !ready) throw new StoreError("rejected", `${file} holds no ledger. Check the store's URL.`);
-    if (readOnly) return db;
+    // A reader goes through the file once, so a large cache would only cost memory.
+    if (readOnly) return db.exec("PRAGMA cache_size = -1024");
     await useWal(db);
     db.pragma("synchronous = FULL");
     db.pragma("fullfsync = ON");

@@ -1,0 +1,45 @@
+import type { AuditIndex } from "../index/audit-index.js";
+import type { StandingRow } from "../index/fold-access.js";
+import type { Found } from "./findings.js";
+import type { Period } from "./when.js";
+
+const dayMs = 86_400_000;
+
+/** The position of each principal's last use of each name. An estate has many, so they are read as bare strings. */
+function lastUses({ sql, handovers }: AuditIndex, head: number): Map<string, number> {
+  const text = `SELECT principal || iif(kind = 'release', ' secret ', ' capability ') || name
+                FROM receipts LEFT JOIN profiles ON profiles.key = profile ORDER BY receipts.key`;
+  // Receipts are never deleted, so their keys count up from 1.
+  const holdings = sql.values<string | null>(text);
+  const lastOfReceipt = new Float64Array(holdings.length);
+  handovers.scan({ first: 0, last: head }, (position, receipt) => {
+    lastOfReceipt[receipt - 1] = position;
+    return true;
+  });
+  const last = new Map<string, number>();
+  holdings.forEach((holding, at) => {
+    if (holding !== null) last.set(holding, Math.max(lastOfReceipt[at] as number, last.get(holding) ?? 0));
+  });
+  return last;
+}
+
+/** The standing grants that were neither given nor used in the last `days`. */
+export function unused(index: AuditIndex, { head, moment }: Period, days: number): Found[] {
+  const { sql, stamps } = index;
+  const recent = Math.min(stamps.firstAfter(moment - days * dayMs) ?? head + 1, head + 1);
+  const text = `SELECT put || ':' || principal || ' ' || kind || ' ' || name FROM standing WHERE put < ? AND revoked > ?`;
+  const old = sql.values<string>(text, recent, head);
+  const lastUse = old.length === 0 ? undefined : lastUses(index, head);
+  return old.flatMap((row): Found[] => {
+    const put = Number.parseInt(row, 10);
+    const last = Math.max(put, lastUse?.get(row.slice(row.indexOf(":") + 1)) ?? 0);
+    if (last >= recent) return [];
+    const { principal, name, id } = sql.row(
+      "SELECT principal, name, id FROM standing WHERE put = ?",
+      put,
+    ) as StandingRow;
+    const idleDays = Math.floor((moment - stamps.timeOf(last)) / dayMs);
+    const message = `${name} has not been used in the ${idleDays} days since ${last === put ? "it was granted" : "its last use"}`;
+    return [{ kind: "unused_grant", position: put, principal, name, grant: id, message }];
+  });
+}
