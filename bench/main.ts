@@ -5,6 +5,7 @@ import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
+import { replay } from "./replay.js";
 import { withRules } from "./rules.js";
 import { rounds, seconds } from "./wrk.js";
 
@@ -14,6 +15,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   postgres: onPostgres,
   growth,
   audit,
+  replay,
   bytes: bytesPerRelease,
 };
 

@@ -1,5 +1,5 @@
 import { on, once } from "node:events";
-import { type MessagePort, parentPort, Worker, workerData } from "node:worker_threads";
+import { type MessagePort, parentPort, type ResourceLimits, Worker, workerData } from "node:worker_threads";
 
 /** Long reads make much short-lived garbage, and V8's default room for it would be most of their memory. */
 const youngMibMax = 12;
@@ -9,11 +9,16 @@ const youngMibMax = 12;
  * ahead of the reader, and ends when the reader stops. `module` is a path under dist/, since a thread runs no
  * TypeScript.
  */
-export async function* fromThread<Item>(module: string, input: unknown, signal: AbortSignal): AsyncGenerator<Item> {
+export async function* fromThread<Item>(
+  module: string,
+  input: unknown,
+  signal: AbortSignal,
+  resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb: youngMibMax },
+): AsyncGenerator<Item> {
   signal.throwIfAborted();
   const thread = new Worker(new URL(`../../dist/${module}`, import.meta.url), {
     workerData: input,
-    resourceLimits: { maxYoungGenerationSizeMb: youngMibMax },
+    resourceLimits,
   });
   try {
     for await (const [next] of on(thread, "message", { signal }) as AsyncIterable<[IteratorResult<Item>]>) {

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { walkHeap } from "../../audit/replay/heap.js";
 import type { BacktestReport, Finding, ReplayReport } from "../../audit/replay/shapes.js";
+import { fromThread } from "../../system/thread.js";
 import { type Column, progress } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note, type Session } from "../session.js";
 
@@ -44,11 +46,25 @@ async function whileWaiting<Answer>(label: string, answer: Promise<Answer>): Pro
 }
 
 async function replayFolder(dir: string, key: string | undefined): Promise<ReplayReport> {
-  const { replayExport } = await import("../../audit/replay/exported-history.js");
   const source = await (await import("../../audit/proof/export-folder.js")).openExport(dir, key);
   if (key === undefined) note("The key found in the export was trusted. To use one that you kept, add --key.");
   const shown = progress("Replaying events");
-  return replayExport(source, shown.update).finally(shown.end);
+  const { signal } = new AbortController();
+  let report: ReplayReport | undefined;
+  try {
+    for await (const news of fromThread<number | ReplayReport>(
+      "audit/replay/export-thread.js",
+      source,
+      signal,
+      walkHeap,
+    )) {
+      if (typeof news === "number") shown.update(news, source.head.size);
+      else report = news;
+    }
+  } finally {
+    shown.end();
+  }
+  return report as ReplayReport;
 }
 
 async function printReplay(session: Session, report: ReplayReport): Promise<void> {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { walkHeap } from "../../audit/replay/heap.js";
 import { backtestChange, backtestReport, replayReport } from "../../audit/replay/shapes.js";
 import type { Job, News } from "../../audit/replay/thread.js";
 import type { Chassis } from "../../chassis/chassis.js";
@@ -25,7 +26,7 @@ async function inThread({ chassis, tenant }: OpContext, backtest?: Job["backtest
   count(1);
   try {
     let last: News = {};
-    for await (last of fromThread<News>("audit/replay/thread.js", job, chassis.stopping));
+    for await (last of fromThread<News>("audit/replay/thread.js", job, chassis.stopping, walkHeap));
     if (last.failure !== undefined) throw new Refused("store", last.failure);
     return last.report;
   } catch (error) {

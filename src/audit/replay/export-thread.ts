@@ -1,4 +1,5 @@
 import { type LedgerEvent, parseEvent } from "../../events/index.js";
+import { yieldToParent } from "../../system/thread.js";
 import { type Export, exportedLines } from "../proof/export-folder.js";
 import { ProofFailure } from "../proof/failure.js";
 import { Replay } from "./replay.js";
@@ -24,13 +25,8 @@ async function* pagesOf(source: Export): AsyncGenerator<LedgerEvent[]> {
 }
 
 /** An export holds no sealed value, so every decision with evidence is unverifiable. */
-export async function replayExport(
-  source: Export,
-  onward: (done: number, total: number) => void,
-): Promise<ReplayReport> {
+await yieldToParent(async function* (source: Export): AsyncGenerator<number | ReplayReport> {
   const replay = new Replay();
-  for await (const done of walk({ pages: pagesOf(source), evidence: async () => undefined }, replay)) {
-    onward(done, source.head.size);
-  }
-  return replay.report(source.head.size);
-}
+  yield* walk({ pages: pagesOf(source), evidence: async () => undefined }, replay);
+  yield replay.report(source.head.size);
+});

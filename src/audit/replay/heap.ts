@@ -1,0 +1,7 @@
+import type { ResourceLimits } from "node:worker_threads";
+
+/**
+ * For a thread that walks a history. Most run grants begin and end within a nursery this large. The old limit is far
+ * above what a walk holds; it is there because V8 lets garbage pile up in proportion to it.
+ */
+export const walkHeap: ResourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 512 };
