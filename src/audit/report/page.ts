@@ -15,6 +15,9 @@ const timeColumns = ["at", "granted_at", "last_use", "latest"];
 /** A longer word may break anywhere, so that no text can push a table off the paper. */
 const unbrokenCharsMax = 22;
 
+/** An id ends in random digits, so its end is enough to find it in a CSV. */
+const longId = /\b(tok|rgr|usr)_[a-z0-9]{16,}([a-z0-9]{8})\b/g;
+
 const controls = [
   ["SOC 2 CC6.1", "Access to protected assets is restricted", "Holders, Releases, Refusals"],
   ["SOC 2 CC6.2", "Users are authorized before they get credentials, which are later removed", "Changes, Findings"],
@@ -36,7 +39,7 @@ function figure(count: number): string {
 function cell(value: Cell, column = ""): Markup {
   if (value === undefined) return html`<td>${column === "last_use" ? "never" : ""}</td>`;
   if (typeof value === "boolean") return html`<td>${value ? "yes" : "no"}</td>`;
-  const text = String(value);
+  const text = String(value).replace(longId, "$1_…$2");
   if (timeColumns.includes(column)) return html`<td class="time">${toTheMinute(text)}</td>`;
   const isLong = text.split(" ").some((word) => word.length > unbrokenCharsMax);
   return isLong ? html`<td class="long">${text}</td>` : html`<td>${text}</td>`;
@@ -89,7 +92,9 @@ function facts({ positions: { first, last }, operator, ...basis }: Basis): Marku
     "Unused grants": `reported after ${basis.query.unused_days} days`,
   };
   const clock = html`<p class="warning">A node's clock went backwards here, so times do not follow positions.</p>`;
-  const lines = Object.entries(rows).map(([name, value]) => html`<tr><th>${name}</th>${cell(value)}</tr>`);
+  const lines = Object.entries(rows).map(
+    ([name, value]) => html`<tr><th>${name}</th><td class="long">${value}</td></tr>`,
+  );
   return html`<table class="facts">${lines}</table>${basis.clock_went_backwards ? clock : ""}`;
 }
 
@@ -101,7 +106,7 @@ export function renderPage(basis: Basis, tables: readonly Table[]): string {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Access review: ${basis.tenant}, ${dates}</title><style>${style}</style></head><body>
 <h1>Access review</h1>
-<p class="about">Tenant ${basis.tenant}, ${dates}. Times are UTC.</p>
+<p class="about">Tenant ${basis.tenant}, ${dates}. Times are UTC. The tables shorten ids; the CSVs have them whole.</p>
 ${facts(basis)}
 ${reconciliation(basis)}
 ${tables.map(section)}

@@ -9,7 +9,7 @@ p { margin: .3em 0 .7em; }
 .about { color: #505a6b; break-after: avoid; }
 .warning { border-left: 4px solid #b3261e; padding: .4em .8em; }
 table { width: 100%; border-collapse: collapse; font-size: .92em; font-variant-numeric: tabular-nums; }
-th, td { text-align: left; vertical-align: top; padding: .3em .7em .3em 0; border-bottom: 1px solid #d8dde5; unicode-bidi: isolate; }
+th, td { text-align: left; vertical-align: top; padding: .3em 1em .3em 0; border-bottom: 1px solid #d8dde5; unicode-bidi: isolate; }
 thead th { border-bottom: 1.5px solid #1c2330; }
 th::first-letter { text-transform: uppercase; }
 tr, pre, .together { break-inside: avoid; }
