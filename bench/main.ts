@@ -5,6 +5,7 @@ import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
+import { proof } from "./proof.js";
 import { replay } from "./replay.js";
 import { withRules } from "./rules.js";
 import { rounds, seconds } from "./wrk.js";
@@ -16,6 +17,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   growth,
   audit,
   replay,
+  proof,
   bytes: bytesPerRelease,
 };
 

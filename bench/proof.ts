@@ -5,8 +5,6 @@ import { type Figure, memoryMiB, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, startOurs } from "./ours.js";
 
-const receipts = 21;
-
 /** Runs `txco` to its end, watching its memory. */
 async function command(node, args: string[]) {
   const { child, ended } = node.startCli(["--json", ...args]);
@@ -27,28 +25,18 @@ export async function proof(): Promise<Figure[]> {
   cpSync(await longHistory(1_000_000), data, { recursive: true });
   const node = await startOurs({ data });
   await indexCaughtUp(node);
-  const chassisMiB = () => memoryMiB(node.process.child.pid, "VmHWM");
 
-  const live = await command(node, ["ledger", "verify"]);
-  const liveMiB = chassisMiB();
-  const receiptMs = [];
-  for (let count = 0; count < receipts; count++) {
-    receiptMs.push(await timed(() => node.client.call("ledger/prove", { position: count * 47_111 })));
-  }
   const reporting = await command(node, ["audit", "report", "--from", "90d", "--to", "now", "--out", report]);
   const exporting = await command(node, ["ledger", "export", "--out", exported]);
   const offline = await command(node, ["ledger", "verify", exported]);
   const recomputing = await command(node, ["ledger", "verify", report, exported]);
   return Object.entries({
-    "Live verify at 1,000,000 events (events/s)": live.rate,
-    "Peak memory of the chassis by then (MiB)": liveMiB,
-    "Verify of an export (events/s)": offline.rate,
+    "Verify of an export of 1,000,000 events (events/s)": offline.rate,
     "Its peak memory (MiB)": offline.peakMiB,
     "Export (events/s)": exporting.rate,
-    "p50 of a receipt (ms)": receiptMs.sort((a, b) => a - b)[(receipts - 1) / 2],
     "Report of 90 days (s)": reporting.seconds,
     "Recomputing it from the export (s)": recomputing.seconds,
     "The peak memory of that (MiB)": recomputing.peakMiB,
-    "Peak memory of the chassis after all of these (MiB)": chassisMiB(),
+    "Peak memory of the chassis after all of these (MiB)": memoryMiB(node.process.child.pid, "VmHWM"),
   }).map(([measure, value]) => ({ measure, value }));
 }

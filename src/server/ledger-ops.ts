@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ProofFailure, problemOf } from "../audit/proof/failure.js";
+import { ProofFailure } from "../audit/proof/failure.js";
 import { consistencySpans, inclusionSpans, provesInclusion } from "../audit/proof/merkle-proofs.js";
 import { proofHashes, type Receipt, receiptFormat, receiptSchema } from "../audit/proof/receipt.js";
 import { Scanner } from "../audit/proof/scanner.js";
@@ -81,7 +81,7 @@ async function faultIn(chassis: Chassis, ledger: Ledger, head: Head): Promise<z.
     return undefined;
   } catch (error) {
     if (!(error instanceof LedgerFault)) throw error;
-    return { ok: false, ledger: ledger.tenant, position: error.position, problem: problemOf(error) };
+    return { ok: false, ledger: ledger.tenant, position: error.position, problem: error.problem };
   }
 }
 

@@ -10,7 +10,7 @@ import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";
 import type { Store } from "../../ledger/stores/store.js";
 import type { DataFolder } from "../../system/data-folder.js";
-import { ProofFailure, problemOf } from "./failure.js";
+import { ProofFailure } from "./failure.js";
 import { scanLedger } from "./scan.js";
 import { departure, requireCheckpoint } from "./signed-head.js";
 
@@ -70,7 +70,7 @@ async function verifyLedger(store: Store, master: MasterKey, check: FolderCheck)
     if (kept !== undefined && !(await holdsHead(source, kept))) throw departure(kept, head.size);
     return { head: { origin: originOf(tenant, source.keyring.ledger), ...head }, kept, remembered: seen !== undefined };
   } catch (error) {
-    if (error instanceof LedgerFault) throw new ProofFailure(problemOf(error), error.position, tenant);
+    if (error instanceof LedgerFault) throw new ProofFailure(error.problem, error.position, tenant);
     throw error;
   }
 }

@@ -1,5 +1,3 @@
-import type { LedgerFault } from "../../ledger/errors.js";
-
 /** Something does not prove what it claims. `position` is the first event at fault, where that can be told. */
 export class ProofFailure extends Error {
   readonly problem: string;
@@ -11,9 +9,4 @@ export class ProofFailure extends Error {
     this.problem = problem;
     this.position = position;
   }
-}
-
-/** What went wrong, without the place. */
-export function problemOf({ message, position }: LedgerFault): string {
-  return message.replace(`at position ${position}: `, "");
 }

@@ -5,7 +5,6 @@ import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";
 import { type Store, StoreError } from "../../ledger/stores/store.js";
 import { yieldToParent } from "../../system/thread.js";
-import { problemOf } from "./failure.js";
 import { type ScanOptions, type ScanStep, scanLedger } from "./scan.js";
 
 export interface ScanJob extends ScanOptions {
@@ -23,7 +22,7 @@ await yieldToParent(async function* (job: ScanJob): AsyncGenerator<ScanNews> {
     const keyring = await Keyring.open(store, job.master, job.tenant);
     yield* scanLedger({ store, tenant: job.tenant, keyring }, job);
   } catch (error) {
-    if (error instanceof LedgerFault) yield { fault: error.position, problem: problemOf(error) };
+    if (error instanceof LedgerFault) yield { fault: error.position, problem: error.problem };
     else if (error instanceof KeyError) yield { fault: 0, problem: error.message };
     else if (error instanceof StoreError) yield { outage: error.message };
     else throw error;

@@ -1,4 +1,4 @@
-import type { Head } from "../../ledger/commit-seal.js";
+import type { CommitSeal, Head } from "../../ledger/commit-seal.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, restoreAdvice } from "../../ledger/heads.js";
 import { type Source, verifiedCommits } from "../../ledger/history.js";
@@ -20,6 +20,11 @@ export interface ScanOptions {
   readonly exporting: boolean;
 }
 
+/** A retired key still verifies its own time's commits, so only their order shows one that was made with it later. */
+function goesBack(previous: CommitSeal, seal: CommitSeal): boolean {
+  return seal.epoch < previous.epoch || Number(seal.keys.slice(1)) < Number(previous.keys.slice(1));
+}
+
 /** Reads a ledger from its first event, checking every commit's tag. It throws a LedgerFault at the first failure. */
 export async function* scanLedger(source: Source, { seen, exporting }: ScanOptions): AsyncGenerator<ScanStep> {
   const stored = await source.store.head(source.tenant);
@@ -27,7 +32,12 @@ export async function* scanLedger(source: Source, { seen, exporting }: ScanOptio
   const tree = new MerkleTree();
   let [lines, chars] = ["", 0];
   let passedSeen = seen === undefined;
-  for await (const { events } of verifiedCommits(source, tree, size)) {
+  let previous: CommitSeal | undefined;
+  for await (const { events, seal } of verifiedCommits(source, tree, size)) {
+    if (previous !== undefined && goesBack(previous, seal)) {
+      throw new LedgerFault(tree.size - events.length, "the commit was tagged with retired keys, or for another epoch");
+    }
+    previous = seal;
     if (tree.size === seen?.size) passedSeen = tree.root() === seen.root;
     for (const { body } of events) {
       chars += body.length;
