@@ -6,7 +6,7 @@ import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import { applyEvent } from "../projections/state.js";
 import { newId } from "../system/ids.js";
-import { sealCommit } from "./commit-seal.js";
+import { askingForTurn, sealCommit, type TurnRequest } from "./commit-seal.js";
 import { Refused } from "./errors.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
@@ -79,10 +79,15 @@ export class Batch {
     return { error: new Refused(decision.refusal.code, decision.refusal.message) };
   }
 
-  toCommit(keyring: Keyring): Commit {
+  toCommit(keyring: Keyring, turn?: TurnRequest): Commit {
     const { keys, epoch } = ledgerFacts(this.#replica.overlay.tables);
     const seal = sealCommit(keyring.get(keys), epoch, { size: this.tree.size, root: this.tree.root() }, this.#leaves);
-    return { position: this.tree.size - this.events.length, events: this.#records, seal, sealed: this.#sealed };
+    return {
+      position: this.tree.size - this.events.length,
+      events: this.#records,
+      seal: askingForTurn(seal, turn),
+      sealed: this.#sealed,
+    };
   }
 
   #place({ type, data }: NewEvent, { rid, actor }: Caller, index: number): LedgerEvent {

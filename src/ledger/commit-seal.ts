@@ -6,16 +6,24 @@ export interface Head {
   readonly root: string;
 }
 
-/** What a commit's last event carries, stored as `keys.epoch.tag.marks`. */
+/** A node that had to wait for its commit asks the others to leave it this long for its next. It is only a hint. */
+export interface TurnRequest {
+  readonly writer: string;
+  readonly ms: number;
+}
+
+/** What a commit's last event carries, stored as `keys.epoch.tag.marks`, then `.writer-ms` if it asks for a turn. */
 export interface CommitSeal {
   readonly keys: string;
   readonly epoch: number;
   readonly tag: string;
   /** The start of each event's leaf hash. They prove nothing, but point to the event that broke a tag. */
   readonly marks: string;
+  readonly turn: TurnRequest | undefined;
 }
 
 const markChars = 4;
+const sealText = /^(k\d{1,9})\.(\d{1,15})\.([\w-]{43})\.([0-9a-f]*)(?:\.([0-9a-f]{6})-(\d{1,3}))?$/;
 
 function tagOf(keys: KeySet, epoch: number, { size, root }: Head): string {
   return createHmac("sha256", keys.tag).update(`${keys.ledger}\n${epoch}\n${size}\n${root}`).digest("base64url");
@@ -25,9 +33,14 @@ export function sealCommit(keys: KeySet, epoch: number, head: Head, leaves: read
   return `${keys.id}.${epoch}.${tagOf(keys, epoch, head)}.${leaves.map((leaf) => leaf.slice(0, markChars)).join("")}`;
 }
 
+export function askingForTurn(seal: string, turn: TurnRequest | undefined): string {
+  return turn === undefined ? seal : `${seal}.${turn.writer}-${turn.ms}`;
+}
+
 export function parseSeal(text: string): CommitSeal | undefined {
-  const [, keys, epoch, tag, marks = ""] = /^(k\d{1,9})\.(\d{1,15})\.([\w-]{43})\.([0-9a-f]*)$/.exec(text) ?? [];
-  return keys && tag ? { keys, epoch: Number(epoch), tag, marks } : undefined;
+  const [, keys, epoch, tag, marks = "", writer, ms] = sealText.exec(text) ?? [];
+  const turn = writer === undefined ? undefined : { writer, ms: Number(ms) };
+  return keys && tag ? { keys, epoch: Number(epoch), tag, marks, turn } : undefined;
 }
 
 export function sealCovers(seal: CommitSeal, keys: KeySet, head: Head): boolean {

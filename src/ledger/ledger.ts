@@ -18,6 +18,7 @@ import { firstKeySet, Keyring } from "./keyring.js";
 import type { Span } from "./merkle.js";
 import { Replica } from "./replica.js";
 import type { Store } from "./stores/store.js";
+import { Turns } from "./turns.js";
 import { Writer } from "./writer.js";
 
 export interface LedgerOptions {
@@ -81,12 +82,14 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     const source = { store, tenant, keyring };
     const trouble = (error: unknown): void => void this.emit("trouble", error);
     const committed = (events: readonly LedgerEvent[]): void => void this.emit("commit", events);
-    this.#replica = new Replica({ ...source, stateFile, heads, committed, flushFailed: trouble });
+    const turns = new Turns();
+    const rivalCommitted = turns.sawCommit.bind(turns);
+    this.#replica = new Replica({ ...source, stateFile, heads, committed, rivalCommitted, flushFailed: trouble });
     this.#writer = new Writer({
       ...source,
       replica: this.#replica,
       clock,
-      shared,
+      turns: shared ? turns : undefined,
       conflicted: () => this.emit("conflict"),
       storeFailed: trouble,
       halted: (fault) => {

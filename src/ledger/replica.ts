@@ -2,7 +2,7 @@ import { setImmediate as yieldToIo } from "node:timers/promises";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
-import type { Head } from "./commit-seal.js";
+import type { Head, TurnRequest } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
@@ -21,6 +21,8 @@ export interface ReplicaOptions extends Source {
   readonly heads: HeadMemory;
   /** Hears of each commit once it is in the state, whichever node wrote it. */
   readonly committed: (events: readonly LedgerEvent[]) => void;
+  /** Hears of each commit that another node writes while this one is running. */
+  readonly rivalCommitted: (turn: TurnRequest | undefined) => void;
   readonly flushFailed: (error: unknown) => void;
 }
 
@@ -106,7 +108,7 @@ export class Replica {
    * As `catchUp`, most often in one read, but with no proof of having reached the head. It reads its own last event
    * again, so it also notices a store that went back and has since grown to the same size.
    */
-  async follow(): Promise<boolean> {
+  async follow(): Promise<unknown> {
     if (!this.#checked || this.size === 0) return this.catchUp();
     const { store, tenant, keyring } = this.#options;
     const [last, ...fresh] = await store.read(tenant, this.size - 1, eventsPerRead);
@@ -117,10 +119,9 @@ export class Replica {
       if (!(await holdsHead(this.#options, this.head))) throw forked(this.size);
       return this.catchUp();
     }
-    if (fresh.length === 0) return false;
+    if (fresh.length === 0) return;
     if (fresh.length === eventsPerRead - 1 || fresh.at(-1)?.seal === undefined) return this.catchUp();
-    await this.#foldUpTo(this.size + fresh.length, fresh);
-    return true;
+    return this.#foldUpTo(this.size + fresh.length, fresh);
   }
 
   /** Throws the stored state away, so that the next catch-up folds the ledger from its first event. */
@@ -188,6 +189,7 @@ export class Replica {
       for await (const commit of verifiedCommits(this.#options, tree, size, firstPage)) {
         this.advance(tree.clone(), this.#fold(commit));
         this.#settle();
+        if (this.#checked) this.#options.rivalCommitted(commit.seal.turn);
         if (tree.size - yieldedAt < eventsBetweenYields) continue;
         yieldedAt = tree.size;
         await yieldToIo();

@@ -1,54 +1,102 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { randomBytes } from "node:crypto";
+import type { TurnRequest } from "./commit-seal.js";
 
-/** For this long after another node's commit, it is taken to have more to write. */
-const rivalryMs = 250;
-/** How long a node may write without a break, when it has seen no rival. */
+/** How long a node may write without a break, in case it has a rival that never got a commit in. */
 const streakMsMax = 400;
-const breakRounds = 3;
-const roundMsMin = 1;
+/** A turn or a break lasts this many rounds. A node that commits sooner ends it sooner. */
+const roundsPerTurn = 3;
 const roundMsMax = 50;
+/** What a turn takes besides its round: hearing of the commit before it, and reading that. */
+const handOverMs = 10;
+const waitMsMax = 200;
+const rivalsMax = 32;
+/** An older request is from a node that has long had its chance. */
+const requestLifeMs = 1000;
 
 /**
- * Shares one ledger among nodes that cannot see each other. A node that lost a race must first read the winner's
- * commit, so a busy winner would win for ever. Instead it stands back: after each commit while it has rivals, and
- * now and then in case it has one that never got a commit in. Only fairness depends on this.
+ * Shares one ledger among nodes that see nothing of each other but commits. A node that lost a race must first read
+ * the winner's commit, so a busy winner would win for ever. Instead, a node that had to wait asks in its seal for
+ * another turn, and each node lets those who asked go once between two commits of its own. Busy nodes then go round
+ * in order, and decide nothing twice. Only speed and fairness depend on this.
  */
 export class Turns {
-  /** A running average of the time that this node takes to decide and append one batch. */
-  #roundMs = roundMsMin;
-  #rivalAt = Number.NEGATIVE_INFINITY;
+  readonly #writer = randomBytes(3).toString("hex");
+  /** Who has asked since this node's last commit, by writer. */
+  readonly #asking = new Map<string, { readonly ms: number; readonly at: number }>();
+  /** The writers that go before this node's next commit. */
+  #ahead = new Set<string>();
+  /** The time to decide and append one batch. It rises at once and falls slowly. */
+  #roundMs = 1;
+  #contended = false;
   #streakStart = 0;
   #committedAt = 0;
-  #nextTurnAt = 0;
+  #waitUntil = 0;
+  #wake: (() => void) | undefined;
 
-  sawRival(): void {
-    this.#rivalAt = performance.now();
+  /** For the seal of the commit that is about to be appended. */
+  get request(): TurnRequest | undefined {
+    return this.#contended
+      ? { writer: this.#writer, ms: Math.ceil(roundsPerTurn * this.#roundMs) + handOverMs }
+      : undefined;
+  }
+
+  /** Notes another node's commit. One with no request does not say whose it is, and is taken for the next in line. */
+  sawCommit(request: TurnRequest | undefined): void {
+    const now = performance.now();
+    const [next = ""] = this.#ahead;
+    if (this.#ahead.delete(request?.writer ?? next) && this.#ahead.size === 0) this.#waitUntil = 0;
+    this.#streakStart = now;
+    if (request === undefined) return;
+    this.#asking.delete(request.writer);
+    if (this.#asking.size >= rivalsMax) this.#asking.clear();
+    this.#asking.set(request.writer, { ms: request.ms, at: now });
   }
 
   /** Notes a commit of this node's, which it began to decide at `startedAt`. */
-  committed(startedAt: number): void {
-    const now = performance.now();
-    const tookMs = Math.min(Math.max(now - startedAt, roundMsMin), roundMsMax);
-    this.#roundMs += (tookMs - this.#roundMs) / 4;
-    const breakMs = breakRounds * this.#roundMs;
+  won(startedAt: number): void {
+    const now = this.#timeRound(startedAt);
+    const breakMs = roundsPerTurn * this.#roundMs;
     if (startedAt - this.#committedAt >= breakMs) this.#streakStart = startedAt;
+    const asking = [...this.#asking].filter(([, { at }]) => now - at < requestLifeMs);
+    const waitMs = now - this.#streakStart > streakMsMax ? breakMs : asking.reduce((sum, [, { ms }]) => sum + ms, 0);
+    if (waitMs > 0) this.#streakStart = now + waitMs;
+    this.#asking.clear();
+    this.#ahead = new Set(asking.map(([writer]) => writer));
+    this.#waitUntil = now + Math.min(waitMs, waitMsMax);
     this.#committedAt = now;
-
-    if (now - this.#streakStart > streakMsMax) {
-      this.#nextTurnAt = now + breakMs;
-      this.#streakStart = this.#nextTurnAt;
-    } else if (now - this.#rivalAt < rivalryMs) {
-      this.#nextTurnAt = now + (1 + Math.random()) * this.#roundMs;
-    }
+    this.#contended = false;
   }
 
-  /** Keeps two losers from colliding in step. It is short, since a loser is the one whose turn it is. */
-  lost(): void {
-    this.#nextTurnAt = performance.now() + (Math.random() * this.#roundMs) / 2;
+  /** The jitter keeps two losers from colliding in step. It is short, since a loser is the one whose turn it is. */
+  lost(startedAt: number): void {
+    const now = this.#timeRound(startedAt);
+    this.#waitUntil = this.#contended ? now + (Math.random() * this.#roundMs) / 2 : 0;
+    this.#ahead.clear();
+    this.#contended = true;
   }
 
+  get isOurs(): boolean {
+    return this.#waitUntil - performance.now() < 1;
+  }
+
+  /** Resolves when the wait for a turn runs out, or at `wake`. */
   async wait(): Promise<void> {
-    const waitMs = this.#nextTurnAt - performance.now();
-    if (waitMs >= 1) await sleep(waitMs);
+    this.#contended ||= this.#ahead.size > 0;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.#wake = resolve;
+      timer = setTimeout(resolve, this.#waitUntil - performance.now());
+    });
+    clearTimeout(timer);
+  }
+
+  wake(): void {
+    this.#wake?.();
+  }
+
+  #timeRound(startedAt: number): number {
+    const now = performance.now();
+    this.#roundMs = Math.min(Math.max(now - startedAt, 0.75 * this.#roundMs, 1), roundMsMax);
+    return now;
   }
 }

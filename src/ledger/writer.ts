@@ -3,7 +3,7 @@ import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
 import type { Replica } from "./replica.js";
 import { type Commit, StoreError } from "./stores/store.js";
-import { Turns } from "./turns.js";
+import type { Turns } from "./turns.js";
 
 export const queuedCommandsMax = 10_000;
 /** Also bounds a batch of commands that append nothing. */
@@ -23,8 +23,8 @@ interface Waiting extends Command {
 export interface WriterOptions extends Source {
   readonly replica: Replica;
   readonly clock: () => number;
-  /** Whether other nodes may be writing to the same store. */
-  readonly shared: boolean;
+  /** Undefined when no other node can write to the store. */
+  readonly turns: Turns | undefined;
   readonly conflicted: () => void;
   readonly storeFailed: (error: StoreError) => void;
   readonly halted: (fault: LedgerFault) => void;
@@ -33,7 +33,6 @@ export interface WriterOptions extends Source {
 /** The one loop that decides a tenant's commands on this node. Nobody is answered before the commit is durable. */
 export class Writer {
   readonly #options: WriterOptions;
-  readonly #turns = new Turns();
   #queue: Waiting[] = [];
   #chores: (() => void)[] = [];
   #draining: Promise<void> | undefined;
@@ -64,6 +63,7 @@ export class Writer {
     if (this.#stopped !== undefined) return;
     this.#hinted = true;
     this.#mustFollow = true;
+    this.#options.turns?.wake();
     this.#draining ??= this.#drain();
   }
 
@@ -100,7 +100,7 @@ export class Writer {
   }
 
   async #commitNextBatch(): Promise<void> {
-    const { replica, tenant, clock, keyring, shared } = this.#options;
+    const { replica, tenant, clock, keyring, turns } = this.#options;
     if (this.#unresolved !== undefined) await this.#resolve(this.#unresolved);
     for (const chore of this.#chores.splice(0)) chore();
     if (!replica.checked) await this.#catchUp();
@@ -108,9 +108,15 @@ export class Writer {
     const started = performance.now();
     let commandsMax = commandsPerBatchMax;
     for (let conflicts = 0; ; ) {
-      if (shared && this.#queue.length > 0) await this.#turns.wait();
-      if (this.#mustFollow) await this.#follow();
+      if (this.#mustFollow) {
+        this.#mustFollow = false;
+        await replica.follow();
+      }
       if (this.#queue.length === 0) return;
+      if (turns?.isOurs === false) {
+        if (!this.#mustFollow) await turns.wait();
+        continue;
+      }
 
       const decidedAt = performance.now();
       const batch = new Batch(replica, tenant, clock());
@@ -118,18 +124,16 @@ export class Writer {
       if (batch.events.length === 0) {
         const standing = await this.#countCurrent(outcomes.length);
         if (standing > 0) return this.#answer(outcomes.slice(0, standing));
-      } else if (await this.#append(batch.toCommit(keyring))) {
+      } else if (await this.#append(batch.toCommit(keyring, turns?.request))) {
         replica.advance(batch.tree, batch.events);
-        this.#turns.committed(decidedAt);
+        turns?.won(decidedAt);
         return this.#answer(outcomes);
       } else {
         this.#options.conflicted();
         this.#mustFollow = true;
+        turns?.lost(decidedAt);
         conflicts += 1;
-        if (conflicts >= conflictsBeforeHalving) {
-          commandsMax = Math.max(outcomes.length >> 1, commandsPerBatchMin);
-          this.#turns.lost();
-        }
+        if (conflicts >= conflictsBeforeHalving) commandsMax = Math.max(outcomes.length >> 1, commandsPerBatchMin);
         if (performance.now() - started > conflictWaitMsMax) {
           throw new Refused("unavailable", "other nodes kept writing first; try again shortly");
         }
@@ -161,13 +165,7 @@ export class Writer {
     const waiting = this.#queue.slice();
     const advanced = await this.#options.replica.catchUp();
     for (const command of waiting) command.current = true;
-    if (advanced) this.#turns.sawRival();
     return advanced;
-  }
-
-  async #follow(): Promise<void> {
-    this.#mustFollow = false;
-    if (await this.#options.replica.follow()) this.#turns.sawRival();
   }
 
   async #append(commit: Commit): Promise<boolean> {
