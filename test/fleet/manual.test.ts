@@ -1,0 +1,7 @@
+import { test } from "vitest";
+import { startNode } from "../support/chassis.js";
+import { runExamples } from "../support/doc-examples.js";
+
+test("the examples of the operations page work", async () => {
+  await runExamples("docs/operations.md", { env: { TXCO_DATA: (await startNode()).data } });
+});
