@@ -5,6 +5,8 @@ import { txco } from "../support/processes.js";
 import { mintToken } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 
+const openingsAtOnce = 50;
+
 export function copyOf(folder) {
   const copy = join(scratch(), "copy");
   cpSync(folder, copy, { recursive: true });
@@ -33,7 +35,9 @@ export async function verify(args, data = scratch()) {
 
 export async function release(client, times) {
   const { token } = await mintToken(client, { budget: 1000 });
-  await Promise.all(Array.from({ length: times }, () => client.open(token, ["github"])));
+  for (let left = times; left > 0; left -= openingsAtOnce) {
+    await Promise.all(Array.from({ length: Math.min(left, openingsAtOnce) }, () => client.open(token, ["github"])));
+  }
 }
 
 export async function auditorOf(node, tenant = "default") {

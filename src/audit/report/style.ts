@@ -1,7 +1,7 @@
 import { Markup } from "./html.js";
 
 export const style = new Markup(`
-@page { size: A4; margin: 16mm 14mm; @bottom-right { content: counter(page) " / " counter(pages); font: 8pt sans-serif; } }
+@page { margin: 16mm 14mm; @bottom-right { content: counter(page) " / " counter(pages); font: 8pt sans-serif; } }
 body { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 1100px; margin: 2.5em auto; padding: 0 1.5em; }
 h1 { font-size: 2em; margin: 0; }
 h2 { font-size: 1.25em; margin: 1.8em 0 .2em; break-after: avoid; }
