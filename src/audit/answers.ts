@@ -7,7 +7,7 @@ const whole = z.number();
 const time = z.string().meta({ format: "date-time" });
 
 /** Where in history an answer stands. */
-const standpoint = z.object({
+export const standpoint = z.object({
   position: whole.describe("The last event that the answer takes in; -1 for a time before the ledger began"),
   clock_went_backwards: z.boolean().describe("Stamps are out of order here, so times do not follow positions"),
 });
@@ -136,7 +136,7 @@ const finding = z.object({
   message: z.string(),
 });
 export type Finding = z.infer<typeof finding>;
-export const findingsAnswer = listing(finding).extend({ next });
+export const findingsAnswer = listing(finding).extend({ total: whole.describe("On all pages"), next });
 export type FindingsAnswer = z.infer<typeof findingsAnswer>;
 
 export const identifyAnswer = listing(

@@ -3,11 +3,15 @@ import { lookBack, spending } from "./explain/lookups.js";
 import type { AuditIndex } from "./index/audit-index.js";
 import type { Stretch } from "./index/segments.js";
 import type { IndexedLedger } from "./indexed-ledger.js";
+import { activity } from "./questions/activity.js";
 import { exposure } from "./questions/exposure.js";
 import { findings } from "./questions/findings.js";
 import { holders } from "./questions/holders.js";
+import { holdings } from "./questions/holdings.js";
 import { identify } from "./questions/identify.js";
 import { releases } from "./questions/releases.js";
+import { runs, tree } from "./questions/runs.js";
+import { timeline } from "./questions/timeline.js";
 import { trace } from "./questions/trace.js";
 import { periodOf, type When } from "./questions/when.js";
 import { reportPart } from "./report/part.js";
@@ -38,6 +42,11 @@ export const jobs = {
   exposure,
   findings,
   identify,
+  activity,
+  holdings,
+  timeline,
+  runs,
+  tree,
   scopeOfReport,
   reportPart,
   lookBack,

@@ -7,6 +7,7 @@ import { keepIndexed } from "./audit/service.js";
 import { backupRoute } from "./backup-route.js";
 import { requireCredential } from "./bearer-auth.js";
 import { capabilityRoute } from "./capability-route.js";
+import { consoleRoutes } from "./console/routes.js";
 import { downloadRoutes } from "./download-routes.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
@@ -44,5 +45,6 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
     feedRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });
+  await consoleRoutes(app, chassis);
   return app;
 }

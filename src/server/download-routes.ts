@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { invokeOp } from "../chassis/op.js";
@@ -11,15 +11,18 @@ import { describeOp } from "./op-routes.js";
 const downloads: Record<string, Download> = { "ledger/export": exportDownload, "audit/report": reportDownload };
 
 /** A failure after the first byte breaks the connection, so that no reader takes a part for the whole. */
+export function sendDownload(reply: FastifyReply, { headers = {}, lines }: z.output<Download["result"]>): FastifyReply {
+  return reply
+    .headers(headers)
+    .type("application/x-ndjson")
+    .send(Readable.from(lines, { objectMode: false }));
+}
+
 export function downloadRoutes(scope: FastifyInstance, chassis: Chassis): void {
   for (const [name, op] of Object.entries(downloads)) {
     const schema = describeOp(name, { ...op, result: z.string().describe("JSON Lines") });
     scope.post(`/${name}`, { schema, config: { op: name } }, async ({ tenant, caller, body }, reply) => {
-      const { headers = {}, lines } = await invokeOp(op, body ?? {}, { chassis, tenant, caller });
-      return reply
-        .headers(headers)
-        .type("application/x-ndjson")
-        .send(Readable.from(lines, { objectMode: false }));
+      return sendDownload(reply, await invokeOp(op, body ?? {}, { chassis, tenant, caller }));
     });
   }
 }

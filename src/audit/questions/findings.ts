@@ -81,5 +81,5 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const end = skip + (params.limit ?? all.length);
   const items = all.slice(skip, end).map((found) => ({ ...found, at: index.stamps.textOf(found.position) }));
   const next = end < all.length ? `${end}-${head}-${asked}` : undefined;
-  return { ...standpointOf(period, head), count: items.length, items, next };
+  return { ...standpointOf(period, head), count: items.length, total: all.length, items, next };
 }

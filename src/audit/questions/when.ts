@@ -4,6 +4,7 @@ import type { Occurrences, Standpoint } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { Tally } from "../index/handovers.js";
 import type { Stretch } from "../index/segments.js";
+import type { Moment } from "../views.js";
 
 /** Each is a time as users write it, or `@POSITION`. */
 export interface When {
@@ -80,6 +81,10 @@ export function cursorOf({ first, last }: Stretch): string {
 export function stretchLeft(index: AuditIndex, cursor: string): Stretch {
   const [first = 0, last = 0] = cursor.split("-").map(Number);
   return { first, last: Math.min(last, index.size - 1) };
+}
+
+export function momentOf({ stamps }: AuditIndex, position: number): Moment {
+  return { position, at: stamps.textOf(position) };
 }
 
 export function occurrencesOf({ stamps }: AuditIndex, { count, first, last }: Tally): Occurrences {

@@ -11,7 +11,7 @@ export interface Table extends Omit<Part, "csv"> {
   readonly section: SectionName;
 }
 
-const timeColumns = ["at", "granted_at", "last_use", "latest"];
+const timeColumns = ["at", "granted_at", "last_use", "latest", "first_at", "last_at", "expires_at"];
 /** A longer word may break anywhere, so that no text can push a table off the paper. */
 const unbrokenCharsMax = 22;
 
@@ -46,7 +46,7 @@ function cell(value: Cell, column = ""): Markup {
 }
 
 /** `decided` adds boxes for the reviewer's pen. */
-function grid(columns: readonly string[], rows: readonly Cell[][], decided = false): Markup {
+export function grid(columns: readonly string[], rows: readonly Cell[][], decided = false): Markup {
   const headers = [...columns, ...(decided ? ["decision"] : [])].map((name) => name.replace("_", " "));
   const boxes = decided ? html`<td class="decision">☐ keep<br>☐ revoke</td>` : "";
   const line = (row: Cell[]): Markup => html`<tr>${row.map((value, at) => cell(value, columns[at]))}${boxes}</tr>\n`;
@@ -99,13 +99,18 @@ function facts({ positions: { first, last }, operator, ...basis }: Basis): Marku
 }
 
 /** One page that needs no other file, runs no script and fetches nothing. */
-export function renderPage(basis: Basis, tables: readonly Table[]): string {
-  const dates = `${basis.period.from.slice(0, 10)} to ${basis.period.to.slice(0, 10)}`;
+export function standalonePage(title: string, body: Markup): string {
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Access review: ${basis.tenant}, ${dates}</title><style>${style}</style></head><body>
-<h1>Access review</h1>
+<title>${title}</title><style>${style}</style></head><body>
+${body}
+</body></html>\n`.text;
+}
+
+export function renderPage(basis: Basis, tables: readonly Table[]): string {
+  const dates = `${basis.period.from.slice(0, 10)} to ${basis.period.to.slice(0, 10)}`;
+  const body = html`<h1>Access review</h1>
 <p class="about">Tenant ${basis.tenant}, ${dates}. Times are UTC. The tables shorten ids; the CSVs have them whole.</p>
 ${facts(basis)}
 ${reconciliation(basis)}
@@ -122,6 +127,6 @@ ${grid(["control", "subject", "sections"], controls)}</div>
 separately, and name an export of the ledger to have every row computed again.</p>
 <pre>txco ledger verify REPORT_FOLDER EXPORT_FOLDER --key KEY</pre>
 <p class="about">The ledger's checkpoint when this was issued, and the key that signed it:</p>
-<pre>${basis.checkpoint}\n${basis.key}</pre></div>
-</body></html>\n`.text;
+<pre>${basis.checkpoint}\n${basis.key}</pre></div>`;
+  return standalonePage(`Access review: ${basis.tenant}, ${dates}`, body);
 }

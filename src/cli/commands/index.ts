@@ -3,6 +3,7 @@ import { agentCommands } from "./agent.js";
 import { auditCommands } from "./audit.js";
 import { authCommands } from "./auth.js";
 import { capsCommands } from "./caps.js";
+import { consoleCommand } from "./console.js";
 import { delegateCommands } from "./delegate.js";
 import { dispatchCommand } from "./dispatch.js";
 import { grantCommands } from "./grant.js";
@@ -34,6 +35,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   delegateCommands,
   traceCommand,
   auditCommands,
+  consoleCommand,
   ledgerCommands,
   agentCommands,
   authCommands,

@@ -2,11 +2,13 @@ import { explainOps } from "./explain.js";
 import { questionOps } from "./questions.js";
 import { replayOps } from "./replay.js";
 import { traceOps } from "./trace.js";
+import { viewOps } from "./views.js";
 
 /** The ops that read history, by `family/verb`. They are served like the chassis's own, and no rule can call them. */
 export const auditOps = {
   ...traceOps,
   ...questionOps,
+  ...viewOps,
   ...explainOps,
   ...replayOps,
 };

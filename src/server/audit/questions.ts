@@ -7,13 +7,12 @@ import {
   identifyAnswer,
   releasesAnswer,
 } from "../../audit/answers.js";
-import type { JobAnswer, JobParams } from "../../audit/jobs.js";
 import { leakedForms } from "../../audit/leaked-forms.js";
 import { unusedDaysDefault } from "../../audit/questions/findings.js";
 import { releasesPerPageMax } from "../../audit/questions/releases.js";
-import { adminOnly, defineOp, type OpContext, reviewers } from "../../chassis/op.js";
-import { expiryIsDue, sweepExpiries } from "../../commands/expiry.js";
+import { adminOnly, defineOp, reviewers } from "../../chassis/op.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
+import { answer } from "./answer.js";
 import {
   at,
   capability,
@@ -28,33 +27,10 @@ import {
   secret,
   to,
 } from "./params.js";
-import { type QueryParams, recordQuery } from "./record-query.js";
-import { auditOf } from "./service.js";
 
 const findingsPerPageMax = 10_000;
 const unusedDaysMax = 36_500;
 const leakedBytesMax = 128 * 1024;
-
-type Question = "releases" | "holders" | "exposure" | "findings" | "identify";
-
-/** Answers at the store's head, and only once the question is on the record. */
-async function answer<Name extends Question>(
-  context: OpContext,
-  question: Name,
-  params: JobParams<Name>,
-  recorded: QueryParams,
-): Promise<JobAnswer<Name>> {
-  const { chassis } = context;
-  const { ledger } = context.tenant;
-  const now = chassis.clock();
-  // An answer that treats a grant as expired must record that first.
-  do await ledger.submit(ledger.ownCaller(), sweepExpiries);
-  while (expiryIsDue(ledger.state, now));
-  const head = ledger.size - 1;
-  const result = await auditOf(chassis).ask(ledger, question, params, now);
-  await recordQuery(context, question, recorded, head);
-  return result;
-}
 
 export const questionOps = {
   "audit/releases": defineOp({

@@ -1,0 +1,52 @@
+import { isoTime } from "../../commands/decision.js";
+import { parseTime } from "../../system/time.js";
+import type { AuditIndex } from "../index/audit-index.js";
+import type { Buckets } from "../views.js";
+import { type Period, periodOf, type When } from "./when.js";
+
+const bucketsMax = 120;
+const minuteMs = 60_000;
+const dayMs = 86_400_000;
+const widthsMs = [1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => minutes * minuteMs);
+
+export interface Bucketed extends Period {
+  readonly buckets: Buckets;
+  /** The bucket of a position of the period. */
+  bucketOf(position: number): number;
+  zeros(): number[];
+}
+
+/** Cuts a period into equal stretches of time that begin on round UTC times. */
+export function bucketed(index: AuditIndex, when: Omit<When, "at">, now: number): Bucketed {
+  const { stamps } = index;
+  const period = periodOf(index, when, now);
+  const latest = Math.max(now, stamps.latest);
+  const asked = when.to === undefined ? latest : parseTime(when.to, "end", now);
+  const to = Math.max(0, Math.min(asked ?? stamps.timeOf(period.stretch.last), latest));
+  const from = Math.max(
+    0,
+    Math.min(parseTime(when.from ?? "", "start", now) ?? stamps.timeOf(period.stretch.first), to),
+  );
+
+  const narrowest = (to - from) / (bucketsMax - 1);
+  const width = widthsMs.find((each) => each >= narrowest) ?? Math.ceil(narrowest / dayMs) * dayMs;
+  const start = from - (from % width);
+  const count = Math.floor((to - start) / width) + 1;
+  const firsts = Array.from({ length: count }, (_, at) => stamps.firstAfter(start + at * width - 1) ?? index.size);
+  let bucket = 0;
+  return {
+    ...period,
+    buckets: { from: isoTime(start), seconds: width / 1000, count },
+    bucketOf(position) {
+      // Positions mostly come in order, so the search goes on from the last answer.
+      if (position < (firsts[bucket] as number)) bucket = 0;
+      while (position >= (firsts[bucket + 1] ?? Number.POSITIVE_INFINITY)) bucket += 1;
+      return bucket;
+    },
+    zeros: () => new Array(count).fill(0),
+  };
+}
+
+export function increment(counts: number[], at: number): void {
+  counts[at] = (counts[at] ?? 0) + 1;
+}

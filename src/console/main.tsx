@@ -1,0 +1,26 @@
+import { render } from "preact";
+import { SignedOut, signIn, visitor } from "./api.js";
+import { App } from "./app.js";
+import { here } from "./route.js";
+
+function linkCode(): string | null {
+  return new URLSearchParams(location.hash.slice(1)).get("code");
+}
+
+const code = linkCode();
+// This takes the code out of the address bar and the history, and names the tenant in a bare /console.
+history.replaceState(null, "", here());
+// A link that is pasted over an open console changes only the fragment, and so loads nothing by itself.
+addEventListener("hashchange", () => linkCode() !== null && location.reload());
+
+let problem: string | undefined;
+if (code !== null) {
+  await signIn({ code }).catch((error: Error) => {
+    problem = error.message;
+  });
+}
+const signedIn = await visitor().catch((error: Error) => {
+  if (!(error instanceof SignedOut)) problem = error.message;
+  return undefined;
+});
+render(<App visitor={signedIn} problem={problem} />, document.body);

@@ -1,0 +1,101 @@
+import type { VNode } from "preact";
+import type { Cause, Check, Explanation, RequestExplained, RulesExplained } from "#built/audit/explain/shapes.js";
+import { inWords, utc, visible } from "../format.js";
+import { Badge, EventLink, ResourceLink } from "../parts/marks.js";
+import { Facts } from "../parts/panel.js";
+
+function Because({ cause: { position, at, story } }: { cause: Cause }): VNode {
+  return (
+    <p class="cause">
+      <EventLink position={position} /> {utc(at)} UTC: {visible(story)}
+    </p>
+  );
+}
+
+function Checks({ checks }: { checks: readonly Check[] }): VNode {
+  return (
+    <ul class="checks">
+      {checks.map(({ name, passed, detail, causes }) => (
+        <li key={name}>
+          <Badge word={passed ? "pass" : "fail"} tone={passed ? "good" : "bad"} />
+          <div>
+            <b>{inWords(name)}</b> {visible(detail)}
+            {causes.map((cause) => (
+              <Because key={cause.position} cause={cause} />
+            ))}
+          </div>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Rules({ rules: { detail, rule, text, applied } }: { rules: RulesExplained }): VNode {
+  return (
+    <>
+      {visible(detail)}
+      {text !== undefined && (
+        <figure>
+          <figcaption>{visible(rule ?? "")}, as it stood</figcaption>
+          <pre>{visible(text.trimEnd())}</pre>
+        </figure>
+      )}
+      {applied && <Because cause={applied} />}
+    </>
+  );
+}
+
+function Verdict({ verdict, reason }: { verdict: string; reason?: string | undefined }): VNode {
+  return (
+    <>
+      <Badge word={verdict} /> {reason && inWords(reason)}
+    </>
+  );
+}
+
+function Request({ request }: { request: RequestExplained }): VNode {
+  const { kind, name, env, checks, proposal, rules, charge } = request;
+  const refusal = proposal === "allow" ? undefined : proposal;
+  return (
+    <>
+      <h4>
+        Request for <ResourceLink kind={kind} name={name} /> {env && <span class="muted">as {env}</span>}
+      </h4>
+      <Checks checks={checks} />
+      <Facts
+        facts={{
+          Proposal: proposal && <Verdict verdict={refusal ? "refuse" : "allow"} reason={refusal} />,
+          Rules: rules && <Rules rules={rules} />,
+          Verdict: <Verdict {...request} />,
+          Charge: charge && `one call; ${charge.spent}${charge.budget ? ` of ${charge.budget}` : ""} spent`,
+        }}
+      />
+    </>
+  );
+}
+
+export function Decision({ decision }: { decision: Explanation }): VNode {
+  const { kind, checks, requests, outcome, fixes } = decision;
+  return (
+    <div class="decision">
+      <h3>
+        The {kind} <Verdict {...decision} />
+      </h3>
+      <Checks checks={checks} />
+      {requests.map((request) => (
+        <Request key={request.position} request={request} />
+      ))}
+      {outcome.length > 0 && <h4>Outcome</h4>}
+      {outcome.map((line) => (
+        <p key={line}>{visible(line)}</p>
+      ))}
+      {fixes.length > 0 && <h4>What would let it through</h4>}
+      {fixes.map(({ text, command }) => (
+        <div key={text}>
+          <p>{visible(text)}</p>
+          {command && <pre>{visible(command)}</pre>}
+        </div>
+      ))}
+    </div>
+  );
+}

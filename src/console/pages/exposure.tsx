@@ -1,0 +1,109 @@
+import type { VNode } from "preact";
+import type { ExposureAnswer, LiveGrant, Occurrences, Received } from "#built/audit/answers.js";
+import { counted, figure, inWords, versionLabel } from "../format.js";
+import { Badge, MomentLink, PrincipalLink, ResourceLink, RunLink, Time } from "../parts/marks.js";
+import { ClockWarning, Panel } from "../parts/panel.js";
+import { type Column, Table } from "../parts/table.js";
+
+type Rotation = ExposureAnswer["rotate"][number];
+
+const secretColumns: Column<Rotation>[] = [
+  { title: "Secret", cell: ({ secret }) => <ResourceLink name={secret} /> },
+  { title: "Version", cell: versionLabel },
+];
+
+const occurrenceColumns: Column<Occurrences>[] = [
+  { title: "Times", kind: "number", cell: ({ count }) => figure(count) },
+  { title: "First (UTC)", cell: (row) => <MomentLink position={row.first_position} at={row.first_at} /> },
+  { title: "Last (UTC)", cell: (row) => <MomentLink position={row.last_position} at={row.last_at} /> },
+];
+
+function rotateCommand({ secret, scope }: Rotation): string {
+  return `txco secrets rotate ${secret}${scope === "tenant" ? "" : ` --stack ${scope.replace(/^stack:/, "")}`}`;
+}
+
+const rotationColumns: Column<Rotation>[] = [
+  ...secretColumns,
+  { title: "Store the new value with", kind: "prose", cell: (row) => <code>{rotateCommand(row)}</code> },
+];
+
+const receivedColumns: Column<Received>[] = [
+  ...secretColumns,
+  {
+    title: "Now",
+    cell: ({ rotate }) => <Badge word={rotate ? "still current" : "retired"} tone={rotate ? "bad" : "plain"} />,
+  },
+  { title: "Received by", kind: "prose", cell: ({ principals }) => principals.join(", ") || "a rule" },
+  ...occurrenceColumns,
+];
+
+const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
+  {
+    title: "Capability",
+    kind: "prose",
+    cell: ({ capability }) => <ResourceLink kind="capability" name={capability} />,
+  },
+  ...occurrenceColumns,
+];
+
+const reachableColumns: Column<ExposureAnswer["reachable"][number]>[] = [
+  { title: "Name", cell: (row) => <ResourceLink {...row} /> },
+  { title: "Principal", cell: (row) => <PrincipalLink {...row} /> },
+  { title: "Through", cell: ({ through }) => `a ${inWords(through)}` },
+];
+
+const liveColumns: Column<LiveGrant>[] = [
+  { title: "Run", cell: (row) => <RunLink {...row} /> },
+  { title: "Principal", cell: (row) => <PrincipalLink {...row} /> },
+  { title: "Expires (UTC)", cell: ({ expires_at }) => <Time at={expires_at} /> },
+];
+
+export function Exposure({ exposure, tools }: { exposure: ExposureAnswer; tools: VNode }): VNode {
+  const {
+    rotate,
+    warnings,
+    items,
+    called,
+    reachable,
+    live_run_grants: live,
+    live_run_grant_count: liveCount,
+  } = exposure;
+  const about = `${counted(rotate.length, "current value")} received, as of event @${exposure.position}.`;
+  const newest = live.length < liveCount ? ` These are the newest ${figure(live.length)}.` : "";
+  return (
+    <>
+      <Panel title="Rotation list" about={about} tools={tools}>
+        <ClockWarning of={exposure} />
+        {warnings.map(({ message }) => (
+          <p key={message} class="warning">
+            {message}
+          </p>
+        ))}
+        <Table
+          columns={rotationColumns}
+          rows={rotate}
+          empty="Nothing that it received in this period is still current."
+        />
+      </Panel>
+      <Panel title="Received">
+        <Table columns={receivedColumns} rows={items} empty="It received no secret in this period." />
+      </Panel>
+      {called.length > 0 && (
+        <Panel title="Called">
+          <Table columns={calledColumns} rows={called} empty="" />
+        </Panel>
+      )}
+      <div class="pair even">
+        <Panel
+          title="Still live"
+          about={liveCount > 0 && `Revoke ${counted(liveCount, "run grant")} before you rotate.${newest}`}
+        >
+          <Table columns={liveColumns} rows={live} empty="None of its run grants is live." />
+        </Panel>
+        <Panel title="Within reach, and not received">
+          <Table columns={reachableColumns} rows={reachable} empty="It could reach nothing else." />
+        </Panel>
+      </div>
+    </>
+  );
+}

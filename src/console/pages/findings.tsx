@@ -1,0 +1,58 @@
+import type { VNode } from "preact";
+import type { Finding, FindingsAnswer } from "#built/audit/answers.js";
+import { figure, inWords } from "../format.js";
+import { Options } from "../parts/filters.js";
+import { Badge, MomentLink, PrincipalLink, type Tone } from "../parts/marks.js";
+import { Loaded, Panel } from "../parts/panel.js";
+import { type Column, CursorPager, Table } from "../parts/table.js";
+import { go, here, type Query } from "../route.js";
+import { type Answer, useAnswer } from "../use-answer.js";
+
+const findingsShown = 15;
+
+const tones: Record<Finding["kind"], Tone> = {
+  not_rotated: "bad",
+  token_after_end: "bad",
+  rule_override: "warn",
+  over_budget: "warn",
+  reviewed_child: "warn",
+  pull_any: "plain",
+  unused_grant: "plain",
+};
+const choices = { "": "every kind", ...Object.fromEntries(Object.keys(tones).map((kind) => [kind, inWords(kind)])) };
+
+const columns: Column<Finding>[] = [
+  { title: "Kind", cell: ({ kind }) => <Badge word={kind} tone={tones[kind]} /> },
+  { title: "Finding", kind: "prose", cell: ({ message }) => message },
+  { title: "Principal", cell: ({ principal }) => principal && <PrincipalLink principal={principal} /> },
+  { title: "Since (UTC)", cell: (finding) => <MomentLink {...finding} /> },
+];
+
+export function useFindings({ finding, cursor }: Query): Answer<FindingsAnswer> {
+  return useAnswer("audit/findings", { kind: finding as Finding["kind"], cursor, limit: findingsShown });
+}
+
+export function Findings({ answer, query }: { answer: Answer<FindingsAnswer>; query: Query }): VNode {
+  const kinds = (
+    <select
+      aria-label="Kind of finding"
+      value={query.finding ?? ""}
+      onChange={({ currentTarget }) => go(here({ finding: currentTarget.value, cursor: undefined }))}
+    >
+      <Options choices={choices} />
+    </select>
+  );
+  const about = answer.data && `${figure(answer.data.total)} in all of history, most urgent kind first.`;
+  return (
+    <Panel title="Findings" about={about} tools={kinds}>
+      <Loaded answer={answer}>
+        {({ items, next }) => (
+          <>
+            <Table columns={columns} rows={items} empty="Nothing needs a reviewer's attention." />
+            <CursorPager param="cursor" cursor={query.cursor} next={next} labels={["First", "Next"]} />
+          </>
+        )}
+      </Loaded>
+    </Panel>
+  );
+}

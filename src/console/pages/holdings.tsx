@@ -1,0 +1,124 @@
+import type { VNode } from "preact";
+import type { Cell, HoldingsAnswer } from "#built/audit/views.js";
+import { counted } from "../format.js";
+import { type Field, Filters } from "../parts/filters.js";
+import { Badge, Legend, PrincipalLink, ResourceLink } from "../parts/marks.js";
+import { ClockWarning, Empty, Heading, Loaded, Panel } from "../parts/panel.js";
+import { Pager } from "../parts/table.js";
+import { href, type Query, wholeNumber } from "../route.js";
+import { useAnswer } from "../use-answer.js";
+import { TimeControl } from "./time-control.js";
+
+const rows = 20;
+const columns = 30;
+
+const fields: readonly Field[] = [
+  { name: "principal", label: "Principal contains", hint: "service:" },
+  { name: "name", label: "Secret or capability contains", hint: "TOKEN" },
+  { name: "at", label: "As of (UTC)", hint: "now, 2026-03-02, 7d or @120" },
+];
+
+const keys = {
+  standing: "Standing grant, never used",
+  "standing handed": "Standing grant, and was handed it",
+  handed: "Was handed it; the grant is gone",
+  "standing live": "A live run grant names it",
+};
+
+function meaningOf({ standing, handed, live }: Cell): string {
+  const grant = standing ? "standing grant" : "no standing grant";
+  return `${grant}, ${handed ? "was" : "never"} handed it${live > 0 ? `, ${counted(live, "live run grant")}` : ""}`;
+}
+
+function Mark({ cell, label, to }: { cell: Cell; label: string; to: string }): VNode {
+  const classes = (["standing", "handed", "live"] as const).filter((each) => cell[each]).join(" ");
+  const meaning = `${label}: ${meaningOf(cell)}`;
+  return (
+    <a href={to} title={meaning} aria-label={meaning}>
+      <i class={`swatch ${classes}`} />
+    </a>
+  );
+}
+
+function Grid({ grid, at }: { grid: HoldingsAnswer; at: string | undefined }): VNode {
+  const to = at && `@${Math.max(0, grid.position)}`;
+  return (
+    <div class="scroll">
+      <table class="grid">
+        <thead>
+          <tr>
+            <th scope="col">Principal</th>
+            {grid.columns.map((column) => (
+              <th key={`${column.kind} ${column.name}`} scope="col" title={column.name}>
+                <ResourceLink {...column} />
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {grid.rows.map(({ principal, disabled, cells }) => (
+            <tr key={principal}>
+              <th scope="row">
+                <PrincipalLink principal={principal} /> {disabled && <Badge word="disabled" tone="warn" />}
+              </th>
+              {grid.columns.map(({ kind, name }, column) => {
+                const cell = cells[column];
+                const events = href("trace", { principal, [kind]: name, to });
+                return <td key={column}>{cell && <Mark cell={cell} label={`${principal}, ${name}`} to={events} />}</td>;
+              })}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Holdings({ query }: { query: Query }): VNode {
+  const { at, principal: principal_contains, name: name_contains } = query;
+  const [first_row, first_column] = [wholeNumber(query.row) ?? 0, wholeNumber(query.column) ?? 0];
+  const window = { first_row, rows, first_column, columns };
+  const answer = useAnswer("audit/holdings", { at, principal_contains, name_contains, ...window });
+  const nothing =
+    (principal_contains ?? name_contains) === undefined
+      ? "No principal has been given a standing grant yet. An admin gives one with: txco grant put"
+      : "No principal with such a name has ever held such a secret or capability.";
+  return (
+    <>
+      <Heading title="Who held what" about="Move through history, or open a secret for its timeline." />
+      <Filters page="holdings" query={query} fields={fields} />
+      <Panel title="Principals and secrets" tools={<Legend keys={keys} />}>
+        <Loaded answer={answer}>
+          {(grid) =>
+            grid.row_count === 0 ? (
+              <Empty>{nothing}</Empty>
+            ) : (
+              <>
+                <TimeControl grid={grid} at={at} busy={answer.busy} />
+                <ClockWarning of={grid} />
+                <Grid grid={grid} at={at} />
+                <div class="pagers">
+                  <Pager
+                    noun="Their secrets"
+                    param="column"
+                    first={first_column}
+                    size={columns}
+                    total={grid.column_count}
+                  />
+                  <Pager
+                    noun="Principals"
+                    param="row"
+                    first={first_row}
+                    size={rows}
+                    total={grid.row_count}
+                    resets={{ column: undefined }}
+                  />
+                </div>
+              </>
+            )
+          }
+        </Loaded>
+      </Panel>
+    </>
+  );
+}

@@ -1,0 +1,117 @@
+import type { VNode } from "preact";
+import type { OpResult } from "../api.js";
+import { counted, duration, figure, sum, utc } from "../format.js";
+import { ActivityChart } from "../parts/activity-chart.js";
+import { Download } from "../parts/download.js";
+import { PeriodChoice } from "../parts/filters.js";
+import { Tile } from "../parts/marks.js";
+import { ClockWarning, Empty, Facts, Heading, Loaded, Panel } from "../parts/panel.js";
+import { runColumns, TimeLeft } from "../parts/runs.js";
+import { Table } from "../parts/table.js";
+import { href, type Query, tenant } from "../route.js";
+import { type Answer, useAnswer } from "../use-answer.js";
+import { Findings, useFindings } from "./findings.js";
+
+const liveGrantsShown = 6;
+
+function LiveGrants({ answer }: { answer: Answer<OpResult<"audit/runs">> }): VNode {
+  const total = answer.data?.live_count ?? 0;
+  const all = total > liveGrantsShown && <a href={href("delegation", { only: "live" })}>All {figure(total)}</a>;
+  return (
+    <Panel title="Live run grants" tools={all}>
+      <Loaded answer={answer}>
+        {({ items, now }) => (
+          <Table
+            columns={[
+              ...runColumns,
+              { title: "Time left", kind: "number", cell: (run) => <TimeLeft until={run.expires_at} now={now} /> },
+            ]}
+            rows={items}
+            empty="No work holds a run grant now."
+          />
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
+
+function Verified({ status: { last_verified: last, size } }: { status: OpResult<"ledger/status"> }): VNode {
+  if (last !== undefined) return <>{`${utc(last.at)} UTC, ${counted(size - last.size, "event")} ago`}</>;
+  return (
+    <>
+      Never. Run <code>txco ledger verify</code>
+    </>
+  );
+}
+
+function Checkpoint(): VNode {
+  const head = useAnswer("ledger/checkpoint", {});
+  const status = useAnswer("ledger/status", {});
+  const { data: signed } = head;
+  const keep = signed && (
+    <Download make={async () => new File([signed.checkpoint], `${tenant}-${signed.size}.checkpoint`)}>
+      Download
+    </Download>
+  );
+  return (
+    <Panel title="Checkpoint" tools={keep}>
+      <Loaded answer={head}>
+        {({ origin, size, root }) => (
+          <Facts
+            facts={{
+              Events: figure(size),
+              Root: <code>{root}</code>,
+              Ledger: <code>{origin}</code>,
+              "Last verified": <Loaded answer={status}>{(data) => <Verified status={data} />}</Loaded>,
+            }}
+          />
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
+
+export function Overview({ query }: { query: Query }): VNode {
+  const { from = "30d", to } = query;
+  const activity = useAnswer("audit/activity", { from, to });
+  const live = useAnswer("audit/runs", { only: "live", limit: liveGrantsShown });
+  const findings = useFindings(query);
+  const total = (series: "releases" | "calls" | "refusals"): string | undefined =>
+    activity.data && figure(sum(activity.data[series]));
+  const traced = (series: Parameters<typeof total>[0], filter: Query): VNode | undefined =>
+    activity.data && <a href={href("trace", { ...filter, from, to })}>{total(series)}</a>;
+  const width =
+    activity.data && `Each bar is ${duration(activity.data.buckets.seconds * 1000)}. Click one to trace it.`;
+  return (
+    <>
+      <Heading title="Overview" tools={<PeriodChoice from={from} />} />
+      <div class="tiles">
+        <Tile label="Releases">{traced("releases", { type: "SandboxOpened" })}</Tile>
+        <Tile label="Capability calls">{traced("calls", { type: "CapabilityCalled" })}</Tile>
+        <Tile label="Refusals">{traced("refusals", { verdict: "refuse" })}</Tile>
+        <Tile label="Live run grants">
+          {live.data && <a href={href("delegation", { only: "live" })}>{figure(live.data.live_count)}</a>}
+        </Tile>
+      </div>
+      <Panel title="Releases and refusals" about={width}>
+        <Loaded answer={activity}>
+          {(data) => (
+            <>
+              <ClockWarning of={data} />
+              {sum(data.releases) + sum(data.refusals) === 0 ? (
+                <Empty>Nothing was released or refused in this period.</Empty>
+              ) : (
+                <ActivityChart activity={data} />
+              )}
+            </>
+          )}
+        </Loaded>
+      </Panel>
+      <div class="pair">
+        <LiveGrants answer={live} />
+        <Checkpoint />
+      </div>
+      <Findings answer={findings} query={query} />
+    </>
+  );
+}

@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import type { ActivityAnswer } from "#built/audit/views.js";
+import { counted, figure, sum } from "../format.js";
+import { go, href } from "../route.js";
+import { bucketLabel, bucketPeriod, bucketStart } from "./time-axis.js";
+
+const height = 210;
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+const font = "12px system-ui, sans-serif";
+const wholeSteps = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
+
+function colour(name: string): () => string {
+  return () => getComputedStyle(document.body).getPropertyValue(name);
+}
+
+function bars(label: string, fill: string): uPlot.Series {
+  const paths = uPlot.paths.bars?.({ size: [0.72, 28] });
+  const value = (_plot: uPlot, count: number | null): string => (count === null ? "" : figure(Math.abs(count)));
+  return { label, fill: colour(fill), width: 0, paths, points: { show: false }, value };
+}
+
+function timeLabels(_plot: uPlot, ticks: number[]): string[] {
+  return ticks.map((tick) => {
+    const [, day, month, year, time = ""] = new Date(tick * 1000).toUTCString().split(" ");
+    if (!time.startsWith("00:00")) return time.slice(0, 5);
+    return `${day} ${month}` === "01 Jan" ? `${month} ${year}` : `${Number(day)} ${month}`;
+  });
+}
+
+function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
+  const axis = { stroke: colour("--muted"), font, ticks: { show: false } };
+  const edges = [0, buckets.count].map((at) => bucketStart(buckets, at - 0.5) / 1000) as [number, number];
+  return {
+    width,
+    height,
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+    cursor: { y: false, points: { show: false }, drag: { x: false } },
+    scales: {
+      x: { range: () => edges },
+      y: { range: (_plot, low, high) => [Math.min(low, -high / 8, -1) * 1.1, Math.max(high, 1) * 1.08] },
+    },
+    axes: [
+      { ...axis, grid: { show: false }, size: 26, space: 80, values: timeLabels },
+      {
+        ...axis,
+        grid: { stroke: colour("--line"), width: 1 },
+        incrs: wholeSteps,
+        space: 24,
+        values: (_plot, ticks) => ticks.map((tick) => figure(Math.abs(tick))),
+      },
+    ],
+    series: [
+      { label: "UTC", value: (_plot, _time, _series, at) => (at === null ? "" : bucketLabel(buckets, at)) },
+      bars("Releases", "--series"),
+      bars("Refusals", "--series-bad"),
+    ],
+  };
+}
+
+/** Releases rise from the axis and refusals hang from it. A click opens that stretch of the trace. */
+export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode {
+  const { buckets, releases, refusals } = activity;
+  const frame = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const element = frame.current as HTMLDivElement;
+    const times = releases.map((_, at) => bucketStart(buckets, at) / 1000);
+    const data: uPlot.AlignedData = [times, releases, refusals.map((count) => -count)];
+    const plot = new uPlot(optionsFor(activity, element.clientWidth), data, element);
+    const drawn = new AbortController();
+    darkScheme.addEventListener("change", () => plot.redraw(), drawn);
+    plot.over.addEventListener("click", () => go(href("trace", bucketPeriod(buckets, plot.cursor.idx ?? 0))));
+    const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height }));
+    resizes.observe(element);
+    return () => {
+      drawn.abort();
+      resizes.disconnect();
+      plot.destroy();
+    };
+  }, [activity]);
+  const summary = `${counted(sum(releases), "release")} and ${counted(sum(refusals), "refusal")}, over time`;
+  return <div class="chart" ref={frame} role="img" aria-label={summary} />;
+}

@@ -1,0 +1,53 @@
+import type { VNode } from "preact";
+import { counted, visible } from "../format.js";
+import type { Traced } from "../use-trace.js";
+import { Badge, Time } from "./marks.js";
+import { Table } from "./table.js";
+
+const handOvers = ["SandboxOpened", "CapabilityCalled"];
+
+function verdictOf({ type, data }: Traced): string | undefined {
+  if (/Refus(ed|als)/.test(type)) return "refuse";
+  return handOvers.includes(type) ? "allow" : type === "RequestDecided" ? String(data.verdict) : undefined;
+}
+
+function Story({ event }: { event: Traced }): VNode {
+  const verdict = verdictOf(event);
+  return (
+    <span>
+      {verdict && <Badge word={verdict} />} {visible(event.story)}
+      {event.ended && <span class="muted"> (and so ended {counted(event.ended.length, "run grant")})</span>}
+    </span>
+  );
+}
+
+interface EventsProps {
+  readonly events: readonly Traced[];
+  readonly empty: string;
+  readonly opens: (event: Traced) => string;
+  readonly current?: number | undefined;
+}
+
+export function Events({ events, empty, opens, current }: EventsProps): VNode {
+  const link = (event: Traced): VNode => (
+    <a id={`event-${event.position}`} href={opens(event)}>
+      @{event.position}
+    </a>
+  );
+  return (
+    <div class="events">
+      <Table<Traced>
+        columns={[
+          { title: "Position", cell: link },
+          { title: "Time (UTC)", cell: ({ at }) => <Time at={at} /> },
+          { title: "Event", cell: ({ type }) => type },
+          { title: "What happened", kind: "prose", cell: (event) => <Story event={event} /> },
+        ]}
+        rows={events}
+        keyOf={({ position }) => position}
+        isCurrent={({ position }) => position === current}
+        {...{ empty, opens }}
+      />
+    </div>
+  );
+}

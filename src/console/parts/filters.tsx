@@ -1,0 +1,100 @@
+import type { TargetedSubmitEvent, VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { type Changes, go, here, href, type PageName, type Query } from "../route.js";
+
+export interface Field {
+  readonly name: string;
+  readonly label: string;
+  readonly hint?: string;
+  /** Each value with its label. */
+  readonly choices?: Readonly<Record<string, string>>;
+}
+
+export const periodFields: readonly Field[] = [
+  { name: "from", label: "From (UTC)", hint: "2026-03-02, 7d or @120" },
+  { name: "to", label: "To (UTC)", hint: "now" },
+];
+
+/** The times that the pages show have no zone in them, and the API takes none without one. */
+function withZone(text: string): string {
+  return text.replace(/^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::[\d.]+)?)(?: ?UTC)?$/i, "$1T$2Z");
+}
+
+interface FiltersProps {
+  readonly page: PageName;
+  readonly query: Query;
+  readonly fields: readonly Field[];
+  readonly action?: string;
+  /** Turns what was typed into the next view's query. */
+  readonly queryOf?: (typed: Query) => Changes;
+}
+
+export function Filters({ page, query, fields, action = "Apply", queryOf = (typed) => typed }: FiltersProps): VNode {
+  const form = useRef<HTMLFormElement>(null);
+  const values = fields.map(({ name, choices = {} }) => query[name] ?? Object.keys(choices)[0] ?? "");
+  // The fields follow the URL only when it changes, so that an answer's arrival never undoes typing.
+  useEffect(() => {
+    fields.forEach(({ name }, at) => {
+      (form.current?.elements.namedItem(name) as HTMLInputElement).value = values[at] ?? "";
+    });
+  }, [JSON.stringify(values)]);
+
+  const submit = (event: TargetedSubmitEvent<HTMLFormElement>): void => {
+    event.preventDefault();
+    const typed = [...new FormData(event.currentTarget)].map(([name, value]) => [name, withZone(`${value}`.trim())]);
+    go(href(page, queryOf(Object.fromEntries(typed))));
+  };
+  return (
+    <form class="filters" ref={form} onSubmit={submit}>
+      {fields.map(({ name, label, hint, choices }) => (
+        <div key={name}>
+          <label for={name}>{label}</label>
+          {choices ? (
+            <select id={name} name={name}>
+              <Options choices={choices} />
+            </select>
+          ) : (
+            <input
+              id={name}
+              name={name}
+              placeholder={hint}
+              autocomplete="off"
+              autocapitalize="off"
+              spellcheck={false}
+            />
+          )}
+        </div>
+      ))}
+      <button type="submit" class="primary">
+        {action}
+      </button>
+      {fields.some(({ name }) => query[name] !== undefined) && <a href={href(page)}>Clear</a>}
+    </form>
+  );
+}
+
+export function Options({ choices }: { choices: Readonly<Record<string, string>> }): VNode {
+  return (
+    <>
+      {Object.entries(choices).map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ))}
+    </>
+  );
+}
+
+const ages = { "24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "@0": "All" };
+
+export function PeriodChoice({ from }: { from: string }): VNode {
+  return (
+    <nav class="choice" aria-label="Period">
+      {Object.entries(ages).map(([age, label]) => (
+        <a key={age} href={here({ from: age, to: undefined, row: undefined })} aria-current={age === from}>
+          {label}
+        </a>
+      ))}
+    </nav>
+  );
+}

@@ -1,0 +1,72 @@
+import type { ComponentChildren, VNode } from "preact";
+import { inWords, utc } from "../format.js";
+import { href } from "../route.js";
+
+export type Tone = "good" | "bad" | "warn" | "plain";
+
+const tones: Readonly<Record<string, Tone>> = {
+  ...{ allow: "good", live: "good", active: "good", completed: "good" },
+  ...{ refuse: "bad", revoked: "bad", rejected: "bad", failed: "bad", forced: "bad", indeterminate: "bad" },
+  ...{ expired: "warn", provisioning: "warn", terminating: "warn", maintenance: "warn" },
+};
+
+/** A state or a verdict. Its colour only repeats what its word says. */
+export function Badge({ word, tone = tones[word] ?? "plain" }: { word: string; tone?: Tone }): VNode {
+  return <span class={`badge ${tone}`}>{inWords(word)}</span>;
+}
+
+export function Time({ at }: { at: string }): VNode {
+  return (
+    <time dateTime={at} title={at}>
+      {utc(at)}
+    </time>
+  );
+}
+
+/** Opens one event, with what came just before it. */
+export function EventLink({ position, children }: { position: number; children?: ComponentChildren }): VNode {
+  return <a href={href("trace", { before: position + 1, open: position })}>{children ?? `@${position}`}</a>;
+}
+
+export function MomentLink({ position, at }: { position: number; at: string }): VNode {
+  return (
+    <EventLink position={position}>
+      <Time at={at} />
+    </EventLink>
+  );
+}
+
+export function PrincipalLink({ principal }: { principal: string }): VNode {
+  return <a href={href("trace", { principal })}>{principal}</a>;
+}
+
+export function RunLink({ grant, run }: { grant: string; run: string }): VNode {
+  return <a href={href("delegation", { grant })}>{run}</a>;
+}
+
+export function ResourceLink({ kind = "secret", name }: { kind?: string; name: string }): VNode {
+  return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{name}</a>;
+}
+
+export function Tile({ label, note, children }: { label: string; note?: string; children: ComponentChildren }): VNode {
+  return (
+    <div class="tile">
+      <span>{label}</span>
+      <b>{children ?? "–"}</b>
+      {note && <span>{note}</span>}
+    </div>
+  );
+}
+
+/** Each class that a drawing uses, with what it means. */
+export function Legend({ keys }: { keys: Readonly<Record<string, string>> }): VNode {
+  return (
+    <ul class="legend">
+      {Object.entries(keys).map(([classes, meaning]) => (
+        <li key={classes}>
+          <i class={`swatch ${classes}`} /> {meaning}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { defineOp, reviewers } from "../../chassis/op.js";
+import { noParams, timestamp } from "../../chassis/ops/shapes.js";
+import { isoTime } from "../../commands/decision.js";
+import { randomSecret, visitsOf } from "./visits.js";
+
+export const consoleOps = {
+  "console/link": defineOp({
+    summary: "A link that signs one browser in to this node's read-only console, once, within five minutes.",
+    callers: reviewers,
+    params: noParams,
+    result: z.object({ path: z.string().describe("To put after this listener's address"), expires_at: timestamp }),
+    async run(_params, { chassis, tenant, caller }) {
+      const code = randomSecret();
+      const until = visitsOf(chassis).links.add(code, { tenant: tenant.name, actor: caller.actor });
+      // A browser sends a fragment to no server, so the code is in no access log and no Referer.
+      return { path: `/console/${tenant.name}/#code=${code}`, expires_at: isoTime(until) };
+    },
+  }),
+};

@@ -1,0 +1,76 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { z } from "zod";
+import type { Chassis } from "../../chassis/chassis.js";
+import { invokeOp, type Op } from "../../chassis/op.js";
+import { apiOps, type OpName } from "../api.js";
+import { reportDownload } from "../audit/report.js";
+import { sendDownload } from "../download-routes.js";
+import { pageRoutes } from "./page.js";
+import { requireVisit, sessionRoutes } from "./session.js";
+
+/** With the access review, all that a session can call, whoever signed in. They add only to the record of who asked. */
+const readOnlyOps = [
+  "audit/activity",
+  "audit/explain",
+  "audit/exposure",
+  "audit/findings",
+  "audit/holdings",
+  "audit/incident",
+  "audit/runs",
+  "audit/timeline",
+  "audit/trace",
+  "audit/tree",
+  "ledger/checkpoint",
+  "ledger/prove",
+  "ledger/status",
+  "agent/teams",
+  "agent/list",
+  "agent/status",
+] as const satisfies readonly OpName[];
+
+export type ConsoleOp = (typeof readOnlyOps)[number];
+
+const policy = [
+  "default-src 'none'",
+  ...["script-src", "style-src", "img-src", "connect-src"].map((directive) => `${directive} 'self'`),
+  ...["base-uri", "form-action", "frame-ancestors", "trusted-types"].map((directive) => `${directive} 'none'`),
+  "require-trusted-types-for 'script'",
+];
+
+const headers = {
+  "content-security-policy": policy.join("; "),
+  "cache-control": "no-store",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+  "cross-origin-resource-policy": "same-origin",
+};
+
+async function invoke<Params extends z.ZodType, Result extends z.ZodType>(
+  chassis: Chassis,
+  op: Op<Params, Result>,
+  request: FastifyRequest,
+): Promise<z.output<Result>> {
+  const { tenant, actor } = await requireVisit(chassis, request);
+  const result = await invokeOp(op, request.body ?? {}, { chassis, tenant, caller: { rid: request.id, actor } });
+  // A follower of the trace may have waited past the end of its session.
+  await requireVisit(chassis, request);
+  return result;
+}
+
+export async function consoleRoutes(app: FastifyInstance, chassis: Chassis): Promise<void> {
+  const routes = async (scope: FastifyInstance): Promise<void> => {
+    // These routes are the page's own, and no part of the API that OpenAPI describes.
+    scope.addHook("onRoute", (route) => {
+      route.schema = { hide: true };
+    });
+    scope.addHook("onRequest", async (_request, reply) => void reply.headers(headers));
+    pageRoutes(scope);
+    sessionRoutes(scope, chassis);
+    for (const name of readOnlyOps)
+      scope.post(`/:tenant/ops/${name}`, (request) => invoke(chassis, apiOps[name] as Op, request));
+    scope.post("/:tenant/audit/report", async (request, reply) =>
+      sendDownload(reply, await invoke(chassis, reportDownload, request)),
+    );
+  };
+  await app.register(routes, { prefix: "/console" });
+}
