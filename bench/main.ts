@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
 import { audit } from "./audit.js";
+import { controls } from "./controls.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
@@ -15,6 +16,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   rules: withRules,
   postgres: onPostgres,
   growth,
+  controls,
   audit,
   replay,
   proof,

@@ -16,11 +16,12 @@ export type Report = OpParams<"watcher/report">;
 
 /** Tears down what is left of a worker. The answer is on disk until it is delivered, unless something survived. */
 export async function conclude(worker: Worker, cause: ReportedCause, authorization?: string): Promise<Report> {
+  const begun = worker.read("ending") !== undefined;
   // Record intent first: whoever else sees the worker go must give the same cause.
   worker.write("ending", cause);
   const teardown = await tearDown(worker);
   if (teardown === "survived") return { outcome: "survived", authorization };
-  const outcome = cause === "forced" && teardown === "absent" ? "gone" : cause;
+  const outcome = cause === "forced" && teardown === "absent" && !begun ? "gone" : cause;
   const report = { outcome, authorization, exit_code: worker.read("exit") };
   worker.write("report", report);
   return report;

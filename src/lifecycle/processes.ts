@@ -55,7 +55,7 @@ export function isAlive({ pid, start }: ProcessId): boolean {
 }
 
 /** The live process groups of the session that `leader` began. There are none if its pid has been reused. */
-export function groupsOf(leader: ProcessId): number[] {
+function groupsOf(leader: ProcessId): number[] {
   if ((inspect(leader.pid)?.start ?? leader.start) !== leader.start) return [];
   const members = allPids().flatMap((pid) => inspect(pid) ?? []);
   return [
@@ -88,16 +88,23 @@ export async function within(waitMs: number, holds: () => boolean | Promise<bool
 /** How long the kernel gets to act on a KILL. */
 export const killWaitMs = 3000;
 
-/** TERM to a whole session, a grace period, then KILL. Answers whether nothing of it is left. */
-export async function endSession(leader: ProcessId, graceMs: number): Promise<boolean> {
-  const signalAll = (name: NodeJS.Signals): boolean => {
-    const groups = groupsOf(leader);
-    for (const group of groups) send(-group, name);
-    return groups.length === 0;
-  };
-  if (signalAll("SIGTERM")) return true;
-  // A stopped process would not see its TERM.
-  signalAll("SIGCONT");
+/** Answers whether there was nothing to signal. */
+function signalSession(leader: ProcessId, name: NodeJS.Signals): boolean {
+  const groups = groupsOf(leader);
+  for (const group of groups) send(-group, name);
+  return groups.length === 0;
+}
+
+/** Answers whether nothing of the session is left. */
+export async function killSessionAfter(leader: ProcessId, graceMs: number): Promise<boolean> {
   if (await within(graceMs, () => !isAlive(leader) && groupsOf(leader).length === 0)) return true;
-  return within(killWaitMs, () => signalAll("SIGKILL"));
+  return within(killWaitMs, () => signalSession(leader, "SIGKILL"));
+}
+
+/** TERM to a whole session, a grace period, then KILL. */
+export async function endSession(leader: ProcessId, graceMs: number): Promise<boolean> {
+  if (signalSession(leader, "SIGTERM")) return true;
+  // A stopped process would not see its TERM.
+  signalSession(leader, "SIGCONT");
+  return killSessionAfter(leader, graceMs);
 }

@@ -1,7 +1,7 @@
 import type { Pane, Placement } from "../events/controls.js";
 import { closeHerdrPane, probeHerdrPane } from "./herdr.js";
 import type { PaneState } from "./pane-tool.js";
-import { endSession, isAlive, killWaitMs, signal, within } from "./processes.js";
+import { endSession, isAlive, killSessionAfter, killWaitMs, signal, within } from "./processes.js";
 import { closeTmuxPane, probeTmuxPane } from "./tmux.js";
 import type { Worker } from "./worker.js";
 
@@ -33,7 +33,7 @@ async function endProcesses(worker: Worker, { leader }: Placement): Promise<bool
   if (!(await within(killWaitMs, () => !isAlive(leader)))) signal(leader, "SIGKILL");
   // The program may have been about to start.
   const program = started ?? worker.read("program");
-  const programEnded = program === undefined || (await endSession(program, 0));
+  const programEnded = program === undefined || (await killSessionAfter(program, 0));
   return (await within(killWaitMs, () => !isAlive(leader))) && programEnded;
 }
 

@@ -48,6 +48,8 @@ function readNote<Name extends keyof typeof notes>(folder: string, name: Name): 
 export class Worker {
   readonly folder: string;
   readonly record: Note<"record">;
+  /** These never change, and a watcher must not take its worker for gone because someone removed the folder. */
+  readonly #fixed = new Map<string, unknown>();
 
   static create(host: Host, record: Note<"record">): Worker {
     const worker = new Worker(join(host.workers, record.spawn), record);
@@ -86,7 +88,9 @@ export class Worker {
   }
 
   read<Name extends keyof typeof notes>(name: Name): Note<Name> | undefined {
-    return readNote(this.folder, name);
+    const note = (this.#fixed.get(name) as Note<Name> | undefined) ?? readNote(this.folder, name);
+    if (name === "placement" || name === "program") this.#fixed.set(name, note);
+    return note;
   }
 
   /** Does nothing once another process has concluded the worker and removed its folder. */

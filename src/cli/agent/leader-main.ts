@@ -1,6 +1,6 @@
 import { LifecycleError } from "../../lifecycle/errors.js";
 import { type Launch, Link } from "../../lifecycle/leader-link.js";
-import { endSession, identify } from "../../lifecycle/processes.js";
+import { endSession, identify, killSessionAfter } from "../../lifecycle/processes.js";
 import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
@@ -56,8 +56,9 @@ async function lead(link: Link): Promise<number> {
     );
   }
   worker.write("exit", exitCode);
-  // What the program left behind may hold its secrets. A teardown that is under way sees to that itself.
-  if (worker.read("ending") === undefined) await endSession(program, worker.record.graceMs);
+  // What the program left behind may hold its secrets. If a teardown is under way, it has had its TERM already.
+  const { graceMs } = worker.record;
+  await (worker.read("ending") === undefined ? endSession(program, graceMs) : killSessionAfter(program, graceMs));
   return exitCode;
 }
 

@@ -65,8 +65,12 @@ export async function inbox(
       yield* items;
     }
   }
+  let printed = true;
+  process.stdout.once("error", () => {
+    printed = false;
+  });
   await session.list(unread(), columns, quiet ? "" : "No unread messages.");
-  if (process.stdout.writable) await markRead(client, team, ids);
+  if (printed) await markRead(client, team, ids);
 }
 
 export async function history(
