@@ -32,7 +32,7 @@ function parseJson(
 ): void {
   let value: unknown;
   try {
-    value = body === "" ? {} : JSON.parse(body.toString());
+    value = body === "" ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
   } catch {
     // The parser's own message quotes the body, which may hold a secret.
     done(new Refused("invalid_arg", "the request's body is not JSON"));
@@ -49,6 +49,11 @@ export function createListener(chassis: Chassis, name: string, tls?: Tls): Fasti
     routerOptions: { maxParamLength: 600 },
     return503OnClosing: false,
     genReqId: () => newId("rid"),
+    // Fastify's own answer quotes the URL, which may hold a secret.
+    frameworkErrors: (_error: Error, _request: FastifyRequest, reply: FastifyReply) =>
+      void reply
+        .code(400)
+        .send({ error: { code: "invalid_arg", message: "the request's URL is malformed or too long" } }),
   };
   // The HTTPS instance differs only in the type of its raw server, which nothing here uses.
   const app = (tls === undefined ? Fastify(options) : Fastify({ ...options, https: tls })) as FastifyInstance;

@@ -2,7 +2,6 @@ import { chmod } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import type { FastifyInstance } from "fastify";
-import { type Logger, pino } from "pino";
 import { actorOf, createCredential, findCredential } from "../chassis/authentication.js";
 import { Chassis } from "../chassis/chassis.js";
 import { grantSocketPath } from "../chassis/grant-socket-path.js";
@@ -14,6 +13,7 @@ import { prepareSocketPath } from "../system/private-socket.js";
 import { adminListener } from "./admin-listener.js";
 import { grantListener } from "./grant-listener.js";
 import { readTls } from "./listener.js";
+import { createLog } from "./log.js";
 import { webListener } from "./web-listener.js";
 
 /** How long requests in flight get to finish at shutdown. */
@@ -29,13 +29,6 @@ export interface Server {
   readonly chassis: Chassis;
   readonly client: ClientFile;
   close(): Promise<void>;
-}
-
-function createLog(level: string): Logger {
-  // Buffered, so that a log line is not a system call on every release.
-  const destination = pino.destination({ dest: process.stderr.fd, sync: true, minLength: 8192, periodicFlush: 100 });
-  process.once("exit", () => destination.flushSync());
-  return pino({ level, base: null }, destination);
 }
 
 /** Starts a node and its listeners, all of them or none. */

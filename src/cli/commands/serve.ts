@@ -42,6 +42,8 @@ export function settingsOf(session: Session, flags: Flags): Settings {
  */
 function firstSignal(): Promise<void> {
   let heard = false;
+  // A file that reaches its size limit is a failed write like any other.
+  process.on("SIGXFSZ", () => {});
   return new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM"] as const) {
       process.on(signal, () => {

@@ -1,0 +1,20 @@
+import { type Logger, pino } from "pino";
+
+/** While the log cannot be written, lines past this many bytes are dropped. */
+const unwrittenBytesMax = 1024 * 1024;
+
+// Buffered, so that a log line is not a system call on every release.
+const destination = pino.destination({
+  dest: process.stderr.fd,
+  sync: true,
+  minLength: 8192,
+  maxLength: unwrittenBytesMax,
+  periodicFlush: 100,
+});
+// The ledger is the record, so a log on a full disk must not stop the node.
+destination.on("error", () => {});
+process.once("exit", () => destination.flush());
+
+export function createLog(level: string): Logger {
+  return pino({ level, base: null }, destination);
+}
