@@ -11,6 +11,7 @@ import { compileStack, type StackFiles } from "../stacks/index.js";
 import { describeIssues } from "../system/issues.js";
 import { readStackFolder } from "../system/stack-folder.js";
 import { askForValue, warnAbout } from "./commands/secrets.js";
+import { commandLine } from "./io/command-line.js";
 import { CliError, usageError } from "./io/errors.js";
 import { note, type Session } from "./session.js";
 import { checkedFolder } from "./stack-check.js";
@@ -123,14 +124,10 @@ function runLine(
   { env }: InitOptions,
   policies: PullPolicy[],
 ): string {
-  const quoted = (word: string): string =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  const words = [
-    ...["txco", "run", "--stack", stack, "--principal", principal, "--sandbox", sandbox],
-    ...(policies.every((pull) => pull === "any") ? [] : ["--node-class", "reviewed"]),
-    ...(session.data === undefined ? [] : ["--data", session.data]),
-    ...(session.tenant === "default" ? [] : ["--tenant", session.tenant]),
-    ...["--", "printenv", ...env.map(([variable]) => variable)],
-  ];
-  return words.map(quoted).join(" ");
+  const nodeClass = policies.every((pull) => pull === "any") ? [] : ["--node-class", "reviewed"];
+  return commandLine(
+    session,
+    ["run", "--stack", stack, "--principal", principal, "--sandbox", sandbox, ...nodeClass],
+    ["--", "printenv", ...env.map(([variable]) => variable)],
+  );
 }

@@ -23,7 +23,10 @@ function failureOf(error: unknown): CliError {
   if (error instanceof ApiError) {
     return new CliError(error.code, error.message, error.status === 0 ? unreachableExit : 1);
   }
-  if (error instanceof CommanderError) return usageError(error.message.replace(/^error: /, ""));
+  if (error instanceof CommanderError) {
+    const incomplete = error.code === "commander.help";
+    return usageError(incomplete ? "name a command; --help lists them" : error.message.replace(/^error: /, ""));
+  }
   return new CliError("failed", error instanceof Error ? error.message : String(error));
 }
 

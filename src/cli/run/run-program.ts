@@ -4,6 +4,7 @@ import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
 import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../commands/delegate.js";
+import { commandLine, type Place } from "../io/command-line.js";
 import { CliError, usageError } from "../io/errors.js";
 import { type Session, unreachableExit } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
@@ -29,7 +30,7 @@ export interface RunHooks extends Pick<ChildOptions, "started"> {
 
 /** Mints, opens, runs the program as a child and closes the grant. Answers the exit code. */
 export async function runProgram(
-  session: Pick<Session, "client">,
+  session: Pick<Session, "client"> & Place,
   flags: RunFlags,
   argv: string[],
   { admit, started }: RunHooks = {},
@@ -57,7 +58,7 @@ export async function runProgram(
     exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker, started }));
     return exitCode;
   } catch (error) {
-    throw error instanceof ApiError ? launchFailure(error) : error;
+    throw error instanceof ApiError ? launchFailure(session, error) : error;
   } finally {
     await relay?.close();
     await lease?.close(closeReason(exitCode));
@@ -88,12 +89,13 @@ function grantEnv({ grant }: Lease, token: string, relay: Relay): Record<string,
 }
 
 /** Before the program starts, the exit codes are the launcher's. */
-function launchFailure({ code, message, status, rid }: ApiError): CliError {
+function launchFailure(session: Place, { code, message, status, rid }: ApiError): CliError {
   if (status === 0 || status >= 500) return new CliError(code, message, unreachableExit);
   if (status === 400) return new CliError(code, message, 2);
   const explained = rid !== undefined && !/unauthorized|forbidden|no_tenant/.test(code);
   const what = code === "refused" ? `sandbox ${message}` : message;
-  return new CliError(code, explained ? `${what}. See why with: txco audit explain ${rid}` : what, refusedExit);
+  const next = explained ? `. See why with: ${commandLine(session, ["audit", "explain", rid])}` : "";
+  return new CliError(code, what + next, refusedExit);
 }
 
 /** Holds off the signals that would end this process with its grant left open. A running child gets them instead. */
