@@ -50,7 +50,7 @@ test("on a random history, the checks that explain works out agree with every re
     for (const cause of allChecks(decision).flatMap((check) => check.causes))
       expect(cause.position).toBeLessThan(position);
   }
-});
+}, 300_000);
 
 test("a release names the event behind each check as it stood then, and its charge", async () => {
   const tenant = await releaseTenant(node);

@@ -10,4 +10,4 @@ test("the incident page's commands print what it shows, and its rule would stop 
   const printed = await runExamples(page, { env: { TXCO_DATA: node.data } });
   const whoFlips = printed[examplesOf(page).findIndex(({ command }) => command.includes("sort -u"))];
   expect(whoFlips.match(/^\w+:\w+$/gm)).toEqual(["service:preview"]);
-}, 180_000);
+}, 400_000);

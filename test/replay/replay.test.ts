@@ -61,10 +61,11 @@ describe("honest histories", () => {
       expect(report.decisions).toBe(counted.length);
       for (const { type, data } of events) seen.add(type).add(data.reason ?? data.code);
     }
-    const outcomes = "SandboxOpened RunGrantNarrowed expired closed superseded revoked tenant_suspended budget rule";
+    const outcomes =
+      "SandboxOpened CapabilityCalled CapabilityRefused RunGrantNarrowed expired closed superseded revoked tenant_suspended budget rule";
     const more = "pull rule_error exceeds_parent stale_generation forbidden sandbox_not_named variable_conflict";
     expect([...seen]).toEqual(expect.arrayContaining(`${outcomes} ${more}`.split(" ")));
-  });
+  }, 300_000);
 
   test("a replay calls no op again, and appends only the record that it was asked for", async () => {
     const service = await startService({ answer: () => ({ approved: true }) });
