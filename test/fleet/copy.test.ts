@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { copyLedgers } from "../../src/chassis/maintenance/copy.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
-import { mintToken, setSecret, setUpRelease, stack } from "../support/release.js";
+import { setSecret, stack } from "../support/release.js";
 import {
-  esdb,
+  checkpoint, cutAfterWrites, finishes, servingNode, esdb,
   eventually,
   inStore,
   keepDoing,
@@ -21,14 +21,7 @@ import {
   storedLines,
 } from "./support.js";
 
-const checkpoint = (node) => node.client.post("/ops/ledger/checkpoint", {});
 const noProgress = () => {};
-
-async function servingNode(settings) {
-  const node = await startNode({ runGrantBudgetMax: 1_000_000, ...settings });
-  await setUpRelease(node.client);
-  return { node, ...(await mintToken(node.client, { budget: 1_000_000 })) };
-}
 
 test.skipIf(postgres.skip)(
   "a ledger moves through every store with the same root, and only the last is writable",
@@ -75,7 +68,6 @@ test("a copy under load loses no release, and the node on the old store releases
 });
 
 test("cut short at any write, a copy leaves at most one store in use, and is finished by running it again", async () => {
-  const Store = await inStore(await newStore(sqlite), (store) => store.constructor);
   const { node, token } = await servingNode();
   await node.stop();
   const { data } = node;
@@ -94,18 +86,8 @@ test("cut short at any write, a copy leaves at most one store in use, and is fin
   let cuts = 0;
   for (let finished = false; !finished; cuts += 1) {
     const to = await newStore(sqlite);
-    let writes = 0;
-    const spies = ["append", "put", "erase"].map((method) => {
-      const write = Store.prototype[method];
-      return vi.spyOn(Store.prototype, method).mockImplementation(function (...args) {
-        return writes++ === cuts + 1 ? Promise.reject(new Error("cut")) : write.apply(this, args);
-      });
-    });
-    finished = await copyLedgers({ data, store: from }, to, noProgress).then(
-      () => true,
-      () => false,
-    );
-    for (const spy of spies) spy.mockRestore();
+    const mend = await cutAfterWrites(cuts + 1);
+    finished = await finishes(copyLedgers({ data, store: from }, to, noProgress)).finally(mend);
 
     if (!finished) await expect(startNode({ store: to, secretMasterKey })).rejects.toThrow(/incomplete.*ledger copy/);
     await copyLedgers({ data, store: from }, to, noProgress);

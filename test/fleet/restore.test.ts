@@ -2,12 +2,13 @@ import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, wr
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
+import { restoreLedgers } from "../../src/chassis/maintenance/restore-stores.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mint, mintToken, principal, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import {
-  esdb,
+  checkpoint, servingNode, cutAfterWrites, finishes, esdb,
   eventually,
   keepDoing,
   ledgerCli,
@@ -22,16 +23,13 @@ import {
 
 const statuses = async (node) =>
   Object.fromEntries((await node.client.call("tenant/list", {})).items.map(({ name, status }) => [name, status]));
-const checkpoint = (node, tenant) => node.clientFor({ tenant }).post("/ops/ledger/checkpoint", {});
 const restores = async (node, tenant) => (await node.events(tenant)).filter(({ type }) => type === "LedgerRestored");
 
 /** A node with a live grant, and a backup of it. */
 async function backedUp(settings) {
-  const node = await startNode({ runGrantBudgetMax: 1_000_000, ...settings });
-  await setUpRelease(node.client);
-  const held = await mintToken(node.client, { budget: 1_000_000 });
+  const serving = await servingNode(settings);
   const backup = newPath("backup");
-  return { node, backup, manifest: await ledgerJson(node, ["backup", "--out", backup]), ...held };
+  return { ...serving, backup, manifest: await ledgerJson(serving.node, ["backup", "--out", backup]) };
 }
 
 function tamper(file, tenant, position) {
@@ -146,6 +144,29 @@ test("an older store is refused until a restore accepts it, and each restore has
   }
 });
 
+test("cut short at any write, a restore leaves nothing half restored to serve from, and can be run again", async () => {
+  const { node: before, backup, token } = await backedUp();
+  await open(before, token);
+  await before.stop();
+  const { data } = before;
+  const secretMasterKey = join(data, "master.key");
+
+  for (const folder of [backup, undefined]) {
+    const restore = () => restoreLedgers({ data }, { backup: folder, progress: () => {} });
+    if (folder === undefined) copyFileSync(join(backup, "ledgers.db"), join(data, "ledger.db"));
+    const inUse = await storedLines(`sqlite:${data}/ledger.db`);
+    let cuts = 1;
+    while (!(await cutAfterWrites(cuts++).then((mend) => finishes(restore()).finally(mend)))) {
+      if (folder) expect(await storedLines(`sqlite:${data}/ledger.db`)).toEqual(inUse);
+      else await expect(startNode({ store: `sqlite:${data}/ledger.db`, secretMasterKey })).rejects.toThrow(/incomplete/);
+    }
+    expect(cuts).toBeGreaterThan(3);
+    const node = await startNode({ data });
+    expect(await statuses(node)).toEqual({ default: "suspended" });
+    await node.stop();
+  }
+});
+
 test("--only takes back one damaged tenant, and the others lose nothing", async () => {
   const { node: before, backup, token } = await backedUp();
   await open(before, token);
@@ -190,6 +211,7 @@ test("what is no sound backup is refused by its cause, and the store stays as it
       /manifest/,
     ],
     [["restore", backup, "--secret-master-key", otherKey], /master key does not open the backup/],
+    [["restore"], /has all that this node saw/],
     [["backup", "--out", backup], /is not empty/],
   ]) {
     expect(await ledgerCli(node, args)).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });

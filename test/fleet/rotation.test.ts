@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { rotateMasterKey } from "../../src/chassis/maintenance/master-key.js";
 import { signRunToken } from "../../src/keys/run-token.js";
 import { keyringEntries } from "../../src/ledger/keyring.js";
@@ -8,7 +8,7 @@ import { startNode } from "../support/chassis.js";
 import { mint, mintToken, setSecret, setUpRelease } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { drivers } from "../support/stores.js";
-import { eventually, inStore, ledgerJson, newPath, newStore, open, secretValue, sqlite } from "./support.js";
+import { cutAfterWrites, finishes, eventually, inStore, ledgerJson, newPath, newStore, open, secretValue, sqlite } from "./support.js";
 
 const rotateKeys = (node, tenant) => node.clientFor({ tenant }).call("ledger/rotate-keys", {});
 const saved = (text) => join(scratch({ kept: text }), "kept");
@@ -116,7 +116,6 @@ describe.each(drivers)("on $name", (driver) => {
 });
 
 test("cut short at any write, a rotation of the master key loses nothing, and is finished by running it again", async () => {
-  const Store = await inStore(await newStore(sqlite), (store) => store.constructor);
   let node = await startNode();
   const { data } = node;
   await setUpRelease(node.client);
@@ -127,18 +126,8 @@ test("cut short at any write, a rotation of the master key loses nothing, and is
 
   for (let finished = false; !finished; ) {
     const [settings, next] = [{ data, secretMasterKey: keyFiles.at(-1) }, newPath("next.key")];
-    let writes = 0;
-    const spies = ["append", "put", "erase"].map((method) => {
-      const write = Store.prototype[method];
-      return vi.spyOn(Store.prototype, method).mockImplementation(function (...args) {
-        return ++writes >= keyFiles.length ? Promise.reject(new Error("cut")) : write.apply(this, args);
-      });
-    });
-    finished = await rotateMasterKey(settings, next).then(
-      () => true,
-      () => false,
-    );
-    for (const spy of spies) spy.mockRestore();
+    const mend = await cutAfterWrites(keyFiles.length - 1);
+    finished = await finishes(rotateMasterKey(settings, next)).finally(mend);
 
     await rotateMasterKey(settings, next);
     await expect(startNode(settings)).rejects.toThrow(/master key does not open/);

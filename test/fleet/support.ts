@@ -2,6 +2,8 @@ import { join } from "node:path";
 import { vi } from "vitest";
 import { parseEvent } from "../../src/events/index.js";
 import { openStore } from "../../src/ledger/stores/open.js";
+import { startNode } from "../support/chassis.js";
+import { mintToken, setUpRelease } from "../support/release.js";
 import { atEnd } from "../support/clean-up.js";
 import { txco } from "../support/processes.js";
 import { scratch } from "../support/scratch.js";
@@ -48,6 +50,33 @@ export function storedLines(url, tenant = "default") {
 }
 
 export const storedEvents = async (url, tenant) => (await storedLines(url, tenant)).map(parseEvent);
+
+/** A node with a run token that a load cannot use up. */
+export async function servingNode(settings) {
+  const node = await startNode({ runGrantBudgetMax: 1_000_000, ...settings });
+  await setUpRelease(node.client);
+  return { node, ...(await mintToken(node.client, { budget: 1_000_000 })) };
+}
+
+export const checkpoint = (node) => node.client.call("ledger/checkpoint", {});
+
+/** Until the answer is called, SQLite stores take this many writes and fail the rest, as if the process had died. */
+export async function cutAfterWrites(allowed) {
+  const { prototype } = await inStore(await newStore(sqlite), (store) => store.constructor);
+  let writes = 0;
+  const spies = ["append", "put", "erase"].map((method) => {
+    const write = prototype[method];
+    return vi.spyOn(prototype, method).mockImplementation(function (...args) {
+      return ++writes > allowed ? Promise.reject(new Error("cut")) : write.apply(this, args);
+    });
+  });
+  return () => spies.forEach((spy) => void spy.mockRestore());
+}
+
+/** Whether the work got to its end. It may fail only by being cut. */
+export function finishes(work) {
+  return work.then(() => true, (error) => (error.message === "cut" ? false : Promise.reject(error)));
+}
 
 /** Presents a run token for the sandbox `github`. The status is 0 when the node is gone. */
 export async function open(node, token) {

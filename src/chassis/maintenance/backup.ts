@@ -16,6 +16,7 @@ import { deliver, type Parcel, parcel, parcelsOf } from "./parcels.js";
 
 const storeFile = "ledgers.db";
 const manifestFile = "backup.json";
+export const cutShort = "the backup was cut short, and nothing was kept; try again";
 
 const manifest = z.object({
   format: z.literal("txco-backup/1"),
@@ -76,7 +77,7 @@ async function fill(file: string, items: AsyncIterable<BackupItem>, progress: Pr
     }
   }
   await withStore(`sqlite:${file}`, {}, (store) => deliver(store, parcels(), progress));
-  if (last === undefined) throw new Error("the backup was cut short, and nothing was kept; try again");
+  if (last === undefined) throw new Error(cutShort);
   // Out of WAL mode it is one file, which can be read from a read-only disk.
   new Database(file).exec("PRAGMA journal_mode = DELETE").close();
   return last;

@@ -6,11 +6,11 @@ import { Heads } from "../../ledger/heads.js";
 import { openStore } from "../../ledger/stores/open.js";
 import type { Store } from "../../ledger/stores/store.js";
 import { sqliteFileOf } from "../../ledger/stores/url.js";
-import { type Mark, markUnfinished } from "../../ledger/unfinished.js";
+import { assertFinished, type Mark, markUnfinished } from "../../ledger/unfinished.js";
 import { syncFolder } from "../../system/sync-folder.js";
 import { locate, lockFolder, type StorageSettings } from "../storage.js";
 import { findBackup } from "./backup.js";
-import { assertNotMoved, type Progress, pin, withStore, withUsedStore } from "./ledgers.js";
+import { assertAsRemembered, assertNotMoved, type Progress, pin, withStore, withUsedStore } from "./ledgers.js";
 import { type Restoration, type Restored, restoreInto } from "./restore.js";
 
 const sqliteSuffixes = ["", "-wal", "-shm"];
@@ -90,9 +90,24 @@ function fromBackup(
   });
 }
 
+/** Whether this node has seen the store before, and would start on it as it is. */
+async function isAccepted(store: Store, { heads, master }: Common): Promise<boolean> {
+  try {
+    await assertFinished(store);
+    for (const tenant of heads.tenants()) await assertAsRemembered(await pin(store, master, tenant), heads);
+    return heads.tenants().length > 0;
+  } catch {
+    return false;
+  }
+}
+
 function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string): Promise<Outcome> {
   return withUsedStore(storeUrl, {}, async (store) => {
     await assertNotMoved(await pin(store, common.master, systemTenant));
+    // Leaving out the folder by mistake must not end every grant.
+    if (common.only === undefined && (await isAccepted(store, common))) {
+      throw new Error(`${store.description} has all that this node saw; name a backup's folder, or run this on a node that refuses it`);
+    }
     const stores = { older: store, target: store, abandoned, fenceTo: store.description };
     const restored = await restoreInto({
       ...common,

@@ -1,6 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { createInterface } from "node:readline";
-import { type BackupItem, backupItem, readOwnLedgers, writeBackup } from "../../chassis/maintenance/backup.js";
+import { type BackupItem, backupItem, cutShort, readOwnLedgers, writeBackup } from "../../chassis/maintenance/backup.js";
 import { copyLedgers } from "../../chassis/maintenance/copy.js";
 import type { LedgerHead, Progress } from "../../chassis/maintenance/ledgers.js";
 import { rotateMasterKey } from "../../chassis/maintenance/master-key.js";
@@ -55,12 +54,13 @@ async function askChassis(session: Session, { store }: StoreFlags): Promise<Inco
 async function* backupItems(session: Session, flags: StoreFlags, settings: Settings): AsyncGenerator<BackupItem> {
   const response = await askChassis(session, flags);
   if (response === undefined) return yield* readOwnLedgers(settings);
-  try {
-    for await (const line of createInterface({ input: response })) yield backupItem.parse(JSON.parse(line));
-  } catch {
-    // A stream that breaks has no manifest, and is reported as cut short.
-  } finally {
-    response.destroy();
+  // Unlike readline, which would hold a thousand of these large lines, this reads no faster than they are stored.
+  let rest = "";
+  for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
+    const [first = "", ...others] = chunk.split("\n");
+    const lines = [rest + first, ...others];
+    rest = lines.pop() ?? "";
+    for (const line of lines) yield backupItem.parse(JSON.parse(line));
   }
 }
 
@@ -69,6 +69,7 @@ export async function backUp(session: Session, flags: StoreFlags & { out: string
   const items = backupItems(session, flags, settingsOf(session, flags));
   const manifest = await withProgress((shown) => writeBackup(out, items, shown)).catch(
     (error: NodeJS.ErrnoException) => {
+      if (error.code === "ECONNRESET") throw new CliError("unavailable", cutShort);
       if (error.syscall !== "mkdir") throw error;
       throw new CliError("output_failed", `${out} cannot be written (${error.code}); check --out`);
     },

@@ -32,12 +32,13 @@ function lostLines(tenant: string, lost: LostHistory | undefined): string[] {
   ];
 }
 
-function nextSteps({ ledgers, abandoned_file }: RestoreReport): string[] {
+function nextSteps({ store, ledgers, abandoned_file }: RestoreReport): string[] {
   const steps = ledgers.map(({ tenant }) =>
     tenant === systemTenant
       ? "Every admin credential is revoked. Each node writes a new one to its client.json when it starts."
       : `${tenant} is suspended. Review its grants and credentials, then: txco tenant resume ${tenant}`,
   );
+  steps.unshift(`Restored in ${store}. Start every node on that store.`);
   if (abandoned_file === undefined) return steps;
   return [
     ...steps,
