@@ -4,7 +4,6 @@ import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { version } from "../system/version.js";
 import { keepIndexed } from "./audit/service.js";
-import { backupRoute } from "./backup-route.js";
 import { requireCredential } from "./bearer-auth.js";
 import { capabilityRoute } from "./capability-route.js";
 import { consoleRoutes } from "./console/routes.js";
@@ -41,7 +40,6 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
     requireCredential(scope, chassis);
     opRoutes(scope, chassis);
     downloadRoutes(scope, chassis);
-    backupRoute(scope, chassis);
     feedRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });

@@ -4,11 +4,16 @@ import { z } from "zod";
 import type { Chassis } from "../chassis/chassis.js";
 import { invokeOp } from "../chassis/op.js";
 import { reportDownload } from "./audit/report.js";
+import { backupDownload } from "./backup-download.js";
 import type { Download } from "./download.js";
 import { exportDownload } from "./ledger-ops.js";
 import { describeOp } from "./op-routes.js";
 
-const downloads: Record<string, Download> = { "ledger/export": exportDownload, "audit/report": reportDownload };
+const downloads: Record<string, Download> = {
+  "ledger/backup": backupDownload,
+  "ledger/export": exportDownload,
+  "audit/report": reportDownload,
+};
 
 /** A failure after the first byte breaks the connection, so that no reader takes a part for the whole. */
 export function sendDownload(reply: FastifyReply, { headers = {}, lines }: z.output<Download["result"]>): FastifyReply {

@@ -5,8 +5,11 @@ import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { setSecret, stack } from "../support/release.js";
 import {
-  checkpoint, cutAfterWrites, finishes, servingNode, esdb,
+  checkpoint,
+  cutAfterWrites,
+  esdb,
   eventually,
+  finishes,
   inStore,
   keepDoing,
   ledgerCli,
@@ -16,6 +19,7 @@ import {
   open,
   postgres,
   secretValue,
+  servingNode,
   sqlite,
   storedEvents,
   storedLines,

@@ -8,8 +8,11 @@ import { LeakScanner } from "../support/leaks.js";
 import { mint, mintToken, principal, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import {
-  checkpoint, servingNode, cutAfterWrites, finishes, esdb,
+  checkpoint,
+  cutAfterWrites,
+  esdb,
   eventually,
+  finishes,
   keepDoing,
   ledgerCli,
   ledgerJson,
@@ -18,6 +21,7 @@ import {
   open,
   postgres,
   secretValue,
+  servingNode,
   storedLines,
 } from "./support.js";
 
@@ -158,7 +162,8 @@ test("cut short at any write, a restore leaves nothing half restored to serve fr
     let cuts = 1;
     while (!(await cutAfterWrites(cuts++).then((mend) => finishes(restore()).finally(mend)))) {
       if (folder) expect(await storedLines(`sqlite:${data}/ledger.db`)).toEqual(inUse);
-      else await expect(startNode({ store: `sqlite:${data}/ledger.db`, secretMasterKey })).rejects.toThrow(/incomplete/);
+      else
+        await expect(startNode({ store: `sqlite:${data}/ledger.db`, secretMasterKey })).rejects.toThrow(/incomplete/);
     }
     expect(cuts).toBeGreaterThan(3);
     const node = await startNode({ data });

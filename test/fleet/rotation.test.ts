@@ -8,7 +8,18 @@ import { startNode } from "../support/chassis.js";
 import { mint, mintToken, setSecret, setUpRelease } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { drivers } from "../support/stores.js";
-import { cutAfterWrites, finishes, eventually, inStore, ledgerJson, newPath, newStore, open, secretValue, sqlite } from "./support.js";
+import {
+  cutAfterWrites,
+  eventually,
+  finishes,
+  inStore,
+  ledgerJson,
+  newPath,
+  newStore,
+  open,
+  secretValue,
+  sqlite,
+} from "./support.js";
 
 const rotateKeys = (node, tenant) => node.clientFor({ tenant }).call("ledger/rotate-keys", {});
 const saved = (text) => join(scratch({ kept: text }), "kept");

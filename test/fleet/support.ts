@@ -3,9 +3,9 @@ import { vi } from "vitest";
 import { parseEvent } from "../../src/events/index.js";
 import { openStore } from "../../src/ledger/stores/open.js";
 import { startNode } from "../support/chassis.js";
-import { mintToken, setUpRelease } from "../support/release.js";
 import { atEnd } from "../support/clean-up.js";
 import { txco } from "../support/processes.js";
+import { mintToken, setUpRelease } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { drivers } from "../support/stores.js";
 
@@ -75,7 +75,10 @@ export async function cutAfterWrites(allowed) {
 
 /** Whether the work got to its end. It may fail only by being cut. */
 export function finishes(work) {
-  return work.then(() => true, (error) => (error.message === "cut" ? false : Promise.reject(error)));
+  return work.then(
+    () => true,
+    (error) => (error.message === "cut" ? false : Promise.reject(error)),
+  );
 }
 
 /** Presents a run token for the sandbox `github`. The status is 0 when the node is gone. */

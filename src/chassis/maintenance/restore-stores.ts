@@ -106,7 +106,9 @@ function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string)
     await assertNotMoved(await pin(store, common.master, systemTenant));
     // Leaving out the folder by mistake must not end every grant.
     if (common.only === undefined && (await isAccepted(store, common))) {
-      throw new Error(`${store.description} has all that this node saw; name a backup's folder, or run this on a node that refuses it`);
+      throw new Error(
+        `${store.description} has all that this node saw; name a backup's folder, or run this on a node that refuses it`,
+      );
     }
     const stores = { older: store, target: store, abandoned, fenceTo: store.description };
     const restored = await restoreInto({

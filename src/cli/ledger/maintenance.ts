@@ -1,5 +1,11 @@
 import type { IncomingMessage } from "node:http";
-import { type BackupItem, backupItem, cutShort, readOwnLedgers, writeBackup } from "../../chassis/maintenance/backup.js";
+import {
+  type BackupItem,
+  backupItem,
+  cutShort,
+  readOwnLedgers,
+  writeBackup,
+} from "../../chassis/maintenance/backup.js";
 import { copyLedgers } from "../../chassis/maintenance/copy.js";
 import type { LedgerHead, Progress } from "../../chassis/maintenance/ledgers.js";
 import { rotateMasterKey } from "../../chassis/maintenance/master-key.js";
