@@ -1,11 +1,10 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import type { Head } from "../ledger/commit-seal.js";
-import { LedgerFault, Refused } from "../ledger/errors.js";
+import { LedgerFault } from "../ledger/errors.js";
 import { holdsHead, type Source, verifiedCommits } from "../ledger/history.js";
 import { leafHash, MerkleTree } from "../ledger/merkle.js";
-import { StoreError } from "../ledger/stores/store.js";
 import { AuditIndex, eventsPerTransactionMax } from "./index/audit-index.js";
-import { Sql } from "./index/sql.js";
+import { isUnusableFile, Sql, StaleIndex } from "./index/sql.js";
 
 /** Reading a few events that are not wanted costs less than another call to the store. */
 const skippedEventsMax = 8;
@@ -22,14 +21,14 @@ export class IndexedLedger {
   }
 
   /**
-   * Runs `use` on an index that holds exactly the history that `head` names. Any failure may be the file's, which is
+   * Runs `use` on an index that holds exactly the history that `head` names. A fault may be the file's, which is
    * disposable, so it is believed only once it has happened on an index that was built afresh.
    */
   async at<Answer>(head: Head, use: (index: AuditIndex) => Answer | Promise<Answer>): Promise<Answer> {
     try {
       return await use(await this.#reach(head));
     } catch (error) {
-      if (error instanceof Refused || error instanceof StoreError) throw error;
+      if (!(error instanceof LedgerFault || isUnusableFile(error))) throw error;
       this.discard();
       return use(await this.#reach(head));
     }
@@ -94,7 +93,7 @@ export class IndexedLedger {
     const tree = new MerkleTree(index.frontier);
     this.#open = { index, tree };
     if (await holdsHead(this.#source, { size: tree.size, root: tree.root() })) return this.#open;
-    throw new Error("the audit index is of another history");
+    throw new StaleIndex("the audit index is of another history");
   }
 }
 

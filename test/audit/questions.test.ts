@@ -40,6 +40,16 @@ describe("holders", () => {
     expect((await tenant.ask("holders", { principal, at: "5s" })).items[0].live_run_grant_count).toBe(1);
   });
 
+  test("shows a grant's reason as text in a spreadsheet and on a terminal", async () => {
+    const tenant = await auditedTenant(node);
+    await tenant.call("grant/revoke", holding);
+    await tenant.call("grant/put", { ...holding, reason: "=1+1\n\u001b[2J" });
+    const print = (format) => tenant.cli(["audit", "holders", "--principal", principal, "--format", format]);
+    const [csv, table] = await Promise.all([print("csv"), print("table")]);
+    expect(csv.stdout).toContain(`,"'=1+1\n`);
+    expect(table.stdout).toContain("=1+1\\n\\u001b[2J");
+  });
+
   test("prints its position, and flags a clock that went backwards", async () => {
     const tenant = await auditedTenant(node);
     clock.advance(10_000);

@@ -3,6 +3,14 @@ import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { indexVersion, schema } from "./schema.js";
 
+/** The file is sound, but not for this version or this history. */
+export class StaleIndex extends Error {}
+
+/** Whether a new file would do better. On a full disk it would not. */
+export function isUnusableFile(error: unknown): boolean {
+  return error instanceof StaleIndex || (error instanceof Database.SqliteError && !/_(FULL|IOERR)/.test(error.code));
+}
+
 /** The index's SQLite file, with each statement prepared once. An empty path gives a temporary file. */
 export class Sql {
   readonly #db: Database.Database;
@@ -26,7 +34,7 @@ export class Sql {
       db.pragma("cache_size = -4096");
       const version = db.pragma("user_version", { simple: true });
       if (version === 0) db.exec(`BEGIN; ${schema}; PRAGMA user_version = ${indexVersion}; COMMIT`);
-      else if (version !== indexVersion) throw new Error("the audit index is of another version");
+      else if (version !== indexVersion) throw new StaleIndex("the audit index is of another version");
     } catch (error) {
       db.close();
       throw error;

@@ -29,6 +29,7 @@ const columns: Column<Holder>[] = [
   { header: "LIVE RUNS", value: couldOpen },
   { header: "HANDED", value: (holder) => holder.handed?.count ?? 0 },
   { header: "LAST HANDED", value: (holder) => holder.handed?.last_at },
+  { header: "REASON", value: (holder) => holder.standing_grant?.reason },
   { header: "NOTE", value: remark },
 ];
 

@@ -24,6 +24,8 @@ const columns: Column<Traced>[] = [
   { header: "WHAT HAPPENED", value: (event) => event.story },
 ];
 
+const typeColumn: Column<Traced> = { header: "TYPE", value: (event) => event.type };
+
 /** Each poll starts after the last position that the one before it took in, so nothing is missed or repeated. */
 async function* followed({ client }: Session, params: Params): AsyncGenerator<Traced> {
   let asked = params;
@@ -68,7 +70,8 @@ async function trace(session: Session, options: Options, rid: string | undefined
         (page) => (filters.from ?? filters.to) !== undefined && warnOfClock(page),
       );
   const asRows = session.format === "table" || session.format === "csv";
-  await session.list(asRows ? withCascades(events) : events, columns, "No event fits.");
+  const shown = session.format === "csv" ? [...columns, typeColumn] : columns;
+  await session.list(asRows ? withCascades(events) : events, shown, "No event fits.");
 }
 
 export function traceCommand(program: Command): void {

@@ -30,7 +30,7 @@ import {
 
 const findingsPerPageMax = 10_000;
 const unusedDaysMax = 36_500;
-const leakedBytesMax = 128 * 1024;
+const leakedBytesMax = 64 * 1024;
 
 export const questionOps = {
   "audit/releases": defineOp({
