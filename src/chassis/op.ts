@@ -106,6 +106,10 @@ export async function invokeOp<Params extends z.ZodType, Result extends z.ZodTyp
   }
   try {
     const tenant = await request.chassis.tenants.get(op.ledger === "system" ? systemTenant : request.tenant);
+    // An op seals and fingerprints before it submits, and another node may have rotated the keys. Recognising any
+    // other caller has brought this ledger up to date already; an admin's credential is in `_system`.
+    const mayBeBehind = request.caller.actor.kind === "admin" && tenant.name !== systemTenant;
+    if (mayBeBehind && request.chassis.storage.shared) await tenant.ledger.sync();
     return await op.run(params, new OpContext(request, tenant));
   } catch (error) {
     throw asRefused(error) ?? error;

@@ -60,6 +60,8 @@ test("a node that is catching up is not ready, and shows how far it has come", a
     return read(tenant, ...range);
   });
 
+  // So that only catching up stands between this node and being ready.
+  chassis.announced = true;
   const starting = chassis.start();
   const progress = { msg: "catching up", tenant: "default", folded: 0, events };
   await eventually(() => expect(logged).toContainEqual(expect.objectContaining(progress)));

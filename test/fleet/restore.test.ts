@@ -95,7 +95,7 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   expect(replayed).toMatchObject({ mismatched: 0, unverifiable: 0 });
   expect(verified).toMatchObject({ ok: true });
   expect(departed.code).toBe(1);
-  expect(departed.stdout + departed.stderr).toMatch(/restore/i);
+  expect(departed.stderr).toContain("txco trace --type LedgerRestored");
 });
 
 test("a backup taken under load holds no secret, and restores on a new machine with the master key alone", async () => {

@@ -62,12 +62,16 @@ export function requireCheckpoint(note: string, keys: readonly string[], place: 
   );
 }
 
+const restoreHint = "if a restore did it, this shows which: txco trace --type LedgerRestored";
+
 /** Why a ledger of `size` events does not extend a kept checkpoint. */
 export function departure(kept: Head, size: number): ProofFailure {
   return size < kept.size
     ? new ProofFailure(
-        `the ledger ends here, but the kept checkpoint covers ${kept.size} events, so this is an older copy or was cut short`,
+        `the ledger ends here, but the kept checkpoint covers ${kept.size} events, so this is an older copy or was cut short; ${restoreHint}`,
         size,
       )
-    : new ProofFailure(`history was rewritten: positions 0 to ${kept.size - 1} are not those of the kept checkpoint`);
+    : new ProofFailure(
+        `history was rewritten: positions 0 to ${kept.size - 1} are not those of the kept checkpoint; ${restoreHint}`,
+      );
 }
