@@ -79,6 +79,8 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   expect(await open(node, token)).toMatchObject({ status: 403 });
   expect(await node.client.call("delegate/get", { id: grant.id }, { stack })).toMatchObject({ live: false });
   expect((await node.client.call("audit/releases", {})).items).toEqual([]);
+  const exposure = await node.client.call("audit/exposure", { grant: grant.id });
+  expect(exposure).toMatchObject({ items: [], live_run_grants: [] });
   const holders = await node.client.call("audit/holders", { secret: "GITHUB_PAT" });
   expect(holders.items).toMatchObject([{ principal, live_run_grants: [] }]);
   expect(await open(node, (await mintToken(node.client)).token)).toMatchObject({ status: 200, value: secretValue });

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { vi } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { parseEvent } from "../../src/events/index.js";
 import { openStore } from "../../src/ledger/stores/open.js";
 import { startNode } from "../support/chassis.js";
@@ -96,12 +96,13 @@ export function keepDoing(loops, step) {
   const running = times(loops, async (loop) => {
     while (!stopped) await step(loop);
   });
-  return {
-    stop() {
-      stopped = true;
-      return running;
-    },
+  const stop = async () => {
+    stopped = true;
+    await running;
   };
+  // A test that fails must not leave its load on the next one.
+  onTestFinished(stop);
+  return { stop };
 }
 
 export async function metric(node, name) {

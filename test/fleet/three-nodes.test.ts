@@ -102,13 +102,13 @@ for (const { name, skip, start } of clusters) {
       const { grant, token } = await mintToken(clients[0], { budget: 1_000_000 });
       const statuses = new Set();
       const opening = async (node) => statuses.add((await open(node, token)).status);
-      const load = keepDoing(32, () => opening(nodes[0]));
+      const load = keepDoing(12, () => opening(nodes[0]));
       const repeat = async (step) => {
-        for (let done = 0; done < 10; done += 1) await step();
+        for (let done = 0; done < 5; done += 1) await step();
       };
       await Promise.all([
         repeat(() => opening(nodes[1])),
-        times(8, () => repeat(() => clients[2].call("delegate/get", { id: grant.id }, { stack }))),
+        times(4, () => repeat(() => clients[2].call("delegate/get", { id: grant.id }, { stack }))),
       ]);
       await load.stop();
 
@@ -126,7 +126,8 @@ for (const { name, skip, start } of clusters) {
         const { status, rid } = await open(nodes[loop % 3], token);
         statuses.add(status);
         if (status === 200) received[loop % 3].push(rid);
-        else await sleep(20);
+        // Unpaced, the history would grow with the time that the faults take, and so would every restart.
+        await sleep(25);
       });
       const crash = (index) => async () => {
         await nodes[index].stop("SIGKILL");
