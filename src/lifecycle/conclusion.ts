@@ -3,7 +3,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { OpParams } from "../client/index.js";
 import { ApiError, isPassing } from "../client/transport.js";
 import type { ReportedCause } from "../events/controls.js";
-import { clientOf } from "./seat-file.js";
 import { tearDown } from "./teardown.js";
 import type { Worker } from "./worker.js";
 
@@ -30,7 +29,7 @@ export async function conclude(worker: Worker, cause: ReportedCause, authorizati
 /** Tries once, and answers false if the chassis could not take the report now. */
 export async function deliver(worker: Worker, report: Report): Promise<boolean> {
   try {
-    await clientOf(worker.record.access).call("watcher/report", report, { signal: AbortSignal.timeout(callMsMax) });
+    await worker.client.call("watcher/report", report, { signal: AbortSignal.timeout(callMsMax) });
   } catch (error) {
     if (isPassing(error)) return false;
     // A ledger that does not know this watcher, as after a restore, has nothing to record.

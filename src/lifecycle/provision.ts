@@ -93,7 +93,7 @@ export async function launchWorker(
   plan: SpawnPlan,
   signal: AbortSignal,
 ): Promise<OpResult<"watcher/ready">> {
-  const { host, boot, access, team, agent } = worker.record;
+  const { host, boot, team, agent } = worker.record;
   const { link, pane } = await startLeader(plan, signal);
   signal.addEventListener("abort", () => link.close());
   try {
@@ -110,7 +110,7 @@ export async function launchWorker(
     const { runToken: run_token } = await link.receive("prepared");
 
     const renews = plan.launch.grant?.flags.renew;
-    const ready = await clientOf(access).call("watcher/ready", { placement, run_token, renews }, { signal });
+    const ready = await worker.client.call("watcher/ready", { placement, run_token, renews }, { signal });
     link.send("go", {});
     await link.receive("started");
     return ready;

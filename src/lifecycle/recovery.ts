@@ -3,7 +3,6 @@ import { ApiError, isPassing } from "../client/transport.js";
 import type { ReportedCause } from "../events/controls.js";
 import { callMsMax, conclude, deliver, type Report } from "./conclusion.js";
 import { killWaitMs, signal, within } from "./processes.js";
-import { clientOf } from "./seat-file.js";
 import type { Worker } from "./worker.js";
 
 export interface Settled {
@@ -32,7 +31,7 @@ export async function settle(worker: Worker, cause: ReportedCause): Promise<Sett
 /** Undefined if the chassis cannot say. */
 async function ledgerView(worker: Worker): Promise<OpResult<"watcher/status"> | undefined> {
   try {
-    return await clientOf(worker.record.access).call("watcher/status", {}, { signal: AbortSignal.timeout(callMsMax) });
+    return await worker.client.call("watcher/status", {}, { signal: AbortSignal.timeout(callMsMax) });
   } catch (error) {
     if (isPassing(error) || (error instanceof ApiError && error.status === 401)) return undefined;
     throw error;

@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FeedItem } from "../client/feed.js";
 import { followFeed } from "../client/feed.js";
-import type { TxcoClient } from "../client/index.js";
 import { isPassing } from "../client/transport.js";
 import { despawnOperation } from "../events/controls.js";
 import { newId } from "../system/ids.js";
 import { callMsMax, conclude, keepDelivering } from "./conclusion.js";
 import type { Host } from "./host.js";
-import { clientOf } from "./seat-file.js";
 import { isInPlace } from "./teardown.js";
 import type { Worker } from "./worker.js";
 
@@ -21,7 +19,6 @@ type OpenControl = FeedItem<"watcher/controls">["controls"][number];
 export class Watcher {
   readonly #host: Host;
   readonly #worker: Worker;
-  readonly #client: TxcoClient;
   /** Lives only in this process, so that no later watcher can take over an effect that this one was authorized for. */
   readonly #claim = newId("clm");
   #lastTrouble = "";
@@ -29,7 +26,6 @@ export class Watcher {
   constructor(host: Host, worker: Worker) {
     this.#host = host;
     this.#worker = worker;
-    this.#client = clientOf(worker.record.access);
   }
 
   /** Resolves once the worker has ended, one way or another, and the ledger has been told. */
@@ -46,7 +42,7 @@ export class Watcher {
   async #awaitAuthorization(ended: AbortSignal): Promise<string | undefined> {
     for (let waitMs = reconnectMsMin; !ended.aborted; waitMs = Math.min(waitMs * 2, reconnectMsMax)) {
       try {
-        for await (const { controls } of followFeed(this.#client, "watcher/controls", {}, ended)) {
+        for await (const { controls } of followFeed(this.#worker.client, "watcher/controls", {}, ended)) {
           waitMs = reconnectMsMin;
           for (const control of controls) {
             const authorization = await this.#seekAuthorization(control).catch((error) => this.#passOver(error));
@@ -69,14 +65,15 @@ export class Watcher {
       return undefined;
 
     const claim = this.#claim;
+    const { client } = this.#worker;
     const options = () => ({ signal: AbortSignal.timeout(callMsMax) });
     // One that is applying may be this watcher's own, if the answer that said so was lost.
     const claimed =
-      state === "applying" ? { state } : await this.#client.call("watcher/claim", { control, claim }, options());
+      state === "applying" ? { state } : await client.call("watcher/claim", { control, claim }, options());
     if (claimed.state !== "claimed" && claimed.state !== "applying") return undefined;
 
     const found = { local: this.#host.proved({ spawn, issuer, request }), in_place: await isInPlace(this.#worker) };
-    const decided = await this.#client.call("watcher/authorize", { control, claim, ...found }, options());
+    const decided = await client.call("watcher/authorize", { control, claim, ...found }, options());
     return decided.state === "applying" && (found.local || allowRemote) ? decided.authorization : undefined;
   }
 

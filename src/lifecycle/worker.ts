@@ -2,11 +2,12 @@ import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import type { TxcoClient } from "../client/index.js";
 import { placement, processId, reportedCause } from "../events/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 import type { Host } from "./host.js";
 import { bootId, isAlive } from "./processes.js";
-import { access } from "./seat-file.js";
+import { access, clientOf } from "./seat-file.js";
 
 /** Each is a file of the worker's folder, so that the watcher, the leader and a recovery never rewrite one together. */
 const notes = {
@@ -71,6 +72,11 @@ export class Worker {
   private constructor(folder: string, record: Note<"record">) {
     this.folder = folder;
     this.record = record;
+  }
+
+  /** Acts as the watcher. It is read afresh, since a recovery may have noted that the chassis has moved. */
+  get client(): TxcoClient {
+    return clientOf((this.read("record") ?? this.record).access);
   }
 
   get seatFile(): string {

@@ -1,12 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { applyMarginMs, claimMs, recordedRejectionsMax } from "../../src/commands/agents/controls.js";
-import { accept } from "../../src/commands/decision.js";
-import { provisioningMsMax } from "../../src/events/controls.js";
-import { Layer } from "../../src/projections/layer.js";
-import { applyEvent, tablesOver } from "../../src/projections/state.js";
 import { manualClock, startNode } from "../support/chassis.js";
-import { mintToken, setUpRelease, stack } from "../support/release.js";
-import { eventually, ledgerCrew, team } from "./support.js";
+import { crewWithWorker, eventually, rejected, team } from "./support.js";
 
 const clock = manualClock();
 let node;
@@ -14,12 +9,6 @@ beforeAll(async () => {
   node = await startNode({ clock });
 });
 
-async function crewWithWorker(terms) {
-  const crew = await ledgerCrew(node);
-  return { crew, worker: await crew.spawn("worker", terms) };
-}
-
-const rejected = (reason) => ({ state: "rejected", reason });
 const statesOf = ({ steps }) => steps.map(({ state }) => state);
 
 async function expectUntouched(crew) {
@@ -29,7 +18,7 @@ async function expectUntouched(crew) {
 
 describe("missing or invalid authority, a spoofed issuer, a wrong generation, expiry, replay, duplicates, and unknown or malformed controls fail closed", () => {
   test("unauthorized and spoofed senders", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const peer = await crew.join("peer");
     const outsider = await crew.join("lead", { team: "ops" });
     for (const from of [peer, outsider, worker.seat, worker.watcher]) {
@@ -42,7 +31,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("a missing capability, or another spawn's", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const other = await crew.spawn("other");
     for (const capability of [undefined, "", other.capability]) {
       expect(await worker.despawn({ capability })).toMatchObject(rejected("bad_capability"));
@@ -51,20 +40,20 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("wrong generation", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     expect(await worker.despawn({ generation: 2 })).toMatchObject(rejected("stale_generation"));
     expect(await worker.despawn({ agent: "lead" })).toMatchObject(rejected("not_controller"));
     await expectUntouched(crew);
   });
 
   test("stale placement", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     expect(await worker.apply(await worker.despawn(), { in_place: false })).toMatchObject(rejected("stale_placement"));
     await expectUntouched(crew);
   });
 
   test("expiry: on arrival, while pending, and between the claim and the authorization", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const lasting = (ms) => worker.despawn({ expires_at: new Date(clock() + ms).toISOString() });
     expect((await lasting(0)).state).toBe("expired");
     await expect(lasting(3_600_001)).rejects.toThrow(/at most 3600 seconds/);
@@ -83,7 +72,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("replay: a key answers with its first result, and is of no use against the next generation", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const first = await worker.despawn({ replay_key: "once" });
     expect((await worker.despawn({ replay_key: "once" })).id).toBe(first.id);
     await worker.complete(await worker.apply(first));
@@ -94,7 +83,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("duplicates: a control that is delivered again is authorized once and has one result", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const control = await worker.despawn();
     const [applying, again] = [await worker.apply(control), await worker.apply(control)];
     expect(again.authorization).toBe(applying.authorization);
@@ -107,7 +96,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("malformed records", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const changes = [
       { version: "1" },
       { generation: undefined },
@@ -121,7 +110,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("unknown operations and versions", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     for (const change of [
       { version: 2 },
       { version: 0 },
@@ -134,7 +123,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 
   test("a seat's rejections cannot flood the ledger, and do not shut out its valid control", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     await Promise.allSettled(Array.from({ length: recordedRejectionsMax + 5 }, () => worker.despawn({ version: 2 })));
     expect(await crew.events(/ControlRequested/)).toHaveLength(recordedRejectionsMax);
     expect((await worker.despawn()).state).toBe("pending");
@@ -142,7 +131,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
 });
 
 test("a broad watcher or an unrelated session cannot execute a control for an exclusive target, even if it observes the record", async () => {
-  const { crew, worker } = await crewWithWorker();
+  const { crew, worker } = await crewWithWorker(node);
   const [peer, other] = [await crew.join("peer"), await crew.spawn("other")];
   await worker.despawn();
   const [{ id: control }] = (await peer.call("agent/status", { team, agent: "worker" })).controls;
@@ -163,7 +152,7 @@ test("a broad watcher or an unrelated session cannot execute a control for an ex
 
 describe("the authorizing commit", () => {
   test("reserves the target for one of several racing controls", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const controls = await Promise.all(Array.from({ length: 8 }, async () => worker.claim(await worker.despawn())));
     const decided = await Promise.all(controls.map((control) => worker.authorize(control)));
     expect(decided.map(({ state, reason }) => reason ?? state).sort()).toEqual([
@@ -177,7 +166,7 @@ describe("the authorizing commit", () => {
     ["leaving", (crew) => crew.lead.call("agent/leave", { team }), ["ControllerRevoked", "AgentLeft"]],
     ["rebinding", (crew) => crew.join("lead"), ["ControllerRevoked", "AgentLeft", "AgentJoined"]],
   ])("revocation before authorization gives no effect: %s revokes control first", async (_how, revoke, order) => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const claimed = await worker.claim(await worker.despawn());
     await revoke(crew);
     expect((await crew.events(/^(Agent|Controller)/)).slice(1).map(({ type }) => type)).toEqual(order);
@@ -186,13 +175,13 @@ describe("the authorizing commit", () => {
   });
 
   test("a seat that takes its old name again does not get its old control back", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     await crew.join("lead", { seat_token: crew.lead.token, project: "/elsewhere" });
     expect(await worker.despawn()).toMatchObject(rejected("controller_revoked"));
   });
 
   test("after authorization, the effect may finish despite a revocation", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const applying = await worker.apply(await worker.despawn());
     await crew.lead.call("agent/leave", { team });
     await worker.complete(applying);
@@ -200,7 +189,7 @@ describe("the authorizing commit", () => {
   });
 
   test("only an expired claim is reclaimed, and its old holder is then shut out", async () => {
-    const { worker } = await crewWithWorker();
+    const { worker } = await crewWithWorker(node);
     const control = await worker.claim(await worker.despawn());
     const successor = { claim: "clm_successor" };
     clock.advance(claimMs - 1);
@@ -213,7 +202,7 @@ describe("the authorizing commit", () => {
   });
 
   test("a lost applying actor is indeterminate, and its target stays reserved with no retry", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const applying = await worker.apply(await worker.despawn());
     clock.advance(1000 + applyMarginMs);
     await eventually(async () =>
@@ -229,173 +218,9 @@ describe("the authorizing commit", () => {
   });
 
   test("a teardown that left something alive has failed, and needs recovery", async () => {
-    const { crew, worker } = await crewWithWorker();
+    const { crew, worker } = await crewWithWorker(node);
     const { authorization } = await worker.apply(await worker.despawn());
     await worker.watcher.call("watcher/report", { outcome: "survived", authorization });
     expect(await crew.status()).toMatchObject({ recovery_required: true, controls: [{ state: "failed" }] });
-  });
-});
-
-describe("spawns", () => {
-  test("work is admitted only when ready", async () => {
-    const crew = await ledgerCrew(node);
-    const worker = await crew.provision();
-    const send = (from, to) => from.call("agent/send", { team, to, body: "hi" });
-    await expect(send(worker.seat, "lead")).rejects.toThrow(/not ready/);
-    await expect(send(crew.lead, "worker")).rejects.toThrow(/provisioning/);
-    expect(await worker.despawn()).toMatchObject(rejected("target_not_ready"));
-    await worker.ready();
-    await send(worker.seat, "lead");
-    await expect(worker.ready()).rejects.toThrow(/active/);
-  });
-
-  test("one that is superseded, late, or left by its controller never becomes ready", async () => {
-    const crew = await ledgerCrew(node);
-    const [first, late] = [await crew.provision(), await crew.provision()];
-    await expect(first.ready()).rejects.toThrow(/superseded/);
-    clock.advance(provisioningMsMax);
-    await expect(late.ready()).rejects.toMatchObject({ code: "txco_watcher_not_live" });
-    await eventually(async () => expect((await crew.status()).spawn.cause).toBe("abandoned"));
-    const orphan = await crew.provision();
-    await crew.lead.call("agent/leave", { team });
-    await expect(orphan.ready()).rejects.toThrow(/controller left/);
-  });
-
-  test("a respawn ends the old generation's controls and keeps the controller", async () => {
-    const { crew, worker: old } = await crewWithWorker();
-    const open = await old.despawn();
-    await old.watcher.call("watcher/report", { outcome: "exited", exit_code: 0 });
-    const next = await crew.spawn();
-    expect(next.spawn).toMatchObject({ generation: 2, controller: { ...old.spawn.controller, revoked: false } });
-    expect(await old.claim(open)).toMatchObject(rejected("target_gone"));
-    expect(await old.despawn()).toMatchObject(rejected("stale_generation"));
-    expect(await next.despawn({ capability: old.capability })).toMatchObject(rejected("bad_capability"));
-    await expect(old.seat.call("agent/inbox", { team })).rejects.toMatchObject({ status: 401 });
-    await old.watcher.call("watcher/report", { outcome: "forced" });
-    expect((await next.apply(await next.despawn())).state).toBe("applying");
-  });
-
-  test("a live worker's name is not spawned over, rebound or left, but an admin can evict it", async () => {
-    const { crew, worker } = await crewWithWorker();
-    for (const attempt of [
-      () => crew.provision(),
-      () => crew.join("worker"),
-      () => worker.seat.call("agent/leave", { team }),
-    ]) {
-      await expect(attempt()).rejects.toThrow(/txco agent despawn crew worker/);
-    }
-    expect((await crew.admin.call("agent/leave", { team, as: "worker" })).spawn.cause).toBe("evicted");
-  });
-
-  test("a worker's end closes its run grant, renewed or not, and the watcher must hold that grant to name it", async () => {
-    const crew = await ledgerCrew(node);
-    await setUpRelease(crew.admin);
-    const { grant, token } = await mintToken(crew.admin);
-    const worker = await crew.provision();
-    await expect(worker.ready({ run_token: grant.id })).rejects.toMatchObject({ status: 403 });
-    await worker.ready({ run_token: token, renews: true });
-    const { id } = await crew.admin.call("delegate/renew", { id: grant.id }, { stack });
-    const applying = await worker.apply(await worker.despawn());
-    expect((await crew.admin.call("delegate/get", { id }, { stack })).live).toBe(true);
-    await worker.complete(applying);
-    expect(await crew.admin.call("delegate/get", { id }, { stack })).toMatchObject({
-      live: false,
-      close_reason: "despawned",
-    });
-  });
-});
-
-describe("modes", () => {
-  test("maintenance blocks spawns, requests, claims and authorizations, and each change outdates open controls", async () => {
-    const { crew, worker } = await crewWithWorker();
-    const [pending, claimed] = [await worker.despawn(), await worker.claim(await worker.despawn())];
-    expect((await crew.admin.call("agent/mode", { team, mode: "maintenance" })).epoch).toBe(2);
-    for (const attempt of [
-      () => crew.provision("new"),
-      () => worker.despawn({ epoch: 2 }),
-      () => worker.claim(pending),
-      () => worker.authorize(claimed),
-    ]) {
-      await expect(attempt()).rejects.toThrow(/is maintenance/);
-    }
-    expect((await crew.status()).controls.map(({ state }) => state)).toEqual(["claimed", "pending"]);
-    await crew.lead.call("agent/send", { team, to: "worker", body: "messages still flow" });
-
-    await crew.admin.call("agent/mode", { team, mode: "typed" });
-    for (const stale of [await worker.claim(pending), await worker.authorize(claimed), await worker.despawn()]) {
-      expect(stale).toMatchObject(rejected("stale_epoch"));
-    }
-    expect((await worker.despawn({ epoch: 3 })).state).toBe("pending");
-  });
-
-  test("a new team is typed, and none goes back to dormant or preparing", async () => {
-    const { admin } = await ledgerCrew(node);
-    for (const mode of ["dormant", "preparing"])
-      await expect(admin.call("agent/mode", { team, mode })).rejects.toMatchObject({ status: 409 });
-    expect(await admin.call("agent/list", { team })).toMatchObject({ mode: "typed", epoch: 1 });
-  });
-});
-
-test("a restore ends open controls, and one that was applying needs recovery", async () => {
-  const { crew, worker } = await crewWithWorker();
-  const [pending, applying] = [await worker.despawn(), await worker.apply(await worker.despawn())];
-  const events = await crew.events();
-  const tables = tablesOver(() => new Layer());
-  for (const event of [...events, { ...events.at(-1), type: "LedgerRestored", data: { epoch: 2 } }])
-    applyEvent(tables, event);
-  expect([pending, applying].map(({ id }) => tables.controls.get(id))).toMatchObject([
-    rejected("restored"),
-    { state: "indeterminate" },
-  ]);
-  expect(tables.spawns.get(worker.spawn.id)).toMatchObject({ recoveryRequired: true, openControls: [] });
-  expect(tables.openControls.scan()).toEqual([]);
-});
-
-describe("the audit", () => {
-  test("trace, explain and replay show a control's request and its authorization", async () => {
-    const { crew, worker } = await crewWithWorker();
-    const spoofed = await worker.despawn({ from: await crew.join("peer") });
-    const remote = await worker.apply(await worker.despawn(), { local: false });
-    const done = await worker.apply(await worker.despawn());
-    await worker.complete(done);
-    const explain = async (params) => (await crew.admin.call("audit/explain", params)).items[0];
-    const failing = ({ checks }) => checks.filter(({ passed }) => !passed).map(({ name }) => name);
-
-    const refusal = await explain({ rid: spoofed.rid });
-    expect([refusal.verdict, failing(refusal), refusal.fixes[0].command]).toEqual([
-      "refuse",
-      ["controller"],
-      "txco agent despawn --force crew worker",
-    ]);
-    expect(refusal.checks.at(-1).causes).toMatchObject([{ type: "SpawnStarted" }]);
-    expect(failing(await explain({ position: remote.steps.at(-1).position }))).toEqual(["origin"]);
-    expect(await explain({ rid: done.rid })).toMatchObject({
-      verdict: "allow",
-      outcome: [/claimed/, /authorized/, /completed/].map((step) => expect.stringMatching(step)),
-    });
-
-    const [trace, replay] = await Promise.all([crew.cli(["trace"]), crew.cli(["--json", "audit", "replay"])]);
-    expect(trace.stdout).toMatch(/rejected \(not_controller\).*rejected \(not_local\).*was authorized.*was despawned/s);
-    expect(JSON.parse(replay.stdout)).toMatchObject({ decisions: 7, matched: 7 });
-  });
-
-  test("replay finds an authorization that the deciders would not have given", async () => {
-    const { crew, worker } = await crewWithWorker();
-    const { id } = await worker.claim(await worker.despawn());
-    const [{ actor, data }] = await crew.events(/ControlClaimed/);
-    await crew.lead.call("agent/leave", { team });
-    const { ledger } = await node.chassis.tenants.get(crew.tenant);
-    const effect = {
-      authorization: "eff_planted",
-      findings: { claim: data.claim, local: true, in_place: true },
-      apply_by: data.until,
-    };
-    const planted = {
-      type: "ControlAuthorized",
-      data: { control: id, team, agent: "worker", ...effect, semantics: 1 },
-    };
-    await ledger.submit({ ...ledger.ownCaller(), actor }, () => accept([planted], () => undefined));
-    const { code, stdout } = await crew.cli(["--json", "audit", "replay"]);
-    expect([code, JSON.parse(stdout).mismatched]).toEqual([1, 1]);
   });
 });

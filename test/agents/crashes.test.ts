@@ -118,6 +118,15 @@ describe("crash and restart: the watcher is killed", () => {
     expect([(await despawning).json.state, worker.alive()]).toEqual(["indeterminate", []]);
   });
 
+  test("or instead loses its chassis to another address: recover points it there", async () => {
+    const { gate, crew } = await gatedCrew();
+    await crew.launch();
+    gate.close();
+    const moved = { env: { TXCO_URL: node.url } };
+    expect((await crew.recover(moved)).json.outcome).toBe("watched");
+    expect((await crew.despawn([], moved)).json.state).toBe("completed");
+  });
+
   test("after the teardown: the report is on disk, and the next spawn of that name delivers it", async () => {
     const { gate, crew } = await gatedCrew();
     const worker = await crew.launch();

@@ -23,9 +23,11 @@ export async function startGate(target) {
     incoming.pipe(forwarded.on("error", () => outgoing.destroy()));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  atEnd(() => server.close().closeAllConnections());
+  const close = () => server.close().closeAllConnections();
+  atEnd(close);
   const gate = {
     target,
+    close,
     url: `http://127.0.0.1:${server.address().port}`,
     /** Resolves when the op is held, `before` or `after` its commit, with a function that drops its connection. */
     hold: (when, op) =>

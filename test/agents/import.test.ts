@@ -159,6 +159,7 @@ describe("schema migration", () => {
     const { crew, root, db, send, history } = await installed({
       "teams/crew/config.json": JSON.stringify(roster),
       "teams/torn/config.json": "{",
+      "db/events.jsonl": "{}",
     });
     db.transaction(() => Array.from({ length: 250 }, (_, index) => send(`m${index}`)))();
     send("x".repeat(1024 * 1024 + 1));
@@ -167,6 +168,7 @@ describe("schema migration", () => {
     expect(stderr).toMatch(
       /crew was created here.*message 251 .*at most 1048576 bytes.*torn\/config.json is not an agmsg roster/s,
     );
+    expect(stderr).toContain("events.jsonl was not read");
     expect((await history()).at(-1).body).toBe("m249");
     expect((await crew.admin.call("agent/list", { team: "crew" })).count).toBe(1);
   });

@@ -38,7 +38,8 @@ describe("seats", () => {
     ]);
     expect(overwrite).toMatchObject({ code: 2, stderr: expect.stringContaining("is not a seat file") });
     expect(readFileSync(notes, "utf8")).toBe("keep me");
-    expect(admin.json.error.code).toBe("txco_agent_forbidden");
+    expect(admin.json.error.code).toBe("forbidden");
+    await expect(crew.lead.call("agent/mode", { team, mode: "maintenance" })).rejects.toMatchObject({ status: 403 });
     await expect(crew.lead.call("secret/list", {})).rejects.toMatchObject({ status: 403 });
   });
 

@@ -72,3 +72,10 @@ export async function ledgerCrew(node) {
     cli: (args, options) => node.cli(["--tenant", tenant, ...args], options),
   };
 }
+
+export async function crewWithWorker(node) {
+  const crew = await ledgerCrew(node);
+  return { crew, worker: await crew.spawn() };
+}
+
+export const rejected = (reason) => ({ state: "rejected", reason });

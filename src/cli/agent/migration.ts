@@ -2,6 +2,8 @@ import type { TeamMode } from "../../events/agents.js";
 import { cutOver } from "../../lifecycle/agmsg/cutover.js";
 import { importInstall, type TeamImport, withdrawStaleClaims } from "../../lifecycle/agmsg/import.js";
 import { installRoot } from "../../lifecycle/agmsg/install.js";
+import { jsonlFiles } from "../../lifecycle/agmsg/message-store.js";
+import { CliError } from "../io/errors.js";
 import { type Column, progress } from "../io/output.js";
 import { note, type Session } from "../session.js";
 import { adminClient, hostOf } from "./connection.js";
@@ -14,7 +16,13 @@ const columns: Column<TeamImport>[] = [
   { header: "PROBLEMS", value: (tally) => tally.problems.length },
 ];
 
+function requireNoSeatAlone(): void {
+  if (!process.env.TXCO_SEAT || process.env.TXCO_TOKEN) return;
+  throw new CliError("forbidden", "this takes an admin, and a seat is not one; unset TXCO_SEAT, or set TXCO_TOKEN");
+}
+
 export async function importTeams(session: Session, _flags: object, folder: string): Promise<void> {
+  requireNoSeatAlone();
   const source = { root: installRoot(folder), host: hostOf(session).id };
   const client = adminClient(session);
   const shown = progress("messages");
@@ -26,6 +34,7 @@ export async function importTeams(session: Session, _flags: object, folder: stri
   const items = await importInstall(client, source, { sent }).finally(() => shown.end());
   await withdrawStaleClaims(client, source);
   await session.listResult({ ...{ count: items.length }, items }, columns, "That install has no teams.");
+  for (const path of jsonlFiles(source.root)) note(`${path} was not read: only SQLite stores are imported.`);
   for (const { team, problems } of items) {
     for (const problem of problems) note(`txco: not imported, in the team ${team}: ${problem}`);
     if (problems.length > 0) process.exitCode = 1;
@@ -36,6 +45,7 @@ export async function mode(session: Session, _flags: object, name: string, mode?
   const client = adminClient(session);
   const { count: _count, items: _items, ...team } = await client.call("agent/list", { team: name });
   if (mode === undefined) return session.record(team);
+  requireNoSeatAlone();
   const cutsOver = mode === "typed" && (team.mode === "dormant" || team.mode === "preparing");
   session.record(
     await (cutsOver ? cutOver(client, hostOf(session), team) : client.call("agent/mode", { team: name, mode })),

@@ -38,7 +38,7 @@ function localWorker(session: Session, host: Host, { spawn }: WhichWorker, team:
     );
   }
   worker.write("record", { ...worker.record, access: relocated(worker.record.access) });
-  return Worker.open(worker.folder) ?? worker;
+  return worker;
 }
 
 function print(session: Session, { record }: Worker, result: Settled | { outcome: "watched" | "rewatched" }): void {

@@ -18,14 +18,21 @@ const row = z.object({
 });
 export type LegacyMessage = z.infer<typeof row>;
 
-/** The shared database, then each team's own. */
-export function storePaths(root: string): string[] {
+/** The files of the shared store, then of each team's own. */
+function storeFiles(root: string): string[] {
   const db = process.env.AGMSG_STORAGE_PATH || join(root, "db");
   const folders = [db, ...namesIn(join(db, "teams")).map((team) => join(db, "teams", team))];
-  const jsonl = folders
-    .flatMap((folder) => namesIn(folder).map((name) => join(folder, name)))
-    .find((path) => path.endsWith(".jsonl"));
-  const paths = folders.map((folder) => join(folder, "messages.db")).filter(existsSync);
+  return folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
+}
+
+/** What agmsg's JSONL driver may have written, which is not read. */
+export function jsonlFiles(root: string): string[] {
+  return storeFiles(root).filter((path) => path.endsWith(".jsonl"));
+}
+
+export function storePaths(root: string): string[] {
+  const paths = storeFiles(root).filter((path) => path.endsWith("/messages.db"));
+  const [jsonl] = jsonlFiles(root);
   if (jsonl === undefined || paths.length > 0) return paths;
   throw new LifecycleError(
     "unsupported",
