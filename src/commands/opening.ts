@@ -103,6 +103,9 @@ function hear(hearing: Hearing, opening: Opening, sandboxes: readonly Sandbox[])
     }
   }
 
+  // Sandboxes that only name capabilities cost nothing to open, so recording that would let work fill the ledger.
+  if (variables.length === 0) return reply({ status: "opened", variables });
+
   // A value that cannot be read must never be recorded as released.
   const unread = variables.filter(({ value }) => !inputs.holds(value));
   if (unread.length > 0) return reply({ status: "needs_values", values: unread.map(({ value }) => value) });

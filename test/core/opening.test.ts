@@ -14,6 +14,13 @@ async function post(token, body) {
 }
 
 describe("POST /v1/open", () => {
+  test("a sandbox that only names capabilities opens to nothing, and leaves the ledger as it was", async () => {
+    const tenant = await newTenant(node, { files: { "SANDBOXES/crm.yaml": "capabilities: [crm.lookup]\n" } });
+    await tenant.call("grant/put", { principal, kind: "capability", name: "crm.lookup" });
+    const { token } = await tenant.mintToken({ allow: ["crm"] });
+    expect(await tenant.appendedBy(async () => expect(await tenant.open(token, "crm")).toEqual({}))).toEqual([]);
+  });
+
   test("answers each variable in base64, and records the request, the charge and the release", async () => {
     const { grant, token } = await shared.mintToken();
     const appended = await shared.appendedBy(async () =>
