@@ -36,6 +36,6 @@ if (existsSync("node_modules/.bin/tsc")) {
   run("node_modules/.bin/tsc", "--noCheck", "--incremental", "--tsBuildInfoFile", "dist/.tsbuildinfo");
   await bundleConsole();
 } else {
-  // The install ends by running this script again, as `prepare`.
-  run("npm", "ci", "--include=dev");
+  // The install ends by running this script again, as `prepare`. Under `npm install --global .` it must stay local.
+  run("npm", "ci", "--include=dev", "--global=false");
 }
