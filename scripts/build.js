@@ -31,6 +31,14 @@ async function bundleConsole() {
   writeFileSync("dist/console/LICENSES.txt", notices.join("\n\n"));
 }
 
+// When it installs a git URL globally, npm links its temporary clone into place, and then deletes the clone.
+if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global) {
+  console.error(
+    "npm cannot build a git URL during a global install. Run: npm install --global ./$(npm pack --silent URL)",
+  );
+  process.exit(1);
+}
+
 if (existsSync("node_modules/.bin/tsc")) {
   await import("./generate-parser.js");
   run("node_modules/.bin/tsc", "--noCheck", "--incremental", "--tsBuildInfoFile", "dist/.tsbuildinfo");
