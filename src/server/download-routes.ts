@@ -9,6 +9,9 @@ import type { Download } from "./download.js";
 import { exportDownload } from "./ledger-ops.js";
 import { describeOp } from "./op-routes.js";
 
+/** A reader that has stopped reading would otherwise hold its thread for ever. */
+const stalledMsMax = 120_000;
+
 const downloads: Record<string, Download> = {
   "ledger/backup": backupDownload,
   "ledger/export": exportDownload,
@@ -27,7 +30,9 @@ export function downloadRoutes(scope: FastifyInstance, chassis: Chassis): void {
   for (const [name, op] of Object.entries(downloads)) {
     const schema = describeOp(name, { ...op, result: z.string().describe("JSON Lines") });
     scope.post(`/${name}`, { schema, config: { op: name } }, async ({ tenant, caller, body }, reply) => {
-      return sendDownload(reply, await invokeOp(op, body ?? {}, { chassis, tenant, caller }));
+      const download = await invokeOp(op, body ?? {}, { chassis, tenant, caller });
+      reply.raw.setTimeout(stalledMsMax, () => reply.raw.destroy());
+      return sendDownload(reply, download);
     });
   }
 }

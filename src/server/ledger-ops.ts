@@ -148,6 +148,17 @@ export const ledgerOps = {
     },
   }),
 
+  "ledger/progress": defineOp({
+    ...anyLedger,
+    summary: "How far this node has come with long work. It does not wait for that work, so it may be stale.",
+    params: noParams,
+    result: status.pick({ scanning: true }).extend({ folded: z.int().describe("The events in this node's state") }),
+    run: async (_params, { chassis, tenant: { ledger } }) => ({
+      folded: ledger.size,
+      scanning: scannerOf(chassis).progress(ledger),
+    }),
+  }),
+
   "ledger/verify": defineOp({
     ...anyLedger,
     summary: "Read the store again from the first event (for an admin, `_system` too). A fault stops that ledger.",

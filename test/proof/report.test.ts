@@ -131,13 +131,13 @@ describe("a report", () => {
     [["--from", "2026-03-31", "--to", "2026-03-03"], /the period is reversed/],
     [["--from", "2030-01-01", "--to", "2030-03-31"], /has not begun/],
     [["--from", "03/03/2026", "--to", "now"], /from: must be a time/],
-  ])("for %j is refused with the cause, and writes no file", async (period, cause) => {
+  ])("for %j is refused with the cause, and leaves nothing", async (period, cause) => {
     const out = folder();
     expect(await node.cli(["audit", "report", ...period, "--out", out])).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(cause),
     });
-    expect(existsSync(join(out, "report.html"))).toBe(false);
+    expect(existsSync(out)).toBe(false);
   });
 
   test("never replaces an earlier one", async () => {

@@ -45,7 +45,7 @@ export function requireKey(text: string, place: string): VerifierKey {
 export function claimsOf(note: string, place: string): Omit<Checkpoint, "root"> {
   const [, origin, size] = /^(\S{1,256})\n([1-9]\d{0,14})\n/.exec(note) ?? [];
   if (origin !== undefined) return { origin, size: Number(size) };
-  throw new ProofFailure(`${place} is not a checkpoint, as \`txco ledger checkpoint\` prints one without --json`);
+  throw new ProofFailure(`${place} does not have the form that \`txco ledger checkpoint\` prints (without --json)`);
 }
 
 /** What the note vouches for, if one of `keys` signed it. `place` names it in a failure. */

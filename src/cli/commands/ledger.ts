@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError } from "commander";
 import { CliError } from "../io/errors.js";
 import { printRecord } from "../io/output.js";
+import { withPolledProgress } from "../ledger/polled-progress.js";
 import type { VerifyFlags } from "../ledger/verify.js";
 import { act, addCommand } from "../session.js";
 import { maintenanceCommands } from "./ledger-maintenance.js";
@@ -74,7 +75,15 @@ function proveCommand(ledger: Command): void {
 
 function rebuildCommand(ledger: Command): void {
   addCommand(ledger, "rebuild", "fold the node's state again from the first event", "txco ledger rebuild").action(
-    act(async (session) => session.record(await session.client.call("ledger/rebuild", {}))),
+    act(async (session) => {
+      const { client } = session;
+      const ask = async (signal: AbortSignal): Promise<{ done: number; total: number }> => ({
+        done: (await client.call("ledger/progress", {}, { signal })).folded,
+        total,
+      });
+      const { folded: total } = await client.call("ledger/progress", {});
+      session.record(await withPolledProgress("rebuilding", ask, client.call("ledger/rebuild", {})));
+    }),
   );
 }
 

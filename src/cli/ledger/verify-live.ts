@@ -19,9 +19,8 @@ import { CliError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import type { Session } from "../session.js";
 import { events, type Outcome, type Trust } from "./outcome.js";
+import { withPolledProgress } from "./polled-progress.js";
 import type { VerifyFlags } from "./verify.js";
-
-const progressPollMs = 500;
 
 function chassisHead(signed: SignedHead, trust: Trust): Checkpoint {
   return requireCheckpoint(signed.checkpoint, [signerOf(signed, trust.key)], "the chassis's checkpoint");
@@ -38,26 +37,13 @@ async function verifyConsistency(client: TxcoClient, since: string, trust: Trust
   return { checked: "consistency", head, kept, summary: "the consistency proof is verified.", caveats };
 }
 
-async function showingProgress<Answer>(client: TxcoClient, work: Promise<Answer>): Promise<Answer> {
-  if (!process.stderr.isTTY) return work;
-  const meter = progress("verifying");
-  const done = new AbortController();
-  const poll = setInterval(() => {
-    client.call("ledger/status", {}, { signal: done.signal }).then(
-      ({ scanning }) => scanning && meter.update(scanning.done, scanning.total),
-      () => undefined,
-    );
-  }, progressPollMs);
-  return work.finally(() => {
-    clearInterval(poll);
-    done.abort();
-    meter.end();
-  });
-}
-
 async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust: Trust): Promise<Outcome> {
   if (quick && trust.since !== undefined) return verifyConsistency(client, trust.since, trust);
-  const answer = await showingProgress(client, client.call("ledger/verify", {}));
+  const answer = await withPolledProgress(
+    "verifying",
+    async (signal) => (await client.call("ledger/progress", {}, { signal })).scanning,
+    client.call("ledger/verify", {}),
+  );
   if (!answer.ok) throw new ProofFailure(`${answer.problem}. It is now stopped`, answer.position, answer.ledger);
   const head = chassisHead(answer, trust);
   const kept = trust.since === undefined ? undefined : (await verifyConsistency(client, trust.since, trust)).kept;
