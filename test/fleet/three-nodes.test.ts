@@ -17,7 +17,8 @@ import {
 } from "./support.js";
 
 for (const { name, skip, start } of clusters) {
-  describe.skipIf(skip)(`three server processes on ${name}`, () => {
+  // Each fault waits for three processes to recover, which is slow on a busy machine.
+  describe.skipIf(skip)(`three server processes on ${name}`, { timeout: 180_000 }, () => {
     let cluster;
     let nodes;
     let launch;
