@@ -17,3 +17,7 @@ export const envelopeCharactersMax = 16 * 1024 * 1024;
 /** A step is at most about a tenth of a microsecond of work. */
 export const strictStepsMax = 150_000;
 export const stepsMax = 30_000_000;
+/** After this much, a run pauses before its next rule. A strict run has ended by then, so it never pauses. */
+export const stepsBetweenPauses = 200_000;
+/** A rule cannot pause halfway. This is enough to decode and parse the largest request, or to search a command's output. */
+export const stepsWithoutPauseMax = 10_000_000;

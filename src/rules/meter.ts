@@ -1,6 +1,12 @@
 import { RuleError, RunError } from "./errors.js";
 import type { Json } from "./json.js";
-import { envelopeCharactersMax, valueCharactersMax, valueLevelsMax } from "./limits.js";
+import {
+  envelopeCharactersMax,
+  stepsBetweenPauses,
+  stepsWithoutPauseMax,
+  valueCharactersMax,
+  valueLevelsMax,
+} from "./limits.js";
 
 /** What each kind of work costs, in steps. */
 export const cost = {
@@ -22,19 +28,31 @@ export const cost = {
 
 /** Counts one run's work and bounds the size of what it makes. */
 export class Meter {
-  private stepsLeft: number;
+  private readonly stepsMax: number;
+  private steps = 0;
+  private stepsAtPause = 0;
   /** An upper bound on the run's growth, so that the envelope is weighed only when it may be too large. */
   private written = 0;
 
-  constructor(steps: number) {
-    this.stepsLeft = steps;
+  constructor(stepsMax: number) {
+    this.stepsMax = stepsMax;
   }
 
   spend(steps: number): void {
-    this.stepsLeft -= steps;
-    if (this.stepsLeft < 0) {
+    this.steps += steps;
+    if (this.steps > this.stepsMax) {
       throw new RunError("too_costly", "the run used up its work budget; use fewer rules, loops or large values");
     }
+    if (this.steps - this.stepsAtPause > stepsWithoutPauseMax) {
+      throw new RunError("too_costly", "this is too much work for one rule; use smaller values, or several rules");
+    }
+  }
+
+  /** Whether the run must now let other work go first. */
+  pauseIsDue(): boolean {
+    if (this.steps - this.stepsAtPause < stepsBetweenPauses) return false;
+    this.stepsAtPause = this.steps;
+    return true;
   }
 
   /** Checks a value that is about to be stored `level` levels down, or turned into text. */

@@ -4,6 +4,7 @@ import { type Path, startsWith } from "./paths.js";
 /** The key behind `@`. */
 export const reservedKey = "_txc";
 export const bootStack = "_sys/boot";
+export const routeOp = "txco://route";
 
 export const haltPath: Path = [reservedKey, "halt"];
 export const gotoPath: Path = [reservedKey, "goto"];
@@ -20,6 +21,12 @@ export function writableParts(path: Path, stack: string): Path[] {
   const writable = stack === bootStack ? [...writableAnywhere, routePath] : writableAnywhere;
   if (path[0] !== reservedKey || writable.some((allowed) => startsWith(path, allowed))) return [[]];
   return writable.filter((allowed) => startsWith(allowed, path)).map((allowed) => allowed.slice(path.length));
+}
+
+/** Whether the run itself carries out this op. The boot stack's two do nothing, and exist for stacks that name them. */
+export function isBuiltInOp(target: string, stack: string): boolean {
+  if (target === "txco://noop" || target === routeOp) return true;
+  return stack === bootStack && (target === "txco://detect-tenant" || target === "txco://static");
 }
 
 export function withoutReservedFields(outside: JsonObject): JsonObject {

@@ -24,8 +24,6 @@ export interface OpCall {
   /** Every `WITH` key, including `into`, `redact` and `omit`. */
   params: JsonObject;
   input: JsonObject;
-  /** Whether a `SELECT` chose what is in `input`. */
-  selected: boolean;
 }
 
 export interface OpAnswer {

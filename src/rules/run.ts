@@ -1,35 +1,49 @@
-import assert from "node:assert";
-import { toBoolean } from "./coerce.js";
-import { Cursor, type Scope } from "./cursor.js";
 import { RuleError, RunError } from "./errors.js";
-import { Firing } from "./firing.js";
-import { isObject, type Json, type JsonObject } from "./json.js";
+import type { Firing } from "./firing.js";
 import { stepsMax, strictStepsMax } from "./limits.js";
-import { cost, Meter } from "./meter.js";
-import { type Path, readPath, withoutField } from "./paths.js";
-import { bootStack, gotoPath, haltPath, routePath, verdictPath } from "./reserved.js";
-import type { Context, Rule } from "./rule.js";
-import type { OpAnswer, OpCall, RuleRef, RunOptions, RunResult } from "./run-types.js";
-import { Verdict } from "./verdict.js";
-
-const opFailed = "the op failed";
-const routeOp = "txco://route";
-const idleSystemOps = new Set(["txco://detect-tenant", "txco://static"]);
+import { Meter } from "./meter.js";
+import { isBuiltInOp } from "./reserved.js";
+import type { Rule } from "./rule.js";
+import { RunState } from "./run-state.js";
+import type { OpAnswer, OpCall, RunOptions, RunResult } from "./run-types.js";
 
 /**
  * Runs a stack, yielding each scope's op calls together and taking their answers in the same order. It is a generator
- * so that a live run and a replay, which has the answers in hand, share one core.
+ * so that a live run and a replay, which has the answers in hand, share one core. A yield with no calls is a pause.
  */
 export function* runStack(options: RunOptions): Generator<OpCall[], RunResult, OpAnswer[]> {
-  const run = new Run(options);
+  const meter = new Meter(options.strict ? strictStepsMax : stepsMax);
+  const run = new RunState(options, meter);
   try {
     run.cursor.moveTo(options.stack, options.scope ?? 0);
-    for (let scope = run.nextScope(); scope; scope = run.nextScope()) {
-      const firings = run.start(scope);
-      if (firings.length === 0) continue;
+    for (let scope = run.cursor.next(meter); scope; scope = run.cursor.next(meter)) {
+      const matches: Rule[] = [];
+      for (const rule of scope.rules) {
+        if (meter.pauseIsDue()) yield [];
+        if (run.matches(rule, scope)) matches.push(rule);
+      }
+      if (matches.length === 0) continue;
+
+      const firings: Firing[] = [];
+      for (const rule of byPriority(matches)) {
+        if (meter.pauseIsDue()) yield [];
+        firings.push(run.prepare(rule, scope));
+      }
       const callers = firings.filter(callsOut);
-      if (callers.length > 0) run.receive(callers, yield callers.map((firing) => run.callOf(firing)));
-      run.finish(firings);
+      if (callers.length > 0) {
+        const answers = yield callers.map((firing) => run.callOf(firing));
+        run.called(callers, answers);
+        for (const [index, firing] of callers.entries()) {
+          if (meter.pauseIsDue()) yield [];
+          run.receive(firing, answers[index]);
+        }
+      }
+      for (const firing of firings) {
+        if (meter.pauseIsDue()) yield [];
+        run.finish(firing);
+      }
+      if (meter.pauseIsDue()) yield [];
+      run.merge(firings);
       if (!run.steer(firings)) break;
     }
     return run.result();
@@ -39,181 +53,13 @@ export function* runStack(options: RunOptions): Generator<OpCall[], RunResult, O
   }
 }
 
+/** The highest positive `PRIORITY` runs alone. */
+function byPriority(matches: Rule[]): Rule[] {
+  let top: Rule | undefined;
+  for (const rule of matches) if (rule.program.priority > (top?.program.priority ?? 0)) top = rule;
+  return top ? [top] : matches;
+}
+
 function callsOut({ rule, ref, error }: Firing): boolean {
-  const target = rule.exec?.target;
-  if (target === undefined || error !== undefined || target === "txco://noop" || target === routeOp) return false;
-  return !(ref.stack.startsWith("_sys/") && idleSystemOps.has(target));
-}
-
-function lastWritten(firings: Firing[], path: Path): Json | undefined {
-  return readPath(firings.findLast(({ output }) => readPath(output, path) !== undefined)?.output, path);
-}
-
-class Run {
-  readonly cursor: Cursor;
-  private readonly options: RunOptions;
-  private readonly context: Context;
-  private readonly verdict = new Verdict();
-  private envelope: JsonObject;
-  private visits: Map<string, number> | undefined;
-  /** Rules whose ops have run but which `onRule` has not heard of. A failing run still reports them. */
-  private readonly unreported = new Set<Firing>();
-  /** The rule to blame if the run fails now. */
-  private current: { rule: Rule; ref: RuleRef } | undefined;
-
-  constructor(options: RunOptions) {
-    this.options = options;
-    this.envelope = options.envelope;
-    this.cursor = new Cursor(options.stacks);
-    const meter = new Meter(options.strict ? strictStepsMax : stepsMax);
-    this.context = { meter, now: options.now, uuid: options.uuid };
-  }
-
-  nextScope(): Scope | undefined {
-    return this.cursor.next(this.context.meter);
-  }
-
-  /** Picks the scope's rules and evaluates everything that comes before their ops. */
-  start(scope: Scope): Firing[] {
-    const matches = scope.rules.filter((rule) => this.matches(rule, scope));
-    let top: Rule | undefined;
-    for (const rule of matches) if (rule.program.priority > (top?.program.priority ?? 0)) top = rule;
-    return (top ? [top] : matches).map((rule) => {
-      const firing = new Firing(rule, refOf(rule, scope), this.envelope, this.context);
-      this.attempt(firing, () => firing.prepare());
-      // A rule that stops before its op leaves only its error.
-      if (firing.error !== undefined) firing.output = { error: { message: firing.error } };
-      return firing;
-    });
-  }
-
-  callOf(firing: Firing): OpCall {
-    this.context.meter.spend(cost.op);
-    const { ref, rule, params, opInput } = firing;
-    const name = `${ref.stack}/${ref.scope}/${ref.file}`;
-    this.visits ??= new Map();
-    const visit = (this.visits.get(name) ?? 0) + 1;
-    this.visits.set(name, visit);
-    const { runningStack } = this.cursor;
-    return {
-      rule: ref,
-      runningStack,
-      key: `${name}#${visit}`,
-      target: rule.exec?.target ?? "",
-      params,
-      input: opInput,
-      selected: rule.program.select.length > 0,
-    };
-  }
-
-  receive(callers: Firing[], answers: OpAnswer[]): void {
-    callers.forEach((firing, index) => {
-      firing.opFailed = answers[index]?.failed === true;
-      this.unreported.add(firing);
-    });
-    callers.forEach((firing, index) => {
-      const answer = answers[index];
-      assert(answer, "each op call needs an answer");
-      this.attempt(firing, () => {
-        if (answer.failed && this.options.strict) throw new RuleError(opFailed);
-        firing.receive(answer);
-      });
-    });
-  }
-
-  /** Evaluates each `EMIT`, then merges the outputs in file-name order. */
-  finish(firings: Firing[]): void {
-    const { meter } = this.context;
-    for (const firing of firings) {
-      if (firing.error === undefined) this.attempt(firing, () => this.emit(firing));
-      this.report(firing);
-    }
-    if (this.options.strict) this.verdict.settle(firings, meter);
-    const copies = firings.length > 1 ? new Set<JsonObject>() : undefined;
-    let merged = this.envelope;
-    for (const firing of firings) merged = firing.applyTo(merged, copies);
-    meter.checkEnvelope(merged);
-    this.envelope = merged;
-  }
-
-  /** Follows a halt, goto or route, and says whether the run goes on. */
-  steer(firings: Firing[]): boolean {
-    const { meter } = this.context;
-    const goto = lastWritten(firings, gotoPath);
-    if (goto !== undefined) this.envelope = withoutField(this.envelope, gotoPath, meter);
-    if (toBoolean(lastWritten(firings, haltPath))) return false;
-    if (goto !== undefined && goto !== null && goto !== "") {
-      this.cursor.jump(goto, "@goto", meter);
-      return true;
-    }
-    if (!firings.some(({ rule, error }) => rule.exec?.target === routeOp && error === undefined)) return true;
-    // The caller follows a boot route, since it may name another tenant.
-    if (this.cursor.runningStack === bootStack) return false;
-    const target = readPath(this.envelope, [...routePath, "to"]) ?? "";
-    this.envelope = withoutField(this.envelope, routePath, meter);
-    if (target !== "") this.cursor.jump(target, "@route.to", meter);
-    return true;
-  }
-
-  result(): RunResult {
-    const { envelope } = this;
-    const { decidedBy } = this.verdict;
-    return decidedBy ? { envelope, decidedBy } : { envelope };
-  }
-
-  failure(error: RunError | RuleError): RunResult {
-    const { envelope, current } = this;
-    const failure = { kind: error instanceof RunError ? error.kind : "error", message: error.message } as const;
-    for (const firing of this.unreported) if (firing !== current) this.report(firing);
-    if (!current) return { envelope, failure };
-    this.options.onRule?.(current.ref, current.rule.exec?.target, error.message);
-    return { envelope, failure: { ...failure, rule: current.ref } };
-  }
-
-  private report(firing: Firing): void {
-    this.unreported.delete(firing);
-    const error = firing.error ?? (firing.opFailed ? opFailed : undefined);
-    this.options.onRule?.(firing.ref, firing.rule.exec?.target, error);
-  }
-
-  private matches(rule: Rule, scope: Scope): boolean {
-    try {
-      this.context.meter.spend(1);
-      return rule.program.when?.(this.envelope, this.context) ?? true;
-    } catch (error) {
-      this.current = { rule, ref: refOf(rule, scope) };
-      this.tolerate(error);
-      this.current = undefined;
-      return false;
-    }
-  }
-
-  private emit(firing: Firing): void {
-    firing.emit();
-    if (!this.options.strict) return;
-    const verdict = readPath(firing.output, verdictPath);
-    if (verdict !== undefined && !isObject(verdict)) throw new RuleError("@grant.res must be an object");
-  }
-
-  private attempt(firing: Firing, work: () => void): void {
-    this.current = firing;
-    try {
-      this.context.meter.spend(cost.rule);
-      work();
-    } catch (error) {
-      firing.fail(this.tolerate(error));
-    }
-    this.current = undefined;
-  }
-
-  /** Gives the message of an error that stops only its rule, and throws any other. */
-  private tolerate(error: unknown): string {
-    if (this.options.strict || !(error instanceof RuleError)) throw error;
-    this.context.meter.spend(cost.failure);
-    return error.message;
-  }
-}
-
-function refOf(rule: Rule, scope: Scope): RuleRef {
-  return { stack: scope.stack, scope: scope.number, file: rule.file };
+  return rule.exec !== undefined && error === undefined && !isBuiltInOp(rule.exec.target, ref.stack);
 }

@@ -1,5 +1,5 @@
 import { appStack, grantStackName, owningStack, sandboxName } from "../events/names.js";
-import { bootStack, type Problem, type Rule } from "../rules/index.js";
+import { isBuiltInOp, type Problem, type Rule } from "../rules/index.js";
 import { describeUnknownOp, type KnownOps, opKey, optionsOf } from "./op-options.js";
 import { firstProblems, warningIn } from "./problems.js";
 
@@ -31,8 +31,7 @@ export function lintRule(rule: Rule, setting: RuleSetting): Problem[] {
 }
 
 function unknownOp(target: string, { stack }: RuleSetting): string | undefined {
-  const builtIn = ["noop", "route", ...(stack === bootStack ? ["detect-tenant", "static"] : [])];
-  return builtIn.some((name) => target === `txco://${name}`) ? undefined : describeUnknownOp(target);
+  return isBuiltInOp(target, stack) ? undefined : describeUnknownOp(target);
 }
 
 function unknownVerb(target: string, op: string): string | undefined {

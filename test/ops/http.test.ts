@@ -48,14 +48,14 @@ test("a call POSTs the input as JSON, and merges the JSON answer", async () => {
   expect(calls).toMatchObject([
     { method: "POST", url: "/lookup?a=1", headers: { "content-type": "application/json" } },
   ]);
-  expect(JSON.parse(calls[0].body)).toEqual({ a: { x: "é" }, b: 2 });
+  expect(JSON.parse(calls[0].body)).toEqual({ a: { x: "é" }, b: 2, _txc: envelope._txc });
   expect(envelope.a).toEqual({ x: "é", y: 2 });
 });
 
-test("@ fields leave only when the rule selects them", async () => {
+test("a SELECT keeps the rest of the envelope, @ fields included, from the service", async () => {
   await call("SELECT @src, .a", answering(""), { input: { a: 1, b: 2 } });
   expect(JSON.parse(calls[0].body)).toEqual({ _txc: { src: "dispatch" }, a: 1 });
-  await call("SELECT *", answering(""), { input: { a: 1 } });
+  await call("SELECT .a", answering(""), { input: { a: 1, b: 2 } });
   expect(JSON.parse(calls[0].body)).toEqual({ a: 1 });
 });
 

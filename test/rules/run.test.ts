@@ -221,6 +221,23 @@ describe("growth", () => {
     expect([envelope.n, failure]).toEqual([10, undefined]);
   });
 
+  test("one rule may read the largest request, but may not use the whole run's budget", () => {
+    const body = Buffer.from(JSON.stringify(Array(500_000).fill(0))).toString("base64");
+    expect(run("EMIT .n = &len(&json(&b64decode(.body)))", { body }).envelope.n).toBe(500_000);
+    const { failure } = run("WHEN .text =~ /^[a-f]{20}$/", { text: body });
+    expect(failure).toMatchObject({ kind: "too_costly", message: expect.stringContaining("for one rule") });
+  });
+
+  test.each(["WHEN .text =~ /^b/", "SET .a = &sha256(.text)", "EMIT .a = &sha256(.text)"])(
+    "a run pauses between costly rules, even of one scope: %s",
+    (rule) => {
+      const files = Object.fromEntries([..."abcd"].map((name) => [`app/1/${name}`, rule]));
+      const { batches, calls, failure } = run(files, { text: "a".repeat(2_000_000) });
+      expect([calls, failure]).toEqual([[], undefined]);
+      expect(batches.length).toBeGreaterThanOrEqual(3);
+    },
+  );
+
   test("an op's answer that is nested too deep fails its rule", () => {
     const value = JSON.parse(`${"[".repeat(200)}${"]".repeat(200)}`);
     expect(run(op, {}, { op: () => ({ value, into: "_r" }) }).envelope).toEqual({

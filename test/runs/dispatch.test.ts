@@ -1,6 +1,9 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import { stackRunLimits } from "../../src/chassis/admission.js";
+import { driveRun } from "../../src/chassis/runs/drive.js";
 import { recordedRulesMax } from "../../src/events/runs.js";
+import { runStack } from "../../src/rules/index.js";
+import { stacksOf } from "../rules/support.js";
 import { startNode } from "../support/chassis.js";
 import { scratch } from "../support/scratch.js";
 import { startService, tenantWith } from "./support.js";
@@ -81,6 +84,15 @@ test("a run that loops fails, and lists no more than the limit of rules", async 
   });
   expect(await tenant.data("StackRunEnded")).toMatchObject([{ outcome: "loop", fired: 500 }]);
   expect((await tenant.data("RulesFired")).flatMap(({ rules }) => rules)).toHaveLength(recordedRulesMax);
+});
+
+test("a run that only computes lets other work go first, so its timeout can end it", async () => {
+  const spin = 'EMIT .hash = &sha256(&repeat("x", 1300000)), @goto = "1"';
+  const stacks = stacksOf({ "app/1/spin": spin });
+  const steps = runStack({ stacks, stack: "app", envelope: {}, now: Date.now, uuid: () => "" });
+  const callOps = vi.fn();
+  expect(await driveRun(steps, AbortSignal.timeout(1), callOps)).toBeUndefined();
+  expect(callOps).not.toHaveBeenCalled();
 });
 
 test("after a jump, an op is told of the deployed stack whose rule called it", async () => {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";
-import { type Json, type OpCall, withoutReservedFields } from "../../rules/index.js";
+import type { Json, OpCall } from "../../rules/index.js";
 import { asRefused, parseParams, withoutRunnerKeys } from "../op.js";
 import { HttpFailure, readAnswer, send } from "./http-exchange.js";
 import { RuleSecrets, secretReferences } from "./rule-secrets.js";
@@ -56,9 +56,7 @@ async function exchange(run: RunContext, call: OpCall, masker: Masker): Promise<
   const references = params.secrets?.headers ?? {};
   const use = { use: "header", target: url.origin, references, masker, check: checkHeader } as const;
   const headers = headersOf(await (await RuleSecrets.find(run, call, use)).take());
-  // The `@` fields hold a caller's credentials and the chassis's own facts, so they leave only when selected by name.
-  const input = call.selected ? call.input : withoutReservedFields(call.input);
-  const body = method === "GET" || method === "HEAD" ? undefined : JSON.stringify(input);
+  const body = method === "GET" || method === "HEAD" ? undefined : JSON.stringify(call.input);
 
   const timeoutMs = params.timeout ?? timeoutMsDefault;
   const response = await withinTime(run, timeoutMs, (signal) => send({ url, method, headers, body, signal }));

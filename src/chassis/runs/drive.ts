@@ -1,3 +1,4 @@
+import { setImmediate as afterOtherWork } from "node:timers/promises";
 import type { OpAnswer, OpCall, RunResult } from "../../rules/index.js";
 
 /** Drives a run to its end, one scope's ops at a time. Undefined if `signal` aborts first: no op starts after that. */
@@ -10,7 +11,7 @@ export async function driveRun(
     let step = steps.next();
     while (!step.done) {
       signal.throwIfAborted();
-      const answers = await callOps(step.value);
+      const answers = await (step.value.length === 0 ? afterOtherWork([]) : callOps(step.value));
       signal.throwIfAborted();
       step = steps.next(answers);
     }
