@@ -8,7 +8,7 @@ import { newId } from "../system/ids.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";
 import { usageError } from "./io/errors.js";
 import { note } from "./session.js";
-import { describeApplied, reportProblems } from "./stack-check.js";
+import { describeApplied, reportProblems, requireStacks } from "./stack-check.js";
 
 const pollMs = 150;
 
@@ -19,6 +19,7 @@ export function applyOnSave(dir: string, tenant: string): (chassis: Chassis, adm
     const apply = async (folder: StackFolder): Promise<void> => {
       try {
         if (reportProblems(folder).errors > 0) throw new Error("a file has an error");
+        requireStacks(folder);
         const request = { chassis, tenant, caller: { actor, rid: newId("rid") } };
         describeApplied(await invokeOp(ops["stack/apply"], { stacks: folder.stacks }, request)).forEach(note);
       } catch (error) {

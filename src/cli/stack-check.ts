@@ -31,11 +31,16 @@ export function checkedFolder(dir: string): StackFolder & Report {
     const count = report.errors === 1 ? "1 error" : `${report.errors} errors, the first`;
     throw new CliError("invalid_stack", `${count} at ${first.file}:${first.line}:${first.column}: ${first.message}`);
   }
-  if (Object.keys(folder.stacks).length === 0) {
-    const expected = "a stack is a folder that holds SANDBOXES, CAPS or numbered scopes";
-    throw new CliError("no_stacks", `${folder.root} holds no stack; ${expected}. Start one with: txco init`);
-  }
+  requireStacks(folder);
   return { ...folder, ...report };
+}
+
+/** Call this after `reportProblems`, whose warnings say what was passed over. */
+export function requireStacks({ root, stacks, problems }: StackFolder): void {
+  if (Object.keys(stacks).length > 0) return;
+  const expected = "a stack is a folder that holds SANDBOXES, CAPS or numbered scopes";
+  const next = problems[0] ? `See ${problems[0].file}: ${problems[0].message}` : "Start one with: txco init";
+  throw new CliError("no_stacks", `${root} holds no stack; ${expected}. ${next}`);
 }
 
 export function describeApplied({ stacks, removed }: OpResult<"stack/apply">): string[] {

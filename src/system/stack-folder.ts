@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { bootStack, type Problem } from "../rules/index.js";
 import type { StackFiles } from "../stacks/index.js";
 import { isPartFolder, roleOf } from "../stacks/layout.js";
@@ -57,6 +57,7 @@ function searchTop(walk: FolderWalk, top: Folder, stacks: Map<string, StackFiles
 
 function searchBelow(walk: FolderWalk, parent: Folder, names: string[], stacks: Map<string, StackFiles>): void {
   for (const name of names) {
+    if (name === opsFolder) walk.problems.push(otherRootWarning(join(walk.root, parent.path)));
     if (reservedFolders.has(name) || (parent.path === "_sys" && name !== "boot")) continue;
     const folder = walk.open(parent, name);
     if (!folder) continue;
@@ -71,6 +72,11 @@ function searchBelow(walk: FolderWalk, parent: Folder, names: string[], stacks: 
       stacks,
     );
   }
+}
+
+function otherRootWarning(dir: string): Problem {
+  const message = `this folder of stacks is not read with the one above; name it, as in: txco apply ${relative(".", dir) || "."}`;
+  return warningIn(join(dir, opsFolder), message);
 }
 
 /** Run one folder too high, `stacks/release` would quietly become a stack that `stacks` owns. */

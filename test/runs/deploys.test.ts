@@ -110,8 +110,10 @@ test("txco dev applies before it is ready and on every save, and keeps the last 
   await dev.process.prints(/a\.txcl:1:\d+.*last good version/s);
   expect(await word()).toBe("2");
 
+  rmSync(join(dir, "OPS/a"), { recursive: true });
+  await dev.process.prints(/holds no stack/);
   rmSync(dir, { recursive: true });
-  await dev.process.prints(/last good version.*last good version/s);
+  await dev.process.prints(/does not exist.*last good version/s);
   writeFiles(dir, { "OPS/a/2/new.txcl": 'EMIT .word = "3"' });
   await dev.process.prints(/a: version 3 applied/);
   expect(await word()).toBe("3");

@@ -37,6 +37,12 @@ test.each(["release", "working-hours", "research"])("stacks/%s applies with no w
   expect([...readStackFolder(example(name)).problems, ...applied.warnings]).toEqual([]);
 });
 
+test.each(["lint", "apply"])("txco %s stacks fails, and names the folders to give instead", async (command) => {
+  const { code, stderr } = await node.cli([command, "stacks"], { cwd: example("..") });
+  expect(code).toBe(1);
+  for (const name of ["release", "research", "working-hours"]) expect(stderr).toContain(`txco apply stacks/${name}\n`);
+});
+
 describe.skipIf(lacks("git"))("stacks/release", () => {
   async function git(...args) {
     const { code, stdout, stderr } = await start("git", args).ended;
