@@ -59,6 +59,9 @@ export const settingFields = {
   webStack: stackName
     .optional()
     .meta({ value: "NAME", description: "the stack that answers web requests when _sys/boot routes none" }),
+  webTraceMax: wholeNumber(100_000_000)
+    .default(10_000)
+    .meta({ value: "N", description: "web runs recorded in an hour, for each tenant (default: 10000)" }),
   parentUrl: z
     .url({ protocol: /^https?$/ })
     .optional()

@@ -178,6 +178,18 @@ describe("secrets.env", () => {
 });
 
 describe("a command that cannot start costs nothing", () => {
+  test("past 256 commands at once it is unavailable, and each that fails gives its place back", async () => {
+    const rules = (count) =>
+      Object.fromEntries(
+        Array.from({ length: count }, (_, n) => [`1/${1000 + n}.txcl`, execRule('args = ["absent"]')]),
+      );
+    const tenant = await releaseTenant(node);
+    await tenant.apply({ over: rules(257), within: rules(256) });
+    // The error of the last file is the one that stays.
+    expect((await tenant.dispatch("over")).workspace.error.code).toBe("unavailable");
+    expect((await tenant.dispatch("within")).workspace.error.code).toBe("start_failed");
+  });
+
   beforeAll(() => setSecret(shared.client, "WITH_NUL", "a\0b"));
 
   test.each([

@@ -1,5 +1,4 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { recordedWebRunsPerHourMax } from "../../src/chassis/runs/web-allowance.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { tenantWith } from "./support.js";
 
@@ -49,6 +48,22 @@ test("a JSON body stays bytes, and with no @web.res.body the answer is the envel
   const response = await get("/", { method: "POST", headers: { "content-type": "application/json" }, body });
   expect(response.headers.get("content-type")).toMatch(/^application\/json/);
   expect(await response.json()).toEqual({ body, nested: { _kept: 2 } });
+});
+
+test("a body sets no @ field and names no calling stack, even for a rule that copies it over the facts", async () => {
+  const body = "&json(&b64decode(@web.req.body))";
+  await serve({
+    site: {
+      "1/copy.txcl": `EMIT .stack = &get(${body}, "stack"), ._txc = &get(${body}, "_txc")`,
+      "2/op.txcl": 'EXEC "txco://principal/create" WITH principal = "service:web", into = "made" EMIT .facts = ._txc',
+    },
+  });
+  const _txc = { src: "grant", stack: "release", route: { to: "release/1" }, grant: { name: "X" }, cap: { run: "r" } };
+  const options = { method: "POST", headers: { "content-type": "application/json" } };
+  const response = await get("/?stack=release", { ...options, body: JSON.stringify({ stack: "release", _txc }) });
+  const { stack, made, facts } = await response.json();
+  expect([stack, made.created_by]).toEqual(["release", "site"]);
+  expect(facts).toEqual({ src: "http", rid: response.headers.get("txco-rid"), web: { req: expect.any(Object) } });
 });
 
 test("the answer is @web.res, as plain text unless a rule says otherwise", async () => {
@@ -146,21 +161,14 @@ test("with no boot stack and no --web-stack, a request is a 404 and writes nothi
   expect(await bare.events()).toHaveLength(before);
 });
 
-test("past the hour's allowance, web runs are counted, and only one that mints is recorded", async () => {
-  await site('WHEN @web.req.url.path == "/mint" EXEC "txco://delegate/mint"');
-  clock.advance(3_600_000);
-  const from = (await node.events()).length;
-  const started = async () => (await node.events("default", from)).filter(({ type }) => type === "StackRunStarted");
-  for (let sent = 0; sent < recordedWebRunsPerHourMax + 50; sent += 50) {
-    const statuses = await Promise.all(
-      Array.from({ length: 50 }, async () => (await get("/", { method: "HEAD" })).status),
-    );
-    expect(new Set(statuses)).toEqual(new Set([200]));
+test("past --web-trace-max, an hour's web runs are counted, and only one that mints is recorded", async () => {
+  const capped = await startNode({ webStack: "site", webTraceMax: 3, clock });
+  await serve({ site: { "1/a.txcl": 'WHEN @web.req.url.path == "/mint" EXEC "txco://delegate/mint"' } }, capped);
+  for (const path of ["/", "/", "/", "/", "/", "/mint", "/"]) {
+    expect((await fetch(capped.webUrl + path)).status).toBe(200);
   }
-  expect(await started()).toHaveLength(recordedWebRunsPerHourMax);
-  await get("/mint");
-  await get();
   clock.advance(3_600_000);
-  await get();
-  expect((await started()).slice(recordedWebRunsPerHourMax).map(({ data }) => data.unrecorded)).toEqual([50, 1]);
+  await fetch(capped.webUrl);
+  const started = (await capped.events()).filter(({ type }) => type === "StackRunStarted");
+  expect(started.map(({ data }) => data.unrecorded ?? 0)).toEqual([0, 0, 0, 2, 1]);
 });

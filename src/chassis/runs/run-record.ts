@@ -4,6 +4,7 @@ import { type FiredRule, type RunOutcome, recordedRulesMax, runTextBytesMax } fr
 import { shortened } from "../../events/shortened.js";
 import type { Caller } from "../../ledger/batch.js";
 import type { OpCall, RuleRef } from "../../rules/index.js";
+import type { Presenter } from "../presenting.js";
 import type { Tenant } from "../tenant.js";
 
 /** These write events of their own, so leaving their run out would save little and hide who started it. */
@@ -31,11 +32,11 @@ export class RunRecord {
   #wanted: boolean;
   #started = false;
 
-  constructor(tenant: Tenant, caller: Caller, start: Start, now: number) {
+  constructor({ chassis, tenant, caller }: Presenter, start: Start) {
     this.#tenant = tenant;
     this.#caller = caller;
     this.#start = start;
-    this.#wanted = start.src !== "http" || tenant.webAllowance.take(now);
+    this.#wanted = start.src !== "http" || tenant.webAllowance.take(chassis.clock(), chassis.settings.webTraceMax);
   }
 
   readonly ruleFinished = (rule: RuleRef, target: string | undefined, error: string | undefined): void => {

@@ -49,9 +49,10 @@ export async function admitted<Result>(tenant: Tenant, holder: string, work: () 
 }
 
 /** Runs a stack to its end, on the record. It rejects only when the chassis itself fails. */
-export async function runPlan({ chassis, tenant, caller }: Presenter, plan: RunPlan): Promise<RunEnd> {
+export async function runPlan(presenter: Presenter, plan: RunPlan): Promise<RunEnd> {
+  const { chassis, tenant, caller } = presenter;
   const { stack, src, catalogue, runToken, timeoutMs } = plan;
-  const record = new RunRecord(tenant, caller, { stack, src, deployment: catalogue.position }, chassis.clock());
+  const record = new RunRecord(presenter, { stack, src, deployment: catalogue.position });
   let end: RunEnd = { outcome: "error", message: "the chassis failed" };
   try {
     const context = { chassis, tenant, rid: caller.rid, signal: chassis.stopping, runToken };

@@ -1,4 +1,3 @@
-export const recordedWebRunsPerHourMax = 600;
 const hourMs = 3_600_000;
 
 /** Anyone can send a web request and an event is for ever, so only so many web runs an hour are recorded. */
@@ -8,10 +7,10 @@ export class WebAllowance {
   #unrecorded = 0;
 
   /** Whether a run that begins at `now` may be recorded. */
-  take(now: number): boolean {
+  take(now: number, perHourMax: number): boolean {
     const hour = Math.floor(now / hourMs);
     if (hour !== this.#hour) [this.#hour, this.#used] = [hour, 0];
-    return ++this.#used <= recordedWebRunsPerHourMax;
+    return ++this.#used <= perHourMax;
   }
 
   countUnrecorded(): void {
