@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
 import { audit } from "./audit.js";
+import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
@@ -18,6 +19,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   growth,
   controls,
   audit,
+  console: consolePages,
   replay,
   proof,
   bytes: bytesPerRelease,

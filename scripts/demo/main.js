@@ -3,6 +3,7 @@ import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { consoleDemo } from "./console.js";
 import { deployDemo } from "./deploy.js";
 import { Shell } from "./shell.js";
 
@@ -30,7 +31,7 @@ async function end(exitCode) {
 
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => end(130));
 try {
-  await deployDemo(shell, folder);
+  await (process.argv.includes("--console") ? consoleDemo : deployDemo)(shell, folder);
   await end(0);
 } catch (error) {
   console.error(`The demo failed: ${error.message}`);

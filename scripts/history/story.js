@@ -1,5 +1,6 @@
 // Ninety days: the routine of each day, and the things that happened once.
 import { grantRules, principals, secrets, stacks } from "./company.js";
+import { teamwork } from "./team.js";
 import { refusable } from "./world.js";
 
 export const days = 90;
@@ -120,6 +121,7 @@ export async function live(world, end) {
     world.goTo(day, 21);
     await once[day]?.();
   }
+  await teamwork(world);
   world.now = Math.max(world.now, end - 60_000);
   await present(world);
 }

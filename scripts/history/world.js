@@ -44,6 +44,15 @@ export class World {
     return this.#admin.call(op, params, { stack });
   }
 
+  /** As `call`, for the holder of another token. */
+  as(token) {
+    const client = new TxcoClient({ url: this.#url, token });
+    return (op, params) => {
+      this.wait(1);
+      return client.call(op, params);
+    };
+  }
+
   setSecret(name) {
     this.#versions.set(name, (this.#versions.get(name) ?? 0) + 1);
     const value_base64 = Buffer.from(exampleValue(name, this.#versions.get(name))).toString("base64");
