@@ -1,9 +1,9 @@
 const wholeNumbers = new Intl.NumberFormat("en-US");
 const units = [
-  ["d", 86_400],
-  ["h", 3600],
-  ["min", 60],
-  ["s", 1],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
 ] as const;
 
 export function figure(count: number): string {
@@ -23,11 +23,11 @@ export function utc(time: string | number): string {
   return new Date(time).toISOString().slice(0, 19).replace("T", " ");
 }
 
-/** In the largest unit of which it holds two, or a whole number. */
+/** In the largest unit of which it holds two, or exactly one. */
 export function duration(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
-  const [name, size] = units.find(([, each]) => seconds >= 2 * each || seconds === each) ?? ["s", 1];
-  return `${Math.floor(seconds / size)} ${name}`;
+  const [name, size] = units.find(([, each]) => seconds >= 2 * each || seconds === each) ?? ["second", 1];
+  return counted(Math.floor(seconds / size), name);
 }
 
 export function versionLabel({ scope, version }: { scope: string; version: number }): string {

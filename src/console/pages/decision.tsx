@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import type { Cause, Check, Explanation, RequestExplained, RulesExplained } from "#built/audit/explain/shapes.js";
 import { inWords, utc, visible } from "../format.js";
-import { Badge, EventLink, ResourceLink } from "../parts/marks.js";
+import { Badge, EventLink, ResourceLink, Sentence } from "../parts/marks.js";
 import { Facts } from "../parts/panel.js";
 
 function Because({ cause: { position, at, story } }: { cause: Cause }): VNode {
   return (
     <p class="cause">
-      <EventLink position={position} /> {utc(at)} UTC: {visible(story)}
+      <EventLink position={position} /> {utc(at)} UTC: <Sentence text={story} />
     </p>
   );
 }
@@ -19,10 +19,17 @@ function Checks({ checks }: { checks: readonly Check[] }): VNode {
         <li key={name}>
           <Badge word={passed ? "pass" : "fail"} tone={passed ? "good" : "bad"} />
           <div>
-            <b>{inWords(name)}</b> {visible(detail)}
-            {causes.map((cause) => (
-              <Because key={cause.position} cause={cause} />
-            ))}
+            <b>{inWords(name)}</b> <Sentence text={detail} />
+            {causes.map((cause) =>
+              passed ? (
+                <span key={cause.position} title={visible(cause.story)}>
+                  {" "}
+                  <EventLink position={cause.position} />
+                </span>
+              ) : (
+                <Because key={cause.position} cause={cause} />
+              ),
+            )}
           </div>
         </li>
       ))}
@@ -30,13 +37,13 @@ function Checks({ checks }: { checks: readonly Check[] }): VNode {
   );
 }
 
-function Rules({ rules: { detail, rule, text, applied } }: { rules: RulesExplained }): VNode {
+function Rules({ rules: { detail, text, applied } }: { rules: RulesExplained }): VNode {
   return (
     <>
       {visible(detail)}
       {text !== undefined && (
         <figure>
-          <figcaption>{visible(rule ?? "")}, as it stood</figcaption>
+          <figcaption>The rule as it stood:</figcaption>
           <pre>{visible(text.trimEnd())}</pre>
         </figure>
       )}
@@ -48,7 +55,7 @@ function Rules({ rules: { detail, rule, text, applied } }: { rules: RulesExplain
 function Verdict({ verdict, reason }: { verdict: string; reason?: string | undefined }): VNode {
   return (
     <>
-      <Badge word={verdict} /> {reason && inWords(reason)}
+      <Badge word={verdict} /> {reason && `(${inWords(reason)})`}
     </>
   );
 }
@@ -78,14 +85,15 @@ export function Decision({ decision }: { decision: Explanation }): VNode {
   const { kind, checks, requests, outcome, fixes } = decision;
   return (
     <div class="decision">
-      <h3>
-        The {kind} <Verdict {...decision} />
-      </h3>
+      <h3>Checks of the {kind}</h3>
       <Checks checks={checks} />
       {requests.map((request) => (
         <Request key={request.position} request={request} />
       ))}
-      {outcome.length > 0 && <h4>Outcome</h4>}
+      <h4>Outcome</h4>
+      <p>
+        <Verdict {...decision} />
+      </p>
       {outcome.map((line) => (
         <p key={line}>{visible(line)}</p>
       ))}

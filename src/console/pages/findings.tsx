@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Finding, FindingsAnswer } from "#built/audit/answers.js";
 import { figure, inWords } from "../format.js";
 import { Options } from "../parts/filters.js";
-import { Badge, MomentLink, PrincipalLink, type Tone } from "../parts/marks.js";
+import { Badge, MomentLink, PrincipalLink, Sentence, type Tone } from "../parts/marks.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { type Column, CursorPager, Table } from "../parts/table.js";
 import { go, here, type Query } from "../route.js";
@@ -23,7 +23,7 @@ const choices = { "": "every kind", ...Object.fromEntries(Object.keys(tones).map
 
 const columns: Column<Finding>[] = [
   { title: "Kind", cell: ({ kind }) => <Badge word={kind} tone={tones[kind]} /> },
-  { title: "Finding", kind: "prose", cell: ({ message }) => message },
+  { title: "Finding", kind: "prose", cell: ({ message }) => <Sentence text={message} /> },
   { title: "Principal", cell: ({ principal }) => principal && <PrincipalLink principal={principal} /> },
   { title: "Since (UTC)", cell: (finding) => <MomentLink {...finding} /> },
 ];

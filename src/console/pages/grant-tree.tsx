@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Run, TreeAnswer } from "#built/audit/views.js";
-import { counted, figure, utc, visible } from "../format.js";
-import { Badge, EventLink, PrincipalLink } from "../parts/marks.js";
+import { counted, figure, utc } from "../format.js";
+import { Badge, EventLink, PrincipalLink, Sentence } from "../parts/marks.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { BudgetBar, budgetLeft, TimeLeft } from "../parts/runs.js";
 import { href } from "../route.js";
@@ -29,7 +29,11 @@ function Ending({ run: { end, expires_at }, tree }: Omit<BranchProps, "asked">):
         <Badge word={end.cause} /> {end.through && `with ${ancestor?.run ?? end.through}, `}
         {utc(end.at)} UTC <EventLink position={end.position} />
       </p>
-      {ancestor === undefined && <p class="muted">{visible(end.story ?? "")}</p>}
+      {ancestor === undefined && (
+        <p class="muted">
+          <Sentence text={end.story ?? ""} />
+        </p>
+      )}
     </>
   );
 }

@@ -11,6 +11,8 @@ import { TimeControl } from "./time-control.js";
 
 const rows = 20;
 const columns = 30;
+/** Past this, the names do not fit side by side, and are turned upright. */
+const levelColumnsMax = 10;
 
 const fields: readonly Field[] = [
   { name: "principal", label: "Principal contains", hint: "service:" },
@@ -44,7 +46,7 @@ function Grid({ grid, at }: { grid: HoldingsAnswer; at: string | undefined }): V
   const to = at && `@${Math.max(0, grid.position)}`;
   return (
     <div class="scroll">
-      <table class="grid">
+      <table class={grid.columns.length > levelColumnsMax ? "grid" : "grid level"}>
         <thead>
           <tr>
             <th scope="col">Principal</th>

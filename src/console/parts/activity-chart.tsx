@@ -8,7 +8,6 @@ import { bucketLabel, bucketPeriod, bucketStart } from "./time-axis.js";
 
 const height = 210;
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-const font = "12px system-ui, sans-serif";
 const wholeSteps = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
 
 function colour(name: string): () => string {
@@ -30,6 +29,7 @@ function timeLabels(_plot: uPlot, ticks: number[]): string[] {
 }
 
 function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
+  const font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const axis = { stroke: colour("--muted"), font, ticks: { show: false } };
   const edges = [0, buckets.count].map((at) => bucketStart(buckets, at - 0.5) / 1000) as [number, number];
   return {
@@ -52,7 +52,7 @@ function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
       },
     ],
     series: [
-      { label: "UTC", value: (_plot, _time, _series, at) => (at === null ? "" : bucketLabel(buckets, at)) },
+      { label: "Time (UTC)", value: (_plot, _time, _series, at) => (at === null ? "–" : bucketLabel(buckets, at)) },
       bars("Releases", "--series"),
       bars("Refusals", "--series-bad"),
     ],

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { counted, visible } from "../format.js";
+import { counted } from "../format.js";
 import type { Traced } from "../use-trace.js";
-import { Badge, Time } from "./marks.js";
+import { Badge, Sentence, Time } from "./marks.js";
 import { Table } from "./table.js";
 
 const handOvers = ["SandboxOpened", "CapabilityCalled"];
@@ -15,7 +15,7 @@ function Story({ event }: { event: Traced }): VNode {
   const verdict = verdictOf(event);
   return (
     <span>
-      {verdict && <Badge word={verdict} />} {visible(event.story)}
+      {verdict && <Badge word={verdict} />} <Sentence text={event.story} />
       {event.ended && <span class="muted"> (and so ended {counted(event.ended.length, "run grant")})</span>}
     </span>
   );

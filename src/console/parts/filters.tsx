@@ -11,12 +11,13 @@ export interface Field {
 }
 
 export const periodFields: readonly Field[] = [
-  { name: "from", label: "From (UTC)", hint: "2026-03-02, 7d or @120" },
+  { name: "from", label: "From (UTC)", hint: "2026-03-02 or 7d" },
   { name: "to", label: "To (UTC)", hint: "now" },
 ];
 
 /** The times that the pages show have no zone in them, and the API takes none without one. */
-function withZone(text: string): string {
+function tidied(field: string, text: string): string {
+  if (!["from", "to", "at"].includes(field)) return text;
   return text.replace(/^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::[\d.]+)?)(?: ?UTC)?$/i, "$1T$2Z");
 }
 
@@ -41,7 +42,10 @@ export function Filters({ page, query, fields, action = "Apply", queryOf = (type
 
   const submit = (event: TargetedSubmitEvent<HTMLFormElement>): void => {
     event.preventDefault();
-    const typed = [...new FormData(event.currentTarget)].map(([name, value]) => [name, withZone(`${value}`.trim())]);
+    const typed = [...new FormData(event.currentTarget)].map(([name, value]) => [
+      name,
+      tidied(name, `${value}`.trim()),
+    ]);
     go(href(page, queryOf(Object.fromEntries(typed))));
   };
   return (

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { inWords, utc } from "../format.js";
+import { inWords, utc, visible } from "../format.js";
 import { href } from "../route.js";
 
 export type Tone = "good" | "bad" | "warn" | "plain";
@@ -13,6 +13,19 @@ const tones: Readonly<Record<string, Tone>> = {
 /** A state or a verdict. Its colour only repeats what its word says. */
 export function Badge({ word, tone = tones[word] ?? "plain" }: { word: string; tone?: Tone }): VNode {
   return <span class={`badge ${tone}`}>{inWords(word)}</span>;
+}
+
+const longId = /(\b[a-z]{3}_[a-z0-9]{24,}\b)/;
+
+/** A sentence from the ledger. An id ends in random digits, so its end tells it apart; its title has it whole. */
+export function Sentence({ text }: { text: string }): VNode {
+  const shortened = (id: string): VNode => (
+    <span class="id" title={id}>
+      {id.slice(0, 4)}…{id.slice(-6)}
+    </span>
+  );
+  const parts = visible(text).split(longId);
+  return <span>{parts.map((part, at) => (at % 2 === 0 ? part : shortened(part)))}</span>;
 }
 
 export function Time({ at }: { at: string }): VNode {
@@ -37,7 +50,11 @@ export function MomentLink({ position, at }: { position: number; at: string }): 
 }
 
 export function PrincipalLink({ principal }: { principal: string }): VNode {
-  return <a href={href("trace", { principal })}>{principal}</a>;
+  return (
+    <a href={href("trace", { principal })}>
+      <Sentence text={principal} />
+    </a>
+  );
 }
 
 export function RunLink({ grant, run }: { grant: string; run: string }): VNode {
@@ -48,12 +65,11 @@ export function ResourceLink({ kind = "secret", name }: { kind?: string; name: s
   return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{name}</a>;
 }
 
-export function Tile({ label, note, children }: { label: string; note?: string; children: ComponentChildren }): VNode {
+export function Tile({ label, children }: { label: string; children: ComponentChildren }): VNode {
   return (
     <div class="tile">
       <span>{label}</span>
       <b>{children ?? "–"}</b>
-      {note && <span>{note}</span>}
     </div>
   );
 }

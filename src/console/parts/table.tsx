@@ -9,7 +9,7 @@ const rowsAtOnce = 100;
 export interface Column<Row> {
   readonly title: string;
   readonly cell: (row: Row) => ComponentChildren;
-  /** `prose` takes the spare width and wraps. */
+  /** Only `prose` wraps. */
   readonly kind?: "number" | "prose";
 }
 
