@@ -1,3 +1,4 @@
+import type { Cell } from "../../system/csv.js";
 import type { ExposureAnswer } from "../answers.js";
 import { html, type Markup } from "./html.js";
 import { grid, standalonePage } from "./page.js";
@@ -12,7 +13,8 @@ export interface Incident {
 }
 
 function section<Row>(title: string, rows: readonly Row[], columns: readonly (keyof Row & string)[]): Markup {
-  const cells = rows.map((row) => columns.map((column) => [row[column]].flat().join(", ")));
+  const cellOf = (value: unknown): Cell => (Array.isArray(value) ? value.join(", ") : (value as Cell));
+  const cells = rows.map((row) => columns.map((column) => cellOf(row[column])));
   return html`<h2>${title}</h2>\n${rows.length === 0 ? html`<p>None.</p>` : grid(columns, cells)}\n`;
 }
 

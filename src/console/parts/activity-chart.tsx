@@ -8,6 +8,7 @@ import { bucketLabel, bucketPeriod, bucketStart } from "./time-axis.js";
 
 const height = 210;
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 const wholeSteps = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
 
 function colour(name: string): () => string {
@@ -48,7 +49,7 @@ function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
         grid: { stroke: colour("--line"), width: 1 },
         incrs: wholeSteps,
         space: 24,
-        values: (_plot, ticks) => ticks.map((tick) => figure(Math.abs(tick))),
+        values: (_plot, ticks) => ticks.map((tick) => compact.format(Math.abs(tick))),
       },
     ],
     series: [

@@ -62,7 +62,8 @@ export function RunLink({ grant, run }: { grant: string; run: string }): VNode {
 }
 
 export function ResourceLink({ kind = "secret", name }: { kind?: string; name: string }): VNode {
-  return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{name}</a>;
+  const words = name.split(/(?<=[_.])/).map((word) => [word, <wbr key={word} />]);
+  return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{words}</a>;
 }
 
 export function Tile({ label, children }: { label: string; children: ComponentChildren }): VNode {
