@@ -149,7 +149,9 @@ class Attempt implements Inputs {
 
   #denied(sandbox: string | undefined): Denied {
     const window = this.#opened ?? (this.#hit as Window);
-    if (window !== this.#opened) this.#presenter.tenant.refusals.countRepeat(window);
+    const { refusals } = this.#presenter.tenant;
+    if (window === this.#opened) refusals.confirm(window);
+    else refusals.countRepeat(window);
     return { status: "denied", reason: window.memo.about.reason, sandbox, rid: window.rid };
   }
 

@@ -16,6 +16,8 @@ export interface Window {
 export class RefusalWindows {
   readonly #lengthMs: number;
   readonly #open = new Map<string, Window>();
+  /** Those of the batch in flight, which may yet be dropped. */
+  readonly #tentative = new Map<string, Window>();
   readonly #uncounted = new Set<Window>();
 
   constructor(lengthMs: number) {
@@ -23,19 +25,30 @@ export class RefusalWindows {
   }
 
   find(key: string, now: number): Window | undefined {
-    const window = this.#open.size === 0 ? undefined : this.#open.get(key);
+    if (this.#open.size + this.#tentative.size === 0) return undefined;
+    const window = this.#tentative.get(key) ?? this.#open.get(key);
     return window !== undefined && this.#isOpen(window, now) ? window : undefined;
   }
 
   open(memo: RefusalMemo, rid: string, now: number): Window {
     const window = { memo, rid, since: now, repeats: 0 };
-    if (this.#lengthMs > 0 && this.#open.size < windowsMax) this.#open.set(memo.key, window);
+    if (this.#lengthMs > 0 && this.#open.size < windowsMax) this.#tentative.set(memo.key, window);
     return window;
+  }
+
+  /** For a refusal that is now durable. */
+  confirm(window: Window): void {
+    if (this.#tentative.delete(window.memo.key)) this.#open.set(window.memo.key, window);
   }
 
   /** For a refusal that did not reach the ledger after all. */
   forget(window: Window): void {
-    if (this.#open.get(window.memo.key) === window) this.#open.delete(window.memo.key);
+    if (this.#tentative.get(window.memo.key) === window) this.#tentative.delete(window.memo.key);
+  }
+
+  /** For a batch that lost its race. Else a request that is decided again could repeat a refusal that never was. */
+  forgetTentative(): void {
+    this.#tentative.clear();
   }
 
   countRepeat(window: Window): void {
@@ -45,7 +58,7 @@ export class RefusalWindows {
 
   /** Drops the windows that have closed by `now`, and answers the events that count their repeats. */
   close(now: number): NewEvent[] {
-    for (const window of this.#open.values()) if (!this.#isOpen(window, now)) this.forget(window);
+    for (const [key, window] of this.#open) if (!this.#isOpen(window, now)) this.#open.delete(key);
     const closed = [...this.#uncounted].filter((window) => !this.#isOpen(window, now));
     return closed.map((window) => {
       const data = { ...window.memo.about, first_rid: window.rid, count: window.repeats };

@@ -25,6 +25,7 @@ export class Tenant {
     this.values = new SealedValues(ledger);
     this.news = new TeamNews(ledger);
     this.refusals = new RefusalWindows(refusalWindowMs);
+    ledger.on("conflict", () => this.refusals.forgetTentative());
   }
 
   /** The work that no request asks for. Call it often; what fails is tried again the next time. */

@@ -1,0 +1,24 @@
+import { expect, test, vi } from "vitest";
+import { open } from "../../src/chassis/presenting.js";
+import { newId } from "../../src/system/ids.js";
+import { newTenant } from "../core/support.js";
+import { startNode } from "../support/chassis.js";
+
+const node = await startNode();
+
+test("a refusal that lost its race is not remembered by the requests that are decided again", async () => {
+  const { chassis } = node;
+  const { name, mint } = await newTenant(node);
+  const tenant = await chassis.tenants.get(name);
+  const opening = ({ id }) => {
+    const caller = { actor: { kind: "run", id }, rid: newId("rid") };
+    return open({ chassis, tenant, caller }, { presentation: { grant: id, via: "http" }, sandboxes: ["github"] });
+  };
+  // With the value cached, both openings are decided in one batch: the first spends the budget, the second is refused.
+  await opening(await mint());
+  const grant = await mint({ budget: 1 });
+
+  vi.spyOn(chassis.storage.store, "append").mockResolvedValueOnce("conflict");
+  const answers = await Promise.all([opening(grant), opening(grant)]);
+  expect(answers).toMatchObject([{ status: "released" }, { status: "denied", reason: "budget" }]);
+});
