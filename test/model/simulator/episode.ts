@@ -1,0 +1,131 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { newId } from "../../../src/system/ids.js";
+import { Model } from "../spec/model.js";
+import { Dice } from "./dice.js";
+import { GrantCommands } from "./grant-commands.js";
+import { MemoryStore } from "./memory-store.js";
+import { Node, tenantName } from "./node.js";
+import { Referee } from "./referee.js";
+import { TeamCommands } from "./team-commands.js";
+
+/** One ledger's life, from one seed: rounds of commands that are in flight together, with mishaps in and between. */
+export class Episode {
+  now = Date.parse("2026-03-02T10:00:00Z");
+  store = new MemoryStore();
+  steps = 0;
+  #inFlight = new Map();
+  #decisions = 0;
+
+  constructor(
+    seed,
+    readonly count,
+  ) {
+    const dice = new Dice(seed);
+    this.dice = dice;
+    this.folder = mkdtempSync(join(tmpdir(), "txco-simulation-"));
+    this.refusalWindowMs = dice.mostly(5000, 25, [0]);
+    this.nodes = Array.from({ length: 1 + (seed % 3) }, (_, index) => new Node(index, this));
+    this.withRules = seed % 2 === 0;
+    this.model = new Model(this.refusalWindowMs);
+    this.stored = this.store.eventsOf(tenantName);
+    this.referee = new Referee(this.model, this.stored, count);
+  }
+
+  decided = (rid, decision) => {
+    const step = this.#inFlight.get(rid);
+    if (step) step.decision = { ...decision, order: this.#decisions++ };
+  };
+
+  async run(steps) {
+    const { dice, model, nodes } = this;
+    const grants = new GrantCommands(dice, model);
+    const team = new TeamCommands(dice, model, () => this.now);
+    try {
+      for (const node of nodes) await node.start();
+      for (const commands of grants.setUp()) await this.#round(commands);
+      while (this.steps < steps) {
+        const choices = [...grants.choices(this.withRules), ...team.choices()];
+        const commands = [];
+        for (const size = 1 + dice.below(16); commands.length < size; ) {
+          // A repeat of the command before it makes the races that chance alone would seldom make.
+          const last = commands.at(-1);
+          const command = last && last.op !== "agent/spawn" && dice.percent(10) ? last : dice.weighted(choices)();
+          if (command) commands.push(command);
+        }
+        await this.#round(commands.slice(0, steps - this.steps), true);
+        await this.#betweenRounds();
+      }
+      for (const { tenant } of nodes) await tenant.ledger.sync();
+      this.referee.judge([]);
+      this.referee.laws.rebuilt(
+        this.referee.events,
+        nodes.map(({ tenant }) => tenant.ledger.state),
+      );
+    } finally {
+      for (const node of nodes) await node.stop();
+      rmSync(this.folder, { recursive: true });
+    }
+  }
+
+  async #round(commands, withMishaps = false) {
+    const { dice, nodes } = this;
+    const flaky = nodes.filter(() => withMishaps && dice.percent(6));
+    const doomed = withMishaps && dice.percent(0.5) ? dice.pick(nodes) : undefined;
+    const troubled = (node) => node === doomed || flaky.includes(node);
+    for (const { link } of flaky) link.flaky = true;
+    const mishaps = dice.turns(6).then(() => {
+      if (doomed) doomed.link.severed = true;
+      if (withMishaps) this.#moveClocks();
+    });
+    const steps = await Promise.all(commands.map((command) => this.#perform(command, dice.pick(nodes), troubled)));
+    await mishaps;
+
+    // An append of unknown outcome has to be settled before the model can be told what became of it.
+    for (const { link } of flaky) link.flaky = false;
+    for (const node of flaky) if (node !== doomed) await node.tenant.ledger.sync();
+    for (const { link } of nodes) await Promise.all(link.strays.splice(0));
+    this.referee.judge(steps);
+    this.#inFlight.clear();
+    this.steps += steps.length;
+    if (doomed) await this.#restart(doomed);
+  }
+
+  async #perform(command, node, troubled) {
+    await this.dice.turns(3);
+    const step = {
+      ...command,
+      rid: newId("rid"),
+      node: node.index,
+      troubled: troubled(node),
+      before: this.stored.length,
+    };
+    this.#inFlight.set(step.rid, step);
+    const answer = await node.perform(step);
+    return Object.assign(step, { answer, after: this.stored.length });
+  }
+
+  async #restart(node) {
+    const keepsState = this.dice.percent(70);
+    this.count(keepsState ? "crash warm" : "crash cold");
+    this.model.requests.windows[node.index].clear();
+    await node.restart(keepsState);
+  }
+
+  #moveClocks() {
+    const { dice } = this;
+    // Whole seconds, so that decisions often fall exactly on a deadline.
+    const seconds = dice.mostly(dice.below(2), 4, [5, 30, 100, 700, -3, -30, -61, -200]);
+    if (Math.abs(seconds) > 1) this.count(`clock ${seconds > 0 ? "forward" : "back"}`);
+    this.now += seconds * 1000;
+    if (dice.percent(2)) dice.pick(this.nodes).skewMs = dice.mostly(0, 30, [-70_000, -1500, 250, 70_000]);
+  }
+
+  async #betweenRounds() {
+    if (!this.dice.percent(5)) return;
+    const node = this.dice.pick(this.nodes);
+    await node.tenant.upkeep(node.clock);
+    this.model.requests.tidy(node.index, node.clock());
+  }
+}

@@ -1,0 +1,104 @@
+import { appOf, demand, ownerOf } from "./refusal.js";
+
+/** What is set up before any work runs: principals, standing grants, secrets, stacks and the tenant's status. */
+export class Access {
+  principals = new Map();
+  standing = [];
+  secrets = new Map();
+  sandboxes = new Map();
+  rules = [];
+  capabilities = [];
+  suspended = false;
+
+  managed(stack, name) {
+    const principal = this.principals.get(name);
+    demand(principal, "not_found");
+    demand(principal.owner === ownerOf(stack), "not_owner");
+    return principal;
+  }
+
+  /** `resource` is `secret:NAME`, or a capability's name. */
+  holding(principal, resource) {
+    return this.standing.find((row) => row.principal === principal && row.resource === resource && !row.revoked);
+  }
+
+  secretFor(stack, name) {
+    return [appOf(stack), "tenant"].map((scope) => this.secrets.get(`${scope} ${name}`)).find((row) => row?.value);
+  }
+
+  "principal/create"({ principal }, { stack }) {
+    const created = !this.principals.has(principal);
+    if (created) this.principals.set(principal, { owner: ownerOf(stack), disabled: false });
+    return { principal, created, created_by: this.managed(stack, principal).owner };
+  }
+
+  "principal/disable"({ principal, disabled }, { stack }) {
+    this.managed(stack, principal).disabled = disabled;
+    return { status: disabled ? "disabled" : "active" };
+  }
+
+  "grant/put"({ principal, kind, name }, { stack, drawn }) {
+    demand(!this.managed(stack, principal).disabled, "user_disabled");
+    const resource = resourceOf(kind, name);
+    const held = this.holding(principal, resource);
+    if (!held) this.standing.push({ id: drawn.grant, principal, resource, revoked: false });
+    return { id: held?.id ?? drawn.grant, created: !held, created_by: ownerOf(stack) };
+  }
+
+  "grant/revoke"({ principal, kind, name }, { stack }) {
+    this.managed(stack, principal);
+    const resource = resourceOf(kind, name);
+    const row = this.standing.findLast((row) => row.principal === principal && row.resource === resource);
+    demand(row, "not_found");
+    const revoked = !row.revoked;
+    row.revoked = true;
+    return { id: row.id, revoked };
+  }
+
+  "secret/set"({ name, value_base64 }, { stack }) {
+    const key = secretKey(stack, name);
+    const before = this.secrets.get(key);
+    const row = { version: (before?.version ?? 0) + 1, pull: before?.value ? before.pull : "none" };
+    this.secrets.set(key, { ...row, value: value_base64 });
+    return row;
+  }
+
+  "secret/policy"({ name, pull }, { stack }) {
+    const secret = this.secrets.get(secretKey(stack, name));
+    demand(secret?.value, "not_found");
+    secret.pull = pull;
+    return { version: secret.version, pull };
+  }
+
+  "secret/revoke"({ name }, { stack }) {
+    const secret = this.secrets.get(secretKey(stack, name));
+    demand(secret?.value, "not_found");
+    secret.value = undefined;
+    return { version: secret.version };
+  }
+
+  /** `means` is what the files say, so the model needs no parser. */
+  "stack/apply"({ stacks }, { means }) {
+    for (const name of Object.keys(stacks)) {
+      if (name === "_grant") this.rules = means;
+      else if (name === "services") this.capabilities = means;
+      else this.sandboxes.set(name, means);
+    }
+    return {};
+  }
+
+  "tenant/suspend"() {
+    const changed = !this.suspended;
+    this.suspended = true;
+    return { changed };
+  }
+
+  "tenant/resume"() {
+    const changed = this.suspended;
+    this.suspended = false;
+    return { changed };
+  }
+}
+
+export const resourceOf = (kind, name) => (kind === "secret" ? `secret:${name}` : name);
+const secretKey = (stack, name) => `${stack ? appOf(stack) : "tenant"} ${name}`;

@@ -1,0 +1,13 @@
+/** Ends a command with the error code that the product has to give. */
+export class Refusal {
+  constructor(readonly code: string) {}
+}
+
+export function demand(condition: unknown, code: string) {
+  if (!condition) throw new Refusal(code);
+}
+
+export const ownerOf = (stack: string) => stack.split("/")[0];
+export const appOf = (stack: string) => stack.split("/_")[0];
+export const unique = (items) => [...new Set(items)];
+export const wholeSeconds = (time) => time && new Date(time).toISOString().replace(/\.\d+Z/, "Z");

@@ -1,0 +1,19 @@
+/**
+ * What the `_grant` stack makes of one request: the reason to refuse it, or undefined to allow it.
+ * A rule is `{scope, when(facts), allow?, hold?, fails?}`.
+ */
+export function verdictOf(rules, facts) {
+  let allow: unknown;
+  let hold = false;
+  for (const scope of [...new Set(rules.map((rule) => rule.scope))].sort((a, b) => a - b)) {
+    const fired = rules.filter((rule) => rule.scope === scope && rule.when(facts));
+    if (fired.some((rule) => rule.fails)) return "rule_error";
+    hold ||= fired.some((rule) => rule.hold);
+    const said = fired.map((rule) => rule.allow).filter((value) => value !== undefined);
+    if (said.length > 0) allow = said.find((value) => typeof value !== "boolean") ?? !said.includes(false);
+  }
+  if (hold) return "held";
+  if (allow === undefined) return facts.proposed;
+  if (typeof allow !== "boolean") return "rule_malformed";
+  return allow ? undefined : "rule";
+}
