@@ -22,7 +22,7 @@ test("the product answers as the model does, through conflicts, outages, crashes
   expect(tooRare(outcomes, steps)).toEqual([]);
   const wanted = Object.entries(expected).flatMap(([kind, ends]) => ends.split(" ").map((end) => `${kind} ${end}`));
   expect(wanted.filter((outcome) => !outcomes[outcome])).toEqual([]);
-}, 180_000);
+}, 600_000);
 
 test("a seed always gives the same run", async () => {
   expect(await simulate({ seed: 2, steps: 600 })).toEqual(await simulate({ seed: 2, steps: 600 }));

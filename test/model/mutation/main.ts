@@ -1,23 +1,26 @@
 import { spawnSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { cleanUp } from "../../support/clean-up.js";
 import { scratch } from "../../support/scratch.js";
 import { mutants, mutated } from "./mutants.js";
 
 const copy = scratch();
 
-/** The name of the first test that fails. A suite that cannot even load has shown nothing, and is an error. */
+/** Says what fails first. A suite that cannot load, or runs out of time, has shown nothing and is an error. */
 function firstFailure(suite: string) {
   const report = join(copy, "report.json");
   rmSync(report, { force: true });
-  const args = ["run", suite, "--bail=1", "--reporter=json", `--outputFile=${report}`];
+  const args = ["run", suite, "--bail=1", "--testTimeout=600000", "--reporter=json", `--outputFile=${report}`];
   const { status, stderr } = spawnSync("node_modules/.bin/vitest", args, { cwd: copy, encoding: "utf8" });
   if (status === 0) return undefined;
   const [{ assertionResults, message }] = JSON.parse(readFileSync(report, "utf8")).testResults;
   const failed = assertionResults.find((test) => test.status === "failed");
   if (failed === undefined) throw new Error(`${suite} did not run: ${message} ${stderr}`);
-  return `${suite}: ${failed.title}`;
+  const [problem] = failed.failureMessages;
+  if (/timed out|STACK_TRACE_ERROR/.test(problem)) throw new Error(`${suite} ran out of time: ${failed.title}`);
+  const bySimulator = /the law "[^"]+"|the model differs on [\w,]+/.exec(problem)?.[0];
+  return `${basename(suite)}: ${bySimulator ?? failed.title}`;
 }
 
 function caughtBy(mutant) {

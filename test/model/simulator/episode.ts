@@ -72,7 +72,7 @@ export class Episode {
   async #round(commands, withMishaps = false) {
     const { dice, nodes } = this;
     const flaky = nodes.filter(() => withMishaps && dice.percent(6));
-    const doomed = withMishaps && dice.percent(0.5) ? dice.pick(nodes) : undefined;
+    const doomed = withMishaps && dice.percent(1) ? dice.pick(nodes) : undefined;
     const troubled = (node) => node === doomed || flaky.includes(node);
     for (const { link } of flaky) link.flaky = true;
     const mishaps = dice.turns(6).then(() => {
@@ -107,7 +107,7 @@ export class Episode {
   }
 
   async #restart(node) {
-    const keepsState = this.dice.percent(70);
+    const keepsState = this.dice.percent(50);
     this.count(keepsState ? "crash warm" : "crash cold");
     this.model.requests.windows[node.index].clear();
     await node.restart(keepsState);

@@ -143,7 +143,7 @@ export class GrantCommands {
 
   narrow() {
     const { dice } = this;
-    const parent = this.grant();
+    const parent = dice.percent(30) ? this.model.grants.recent.findLast(({ parent }) => parent) : this.grant();
     if (!parent) return undefined;
     const left = Math.min(Math.max(parent.budget - parent.spent, 1), 999);
     return this.as(parent.stack, "delegate/mint", {
