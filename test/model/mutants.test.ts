@@ -3,11 +3,11 @@ import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
 import { mutants, mutated } from "./mutation/mutants.js";
 
-test.each(mutants)("the mutant $name still applies, compiles and has its suites", (mutant) => {
+test.each(mutants)("the mutant $name still applies, compiles and has its suite", (mutant) => {
   const source = readFileSync(mutant.file, "utf8");
   const compiled = (text) => transformSync(text, { loader: "ts" }).code;
   expect(compiled(mutated(source, mutant))).not.toBe(compiled(source));
-  expect(mutant.suites.filter((suite) => !existsSync(suite))).toEqual([]);
+  expect(existsSync(mutant.suite)).toBe(true);
 });
 
 test("a mutant whose text is gone is an error", () => {

@@ -12,7 +12,12 @@ function firstFailure(suite: string) {
   const report = join(copy, "report.json");
   rmSync(report, { force: true });
   const args = ["run", suite, "--bail=1", "--testTimeout=600000", "--reporter=json", `--outputFile=${report}`];
-  const { status, stderr } = spawnSync("node_modules/.bin/vitest", args, { cwd: copy, encoding: "utf8" });
+  // Only one file differs from run to run, so the others need not be compiled again.
+  const cached = ["--experimental.fsModuleCache", `--experimental.fsModuleCachePath=${join(copy, "cache")}`];
+  const { status, stderr } = spawnSync("node_modules/.bin/vitest", [...args, ...cached], {
+    cwd: copy,
+    encoding: "utf8",
+  });
   if (status === 0) return undefined;
   const [{ assertionResults, message }] = JSON.parse(readFileSync(report, "utf8")).testResults;
   const failed = assertionResults.find((test) => test.status === "failed");
@@ -26,7 +31,7 @@ function firstFailure(suite: string) {
 function caughtBy(mutant) {
   const source = readFileSync(join(copy, mutant.file), "utf8");
   writeFileSync(join(copy, mutant.file), mutated(source, mutant));
-  const failure = mutant.suites.reduce((found, suite) => found ?? firstFailure(suite), undefined);
+  const failure = firstFailure(mutant.suite);
   writeFileSync(join(copy, mutant.file), source);
   return failure;
 }
@@ -39,7 +44,7 @@ try {
     cpSync(path, join(copy, path), { recursive: true });
   }
   symlinkSync(resolve("node_modules"), join(copy, "node_modules"));
-  for (const suite of new Set(chosen.flatMap(({ suites }) => suites))) {
+  for (const suite of new Set(chosen.map(({ suite }) => suite))) {
     const failure = firstFailure(suite);
     if (failure !== undefined) throw new Error(`a test fails with no mutant, so fix that first: ${failure}`);
   }

@@ -6,7 +6,7 @@ const folds = "src/projections/run-grants.ts";
 /** Replaces the one place in `file` that reads `from`. Without `to`, that is a condition which never holds. */
 const mutant = (name, file, from, to = "false") => ({ name, file, from, to });
 
-const hardChecks = [
+const tokenChecks = [
   mutant(
     "the token's signature holds",
     "src/keys/run-token.ts",
@@ -14,6 +14,9 @@ const hardChecks = [
     'JSON.parse(Buffer.from(token.split(".")[2], "base64url").subarray(0, -64).toString())',
   ),
   mutant("the token is this ledger's", "src/keys/run-token.ts", "claims.ledger === keys.ledger", "true"),
+];
+
+const hardChecks = [
   mutant("the grant has not expired", expiry, " && now < grant.expiresAt", ""),
   mutant("the grant has not ended", expiry, "grant.end === undefined && now < ", "now < "),
   mutant("an expiry is recorded", expiry, "grant.end === undefined && now >= grant.expiresAt"),
@@ -28,9 +31,12 @@ const hardChecks = [
   mutant("a call checks its grant", call, "unusable !== undefined"),
   mutant("the grant names the sandbox", opening, 'return refuseOutright("sandbox_not_named", name)', "continue"),
   mutant("no variable is set twice", opening, "new Set(variables).size < variables.length"),
-  mutant("an opening sets at most 128 variables", opening, "variables.length > variablesPerOpeningMax"),
   mutant("the secret exists", request, "!checks.exists"),
   mutant("a stack answers the capability", call, "const exists = declared", "const exists = true"),
+];
+
+const sizeChecks = [
+  mutant("an opening sets at most 128 variables", opening, "variables.length > variablesPerOpeningMax"),
 ];
 
 const proposalChecks = [
@@ -68,13 +74,15 @@ const narrowingRules = [
 ];
 
 const simulation = "test/model/simulation.test.ts";
-const core = (...names) => names.map((name) => `test/core/${name}.test.ts`);
+const caughtBy = (suite, kind, list) => list.map((one) => ({ ...one, kind, suite }));
 
-/** `suites` are tried in order, until one fails. */
+/** The simulator signs no token and has no large sandbox, so other suites answer for those. */
 export const mutants = [
-  ...hardChecks.map((one) => ({ ...one, kind: "hard check", suites: [simulation, ...core("tokens", "opening")] })),
-  ...proposalChecks.map((one) => ({ ...one, kind: "proposal check", suites: [simulation, ...core("opening")] })),
-  ...narrowingRules.map((one) => ({ ...one, kind: "narrowing rule", suites: [simulation, ...core("mint")] })),
+  ...caughtBy("test/core/tokens.test.ts", "hard check", tokenChecks),
+  ...caughtBy("test/core/opening.test.ts", "hard check", sizeChecks),
+  ...caughtBy(simulation, "hard check", hardChecks),
+  ...caughtBy(simulation, "proposal check", proposalChecks),
+  ...caughtBy(simulation, "narrowing rule", narrowingRules),
 ];
 
 export function mutated(source: string, { name, file, from, to }) {
