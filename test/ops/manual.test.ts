@@ -8,7 +8,7 @@ import { runExamples } from "../support/doc-examples.js";
 test("the manual names every op and option that a rule has", () => {
   const page = readFileSync(new URL("../../docs/ops.md", import.meta.url), "utf8");
   const names = [...knownOps].flatMap(([op, { params }]) => [op.replace("txco://", ""), ...optionsOf(params)]);
-  expect(names.filter((name) => !page.includes(`\`${name}`))).toEqual([]);
+  expect(names.filter((name) => !page.replaceAll("txco://", "").includes(`\`${name}`))).toEqual([]);
 });
 
 test("the manual's examples run as shown", async () => {
