@@ -7,5 +7,7 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 2,
+    // Loading the server again for each file would take longer than most of the tests.
+    isolate: false,
   },
 });

@@ -1,6 +1,6 @@
 // Installs what is missing, then builds dist/. It may import only built-ins, since it runs before the install.
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -14,23 +14,6 @@ function run(program, ...args) {
   }
 }
 
-/** The console's libraries are bundled into it, so the package needs none of them at run time. */
-async function bundleConsole() {
-  const { build } = await import("esbuild");
-  await build({
-    entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `src/console/${file}`),
-    loader: { ".html": "copy", ".svg": "copy" },
-    outdir: "dist/console",
-    bundle: true,
-    minify: true,
-    format: "esm",
-    target: ["chrome111", "firefox115", "safari16.4"],
-  }).catch(() => process.exit(1));
-  const libraries = ["preact", "uplot", "fflate"];
-  const notices = libraries.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`)}`);
-  writeFileSync("dist/console/LICENSES.txt", notices.join("\n\n"));
-}
-
 // When it installs a git URL globally, npm links its temporary clone into place, and then deletes the clone.
 if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global) {
   console.error(
@@ -42,7 +25,7 @@ if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global) {
 if (existsSync("node_modules/.bin/tsc")) {
   await import("./generate-parser.js");
   run("node_modules/.bin/tsc", "--noCheck", "--incremental", "--tsBuildInfoFile", "dist/.tsbuildinfo");
-  await bundleConsole();
+  await import("./bundle.js");
 } else {
   // The install ends by running this script again, as `prepare`. Under `npm install --global .` it must stay local.
   run("npm", "ci", "--include=dev", "--global=false");

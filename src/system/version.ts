@@ -1,3 +1,4 @@
-import { createRequire } from "node:module";
+import { readFileSync } from "node:fs";
+import { packageFile } from "./package-file.js";
 
-export const version: string = createRequire(import.meta.url)("../../package.json").version;
+export const version: string = JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version;

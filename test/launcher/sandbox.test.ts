@@ -207,7 +207,7 @@ test("every other command goes to the CLI, with its arguments", async () => {
   const node = join(scratch({ node: '#!/bin/sh\nprintf "%s|" "$@"' }), "node");
   chmodSync(node, 0o700);
   const { stdout } = await runToEnd([launcher, "trace", "a b"], { TXCO_NODE: node });
-  expect(stdout).toBe(`${join(launcher, "../../dist/cli/main.js")}|trace|a b|`);
+  expect(stdout).toBe(`${join(launcher, "../../dist/bundle/main.js")}|trace|a b|`);
 });
 
 test("TXCO_BIN works with no Node on PATH", async () => {

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { FastifyInstance, RouteHandlerMethod } from "fastify";
+import { packageFile } from "../../system/package-file.js";
 
-/** The built console, even when this file runs from its source. */
-const folder = new URL("../../../dist/console/", import.meta.url);
+const folder = packageFile("dist/console/");
 
 const assets = { "main.js": "text/javascript", "main.css": "text/css", "icon.svg": "image/svg+xml" };
 

@@ -1,0 +1,34 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { build } from "esbuild";
+
+async function bundle(libraries, options) {
+  rmSync(options.outdir, { recursive: true, force: true });
+  await build({ bundle: true, format: "esm", ...options }).catch(() => process.exit(1));
+  const notices = libraries.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`)}`);
+  writeFileSync(`${options.outdir}/LICENSES.txt`, notices.join("\n\n"));
+}
+
+// The console's libraries are bundled into it, so the package needs none of them at run time.
+await bundle(["preact", "uplot", "fflate"], {
+  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `src/console/${file}`),
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir: "dist/console",
+  minify: true,
+  target: ["chrome111", "firefox115", "safari16.4"],
+});
+
+// Loading hundreds of small modules was half of every command's time.
+const inlined = ["commander", "zod", "fastify-type-provider-zod", "@fastify/error"];
+const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+await bundle(inlined, {
+  entryPoints: ["main", "agent/watcher-main", "agent/leader-main"].map((entry) => `dist/cli/${entry}.js`),
+  entryNames: "[name]",
+  outdir: "dist/bundle",
+  splitting: true,
+  platform: "node",
+  // The CommonJS libraries among them require Node's built-ins.
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+  external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
+});
