@@ -23,7 +23,8 @@ export function applyOnSave(dir: string, tenant: string): (chassis: Chassis, adm
         const request = { chassis, tenant, caller: { actor, rid: newId("rid") } };
         describeApplied(await invokeOp(ops["stack/apply"], { stacks: folder.stacks }, request)).forEach(note);
       } catch (error) {
-        note(`txco dev: the last good version stays in effect: ${(error as Error).message}`);
+        const kept = Object.keys(folder.stacks).length > 0 ? "the last good version stays in effect: " : "";
+        note(`txco dev: ${kept}${(error as Error).message}`);
       }
     };
     const first = readStackFolder(dir);

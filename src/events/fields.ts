@@ -35,7 +35,6 @@ export function scopeOf(stack: string | undefined): string {
 }
 
 export const secretVersion = z.strictObject({ scope: secretScope, name: secretName, version: ordinal });
-export type SecretVersion = z.infer<typeof secretVersion>;
 
 export const role = z.enum(["admin", "auditor", "stack", "runner"]);
 export type Role = z.infer<typeof role>;

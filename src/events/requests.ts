@@ -23,7 +23,6 @@ export const via = z.enum(["exec", "launcher", "http"]);
 export type Via = z.infer<typeof via>;
 
 export const proposalReason = z.enum(["allowlist", "standing", "pull", "budget"]);
-export type ProposalReason = z.infer<typeof proposalReason>;
 
 export const refusalReason = z.enum([
   // Hard checks.
