@@ -32,10 +32,11 @@ export class TxcoClient {
   readonly #endpoint: Endpoint;
   readonly #token: string;
 
-  constructor({ token, tenant = "default", ...endpoint }: ClientOptions) {
-    this.tenant = tenant;
-    this.#endpoint = endpoint;
-    this.#token = token;
+  /** `options.url` is read at each request, so a getter there can follow a chassis that moves. */
+  constructor(options: ClientOptions) {
+    this.tenant = options.tenant ?? "default";
+    this.#endpoint = options;
+    this.#token = options.token;
   }
 
   get url(): string {

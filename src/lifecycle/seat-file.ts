@@ -4,6 +4,8 @@ import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { TxcoClient } from "../client/client.js";
 import { parseBearer } from "../keys/bearer.js";
+import { readAdminUrl } from "../system/client-file.js";
+import { dataFolder } from "../system/data-folder.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 
 /** A credential, with the way to the chassis that issued it. */
@@ -11,12 +13,27 @@ export const access = z.object({
   url: z.url({ protocol: /^https?$/ }),
   tenant: z.string(),
   ca_file: z.string().optional(),
+  /** The chassis's data folder, if the credential was issued on its machine. */
+  data: z.string().optional(),
   token: z.string(),
 });
 export type Access = z.infer<typeof access>;
 
-export function clientOf({ url, tenant, ca_file, token }: Access): TxcoClient {
-  return new TxcoClient({ url, tenant, token, ca: ca_file && readFileSync(ca_file) });
+/** Undefined unless `data` is the folder of a chassis on this machine. */
+export function localUrl({ data }: Pick<Access, "data">): string | undefined {
+  return data ? readAdminUrl(dataFolder(data)) : undefined;
+}
+
+/** It follows a local chassis that restarts on another port. */
+export function clientOf({ url, tenant, ca_file, data, token }: Access): TxcoClient {
+  return new TxcoClient({
+    get url() {
+      return localUrl({ data }) ?? url;
+    },
+    tenant,
+    token,
+    ca: ca_file && readFileSync(ca_file),
+  });
 }
 
 function parseSeat(text: string): Access | undefined {

@@ -8,7 +8,7 @@ import { grantSocketPath } from "../chassis/grant-socket-path.js";
 import type { Address, Settings } from "../chassis/settings.js";
 import type { Actor } from "../events/fields.js";
 import { systemTenant } from "../events/names.js";
-import { type ClientFile, readClientFile, writeClientFile } from "../system/client-file.js";
+import { type ClientFile, readClientFile, writeClientFiles } from "../system/client-file.js";
 import { prepareSocketPath } from "../system/private-socket.js";
 import { adminListener } from "./admin-listener.js";
 import { grantListener } from "./grant-listener.js";
@@ -57,7 +57,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     const { token, actor } = await localAdmin(chassis);
     await options.beforeReady?.(chassis, actor);
     const client = { url, web_url, token };
-    await writeClientFile(chassis.storage.folder.clientFile, client);
+    await writeClientFiles(chassis.storage.folder, client);
     chassis.announced = true;
     chassis.log.info({ url, web_url, socket, store: chassis.storage.store.description, node: chassis.node }, "ready");
     return { chassis, client, close };

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import type { DataFolder } from "./data-folder.js";
 
 const clientFile = z.object({ url: z.string(), web_url: z.string(), token: z.string() });
 
@@ -16,6 +17,17 @@ export function readClientFile(path: string): ClientFile | undefined {
   }
 }
 
-export function writeClientFile(path: string, content: ClientFile): Promise<void> {
-  return writeFileAtomic(path, `${JSON.stringify(content)}\n`, { mode: 0o600 });
+/** Where the folder's chassis last listened, or undefined if none has that this user can know of. */
+export function readAdminUrl({ urlFile }: DataFolder): string | undefined {
+  try {
+    return z.url().parse(readFileSync(urlFile, "utf8").trim());
+  } catch {
+    return undefined;
+  }
+}
+
+/** `client.json` comes last, since it is the sign that the chassis is ready. */
+export async function writeClientFiles(folder: DataFolder, content: ClientFile): Promise<void> {
+  await writeFileAtomic(folder.urlFile, `${content.url}\n`, { mode: 0o600, fsync: false });
+  await writeFileAtomic(folder.clientFile, `${JSON.stringify(content)}\n`, { mode: 0o600 });
 }

@@ -10,6 +10,8 @@ export interface DataFolder {
   readonly projections: string;
   readonly workspaces: string;
   readonly clientFile: string;
+  /** The admin listener's URL alone, for seats, which may not read `clientFile`. */
+  readonly urlFile: string;
   readonly lock: string;
 }
 
@@ -25,6 +27,7 @@ export function dataFolder(given?: string): DataFolder {
     projections: join(root, "projections"),
     workspaces: join(root, "workspaces"),
     clientFile: join(root, "client.json"),
+    urlFile: join(root, "admin.url"),
     lock: join(root, "lock"),
   };
 }

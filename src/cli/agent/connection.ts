@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { TxcoClient } from "../../client/client.js";
 import { Host } from "../../lifecycle/host.js";
-import { type Access, clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
+import { type Access, clientOf, localUrl, readSeatFile } from "../../lifecycle/seat-file.js";
 import { dataFolder } from "../../system/data-folder.js";
 import { usageError } from "../io/errors.js";
 import type { Session } from "../session.js";
@@ -12,7 +12,10 @@ export function relocated(access: Access): Access {
   if (TXCO_URL && !(/^https?:\/\//.test(TXCO_URL) && URL.canParse(TXCO_URL))) {
     throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
   }
-  return { ...access, url: TXCO_URL || access.url, ca_file: TXCO_CA_FILE ? resolve(TXCO_CA_FILE) : access.ca_file };
+  const local = localUrl(access);
+  const url = TXCO_URL || local || access.url;
+  const ca_file = TXCO_CA_FILE ? resolve(TXCO_CA_FILE) : access.ca_file;
+  return { ...access, url, ca_file, data: url === local ? access.data : undefined };
 }
 
 export function currentSeat(): Access {
@@ -39,6 +42,9 @@ export function adminClient(session: Session): TxcoClient {
     : teamClient(session);
 }
 
+/** With only a seat to go by, the host's folder is that of the seat's chassis, where that is on this machine. */
 export function hostOf(session: Session): Host {
-  return new Host(dataFolder(session.data).root);
+  const { TXCO_SEAT, TXCO_DATA, TXCO_URL } = process.env;
+  const seat = TXCO_SEAT && !(session.data || TXCO_DATA || TXCO_URL) ? readSeatFile(TXCO_SEAT) : undefined;
+  return new Host(dataFolder(session.data || (seat && localUrl(seat) && seat.data)).root);
 }

@@ -1,7 +1,8 @@
 import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { OpResult } from "../../client/index.js";
-import { readSeatFile, writeSeatFile } from "../../lifecycle/seat-file.js";
+import { localUrl, readSeatFile, writeSeatFile } from "../../lifecycle/seat-file.js";
+import { dataFolder } from "../../system/data-folder.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { note, type Session } from "../session.js";
@@ -56,7 +57,9 @@ export async function join(
   }
   const params = { team, agent, type: flags.type, project: canonicalProject(flags), seat_token: held?.token };
   const { token = held?.token ?? "", ...joined } = await client.call("agent/join", params);
-  writeSeatFile(path, relocated({ url: client.url, tenant: client.tenant, token }));
+  const { root } = dataFolder(session.data);
+  const data = localUrl({ data: root }) === client.url ? root : held?.data;
+  writeSeatFile(path, relocated({ ...held, url: client.url, tenant: client.tenant, data, token }));
   if (joined.rebound)
     note(`${agent} had an earlier registration. That has ended, and with it the control of its workers.`);
   session.record({ ...joined, seat_file: path });
