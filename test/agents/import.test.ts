@@ -113,6 +113,7 @@ describe("schema migration", () => {
     expect((await bo.seat.call("agent/inbox", { team })).items).toMatchObject([
       { body: "ctrl:despawn", from: "ana", imported: true },
     ]);
+    expect((await crew.cli(["agent", "history", team])).stdout).toMatch(/ana \(imported\) +bo +ctrl:despawn/);
     expect(await crew.admin.call("agent/status", { team, agent: "bo" })).toMatchObject({
       state: "active",
       controls: [],
@@ -155,11 +156,39 @@ describe("schema migration", () => {
     expect(await history("own")).toMatchObject([{ body: "partitioned" }]);
   });
 
+  test("a JSONL store is read with its read events, cursors and pulled messages, and a torn one is named", async () => {
+    const sent = (id, more) => ({ type: "message_sent", id, team, from: "ana", to: "bo", body: id, at, ...more });
+    const at = "2026-04-08T00:00:00Z";
+    const pulled = [{ status: "imported", local_event: sent("pulled") }, { status: "rejected" }];
+    const log = [
+      sent("another team's", { team: "other" }),
+      sent("under the cursor"),
+      sent("unread"),
+      sent("with a read event"),
+      { type: "message_read", id: "r", msg_id: "with a read event", team, agent: "bo", at },
+      { type: "sync_pull_commit", messages: pulled },
+    ];
+    const text = `\ufeff${log.map((line) => JSON.stringify(line)).join("\r\n")}\r\n\r\n`;
+    const { root, importNow, history } = await installed({
+      "db/events.jsonl": text,
+      "db/read-cursors.tsv": `${team}\tbo\t2\r\n`,
+    });
+    await importNow();
+    await importNow();
+    expect((await history()).map(({ body, read }) => `${body}: ${read}`)).toEqual([
+      "under the cursor: true",
+      "unread: false",
+      "with a read event: true",
+      "pulled: false",
+    ]);
+    writeFiles(root, { "db/events.jsonl": `${text}{"type":"mess` });
+    await expect(importNow()).rejects.toThrow(/events.jsonl .*line 8 is not an event/);
+  });
+
   test("what cannot be imported is named, the rest is imported, and a team that was made here is left alone", async () => {
     const { crew, root, db, send, history } = await installed({
       "teams/crew/config.json": JSON.stringify(roster),
       "teams/torn/config.json": "{",
-      "db/events.jsonl": "{}",
     });
     db.transaction(() => Array.from({ length: 250 }, (_, index) => send(`m${index}`)))();
     send("x".repeat(1024 * 1024 + 1));
@@ -168,7 +197,6 @@ describe("schema migration", () => {
     expect(stderr).toMatch(
       /crew was created here.*message 251 .*at most 1048576 bytes.*torn\/config.json is not an agmsg roster/s,
     );
-    expect(stderr).toContain("events.jsonl was not read");
     expect((await history()).at(-1).body).toBe("m249");
     expect((await crew.admin.call("agent/list", { team: "crew" })).count).toBe(1);
   });

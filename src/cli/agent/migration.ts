@@ -2,7 +2,6 @@ import type { TeamMode } from "../../events/agents.js";
 import { cutOver } from "../../lifecycle/agmsg/cutover.js";
 import { importInstall, type TeamImport, withdrawStaleClaims } from "../../lifecycle/agmsg/import.js";
 import { installRoot } from "../../lifecycle/agmsg/install.js";
-import { jsonlFiles } from "../../lifecycle/agmsg/message-store.js";
 import { CliError } from "../io/errors.js";
 import { type Column, progress } from "../io/output.js";
 import { note, type Session } from "../session.js";
@@ -34,7 +33,6 @@ export async function importTeams(session: Session, _flags: object, folder: stri
   const items = await importInstall(client, source, { sent }).finally(() => shown.end());
   await withdrawStaleClaims(client, source);
   await session.listResult({ ...{ count: items.length }, items }, columns, "That install has no teams.");
-  for (const path of jsonlFiles(source.root)) note(`${path} was not read: only SQLite stores are imported.`);
   for (const { team, problems } of items) {
     for (const problem of problems) note(`txco: not imported, in the team ${team}: ${problem}`);
     if (problems.length > 0) process.exitCode = 1;

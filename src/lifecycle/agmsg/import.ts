@@ -72,7 +72,7 @@ export async function importInstall(
   const stores: MessageStore[] = [];
   const imports: TeamImport[] = [];
   try {
-    for (const path of storePaths(source.root)) stores.push(new MessageStore(path));
+    for (const path of storePaths(source.root)) stores.push(await MessageStore.open(path));
     const teams = new Set([...rosteredTeams(source.root), ...stores.flatMap((store) => store.teams())]);
     for (const team of options.only === undefined ? [...teams].sort() : [options.only]) {
       const tally: TeamImport = { team, agents: 0, messages: 0, marked_read: 0, problems: [] };

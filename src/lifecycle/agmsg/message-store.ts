@@ -1,9 +1,10 @@
 import { copyFileSync, existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import Database from "better-sqlite3";
 import { z } from "zod";
 import { LifecycleError } from "../errors.js";
+import { loadEventLog } from "./event-log.js";
 import { namesIn } from "./install.js";
 
 const copyAttemptsMax = 20;
@@ -18,25 +19,14 @@ const row = z.object({
 });
 export type LegacyMessage = z.infer<typeof row>;
 
-/** The files of the shared store, then of each team's own. */
-function storeFiles(root: string): string[] {
+const [databaseName, logName] = ["messages.db", "events.jsonl"];
+
+/** The shared stores, then each team's own. An install that changed its driver has both kinds. */
+export function storePaths(root: string): string[] {
   const db = process.env.AGMSG_STORAGE_PATH || join(root, "db");
   const folders = [db, ...namesIn(join(db, "teams")).map((team) => join(db, "teams", team))];
-  return folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
-}
-
-/** What agmsg's JSONL driver may have written, which is not read. */
-export function jsonlFiles(root: string): string[] {
-  return storeFiles(root).filter((path) => path.endsWith(".jsonl"));
-}
-
-export function storePaths(root: string): string[] {
-  const paths = storeFiles(root).filter((path) => path.endsWith("/messages.db"));
-  const [jsonl] = jsonlFiles(root);
-  if (jsonl === undefined || paths.length > 0) return paths;
-  throw new LifecycleError(
-    "unsupported",
-    `${jsonl} is from agmsg's JSONL driver; move the history to its SQLite one first`,
+  return folders.flatMap((folder) =>
+    [databaseName, logName].filter((name) => namesIn(folder).includes(name)).map((name) => join(folder, name)),
   );
 }
 
@@ -93,22 +83,32 @@ const everyMessage = `
     FROM sent e WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = e.legacy_id);
   CREATE INDEX temp.everything_key ON everything (team, at, rank);`;
 
-/** One agmsg database, as it stood when it was opened. */
+/** One agmsg store, as it stood when it was opened. */
 export class MessageStore {
-  readonly #folder = mkdtempSync(join(tmpdir(), "txco-import-"));
+  readonly #folder: string;
   readonly #db: Database.Database;
 
-  constructor(path: string) {
-    const copy = join(this.#folder, "messages.db");
+  static async open(path: string): Promise<MessageStore> {
+    const folder = mkdtempSync(join(tmpdir(), "txco-import-"));
+    const copy = join(folder, databaseName);
+    const isLog = basename(path) === logName;
     try {
-      copyAtRest(path, copy);
-      this.#db = new Database(copy).exec(newestTables);
-      const linked = this.#db.prepare("SELECT 1 FROM pragma_table_info('events') WHERE name = 'legacy_id'").get();
-      this.#db.exec(`${linked ? "" : "ALTER TABLE events ADD COLUMN legacy_id INTEGER;"} ${everyMessage}`);
+      if (!isLog) copyAtRest(path, copy);
+      const db = new Database(copy).exec(newestTables);
+      if (isLog) await loadEventLog(db, path);
+      const linked = db.prepare("SELECT 1 FROM pragma_table_info('events') WHERE name = 'legacy_id'").get();
+      db.exec(`${linked ? "" : "ALTER TABLE events ADD COLUMN legacy_id INTEGER;"} ${everyMessage}`);
+      return new MessageStore(folder, db);
     } catch (error) {
-      rmSync(this.#folder, { recursive: true });
-      throw new LifecycleError("bad_store", `${path} cannot be read as an agmsg database: ${(error as Error).message}`);
+      rmSync(folder, { recursive: true });
+      const cause = (error as Error).message;
+      throw new LifecycleError("bad_store", `${path} is not an agmsg store (${cause}); mend it, and import again`);
     }
+  }
+
+  private constructor(folder: string, db: Database.Database) {
+    this.#folder = folder;
+    this.#db = db;
   }
 
   teams(): string[] {

@@ -1,0 +1,51 @@
+import { createReadStream, existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import type Database from "better-sqlite3";
+import { z } from "zod";
+
+const field = z.union([z.string(), z.number()]).transform(String).nullable().default(null);
+const event = z.object({
+  type: z.string(),
+  ...{ id: field, team: field, from: field, to: field, body: field, msg_id: field, agent: field, at: field },
+});
+
+/** A pull from agmsg's sync server is one line, which holds the events that it brought. */
+const logLine = event.extend({
+  messages: z.array(z.object({ status: z.string().optional(), local_event: event.nullish() })).default([]),
+});
+
+function eventsIn(line: string, number: number): z.infer<typeof event>[] {
+  try {
+    const { messages, ...own } = logLine.parse(JSON.parse(line));
+    if (own.type !== "sync_pull_commit") return [own];
+    return messages.flatMap(({ status, local_event }) => (status === "imported" && local_event) || []);
+  } catch {
+    // The parser's own message would quote a body.
+    throw new Error(`line ${number} is not an event`);
+  }
+}
+
+/** Copies the store of agmsg's JSONL driver into the tables that its SQLite one has. */
+export async function loadEventLog(db: Database.Database, path: string): Promise<void> {
+  const addEvent = db.prepare(`INSERT INTO events (seq, type, id, team, from_agent, to_agent, body, msg_id, agent, at)
+    VALUES (@seq, @type, @id, @team, @from, @to, @body, @msg_id, @agent, @at)`);
+  db.exec("BEGIN");
+  // A cursor of this driver counts the messages in the log, whatever their team.
+  let [number, seq] = [0, 0];
+  for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
+    number++;
+    for (const found of line.trim() === "" ? [] : eventsIn(line.trim(), number)) {
+      if (found.type === "message_sent") seq++;
+      addEvent.run({ ...found, seq });
+    }
+  }
+
+  const cursors = join(dirname(path), "read-cursors.tsv");
+  const addCursor = db.prepare("INSERT INTO read_cursors VALUES (?, ?, ?)");
+  for (const line of existsSync(cursors) ? readFileSync(cursors, "utf8").trim().split("\n") : []) {
+    const [team, agent = "", position = ""] = line.split("\t");
+    addCursor.run(team, agent, position);
+  }
+  db.exec("COMMIT");
+}
