@@ -5,7 +5,7 @@ import { errnoOf, LifecycleError } from "./errors.js";
 
 const pollMs = 15;
 
-interface Process extends ProcessId {
+export interface Process extends ProcessId {
   readonly group: number;
   readonly session: number;
   /** It has ended, and only its parent has yet to notice. */
@@ -24,7 +24,7 @@ export function procFile(pid: number, name: string): string | undefined {
   try {
     return readFileSync(`/proc/${pid}/${name}`, "utf8");
   } catch (error) {
-    if (["ENOENT", "ESRCH", "EACCES"].includes(errnoOf(error) ?? "")) return undefined;
+    if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(errnoOf(error) ?? "")) return undefined;
     throw error;
   }
 }
@@ -54,16 +54,19 @@ export function isAlive({ pid, start }: ProcessId): boolean {
   return found?.start === start && !found.zombie;
 }
 
-/** The live process groups of the session that `leader` began. There are none if its pid has been reused. */
-function groupsOf(leader: ProcessId): number[] {
-  if ((inspect(leader.pid)?.start ?? leader.start) !== leader.start) return [];
-  const members = allPids().flatMap((pid) => inspect(pid) ?? []);
-  return [
-    ...new Set(members.filter(({ session, zombie }) => session === leader.pid && !zombie).map(({ group }) => group)),
-  ];
+/** The live processes that began no earlier than `first`, which is all that can descend from it. */
+export function processesSince(first: ProcessId): Process[] {
+  return allPids()
+    .flatMap((pid) => inspect(pid) ?? [])
+    .filter(({ start, zombie }) => start >= first.start && !zombie);
 }
 
-function send(target: number, name: NodeJS.Signals): void {
+export function pidIsReused({ pid, start }: ProcessId): boolean {
+  return (inspect(pid)?.start ?? start) !== start;
+}
+
+/** A negative target is a process group. */
+export function send(target: number, name: NodeJS.Signals): void {
   try {
     process.kill(target, name);
   } catch {
@@ -87,24 +90,3 @@ export async function within(waitMs: number, holds: () => boolean | Promise<bool
 
 /** How long the kernel gets to act on a KILL. */
 export const killWaitMs = 3000;
-
-/** Answers whether there was nothing to signal. */
-function signalSession(leader: ProcessId, name: NodeJS.Signals): boolean {
-  const groups = groupsOf(leader);
-  for (const group of groups) send(-group, name);
-  return groups.length === 0;
-}
-
-/** Answers whether nothing of the session is left. */
-export async function killSessionAfter(leader: ProcessId, graceMs: number): Promise<boolean> {
-  if (await within(graceMs, () => !isAlive(leader) && groupsOf(leader).length === 0)) return true;
-  return within(killWaitMs, () => signalSession(leader, "SIGKILL"));
-}
-
-/** TERM to a whole session, a grace period, then KILL. */
-export async function endSession(leader: ProcessId, graceMs: number): Promise<boolean> {
-  if (signalSession(leader, "SIGTERM")) return true;
-  // A stopped process would not see its TERM.
-  signalSession(leader, "SIGCONT");
-  return killSessionAfter(leader, graceMs);
-}

@@ -93,7 +93,7 @@ export async function launchWorker(
   plan: SpawnPlan,
   signal: AbortSignal,
 ): Promise<OpResult<"watcher/ready">> {
-  const { host, boot, team, agent } = worker.record;
+  const { spawn, host, boot, team, agent } = worker.record;
   const { link, pane } = await startLeader(plan, signal);
   signal.addEventListener("abort", () => link.close());
   try {
@@ -104,6 +104,7 @@ export async function launchWorker(
       TXCO_SEAT: worker.seatFile,
       TXCO_TEAM: team,
       TXCO_AGENT: agent,
+      TXCO_SPAWN: spawn,
       TXCO_BIN: writeLauncherShim(worker.folder),
     };
     link.send("launch", { ...plan.launch, env: { ...plan.launch.env, ...own }, folder: worker.folder });

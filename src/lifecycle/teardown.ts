@@ -1,7 +1,8 @@
 import type { Pane, Placement } from "../events/controls.js";
+import { endFamily, type Family, familyLives, killFamilyAfter } from "./family.js";
 import { closeHerdrPane, probeHerdrPane } from "./herdr.js";
 import type { PaneState } from "./pane-tool.js";
-import { endSession, isAlive, killSessionAfter, killWaitMs, signal, within } from "./processes.js";
+import { isAlive, killWaitMs, signal, within } from "./processes.js";
 import { closeTmuxPane, probeTmuxPane } from "./tmux.js";
 import type { Worker } from "./worker.js";
 
@@ -27,14 +28,20 @@ export async function isInPlace(worker: Worker): Promise<boolean> {
 /** The leader goes last and by itself if it can, since it has the program's last output to write. */
 async function endProcesses(worker: Worker, { leader }: Placement): Promise<boolean> {
   const { graceMs } = worker.record;
-  const started = worker.read("program");
+  const started = worker.family;
   if (started === undefined) signal(leader, "SIGTERM");
-  else await endSession(started, graceMs);
+  else await endFamily(started, graceMs);
   if (!(await within(killWaitMs, () => !isAlive(leader)))) signal(leader, "SIGKILL");
   // The program may have been about to start.
-  const program = started ?? worker.read("program");
-  const programEnded = program === undefined || (await killSessionAfter(program, 0));
+  const { family } = worker;
+  const programEnded = family === undefined || (await killFamilyAfter(family, 0));
   return (await within(killWaitMs, () => !isAlive(leader))) && programEnded;
+}
+
+/** What has outlived both the leader and the program, if anything has. */
+function straysOf({ family }: Worker): Family | undefined {
+  const strays = family && { ...family, unattended: true };
+  return strays && familyLives(strays) ? strays : undefined;
 }
 
 /** A pane often closes with its process, and a probe cannot tell while its server is on the way out. */
@@ -55,9 +62,12 @@ export async function tearDown(worker: Worker): Promise<Teardown> {
   if (placement === undefined || !worker.sameBoot) return "absent";
   const leaderSeen = worker.isAlive("leader");
   const running = leaderSeen || worker.isAlive("program");
+  const strays = running ? undefined : straysOf(worker);
   const pane = (await probePane(placement, leaderSeen)) === "ours" ? placement.pane : undefined;
-  if (!running && pane === undefined) return "absent";
-  const processesEnded = !running || (await endProcesses(worker, placement));
+  if (!running && strays === undefined && pane === undefined) return "absent";
+  const processesEnded = running
+    ? await endProcesses(worker, placement)
+    : strays === undefined || (await endFamily(strays, worker.record.graceMs));
   const paneEnded = pane === undefined || (await endPane(placement, pane, leaderSeen));
   return processesEnded && paneEnded ? "ended" : "survived";
 }

@@ -5,6 +5,7 @@ import { z } from "zod";
 import type { TxcoClient } from "../client/index.js";
 import { placement, processId, reportedCause } from "../events/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";
+import type { Family } from "./family.js";
 import type { Host } from "./host.js";
 import { bootId, isAlive } from "./processes.js";
 import { access, clientOf } from "./seat-file.js";
@@ -86,6 +87,12 @@ export class Worker {
   /** No process outlives a boot, whatever has its pid and start time now. */
   get sameBoot(): boolean {
     return this.record.boot === bootId();
+  }
+
+  /** Undefined until the program has started. */
+  get family(): Family | undefined {
+    const program = this.read("program");
+    return program && { program, spawn: this.record.spawn };
   }
 
   isAlive(which: "watcher" | "leader" | "program"): boolean {

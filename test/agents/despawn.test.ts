@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { identify, isAlive } from "../../src/lifecycle/processes.js";
@@ -17,6 +17,8 @@ beforeAll(async () => {
 });
 
 const whole = ["watcher", "leader", "program"];
+/** Leaves the session and its parent. */
+const daemon = `setsid -f sh -c 'echo $$ > daemon; exec sleep 300'; until [ -s daemon ]; do sleep 0.02; done;`;
 
 test("ordinary-body regression: ctrl:despawn from any sender is printed, and cannot drop a role, release its lock or end its process", async () => {
   const crew = await hostCrew(node);
@@ -56,14 +58,26 @@ test("authorized graceful despawn: racing controls tear down once, and one durab
   expect(crew.folders()).toEqual([]);
 });
 
-test("what ignores TERM is killed after the grace period, with the rest of its process group", async () => {
+test("what ignores TERM is killed after the grace period, with the rest of its process group and what left its session", async () => {
   const crew = await hostCrew(node);
-  const child = `(trap "" TERM; exec sleep 300) & echo $! > child;`;
+  const child = `(trap "" TERM; exec sleep 300) & echo $! > child; ${daemon}`;
   const worker = await crew.launch({ flags: ["--grace", "0.3"], program: child + stubbornProgram });
-  const grandchild = identify(Number(readFileSync(join(crew.project, "child"), "utf8")));
+  const family = [worker.program, crew.noted("child"), crew.noted("daemon")];
   expect((await crew.despawn()).json.state).toBe("completed");
-  expect([isAlive(grandchild), isAlive(worker.program)]).toEqual([false, false]);
+  expect(family.map(isAlive)).toEqual([false, false, false]);
   expect((await crew.status()).spawn.exit_code).toBe(137);
+});
+
+test("what outlives a killed leader is ended, and a worker that the worker spawned runs on", async () => {
+  const crew = await hostCrew(node);
+  const program = `"$TXCO_BIN" agent spawn crew helper -- sleep 300; ${daemon} ${politeProgram}`;
+  const worker = await crew.launch({ program });
+  const stray = crew.noted("daemon");
+  await worker.kill("leader");
+  await eventually(async () => expect((await crew.status()).spawn.cause).toBe("exited"));
+  const { state, spawn } = await crew.status("helper");
+  expect([isAlive(stray), isAlive(spawn.placement.leader)]).toEqual([false, true]);
+  expect([state, spawn.controller.revoked]).toEqual(["active", true]);
 });
 
 test("a worker that exits by itself gives up its name, and leaves nothing behind", async () => {
@@ -154,6 +168,22 @@ test.each([
 
   expect((await crew.despawn(["--force"])).json).toMatchObject({ outcome: "gone", reported: true });
   expect(isAlive(bystander)).toBe(true);
+});
+
+test("a seat file is all that a lead needs, and it and the watcher follow a chassis that restarts on another port", async () => {
+  const first = await startNode();
+  const [home, seat] = [scratch(), join(scratch(), "seat")];
+  const env = { TXCO_SEAT: seat, TXCO_DATA: "", HOME: home, XDG_STATE_HOME: "" };
+  const crew = await hostCrew(first, { data: first.data, env });
+  await crew.cli(["agent", "join", team, "ana", "--seat-out", seat]);
+  const worker = await crew.launch();
+  await first.stop();
+  await startNode({ data: first.data });
+
+  expect((await crew.despawn([], { env: { TXCO_DATA: first.data } })).json.state).toBe("completed");
+  await worker.gone();
+  expect(await crew.recover()).toMatchObject({ code: 0, json: { outcome: "already_ended", cause: "despawned" } });
+  expect(readdirSync(home)).toEqual([]);
 });
 
 test("a seat alone mints nothing, and a refused sandbox or a broken program leaves no worker", async () => {

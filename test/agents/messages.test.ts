@@ -118,6 +118,12 @@ describe("messages", () => {
     expect(bodies(await crew.lead.call("agent/history", { team }))).toEqual([body]);
   });
 
+  test("a body may start with a dash", async () => {
+    const crew = await hostCrew(node);
+    await crew.agent(["send", team, "lead", "- run the tests", "--as", "lead"]);
+    expect(bodies(await crew.lead.call("agent/inbox", { team }))).toEqual(["- run the tests"]);
+  });
+
   test("inbox marks nothing that it could not print", async () => {
     const crew = await hostCrew(node);
     await crew.lead.call("agent/send", { team, to: "lead", body: "hi" });

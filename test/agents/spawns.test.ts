@@ -1,10 +1,10 @@
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { accept } from "../../src/commands/decision.js";
 import { provisioningMsMax } from "../../src/events/controls.js";
-import { Layer } from "../../src/projections/layer.js";
-import { applyEvent, tablesOver } from "../../src/projections/state.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, setUpRelease, stack } from "../support/release.js";
+import { scratch } from "../support/scratch.js";
 import { crewWithWorker, eventually, ledgerCrew, rejected, team } from "./support.js";
 
 const clock = manualClock();
@@ -114,18 +114,20 @@ describe("modes", () => {
 });
 
 test("a restore ends open controls, and one that was applying needs recovery", async () => {
-  const { crew, worker } = await crewWithWorker(node);
-  const [pending, applying] = [await worker.despawn(), await worker.apply(await worker.despawn())];
-  const events = await crew.events();
-  const tables = tablesOver(() => new Layer());
-  for (const event of [...events, { ...events.at(-1), type: "LedgerRestored", data: { epoch: 2 } }])
-    applyEvent(tables, event);
-  expect([pending, applying].map(({ id }) => tables.controls.get(id))).toMatchObject([
-    rejected("restored"),
-    { state: "indeterminate" },
-  ]);
-  expect(tables.spawns.get(worker.spawn.id)).toMatchObject({ recoveryRequired: true, openControls: [] });
-  expect(tables.openControls.scan()).toEqual([]);
+  const before = await startNode({ clock });
+  const { crew, worker } = await crewWithWorker(before);
+  await worker.despawn();
+  await worker.apply(await worker.despawn());
+  const backup = join(scratch(), "backup");
+  await before.json(["ledger", "backup", "--out", backup]);
+  await before.stop();
+  await before.json(["ledger", "restore", backup]);
+
+  const admin = (await startNode({ data: before.data, clock })).clientFor({ tenant: crew.tenant });
+  expect(await admin.call("agent/status", { team, agent: "worker" })).toMatchObject({
+    recovery_required: true,
+    controls: [{ state: "indeterminate", reason: "restored" }, rejected("restored")],
+  });
 });
 
 describe("the audit", () => {

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { isAlive, procFile, signal } from "../../src/lifecycle/processes.js";
+import { Host } from "../../src/lifecycle/host.js";
+import { identify, isAlive, procFile, signal } from "../../src/lifecycle/processes.js";
 import { Worker } from "../../src/lifecycle/worker.js";
 import { atEnd } from "../support/clean-up.js";
 import { start, txcoBin } from "../support/processes.js";
@@ -13,18 +14,19 @@ export const politeProgram = 'trap "echo TERM >> signals; exit 0" TERM; : > star
 /** Notes each TERM, and carries on. */
 export const stubbornProgram = 'trap "echo TERM >> signals" TERM; : > started; while :; do sleep 1 & wait; done';
 
+function processesOf(local) {
+  return { watcher: local.read("watcher"), leader: local.read("placement")?.leader, program: local.read("program") };
+}
+
+function killAll(ids) {
+  for (const id of Object.values(ids)) if (id !== undefined) signal(id, "SIGKILL");
+}
+
 /** The worker that a host's folder has a record of, with its processes as they are now. */
-function handleOf(folder, project) {
-  const local = Worker.open(folder);
-  const ids = {
-    watcher: local.read("watcher"),
-    leader: local.read("placement")?.leader,
-    program: local.read("program"),
-  };
+function handleOf(local, project) {
+  const ids = processesOf(local);
   const known = Object.entries(ids).filter(([, id]) => id !== undefined);
-  atEnd(() => {
-    for (const [, id] of known) signal(id, "SIGKILL");
-  });
+  atEnd(() => killAll(ids));
   const alive = () => known.filter(([, id]) => isAlive(id)).map(([name]) => name);
   return {
     ...ids,
@@ -40,10 +42,9 @@ function handleOf(folder, project) {
 }
 
 /** A team whose workers are real. Its host has a data folder of its own, and reaches the chassis at `url`. */
-export async function hostCrew(node, { url = node.url, env: shared } = {}) {
+export async function hostCrew(node, { url = node.url, env: shared, data = join(scratch(), "host") } = {}) {
   const crew = await ledgerCrew(node);
   const project = scratch();
-  const data = join(scratch(), "host");
   const seatFile = ({ token }) => {
     const path = join(scratch(), "seat");
     writeFileSync(path, JSON.stringify({ url, tenant: crew.tenant, token }));
@@ -60,7 +61,11 @@ export async function hostCrew(node, { url = node.url, env: shared } = {}) {
     const workers = join(data, "agents", "workers");
     return existsSync(workers) ? readdirSync(workers).map((spawn) => join(workers, spawn)) : [];
   };
-  const current = () => handleOf(folders().at(-1), project);
+  // A test that fails midway, or starts a new watcher, has processes that no handle knows of.
+  atEnd(() => {
+    for (const worker of folders().flatMap((folder) => Worker.open(folder) ?? [])) killAll(processesOf(worker));
+  });
+  const current = () => handleOf(Worker.named(new Host(data), team, "worker").at(-1), project);
   const spawnArgs = ({ flags = [], program = politeProgram } = {}) => [
     "spawn",
     team,
@@ -75,6 +80,12 @@ export async function hostCrew(node, { url = node.url, env: shared } = {}) {
   return {
     ...crew,
     ...{ project, data, seatFile, begin, agent, folders, current, spawnArgs },
+    /** The process whose pid the program wrote to this file. */
+    noted(file) {
+      const id = identify(Number(readFileSync(join(project, file), "utf8")));
+      atEnd(() => signal(id, "SIGKILL"));
+      return id;
+    },
     started: () => existsSync(join(project, "started")),
     /** Answers once the program has set its traps. */
     async launch({ env, ...what } = {}) {

@@ -5,6 +5,7 @@ import { isPassing } from "../../client/transport.js";
 import { type ControlReason, despawnOperation } from "../../events/controls.js";
 import { clientOf, controlCapability, seatIdOf } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
+import { isOpen } from "../../projections/controls.js";
 import { newId } from "../../system/ids.js";
 import { CliError, usageError } from "../io/errors.js";
 import { note, type Session, unreachableExit } from "../session.js";
@@ -25,6 +26,7 @@ export interface DespawnFlags extends Acting, WhichWorker {
 }
 
 const onItsHost = "on its host, run: txco agent";
+const notAWorker = "it was not spawned, so it has no controller; see: txco agent status";
 const advice: Record<ControlReason | "expired", string> = {
   expired: `no watcher took it in time; ${onItsHost} recover`,
   actor_lost: `its watcher was lost while applying it, and nothing is retried; ${onItsHost} recover`,
@@ -44,10 +46,6 @@ const advice: Record<ControlReason | "expired", string> = {
   bad_capability: "this seat's capability is not that spawn's; see: txco agent status",
   unknown_operation: "the chassis does not know this operation; see: txco agent status",
 };
-
-function isOpen({ state }: Control): boolean {
-  return state === "pending" || state === "claimed" || state === "applying";
-}
 
 /** The ledger gives every control a result, so this waits as long as it can be reached, and through a restart. */
 async function resultOf(client: TxcoClient, submitted: Control, outageMsMax: number): Promise<Control> {
@@ -103,7 +101,8 @@ export async function despawn(session: Session, flags: DespawnFlags, team: strin
   const { steps, ...result } = await resultOf(client, submitted, timeout * 1000);
   if (result.state === "completed") return session.record(session.json ? { ...result, steps } : result);
   const { id, state, reason } = result;
-  const message = `${id} ended ${state}${reason ? ` (${reason})` : ""}: ${advice[reason ?? "expired"]} ${team} ${agent}`;
+  const next = target.spawn === undefined ? notAWorker : advice[reason ?? "expired"];
+  const message = `${id} ended ${state}${reason ? ` (${reason})` : ""}: ${next} ${team} ${agent}`;
   note(`txco: ${message}`);
   if (session.json) session.record({ ...result, steps, error: { code: reason ?? state, message } });
   process.exitCode = 1;

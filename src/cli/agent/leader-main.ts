@@ -1,6 +1,7 @@
 import { LifecycleError } from "../../lifecycle/errors.js";
+import { endFamily, killFamilyAfter } from "../../lifecycle/family.js";
 import { type Launch, Link } from "../../lifecycle/leader-link.js";
-import { endSession, identify, killSessionAfter } from "../../lifecycle/processes.js";
+import { identify } from "../../lifecycle/processes.js";
 import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
@@ -47,8 +48,8 @@ async function lead(link: Link): Promise<number> {
     ? runWithoutGrant(argv, hooks)
     : runProgram({ client: clientOf(grant.access) }, grant.flags as RunFlags, argv, hooks));
 
-  const program = worker.read("program");
-  if (program === undefined) {
+  const { family } = worker;
+  if (family === undefined) {
     throw new LifecycleError(
       "not_started",
       `the program could not be started (exit ${exitCode}); check its #! line`,
@@ -58,7 +59,7 @@ async function lead(link: Link): Promise<number> {
   worker.write("exit", exitCode);
   // What the program left behind may hold its secrets. If a teardown is under way, it has had its TERM already.
   const { graceMs } = worker.record;
-  await (worker.read("ending") === undefined ? endSession(program, graceMs) : killSessionAfter(program, graceMs));
+  await (worker.read("ending") === undefined ? endFamily(family, graceMs) : killFamilyAfter(family, graceMs));
   return exitCode;
 }
 

@@ -55,6 +55,8 @@ function dataCommands(agent: Command): void {
     'txco agent send crew builder "run the tests"',
   )
     .addOption(asOption())
+    // A body may start with a dash, as a list does.
+    .allowUnknownOption()
     .action(lazily(async () => (await mail()).send));
 
   addListCommand(agent, "inbox <team>", "print the unread messages, and mark them read", "txco agent inbox crew")
