@@ -67,7 +67,10 @@ export class Requests {
 
   #decideAll(grant, requests, { now, node, answered }) {
     const windows = this.windows[node];
-    const keyOf = ({ kind, name, sandbox }) => `${grant.id} ${kind} ${name} ${sandbox}`;
+    // Capabilities that neither a stack nor the grant names share one window, so invented names cannot flood.
+    const isKnown = (name) => [...this.access.capabilities, ...grant.resources].includes(name);
+    const keyOf = ({ kind, name, sandbox }) =>
+      `${grant.id} ${kind} ${kind === "secret" || isKnown(name) ? name : "invented"} ${sandbox}`;
     const remembered = requests.map((request) => windows.get(keyOf(request))).find((one) => this.#isOpen(one, now));
     if (remembered) return remembered.reason;
 
