@@ -86,6 +86,7 @@ export class Batch {
       position: this.tree.size - this.events.length,
       events: this.#records,
       seal: askingForTurn(seal, turn),
+      follows: this.#replica.sealStart,
       sealed: this.#sealed,
     };
   }

@@ -2,7 +2,7 @@ import { setImmediate as yieldToIo } from "node:timers/promises";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
-import type { Head, TurnRequest } from "./commit-seal.js";
+import { type Head, sealCommit, type TurnRequest } from "./commit-seal.js";
 import { LedgerFault } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
@@ -63,6 +63,12 @@ export class Replica {
     return { size: this.#tree.size, root: this.#tree.root() };
   }
 
+  /** How the seal of the last commit starts: its keys, epoch and tag. */
+  get sealStart(): string | undefined {
+    const facts = this.state.ledger.get(onlyRow);
+    return facts && sealCommit(this.#options.keyring.get(facts.keys), facts.epoch, this.head, []);
+  }
+
   /** False until the stored state has been checked against the store. */
   get checked(): boolean {
     return this.#checked;
@@ -98,16 +104,15 @@ export class Replica {
     const size = await this.#options.store.head(this.#options.tenant);
     if (size < start) throw behind(size, start);
     if (size > start) await this.#foldUpTo(size);
+    // A store that went back may have grown to the same size again.
+    else if (!(await holdsHead(this.#options, this.head))) throw forked(size);
     const owed = this.#owed?.size;
     if (owed !== undefined) throw size < owed ? behind(size, owed) : forked(owed);
     this.#checked = true;
     return size > start;
   }
 
-  /**
-   * As `catchUp`, most often in one read, but with no proof of having reached the head. It reads its own last event
-   * again, so it also notices a store that went back and has since grown to the same size.
-   */
+  /** As `catchUp`, most often in one read, but with no proof of having reached the head. */
   async follow(): Promise<unknown> {
     if (!this.#checked || this.size === 0) return this.catchUp();
     const { store, tenant, keyring } = this.#options;

@@ -82,8 +82,11 @@ describe("an append", () => {
     ["reading it back fails", [lostOnTheWayBack, (real) => real().then(() => "conflict")], [rejected]],
   ])("that stays unknown is unavailable, and is settled before the next decision: %s", async (_how, appends, reads) => {
     const { tenant, grant, token } = await oneUse();
-    intercept("append", tenant, ...appends);
-    intercept("read", tenant, ...reads);
+    const [first, resend] = appends;
+    intercept("append", tenant, first, (real) => {
+      intercept("read", tenant, ...reads);
+      return resend(real);
+    });
     await fails(tenant.open(token), "unavailable");
     expect(await tenant.refusal(token)).toBe("budget");
     expect((await tenant.get(grant)).spent).toEqual({ calls: 1 });

@@ -1,9 +1,10 @@
 import { copyFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Chassis } from "../../src/chassis/chassis.js";
 import { settingsSchema } from "../../src/chassis/settings.js";
+import { Listener } from "../../src/ledger/stores/postgres/listener.js";
 import { adminListener } from "../../src/server/admin-listener.js";
 import { startNode } from "../support/chassis.js";
 import { atEnd } from "../support/clean-up.js";
@@ -75,31 +76,29 @@ test("a node that is catching up is not ready, and shows how far it has come", a
   expect(await metric(joining, "txco_lag_events")).toBe(0);
 });
 
-test.skipIf(postgres.skip)("a node adds nothing to a history that lost commits and grew back to its size", async () => {
-  const shared = { store: await newStore(postgres), secretMasterKey: newPath("master.key") };
-  const first = await startNode(shared);
-  await setUpRelease(first.client);
-  const { token } = await mintToken(first.client);
-  const size = (await storedLines(shared.store)).length;
-  await open(first, token);
+describe.skipIf(postgres.skip)("a history that lost commits and grew back to its size, with no notice of it", () => {
+  test.each([
+    ["is not added to", async ({ client }, token) => client.open(token, ["github"])],
+    ["is not answered from", async ({ client }) => client.call("secret/list", {})],
+  ])("%s", async (_rule, ask) => {
+    const shared = { store: await newStore(postgres), secretMasterKey: newPath("master.key") };
+    const deaf = vi.spyOn(Listener.prototype, "watch").mockReturnValue(() => {});
+    const first = await startNode(shared).finally(() => deaf.mockRestore());
+    await setUpRelease(first.client);
+    const { token } = await mintToken(first.client);
+    const kept = (await storedLines(shared.store)).length;
+    await open(first, token);
 
-  // As after a failover to a standby that was behind, with the first node hearing of it only afterwards.
-  const { store } = first.chassis.storage;
-  const read = store.read.bind(store);
-  let reconnect;
-  const away = new Promise((resolve) => {
-    reconnect = resolve;
+    // As after a failover to a standby that was behind.
+    await sql(
+      shared.store,
+      `ALTER TABLE events DISABLE TRIGGER ALL; DELETE FROM events WHERE tenant = 'default' AND position >= ${kept}`,
+    );
+    const second = await startNode(shared);
+    expect(await open(second, token)).toMatchObject({ status: 200 });
+
+    await expect(ask(first, token)).rejects.toMatchObject({ status: 503 });
+    expect(first.chassis.tenants.stopped).toEqual(["default"]);
+    expect(await open(second, token)).toMatchObject({ status: 200 });
   });
-  vi.spyOn(store, "read").mockImplementation((...range) => away.then(() => read(...range)));
-  await sql(
-    shared.store,
-    `ALTER TABLE events DISABLE TRIGGER ALL; DELETE FROM events WHERE tenant = 'default' AND position >= ${size}`,
-  );
-  const second = await startNode(shared);
-  expect(await open(second, token)).toMatchObject({ status: 200 });
-  reconnect();
-
-  await eventually(() => expect(first.chassis.tenants.stopped).toEqual(["default"]));
-  expect(await open(first, token)).toMatchObject({ status: 503 });
-  expect(await open(second, token)).toMatchObject({ status: 200 });
 });

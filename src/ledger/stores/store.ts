@@ -27,6 +27,11 @@ export interface Commit {
   readonly position: number;
   readonly events: readonly AppendedEvent[];
   readonly seal: string;
+  /**
+   * How the seal before `position` starts. A store that can lose commits in a failover answers "conflict" if it does
+   * not, since another history may have grown to the same size.
+   */
+  readonly follows?: string | undefined;
   /** Sealed values that the events refer to. They are durable before, or with, the events. */
   readonly sealed: readonly Blob[];
 }

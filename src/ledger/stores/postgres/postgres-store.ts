@@ -37,7 +37,8 @@ class PostgresStore implements Store {
     this.#listener = new Listener(connections);
   }
 
-  async append(tenant: string, { position, events, seal, sealed }: Commit): Promise<"appended" | "conflict"> {
+  async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
+    const { position, events, seal, follows, sealed } = commit;
     const groups = groupBySize(sealed);
     const last = groups.pop() ?? [];
     for (const group of groups) {
@@ -52,6 +53,7 @@ class PostgresStore implements Store {
       seals.slice(0, events.length),
       ...columns(last),
       this.#listener.payload(tenant),
+      follows,
     ];
     const rows = await this.#connections.write({ ...statements.append, values });
     return rows.length === 1 ? "appended" : "conflict";

@@ -8,11 +8,14 @@ const head =
 export const statements = {
   head: { name: "txco_head", text: head },
 
-  // One statement is one round trip and one transaction. It gives a row only when the position is the head;
-  // of two writers that both see that head, the primary key stops the second.
+  // One statement is one round trip and one transaction. It gives a row only when the position is the head, and that
+  // is the head that the writer knows. Of two writers that both see it, the primary key stops the second.
   append: {
     name: "txco_append",
-    text: `WITH at_head AS (SELECT FROM (${head}) AS head WHERE size = $2::bigint),
+    text: `WITH at_head AS (
+        SELECT FROM (${head}) AS head WHERE size = $2::bigint AND ($8::text IS NULL
+          OR starts_with((SELECT seal FROM events WHERE tenant = $1 AND position = $2 - 1), $8))
+      ),
       sealed AS (
         INSERT INTO blobs SELECT $1, 'sealed', id, bytes FROM at_head, unnest($5::text[], $6::bytea[]) AS blob (id, bytes)
         ON CONFLICT DO NOTHING
