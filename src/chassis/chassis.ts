@@ -60,6 +60,8 @@ export class Chassis {
     await this.tenants.start();
     await this.#recordInSystem({ type: "NodeStarted", data: { host: hostname(), version } });
     await Promise.all(this.tenants.open.map(({ ledger }) => ledger.persist()));
+    const { heads, shared, store } = this.storage;
+    await heads.rememberStore(shared ? store.description : undefined);
     this.#timer = setInterval(() => this.#upkeep(), upkeepIntervalMs).unref();
   }
 

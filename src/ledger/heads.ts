@@ -19,9 +19,11 @@ export const restoreAdvice = "put the right store back, or accept an older one w
 /** The newest head that this node saw of each ledger. Without them, a store could go back in time unnoticed. */
 export class Heads {
   readonly #folder: string;
+  readonly #storeFile: string;
 
   constructor(folder: string) {
     this.#folder = folder;
+    this.#storeFile = join(folder, "store");
     mkdirSync(folder, { recursive: true, mode: 0o700 });
   }
 
@@ -46,6 +48,17 @@ export class Heads {
 
   write(tenant: string, head: RememberedHead): Promise<void> {
     return writeFileAtomic(this.#file(tenant), `${JSON.stringify(head)}\n`, { mode: 0o600 });
+  }
+
+  /** The description of the store that `--store` named when this node last served, if it named one. */
+  lastStore(): string | undefined {
+    return existsSync(this.#storeFile) ? readFileSync(this.#storeFile, "utf8").trim() : undefined;
+  }
+
+  async rememberStore(description: string | undefined): Promise<void> {
+    if (description === this.lastStore()) return;
+    if (description === undefined) rmSync(this.#storeFile);
+    else await writeFileAtomic(this.#storeFile, `${description}\n`, { mode: 0o600 });
   }
 
   /** After a restore: forgets the ledgers that it left behind, and answers their names. */

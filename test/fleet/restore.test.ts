@@ -2,6 +2,7 @@ import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, wr
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
+import { readOwnLedgers, writeBackup } from "../../src/chassis/maintenance/backup.js";
 import { restoreLedgers } from "../../src/chassis/maintenance/restore-stores.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
@@ -19,6 +20,7 @@ import {
   newPath,
   newStore,
   open,
+  pace,
   postgres,
   secretValue,
   servingNode,
@@ -27,13 +29,15 @@ import {
 
 const statuses = async (node) =>
   Object.fromEntries((await node.client.call("tenant/list", {})).items.map(({ name, status }) => [name, status]));
+const restore = (settings, request) => restoreLedgers(settings, { progress: () => {}, ...request });
 const restores = async (node, tenant) => (await node.events(tenant)).filter(({ type }) => type === "LedgerRestored");
 
 /** A node with a live grant, and a backup of it. */
 async function backedUp(settings) {
   const serving = await servingNode(settings);
   const backup = newPath("backup");
-  return { ...serving, backup, manifest: await ledgerJson(serving.node, ["backup", "--out", backup]) };
+  const manifest = await writeBackup(backup, readOwnLedgers(serving.node.chassis.settings), () => {});
+  return { ...serving, backup, manifest };
 }
 
 function tamper(file, tenant, position) {
@@ -89,8 +93,8 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   const since = join(scratch({ kept: abandoned.checkpoint }), "kept");
   const [trace, replayed, verified, departed] = await Promise.all([
     node.cli(["trace"]),
-    node.json(["audit", "replay"]),
-    node.json(["ledger", "verify"]),
+    node.client.call("audit/replay", {}),
+    node.client.call("ledger/verify", {}),
     node.cli(["ledger", "verify", "--since", since]),
   ]);
   expect(trace.stdout).toMatch(/the ledger was restored from the backup of .* as epoch 2/);
@@ -101,10 +105,13 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
 });
 
 test("a backup taken under load holds no secret, and restores on a new machine with the master key alone", async () => {
-  const { node, token } = await backedUp();
+  const { node, token } = await servingNode();
   const backup = newPath("under-load");
   const answers = new Set();
-  const load = keepDoing(2, async () => answers.add((await open(node, token)).status));
+  const load = keepDoing(2, async () => {
+    answers.add((await open(node, token)).status);
+    await pace();
+  });
   await ledgerJson({ data: newPath("elsewhere") }, ["backup", "--out", backup], {
     TXCO_URL: node.url,
     TXCO_TOKEN: node.token,
@@ -140,10 +147,7 @@ test("an older store is refused until a restore accepts it, and each restore has
   for (const epoch of [2, 3]) {
     putBack();
     await expect(startNode({ data })).rejects.toThrow(/txco ledger restore/);
-    expect((await ledgerJson(before, ["restore"])).ledgers).toMatchObject([
-      { epoch },
-      { epoch, events_lost: expect.any(Number) },
-    ]);
+    expect((await restore({ data })).ledgers).toMatchObject([{ epoch }, { epoch, events_lost: expect.any(Number) }]);
     const node = await startNode({ data });
     expect(await statuses(node)).toEqual({ default: "suspended" });
     await node.stop();
@@ -158,11 +162,12 @@ test("cut short at any write, a restore leaves nothing half restored to serve fr
   const secretMasterKey = join(data, "master.key");
 
   for (const folder of [backup, undefined]) {
-    const restore = () => restoreLedgers({ data }, { backup: folder, progress: () => {} });
     if (folder === undefined) copyFileSync(join(backup, "ledgers.db"), join(data, "ledger.db"));
     const inUse = await storedLines(`sqlite:${data}/ledger.db`);
     let cuts = 1;
-    while (!(await cutAfterWrites(cuts++).then((mend) => finishes(restore()).finally(mend)))) {
+    while (
+      !(await cutAfterWrites(cuts++).then((mend) => finishes(restore({ data }, { backup: folder })).finally(mend)))
+    ) {
       if (folder) expect(await storedLines(`sqlite:${data}/ledger.db`)).toEqual(inUse);
       else
         await expect(startNode({ store: `sqlite:${data}/ledger.db`, secretMasterKey })).rejects.toThrow(/incomplete/);
@@ -210,13 +215,15 @@ test("what is no sound backup is refused by its cause, and the store stays as it
   manifest.ledgers[1].root = manifest.ledgers[0].root;
   const otherKey = join(scratch({ key: "k".repeat(40) }), "key");
 
+  const { data } = node;
+  for (const [folder, cause] of [
+    [altered((folder) => tamper(join(folder, "ledgers.db"), "default", 2)), /default.*position 2/],
+    [altered((folder) => rmSync(join(folder, "backup.json"))), /no backup or was cut short/],
+    [altered((folder) => writeFileSync(join(folder, "backup.json"), JSON.stringify(manifest))), /manifest/],
+  ]) {
+    await expect(restore({ data }, { backup: folder })).rejects.toThrow(cause);
+  }
   for (const [args, cause] of [
-    [["restore", altered((folder) => tamper(join(folder, "ledgers.db"), "default", 2))], /default.*position 2/],
-    [["restore", altered((folder) => rmSync(join(folder, "backup.json")))], /no backup or was cut short/],
-    [
-      ["restore", altered((folder) => writeFileSync(join(folder, "backup.json"), JSON.stringify(manifest)))],
-      /manifest/,
-    ],
     [["restore", backup, "--secret-master-key", otherKey], /master key does not open the backup/],
     [["restore"], /has all that this node saw/],
     [["backup", "--out", backup], /is not empty/],
@@ -240,11 +247,11 @@ describe.each([postgres, esdb])("on $name", (driver) => {
     await open(forgotten, token);
     expect((await forgotten.client.call("audit/releases", {})).items).toHaveLength(1);
 
-    const key = { TXCO_SECRET_MASTER_KEY: secretMasterKey };
-    const refused = await ledgerCli(restorer, ["restore", backup], { ...key, TXCO_STORE: old });
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("--abandoned-store") });
+    const settings = { data: restorer.data, secretMasterKey };
+    await expect(restore(settings, { backup })).rejects.toThrow(/last served from .* with --store/);
+    await expect(restore({ ...settings, store: old }, { backup })).rejects.toThrow("--abandoned-store");
     const report = await ledgerJson(restorer, ["restore", backup], {
-      ...key,
+      TXCO_SECRET_MASTER_KEY: secretMasterKey,
       TXCO_STORE: store,
       TXCO_ABANDONED_STORE: old,
     });

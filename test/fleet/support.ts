@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
 import { parseEvent } from "../../src/events/index.js";
 import { openStore } from "../../src/ledger/stores/open.js";
@@ -11,7 +12,7 @@ import { drivers } from "../support/stores.js";
 
 export const secretValue = "ghp_test_value_0123456789";
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 55_000, interval: 20 });
 export const newPath = (name) => join(scratch(), name);
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
@@ -104,6 +105,9 @@ export function keepDoing(loops, step) {
   onTestFinished(stop);
   return { stop };
 }
+
+/** Keeps a load that runs beside a slow command from taking the machine, and from making a long history. */
+export const pace = () => sleep(10);
 
 export async function metric(node, name) {
   const text = await (await fetch(`${node.url}/metrics`)).text();

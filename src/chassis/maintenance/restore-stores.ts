@@ -129,6 +129,14 @@ export async function restoreLedgers(settings: StorageSettings, request: Restore
   try {
     const stamp = new Date().toISOString().replace(/[-:.]/g, "");
     const heads = new Heads(folder.heads);
+    // Restoring into the default file by oversight would leave two stores that take writes.
+    const last = heads.lastStore();
+    if (settings.store === undefined && last !== undefined && last !== storeUrl) {
+      throw new Error(
+        `this node last served from ${last}; name the store to restore into with --store or TXCO_STORE, ` +
+          `which is ${storeUrl} for the data folder's own`,
+      );
+    }
     const reportFolder = join(folder.root, "restores", stamp);
     const common = { folder, master: readMasterKey(keyFile), heads, only, reportFolder, progress };
     const restore = (abandoned?: Store): Promise<Outcome> =>
