@@ -17,6 +17,7 @@ import {
   newPath,
   newStore,
   open,
+  pace,
   postgres,
   secretValue,
   servingNode,
@@ -47,7 +48,7 @@ test.skipIf(postgres.skip)(
       expect(await open(node, token)).toMatchObject({ status: 200, value: secretValue });
       from = to;
     }
-    expect(await node.json(["ledger", "verify"])).toMatchObject({ ok: true });
+    expect(await node.client.call("ledger/verify", {})).toMatchObject({ ok: true });
   },
 );
 
@@ -58,6 +59,7 @@ test("a copy under load loses no release, and the node on the old store releases
   const load = keepDoing(2, async () => {
     const { status, rid } = await open(node, token);
     if (status === 200) received.push(rid);
+    await pace();
   });
   await ledgerJson(node, ["copy", "--to", to]);
   expect(await open(node, token)).toMatchObject({ status: 503 });

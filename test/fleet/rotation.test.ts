@@ -54,7 +54,7 @@ test("after new keys, old events, checkpoints, fingerprints, tokens and credenti
   const out = newPath("export");
   const [identified, replayed, trace] = await Promise.all([
     fresh.json(["audit", "identify"], { input: secretValue }),
-    fresh.json(["audit", "replay"]),
+    fresh.client.call("audit/replay", {}),
     fresh.cli(["trace"]),
     fresh.json(["ledger", "export", "--out", out]),
   ]);

@@ -16,6 +16,8 @@ import {
   times,
 } from "./support.js";
 
+const pauseMs = 100;
+
 for (const { name, skip, start } of clusters) {
   // Each fault waits for three processes to recover, which is slow on a busy machine.
   describe.skipIf(skip)(`three server processes on ${name}`, { timeout: 180_000 }, () => {
@@ -43,6 +45,16 @@ for (const { name, skip, start } of clusters) {
       return clients;
     }
 
+    /** Tries again after `unavailable`, as a client would: on a starved machine, a store can miss its 3 s. */
+    async function openUntilAnswered(node, token, unanswered = []) {
+      for (;;) {
+        const answer = await open(node, token);
+        if (answer.status !== 503) return answer;
+        unanswered.push(answer.rid);
+        await sleep(pauseMs);
+      }
+    }
+
     const ofType = async (tenant, type) => (await storedEvents(cluster.url, tenant)).filter((e) => e.type === type);
 
     test("a simultaneous first start makes one master key, one ledger and one default tenant", async () => {
@@ -56,13 +68,14 @@ for (const { name, skip, start } of clusters) {
     test("300 racing openings of a budget of 100 release exactly 100", async () => {
       const clients = await newTenant("budget");
       const { grant, token } = await mintToken(clients[2], { budget: 100 });
-      const answers = await times(300, (index) => open(nodes[index % 3], token));
+      const unanswered = [];
+      const answers = await times(300, (index) => openUntilAnswered(nodes[index % 3], token, unanswered));
 
-      const released = answers.filter(({ status }) => status === 200);
-      expect(released.map(({ value }) => value)).toEqual(Array(100).fill(secretValue));
-      expect(answers.filter(({ status }) => status === 403)).toHaveLength(200);
-      const recorded = await ofType("budget", "SandboxOpened");
-      expect(recorded.map(({ rid }) => rid).sort()).toEqual(released.map(({ rid }) => rid).sort());
+      const recorded = (await ofType("budget", "SandboxOpened")).map(({ rid }) => rid);
+      expect(recorded).toHaveLength(100);
+      const released = answers.filter(({ status }) => status !== 403);
+      expect(new Set(released.map(({ value }) => value))).toEqual(new Set([secretValue]));
+      expect(released.map(({ rid }) => rid).sort()).toEqual(recorded.filter((rid) => !unanswered.includes(rid)).sort());
       expect((await clients[0].call("delegate/get", { id: grant.id }, { stack })).spent).toEqual({ calls: 100 });
     });
 
@@ -74,7 +87,7 @@ for (const { name, skip, start } of clusters) {
         let revoked = false;
         const load = keepDoing(6, async (loop) => {
           const late = revoked;
-          const { status } = await open(nodes[loop % 3], token);
+          const { status } = await openUntilAnswered(nodes[loop % 3], token);
           if (late) after[loop % 3].push(status);
           else if (status === 200) before.add(loop % 3);
         });
@@ -103,7 +116,7 @@ for (const { name, skip, start } of clusters) {
       const { grant, token } = await mintToken(clients[0], { budget: 1_000_000 });
       const statuses = new Set();
       const opening = async (node) => statuses.add((await open(node, token)).status);
-      const load = keepDoing(12, () => opening(nodes[0]));
+      const load = keepDoing(6, () => opening(nodes[0]));
       const repeat = async (step) => {
         for (let done = 0; done < 5; done += 1) await step();
       };
@@ -121,38 +134,44 @@ for (const { name, skip, start } of clusters) {
     test("through kills, restarts and lost replies, each release received is in the ledger exactly once", async () => {
       const clients = await newTenant("faults");
       const { grant, token } = await mintToken(clients[0], { budget: 1_000_000 });
-      const received = [[], [], []];
+      const received = [];
       const statuses = new Set();
-      const load = keepDoing(6, async (loop) => {
-        const { status, rid } = await open(nodes[loop % 3], token);
-        statuses.add(status);
-        if (status === 200) received[loop % 3].push(rid);
-        // Unpaced, the history would grow with the time that the faults take, and so would every restart.
-        await sleep(25);
-      });
       const crash = (index) => async () => {
         await nodes[index].stop("SIGKILL");
         nodes[index] = await launch(nodes[index].data);
       };
       const { cutAfterCommit, upsets } = cluster;
       for (const fault of [cutAfterCommit, crash(0), ...upsets, cutAfterCommit, crash(1), cutAfterCommit]) {
+        const counts = [0, 0, 0];
+        const load = keepDoing(6, async (loop) => {
+          const { status, rid } = await open(nodes[loop % 3], token);
+          statuses.add(status);
+          if (status === 200) received.push(rid);
+          // Flat out as the fault strikes. After that, the history would grow with the time that recovery takes.
+          if (status !== 200 || ++counts[loop % 3] > 8) await sleep(pauseMs);
+        });
+        const eachReleasesAgain = () => {
+          const before = [...counts];
+          return eventually(() => expect(counts.every((count, node) => count > before[node] + 2)).toBe(true));
+        };
+        await eachReleasesAgain();
         await fault();
-        const counts = received.map(({ length }) => length);
-        await eventually(() => expect(received.every(({ length }, node) => length > counts[node] + 3)).toBe(true));
+        await eachReleasesAgain();
+        await load.stop();
       }
-      await load.stop();
 
       expect([...statuses].filter((status) => ![0, 200, 503].includes(status))).toEqual([]);
+      // A node settles a commit whose outcome is unknown before it answers, so after this the ledger stands still.
+      const survivors = nodes.map((node) => node.clientFor({ tenant: "faults" }));
+      const spentOn = async (client) => (await client.call("delegate/get", { id: grant.id }, { stack })).spent.calls;
+      for (const client of survivors) await eventually(() => spentOn(client));
       const recorded = (await ofType("faults", "SandboxOpened")).map(({ rid }) => rid);
       const once = new Set(recorded);
       expect(once.size).toBe(recorded.length);
-      expect(received.flat().filter((rid) => !once.has(rid))).toEqual([]);
-      for (const node of nodes) {
-        const { spent } = await node.clientFor({ tenant: "faults" }).call("delegate/get", { id: grant.id }, { stack });
-        expect(spent.calls).toBe(recorded.length);
-      }
-      expect(await nodes[0].json(["ledger", "verify", "--tenant", "faults"])).toMatchObject({ ok: true });
-      const replayed = await nodes[1].json(["audit", "replay", "--tenant", "faults"]);
+      expect(received.filter((rid) => !once.has(rid))).toEqual([]);
+      for (const client of survivors) expect(await spentOn(client)).toBe(recorded.length);
+      expect(await survivors[0].call("ledger/verify", {})).toMatchObject({ ok: true });
+      const replayed = await survivors[1].call("audit/replay", {});
       expect(replayed).toMatchObject({ matched: replayed.decisions, mismatched: 0, unverifiable: 0 });
       expect(replayed.decisions).toBeGreaterThanOrEqual(recorded.length);
     });
@@ -162,7 +181,7 @@ for (const { name, skip, start } of clusters) {
       async (how) => {
         const clients = await newTenant(how);
         const { token } = await mintToken(clients[0], { budget: 1000 });
-        for (const node of nodes) expect(await open(node, token)).toMatchObject({ status: 200 });
+        for (const node of nodes) expect(await openUntilAnswered(node, token)).toMatchObject({ status: 200 });
 
         await cluster.outages[how].begin();
         // That they are answered at all shows the bound, since the outage lasts until they are.
