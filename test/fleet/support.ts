@@ -12,7 +12,7 @@ import { drivers } from "../support/stores.js";
 
 export const secretValue = "ghp_test_value_0123456789";
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 55_000, interval: 20 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 55_000, interval: 50 });
 export const newPath = (name) => join(scratch(), name);
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
@@ -23,7 +23,10 @@ export async function newStore(driver) {
   if (!servers.has(driver)) {
     const starting = driver.start();
     servers.set(driver, starting);
-    atEnd(async () => (await starting).stop());
+    atEnd(async () => {
+      servers.delete(driver);
+      await (await starting).stop();
+    });
   }
   return (await servers.get(driver)).newUrl();
 }
