@@ -83,9 +83,10 @@ test("a cascade shows each descendant and its cause, and is found by any of them
   const leaf = await mint(tenant.client, { run: "leaf", parent: child.id, budget: 1 });
   await tenant.call("delegate/revoke", { id: root.id });
   const told = lines((await tenant.cli(["trace", "--grant", leaf.id])).stdout).slice(-3);
+  const [top, middle, bottom] = [root, child, leaf].map(({ id }) => `rgr_…${id.slice(-6)}`);
   expect(told[0]).toContain(`revoked ${root.id}`);
-  expect(told[1]).toContain(`${child.id} of ${principal} (run child) ended too: revoked, through ${root.id}`);
-  expect(told[2]).toContain(`${leaf.id} of ${principal} (run leaf) ended too: revoked, through ${root.id}`);
+  expect(told[1]).toContain(`${middle} of ${principal} (run child) ended too: revoked, through ${top}`);
+  expect(told[2]).toContain(`${bottom} of ${principal} (run leaf) ended too: revoked, through ${top}`);
 });
 
 test("a run's trace includes what its command opened with the token that the run issued", async () => {

@@ -2,12 +2,12 @@ import { type Command, Option } from "commander";
 import { ApiError } from "../../client/transport.js";
 import type { OpParams, OpResult } from "../../server/api.js";
 import { filtering, paged, warnOfClock } from "../audit/options.js";
+import { printStory, type Traced, withFilesCounted } from "../audit/story-page.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { act, addListCommand, note, number, type Session } from "../session.js";
 
 type Params = OpParams<"audit/trace">;
-type Traced = OpResult<"audit/trace">["items"][number];
 
 interface Options extends Params {
   after?: number;
@@ -17,14 +17,13 @@ interface Options extends Params {
 
 const waitSeconds = 20;
 
-const columns: Column<Traced>[] = [
+const csvColumns: Column<Traced>[] = [
   { header: "POSITION", value: (event) => event.position },
   { header: "AT", value: (event) => event.at },
   { header: "REQUEST", value: (event) => event.rid },
   { header: "WHAT HAPPENED", value: (event) => event.story },
+  { header: "TYPE", value: (event) => event.type },
 ];
-
-const typeColumn: Column<Traced> = { header: "TYPE", value: (event) => event.type };
 
 /** Each poll starts after the last position that the one before it took in, so nothing is missed or repeated. */
 async function* followed({ client }: Session, params: Params): AsyncGenerator<Traced> {
@@ -49,7 +48,7 @@ async function* followed({ client }: Session, params: Params): AsyncGenerator<Tr
   }
 }
 
-/** A table gives a row of its own to each run grant that an event took along. */
+/** Gives a row of its own to each run grant that an event took along. */
 async function* withCascades(events: AsyncIterable<Traced>): AsyncGenerator<Traced> {
   for await (const event of events) {
     yield event;
@@ -69,9 +68,8 @@ async function trace(session: Session, options: Options, rid: string | undefined
         (cursor) => session.client.call("audit/trace", { ...params, cursor }),
         (page) => (filters.from ?? filters.to) !== undefined && warnOfClock(page),
       );
-  const asRows = session.format === "table" || session.format === "csv";
-  const shown = session.format === "csv" ? [...columns, typeColumn] : columns;
-  await session.list(asRows ? withCascades(events) : events, shown, "No event fits.");
+  if (session.format === "table") return printStory(withCascades(filters.type ? events : withFilesCounted(events)));
+  await session.list(session.format === "csv" ? withCascades(events) : events, csvColumns, "");
 }
 
 export function traceCommand(program: Command): void {
