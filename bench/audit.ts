@@ -1,9 +1,14 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { scratch } from "../test/support/scratch.js";
 import { type Figure, memoryMiB, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, opening, runTokens, startOurs } from "./ours.js";
 import { median, wrk } from "./wrk.js";
 
+const events = Number(process.env.BENCH_EVENTS ?? 1_000_000);
 const asks = 9;
+const besideSeconds = 2;
 
 /** Each is asked about another subject every time, so that no answer comes from a warm cache. */
 const questions = {
@@ -15,13 +20,14 @@ const questions = {
     "audit/releases",
     { principal: `service:s${n}`, from: "37d", to: "30d" },
   ],
-  "exposure of a run": (n) => ["audit/exposure", { run: `job-${n * 1000}` }],
+  "exposure of a run": (n) => ["audit/exposure", { run: `job-${(n * events) / 1000}` }],
   "exposure of a principal": (n) => ["audit/exposure", { principal: `service:s${n + 300}` }],
   "exposure of a secret": (n) => ["audit/exposure", { secret: `SECRET_${n + 400}` }],
-  "trace of a run": (n) => ["audit/trace", { run: `job-${n * 1001}` }],
+  "trace of a run": (n) => ["audit/trace", { run: `job-${(n * events) / 1000 + 1}` }],
   "trace of the last 100 refusals": () => ["audit/trace", { verdict: "refuse", last: 100 }],
+  "findings of the whole tenant": (n) => ["audit/findings", { unused_days: 30 + (n % 9) }],
   "explain a decision": (n) => ["audit/explain", { position: n }],
-  "prove an event": (n) => ["ledger/prove", { position: n * 10_007 }],
+  "prove an event": (n) => ["ledger/prove", { position: (n * events) / 100 + 7 }],
 };
 
 async function answerTimes(node: Ours): Promise<Figure[]> {
@@ -42,41 +48,69 @@ async function answerTimes(node: Ours): Promise<Figure[]> {
   return figures;
 }
 
-/** On a fresh server, so that the peak of memory is this scan's. Then again, with releases beside it. */
-async function scan(data: string, name: string, op: string): Promise<Figure[]> {
+/**
+ * On a fresh server, so that the peak of memory is this scan's. Releases go on beside its first seconds, and the
+ * time that they take from it counts against it.
+ */
+async function liveScan(data: string, name: string, op: string): Promise<Figure[]> {
   const node = await startOurs({ data });
-  const { size } = await node.client.call("ledger/status", {});
-  const check = async () => {
-    const answer = await node.client.call(op, {});
-    if (answer.ok === false || answer.mismatched > 0) throw new Error(`${name} failed: ${JSON.stringify(answer)}`);
-  };
-  const scanMs = await timed(check);
-  const peak = memoryMiB(node.process.child.pid, "VmHWM");
   const load = opening(node, await runTokens(node, 1), 1);
   await wrk(load, 1);
-  const idle = await wrk(load, 2);
-  const [beside] = await Promise.all([wrk(load, 2), check()]);
+  const idle = await wrk(load, besideSeconds);
   await indexCaughtUp(node);
+  const { size } = await node.client.call("ledger/status", {});
+  const scan = async () => {
+    const answer = await node.client.call(op, {});
+    if (answer.ok === false || answer.matched !== answer.decisions) throw new Error(`${op}: ${JSON.stringify(answer)}`);
+  };
+  const [scanMs, beside] = await Promise.all([timed(scan), wrk(load, besideSeconds)]);
+  const peakMiB = memoryMiB(node.process.child.pid, "VmHWM");
   await node.stop();
   return [
-    { measure: `${name}: events a second`, value: size / (scanMs / 1000) },
-    { measure: "  the server's peak memory (MiB)", value: peak },
+    { measure: `${name}, live (events/s)`, value: size / (scanMs / 1000) },
+    { measure: "  the server's peak memory (MiB)", value: peakMiB },
     {
-      measure: "  releases a second meanwhile, against idle (one connection)",
-      value: beside.requests / 2,
-      against: idle.requests / 2,
+      measure: "  releases/s meanwhile, against idle (one connection)",
+      value: beside.requests / besideSeconds,
+      against: idle.requests / besideSeconds,
     },
   ];
 }
 
+/** Runs a command that reads the whole history, watching its memory. */
+async function command(node: Ours, name: string, args: string[]): Promise<Figure[]> {
+  const { child, ended } = node.startCli(["--json", ...args]);
+  let peakMiB = 0;
+  const watch = setInterval(() => {
+    // A process that is exiting has no memory to show.
+    if (child.exitCode === null) peakMiB = memoryMiB(child.pid, "VmHWM") || peakMiB;
+  }, 50);
+  const ms = await timed(() => ended);
+  clearInterval(watch);
+  const { code, stdout, stderr } = await ended;
+  if (code !== 0) throw new Error(`txco ${args.join(" ")} failed: ${stderr}`);
+  const answer = JSON.parse(stdout);
+  return [
+    { measure: `${name} (events/s)`, value: (answer.events ?? answer.size) / (ms / 1000) },
+    { measure: "  the command's peak memory (MiB)", value: peakMiB },
+  ];
+}
+
 export async function audit(): Promise<Figure[]> {
-  const data = await longHistory(1_000_000);
+  const [data, exported] = [join(scratch(), "data"), join(scratch(), "export")];
+  cpSync(await longHistory(events), data, { recursive: true });
   const node = await startOurs({ data });
-  const figures = await answerTimes(node);
+  const answers = await answerTimes(node);
+  const offline = [
+    ...(await command(node, "export", ["ledger", "export", "--out", exported])),
+    ...(await command(node, "verify, of the export", ["ledger", "verify", exported])),
+    ...(await command(node, "replay, of the export", ["audit", "replay", exported])),
+  ];
   await node.stop();
   return [
-    ...figures,
-    ...(await scan(data, "verify", "ledger/verify")),
-    ...(await scan(data, "replay", "audit/replay")),
+    ...answers,
+    ...(await liveScan(data, "verify", "ledger/verify")),
+    ...(await liveScan(data, "replay", "audit/replay")),
+    ...offline,
   ];
 }

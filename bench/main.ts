@@ -7,8 +7,6 @@ import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
-import { proof } from "./proof.js";
-import { replay } from "./replay.js";
 import { withRules } from "./rules.js";
 import { rounds, seconds } from "./wrk.js";
 
@@ -20,8 +18,6 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   controls,
   audit,
   console: consolePages,
-  replay,
-  proof,
   bytes: bytesPerRelease,
 };
 

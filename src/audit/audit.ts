@@ -1,14 +1,12 @@
-import { Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { LedgerFault, Refused } from "../ledger/errors.js";
 import type { Ledger } from "../ledger/ledger.js";
+import { startThread } from "../system/thread.js";
+import { smallHeap } from "./heaps.js";
 import type { JobAnswer, JobName, JobParams } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
 
-/** A thread cannot load TypeScript, so the worker is the built one even when this file runs from its source. */
-const workerFile = new URL("../../dist/audit/worker.js", import.meta.url);
-/** V8 sizes its nursery and its slack by these. Left to itself, it would double the server's memory. */
-const resourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 500 };
 /** A question first indexes what was written since the last feed, so this bounds its wait. */
 const unfedEventsMax = 1024;
 const retryFeedMs = 5000;
@@ -95,7 +93,7 @@ export class Audit {
   }
 
   #start(): Worker {
-    const worker = new Worker(workerFile, { workerData: this.#settings, execArgv: [], resourceLimits });
+    const worker = startThread("audit/worker.js", this.#settings, smallHeap);
     let failure: Failure = { kind: "refused", code: "unavailable", message: "this node is shutting down" };
     worker.on("message", (reply: JobReply) => this.#settle(reply));
     worker.on("error", (error) => {

@@ -4,12 +4,10 @@ import { LedgerFault, Refused } from "../ledger/errors.js";
 import { Keyring } from "../ledger/keyring.js";
 import { openStore } from "../ledger/stores/open.js";
 import { type Store, StoreError } from "../ledger/stores/store.js";
+import { eventsPerRead } from "./heaps.js";
 import { IndexedLedger } from "./indexed-ledger.js";
 import { type Job, jobs } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
-
-/** A page this small is garbage before the nursery fills, so the heap does not grow. */
-const eventsPerRead = 400;
 
 const { storeUrl, master, folder } = workerData as WorkerSettings;
 const ledgers = new Map<string, IndexedLedger>();

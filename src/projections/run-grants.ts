@@ -65,11 +65,12 @@ export function resourceOf(kind: ResourceKind, name: string): string {
 }
 
 export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
-  const named = sandboxes.flatMap(({ env, capabilities }) => [
-    ...env.map(({ secret }) => resourceOf("secret", secret)),
-    ...capabilities,
-  ]);
-  return [...new Set(named)].sort();
+  const named = new Set<string>();
+  for (const { env, capabilities } of sandboxes) {
+    for (const { secret } of env) named.add(resourceOf("secret", secret));
+    for (const capability of capabilities) named.add(capability);
+  }
+  return [...named].sort();
 }
 
 export function runKey(stack: string, run: string): string {

@@ -6,7 +6,7 @@ import { invokeOp } from "../chassis/op.js";
 import { reportDownload } from "./audit/report.js";
 import { backupDownload } from "./backup-download.js";
 import type { Download } from "./download.js";
-import { exportDownload } from "./ledger-ops.js";
+import { exportDownload } from "./ledger/export.js";
 import { describeOp } from "./op-routes.js";
 
 /** A reader that has stopped reading would otherwise hold its thread for ever. */

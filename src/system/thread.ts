@@ -4,10 +4,14 @@ import { type MessagePort, parentPort, type ResourceLimits, Worker, workerData }
 /** Long reads make much short-lived garbage, and V8's default room for it would be most of their memory. */
 const youngMibMax = 12;
 
+/** `module` is a path under dist/, since a thread runs no TypeScript. */
+export function startThread(module: string, workerData: unknown, resourceLimits: ResourceLimits): Worker {
+  return new Worker(new URL(`../../dist/${module}`, import.meta.url), { workerData, resourceLimits, execArgv: [] });
+}
+
 /**
  * Runs a module in a thread of its own, and yields what it passes to `yieldToParent`. The thread keeps one item
- * ahead of the reader, and ends when the reader stops. `module` is a path under dist/, since a thread runs no
- * TypeScript.
+ * ahead of the reader, and ends when the reader stops.
  */
 export async function* fromThread<Item>(
   module: string,
@@ -16,10 +20,7 @@ export async function* fromThread<Item>(
   resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb: youngMibMax },
 ): AsyncGenerator<Item> {
   signal.throwIfAborted();
-  const thread = new Worker(new URL(`../../dist/${module}`, import.meta.url), {
-    workerData: input,
-    resourceLimits,
-  });
+  const thread = startThread(module, input, resourceLimits);
   try {
     for await (const [next] of on(thread, "message", { signal }) as AsyncIterable<[IteratorResult<Item>]>) {
       if (next.done) return;

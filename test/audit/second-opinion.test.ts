@@ -1,5 +1,4 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { buildIndex } from "../../src/audit/index/build.js";
 import { segmentEvents } from "../../src/audit/index/segments.js";
 import { exposure } from "../../src/audit/questions/exposure.js";
 import { holders } from "../../src/audit/questions/holders.js";
@@ -7,6 +6,7 @@ import { releases } from "../../src/audit/questions/releases.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import * as naive from "./naive.js";
 import { capability, principals, randomHistory, secrets } from "./random-history.js";
+import { indexOf } from "./support.js";
 
 const clock = manualClock();
 let node;
@@ -104,7 +104,7 @@ describe.each([
   });
 
   test("holders, releases and exposure equal a naive scan at every position", async () => {
-    const index = await buildIndex(events);
+    const index = indexOf(events);
     const ask = (question, params) =>
       ({ holders, releases, exposure })[question](index, params, Date.parse("2030-01-01"));
     for (let position = start; position < events.length; position++) await compareAt(ask, events, position, start);
@@ -118,7 +118,7 @@ describe.each([
   });
 
   test("as of a time is the prefix before the first event stamped later", async () => {
-    const index = await buildIndex(events);
+    const index = indexOf(events);
     for (const { at } of events.slice(start)) {
       const later = events.findIndex((event) => event.at > at);
       expect(holders(index, { principal: principals[0], at }).position).toBe((later < 0 ? events.length : later) - 1);

@@ -1,3 +1,4 @@
+import { AuditIndex } from "../../src/audit/index/audit-index.js";
 import { releaseTenant } from "../ops/support.js";
 import { mintToken, stack } from "../support/release.js";
 
@@ -17,4 +18,12 @@ export async function auditedTenant(node, setUp) {
       return { ...grant, open, opened: await open() };
     },
   };
+}
+
+/** An index of these events in this thread, in a temporary file. The caller closes it. */
+export function indexOf(events) {
+  const index = new AuditIndex();
+  for (const event of events) index.add(event);
+  index.commit();
+  return index;
 }

@@ -1,6 +1,8 @@
 import { cpSync, existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { verifyDataFolder } from "../../src/audit/proof/data-folder.js";
+import { dataFolder } from "../../src/system/data-folder.js";
 import { startNode } from "../support/chassis.js";
 import { mintToken, principal, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
@@ -70,12 +72,13 @@ function attacked(name) {
   return { data, position };
 }
 
+/** What the command does when no chassis answers, without the cost of a process. */
+const verifyStopped = (data) => verifyDataFolder({ folder: dataFolder(data), tenant: "default", advanced() {} });
+
 describe.each(Object.keys(attacks))("%s", (name) => {
   test("is named from the data folder while the chassis is down", async () => {
     const { data, position } = attacked(name);
-    const result = await verify([], data);
-    expect(result).toMatchObject({ code: 1, ok: false, position });
-    expect(result.stderr).toContain(`the ledger default fails at position ${position}:`);
+    await expect(verifyStopped(data)).rejects.toThrow(`the ledger default fails at position ${position}:`);
   });
 
   test("with projections/ kept, changes no decision, and verify stops the tenant for good", async () => {
@@ -101,7 +104,7 @@ describe.each(Object.keys(attacks))("%s", (name) => {
     const node = await startNode({ data });
     expect([await opens(node, revoked), await opens(node, live)]).toEqual([false, false]);
     await expect(node.client.call("ledger/verify", {})).rejects.toThrow(`at position ${position}:`);
-    expect(await node.clientFor({ tenant: "other" }).call("ledger/verify", {})).toMatchObject({ ok: true });
+    expect(await node.clientFor({ tenant: "other" }).call("ledger/checkpoint", {})).toMatchObject({ size: 1 });
     await node.stop();
   });
 });
@@ -188,7 +191,7 @@ describe("an edit under a running chassis", () => {
 test("an edit in _system is found by an admin's verify of any tenant", async () => {
   const data = copyOf(honest);
   alterStore(data, (db) => db.exec("UPDATE events SET body = body || ' ' WHERE tenant = '_system' AND position = 1"));
-  expect((await verify([], data)).stderr).toContain("the ledger _system fails at position 1:");
+  await expect(verifyStopped(data)).rejects.toThrow("the ledger _system fails at position 1:");
   const node = await startNode({ data });
   expect(await node.client.call("ledger/verify", {})).toMatchObject({ ok: false, ledger: "_system", position: 1 });
   await node.stop();

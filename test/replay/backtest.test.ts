@@ -3,14 +3,13 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { Backtest } from "../../src/audit/replay/backtest.js";
 import { backtestChange } from "../../src/audit/replay/shapes.js";
-import { storedHistory } from "../../src/audit/replay/stored-history.js";
 import { walk } from "../../src/audit/replay/walk.js";
 import { startService } from "../runs/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, principal, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { randomHistory } from "./random-history.js";
-import { crm, releaseTenant } from "./support.js";
+import { crm, historyOf, releaseTenant } from "./support.js";
 
 const clock = manualClock();
 let node;
@@ -21,7 +20,7 @@ beforeAll(async () => {
 /** As the op does it, without the cost of a thread. */
 async function backtest({ ledger }, change) {
   const visitor = new Backtest(backtestChange.parse(change));
-  for await (const _ of walk(storedHistory(ledger, ledger.head), visitor));
+  for await (const _ of walk(historyOf(ledger), visitor));
   return visitor.report();
 }
 

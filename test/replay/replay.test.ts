@@ -2,7 +2,6 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Replay } from "../../src/audit/replay/replay.js";
-import { storedHistory } from "../../src/audit/replay/stored-history.js";
 import { walk } from "../../src/audit/replay/walk.js";
 import { startService } from "../runs/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
@@ -10,7 +9,7 @@ import { txco } from "../support/processes.js";
 import { mint, mintToken, principal, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { randomHistory } from "./random-history.js";
-import { callsAnOp, releaseTenant } from "./support.js";
+import { callsAnOp, historyOf, releaseTenant } from "./support.js";
 
 const clock = manualClock();
 let node;
@@ -22,7 +21,7 @@ beforeAll(async () => {
 async function replay({ ledger }, change = {}) {
   const visitor = new Replay();
   let events = 0;
-  for await (events of walk({ ...storedHistory(ledger, ledger.head), ...change }, visitor));
+  for await (events of walk({ ...historyOf(ledger), ...change }, visitor));
   return visitor.report(events);
 }
 

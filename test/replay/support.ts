@@ -1,7 +1,12 @@
+import { scanLedger } from "../../src/audit/proof/scan.js";
+import { storedHistory } from "../../src/audit/replay/stored-history.js";
 import { accept } from "../../src/commands/decision.js";
 import { setUpRelease } from "../support/release.js";
 
 let tenants = 0;
+
+/** As the ops read it, without the cost of their threads. */
+export const historyOf = (ledger) => storedHistory(ledger, scanLedger(ledger, { seen: ledger.head, exporting: true }));
 
 /** A new tenant with the release stack. `rules` are its `_grant` files. */
 export async function releaseTenant(node, { rules, stacks, ...setup } = {}) {

@@ -50,7 +50,7 @@ async function keyEvents(folder: string): Promise<{ firstKey?: string; rotations
   return { firstKey, rotations };
 }
 
-function eventIfAny(line: string): LedgerEvent | undefined {
+export function eventIfAny(line: string): LedgerEvent | undefined {
   try {
     return parseEvent(line);
   } catch {

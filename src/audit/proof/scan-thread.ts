@@ -5,6 +5,7 @@ import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";
 import { type Store, StoreError } from "../../ledger/stores/store.js";
 import { yieldToParent } from "../../system/thread.js";
+import { eventsPerRead } from "../heaps.js";
 import { type ScanOptions, type ScanStep, scanLedger } from "./scan.js";
 
 export interface ScanJob extends ScanOptions {
@@ -20,7 +21,7 @@ await yieldToParent(async function* (job: ScanJob): AsyncGenerator<ScanNews> {
   try {
     store = await openStore(job.storeUrl, { readOnly: true });
     const keyring = await Keyring.open(store, job.master, job.tenant);
-    yield* scanLedger({ store, tenant: job.tenant, keyring }, job);
+    yield* scanLedger({ store, tenant: job.tenant, keyring, eventsPerRead }, job);
   } catch (error) {
     if (error instanceof LedgerFault) yield { fault: error.position, problem: error.problem };
     else if (error instanceof KeyError) yield { fault: 0, problem: error.message };

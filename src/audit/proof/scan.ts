@@ -4,7 +4,8 @@ import { behind, restoreAdvice } from "../../ledger/heads.js";
 import { type Source, verifiedCommits } from "../../ledger/history.js";
 import { MerkleTree } from "../../ledger/merkle.js";
 
-const charsPerStep = 256 * 1024;
+/** V8 keeps a much longer string outside the nursery. */
+const charsPerStep = 64 * 1024;
 
 export interface ScanStep {
   /** How far the scan has come. Everything up to here has verified. */

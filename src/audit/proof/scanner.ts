@@ -4,6 +4,7 @@ import { LedgerFault, Refused } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { StoreError } from "../../ledger/stores/store.js";
 import { fromThread } from "../../system/thread.js";
+import { smallHeap } from "../heaps.js";
 import type { ScanStep } from "./scan.js";
 import type { ScanJob, ScanNews } from "./scan-thread.js";
 
@@ -18,6 +19,15 @@ export interface Progress {
 interface Scan {
   readonly ledger: Ledger;
   progress: Progress;
+}
+
+/** `scanLedger`, in a thread with its own connection to the store. */
+export async function* scanInThread(job: ScanJob, signal: AbortSignal): AsyncGenerator<ScanStep> {
+  for await (const news of fromThread<ScanNews>("audit/proof/scan-thread.js", job, signal, smallHeap)) {
+    if ("outage" in news) throw new StoreError("rejected", news.outage);
+    if ("fault" in news) throw new LedgerFault(news.fault, news.problem);
+    yield news;
+  }
 }
 
 /** Reads a running node's ledgers again from the store, each in a thread, so that releases keep flowing. */
@@ -58,11 +68,9 @@ export class Scanner {
     const job: ScanJob = { ...this.#access, tenant: ledger.tenant, seen, exporting };
     this.#running.add(scan);
     try {
-      for await (const news of fromThread<ScanNews>("audit/proof/scan-thread.js", job, this.#stopping)) {
-        if ("outage" in news) throw new StoreError("rejected", news.outage);
-        if ("fault" in news) throw new LedgerFault(news.fault, news.problem);
-        scan.progress = { done: Math.min(news.head.size, seen.size), total: seen.size };
-        yield news;
+      for await (const step of scanInThread(job, this.#stopping)) {
+        scan.progress = { done: Math.min(step.head.size, seen.size), total: seen.size };
+        yield step;
       }
     } catch (error) {
       if (error instanceof LedgerFault && ledger.fault === undefined) ledger.halt(error);

@@ -15,9 +15,16 @@ const none: ReadonlySet<string> = new Set();
 function same(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
-  for (const field in a) if (!same((a as Fields)[field], (b as Fields)[field])) return false;
-  for (const field in b) if ((a as Fields)[field] === undefined && (b as Fields)[field] !== undefined) return false;
-  return true;
+  // Counting the fields of `b` costs far less than looking each one up in `a`.
+  let unpaired = 0;
+  for (const field in a) {
+    const value = (a as Fields)[field];
+    const other = (b as Fields)[field];
+    if (value !== other && !same(value, other)) return false;
+    if (value !== undefined) unpaired += 1;
+  }
+  for (const field in b) if ((b as Fields)[field] !== undefined) unpaired -= 1;
+  return unpaired === 0;
 }
 
 function shown(value: unknown): string {

@@ -1,9 +1,11 @@
 import { MerkleTree } from "../../ledger/merkle.js";
 import { StateFile } from "../../ledger/state-file.js";
+import { Layer } from "../../projections/layer.js";
 import { type TableName, type Tables, tablesOver } from "../../projections/state.js";
 import type { Entry, Range, Table } from "../../projections/table.js";
 
 const keptRowsPerTableMax = 50_000;
+const recentGrantsMax = 10_000;
 /** Every decision reads these, in no order that the state file's small cache could follow. */
 const hotTables: readonly TableName[] = ["holdings", "standingGrants", "principals", "secrets"];
 
@@ -45,12 +47,21 @@ class KeptTable<Row> implements Table<Row> {
 /** The projections' tables in a temporary file, so that memory does not grow with the history. */
 export class ScratchState {
   readonly #file = StateFile.create("");
+  readonly #recentGrants = new Layer(this.#file.tables.runGrants);
   readonly tables: Tables = tablesOver((name) => {
-    const table: Table<unknown> = this.#file.tables[name];
+    const table: Table<unknown> = name === "runGrants" ? this.#recentGrants : this.#file.tables[name];
     return hotTables.includes(name) ? new KeptTable(table) : table;
   });
 
+  /** A live run grant is sure to change again, so it stays in memory while there are not too many. */
   flush(): void {
+    const { changes } = this.#recentGrants;
+    const crowded = changes.size > recentGrantsMax;
+    for (const [id, grant] of changes) {
+      if (grant === null || (grant.end === undefined && !crowded)) continue;
+      this.#file.tables.runGrants.set(id, grant);
+      changes.delete(id);
+    }
     this.#file.flush(new MerkleTree().frontier);
   }
 

@@ -1,27 +1,22 @@
 import type { LedgerEvent } from "../../events/index.js";
-import type { Head } from "../../ledger/commit-seal.js";
-import { LedgerFault } from "../../ledger/errors.js";
-import { type Source, verifiedCommits } from "../../ledger/history.js";
-import { MerkleTree } from "../../ledger/merkle.js";
+import type { Source } from "../../ledger/history.js";
 import { readSealed } from "../../ledger/sealed-values.js";
-import type { StoredEvent } from "../../ledger/stores/store.js";
+import type { ScanStep } from "../proof/scan.js";
 import type { History } from "./walk.js";
 
 /** One at a time, so that each is garbage while it is young. Its commit's tag shows that the writer checked it. */
-function* parsed(events: readonly StoredEvent[]): Generator<LedgerEvent> {
-  for (const { body } of events) yield JSON.parse(body);
+function* parsed(lines: string): Generator<LedgerEvent> {
+  for (const line of lines.split("\n")) if (line !== "") yield JSON.parse(line);
 }
 
-async function* pagesOf(source: Source, head: Head): AsyncGenerator<Iterable<LedgerEvent>> {
-  const tree = new MerkleTree();
-  for await (const { events } of verifiedCommits(source, tree, head.size)) yield parsed(events);
-  if (tree.root() !== head.root) throw new LedgerFault(head.size - 1, "the store's history is not this node's");
+async function* pagesOf(scan: AsyncIterable<ScanStep>): AsyncGenerator<Iterable<LedgerEvent>> {
+  for await (const { lines } of scan) yield parsed(lines);
 }
 
-/** A ledger in its store, up to `head`. Reading throws a LedgerFault if the store has altered it. */
-export function storedHistory(source: Source, head: Head): History {
+/** A ledger in its store, as an exporting scan reads it. Reading throws a LedgerFault if the store has altered it. */
+export function storedHistory(source: Source, scan: AsyncIterable<ScanStep>): History {
   return {
-    pages: pagesOf(source, head),
+    pages: pagesOf(scan),
     async evidence(ref) {
       const bytes = await readSealed(source, ref);
       return bytes && JSON.parse(bytes.reveal().toString());

@@ -6,6 +6,7 @@ import { openStore } from "../../ledger/stores/open.js";
 import { StoreError } from "../../ledger/stores/store.js";
 import { yieldToParent } from "../../system/thread.js";
 import type { Stretch } from "../index/segments.js";
+import { scanInThread } from "../proof/scanner.js";
 import { Backtest } from "./backtest.js";
 import { Replay } from "./replay.js";
 import type { BacktestChange, BacktestReport, ReplayReport } from "./shapes.js";
@@ -30,7 +31,9 @@ export interface News {
 await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest }: Job): AsyncGenerator<News> {
   const store = await openStore(storeUrl, { readOnly: true });
   try {
-    const history = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, head);
+    // Another thread reads and verifies the events, which leaves this one only the deciding.
+    const scan = scanInThread({ storeUrl, master, tenant, seen: head, exporting: true }, new AbortController().signal);
+    const history = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, scan);
     const visitor = backtest ? new Backtest(backtest.change, backtest.period) : new Replay();
     let events = 0;
     for await (events of walk(history, visitor)) yield {};

@@ -19,7 +19,7 @@ const quotedBodies: Bodies = {
 };
 
 /** Indexes the first `size` events, and keeps beside the index the text of those that a report quotes. */
-async function fill(index: AuditIndex, batches: AsyncIterable<string[]>, size: number): Promise<void> {
+async function* fill(index: AuditIndex, batches: AsyncIterable<string[]>, size: number): AsyncGenerator<number> {
   index.sql.run("CREATE TABLE quoted (position INTEGER PRIMARY KEY, body TEXT)");
   for await (const lines of batches) {
     for (const line of lines.slice(0, size - index.size)) {
@@ -28,6 +28,7 @@ async function fill(index: AuditIndex, batches: AsyncIterable<string[]>, size: n
       if (isQuoted(event)) index.sql.run("INSERT INTO quoted VALUES (?, ?)", event.position, line);
       if (index.size % eventsPerTransactionMax === 0) index.commit();
     }
+    yield index.size;
   }
   index.commit();
 }
@@ -49,23 +50,18 @@ function differs(what: string, manifest: Manifest): ProofFailure {
   return new ProofFailure(`${what} is not what the export's events give${hint}`);
 }
 
-/** Makes the report again from an export, which is verified on the way, and compares every byte. */
-export async function recomputeReport(
-  report: CheckedReport,
-  source: Export,
-  advanced: (done: number) => void,
-): Promise<void> {
+export interface Recomputation {
+  readonly report: CheckedReport;
+  readonly source: Export;
+}
+
+/** Makes the report again from an export, which is verified on the way, and compares every byte. Yields its progress. */
+export async function* recomputeReport({ report, source }: Recomputation): AsyncGenerator<number> {
   const { manifest, head } = report;
   const kept = await checkpointsToPass(report, source);
   const index = new AuditIndex();
   try {
-    const counted = async function* (): AsyncGenerator<string[]> {
-      for await (const lines of exportedLines(source, kept)) {
-        yield lines;
-        advanced(index.size);
-      }
-    };
-    await fill(index, counted(), head.size);
+    yield* fill(index, exportedLines(source, kept), head.size);
 
     const scope = scopeOfReport(index, manifest.query, Date.parse(manifest.issued_at));
     for (const field of ["period", "positions", "reconciliation"] as const) {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { walkHeap } from "../../audit/replay/heap.js";
+import { walkHeap } from "../../audit/heaps.js";
+import { fromOfflineThread } from "../../audit/proof/offline-thread.js";
 import type { BacktestReport, Finding, ReplayReport } from "../../audit/replay/shapes.js";
-import { fromThread } from "../../system/thread.js";
 import { type Column, progress } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note, type Session } from "../session.js";
 
@@ -49,13 +49,11 @@ async function replayFolder(dir: string, key: string | undefined): Promise<Repla
   const source = await (await import("../../audit/proof/export-folder.js")).openExport(dir, key);
   if (key === undefined) note("The key found in the export was trusted. To use one that you kept, add --key.");
   const shown = progress("Replaying events");
-  const { signal } = new AbortController();
   let report: ReplayReport | undefined;
   try {
-    for await (const news of fromThread<number | ReplayReport>(
+    for await (const news of fromOfflineThread<number | ReplayReport>(
       "audit/replay/export-thread.js",
       source,
-      signal,
       walkHeap,
     )) {
       if (typeof news === "number") shown.update(news, source.head.size);

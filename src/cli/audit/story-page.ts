@@ -70,5 +70,6 @@ export async function* storyLines(events: AsyncIterable<Traced>, columns = Infin
 }
 
 export async function printStory(events: AsyncIterable<Traced>): Promise<void> {
-  for await (const line of storyLines(events, process.stdout.columns || undefined)) if (!(await printLine(line))) return;
+  for await (const line of storyLines(events, process.stdout.columns || undefined))
+    if (!(await printLine(line))) return;
 }

@@ -4,7 +4,9 @@ import { join } from "node:path";
 import { exportedLines, exportFiles, openExport, openKept } from "../../audit/proof/export-folder.js";
 import { ProofFailure } from "../../audit/proof/failure.js";
 import { parseKeptJson, readKeptFile, unreadable } from "../../audit/proof/kept-file.js";
+import { fromOfflineThread } from "../../audit/proof/offline-thread.js";
 import { checkReceipt, receiptSchema } from "../../audit/proof/receipt.js";
+import type { Recomputation } from "../../audit/report/recompute.js";
 import { manifestFile, pageFile } from "../../audit/report/sections.js";
 import { usageError } from "../io/errors.js";
 import { progress } from "../io/output.js";
@@ -67,10 +69,15 @@ async function verifyReport(folder: string, exported: string | undefined, trust:
   }
 
   const { kept, head } = await verifyExport(exported, trust);
-  const { recomputeReport } = await import("../../audit/report/recompute.js");
   const meter = progress("recomputing");
-  const source = await openExport(exported, trust.key);
-  await recomputeReport(report, source, (done) => meter.update(done, report.head.size)).finally(meter.end);
+  const job: Recomputation = { report, source: await openExport(exported, trust.key) };
+  try {
+    for await (const done of fromOfflineThread<number>("audit/report/recompute-thread.js", job)) {
+      meter.update(done, report.head.size);
+    }
+  } finally {
+    meter.end();
+  }
   const recomputed = `${summary}, and every row was recomputed from the export's ${events(head.size)}.`;
   return { ...passed, kept, summary: recomputed, caveats };
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { walkHeap } from "../../audit/replay/heap.js";
+import { walkHeap } from "../../audit/heaps.js";
 import { backtestChange, backtestReport, replayReport } from "../../audit/replay/shapes.js";
 import type { Job, News } from "../../audit/replay/thread.js";
 import type { Chassis } from "../../chassis/chassis.js";
@@ -12,7 +12,7 @@ import { fromThread } from "../../system/thread.js";
 import { recordQuery } from "./record-query.js";
 import { auditOf } from "./service.js";
 
-/** Each takes a thread, and reads the whole ledger. */
+/** Each takes two threads, and reads the whole ledger. */
 const walksPerNodeMax = 2;
 const walks = new WeakMap<Chassis, number>();
 

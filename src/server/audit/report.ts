@@ -10,7 +10,7 @@ import { signNote } from "../../keys/checkpoint.js";
 import type { KeySet } from "../../keys/key-set.js";
 import { version } from "../../system/version.js";
 import { defineDownload } from "../download.js";
-import { headAfter, signHead } from "../ledger-ops.js";
+import { headAfter, signHead } from "../ledger/heads.js";
 import { auditOf } from "./service.js";
 
 async function* signedPieces({ chassis, tenant }: OpContext, basis: Basis, keys: KeySet): AsyncGenerator<Piece> {

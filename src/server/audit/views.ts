@@ -8,7 +8,7 @@ import { defineOp, reviewers } from "../../chassis/op.js";
 import { isoTime } from "../../commands/decision.js";
 import { count } from "../../events/fields.js";
 import { idOf, secretName } from "../../events/names.js";
-import { signHead } from "../ledger-ops.js";
+import { signHead } from "../ledger/heads.js";
 import { answer } from "./answer.js";
 import { at, from, limit, principal, run, to } from "./params.js";
 import { questionOps } from "./questions.js";

@@ -5,3 +5,9 @@ import type { ResourceLimits } from "node:worker_threads";
  * above what a walk holds; it is there because V8 lets garbage pile up in proportion to it.
  */
 export const walkHeap: ResourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 512 };
+
+/** For a thread that indexes or verifies. Left to itself, V8 would take twice the memory. */
+export const smallHeap: ResourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 500 };
+
+/** A page this small is garbage before that nursery fills, so the heap does not grow. */
+export const eventsPerRead = 400;

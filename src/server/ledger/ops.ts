@@ -1,34 +1,20 @@
 import { z } from "zod";
-import { ProofFailure } from "../audit/proof/failure.js";
-import { consistencySpans, inclusionSpans, provesInclusion } from "../audit/proof/merkle-proofs.js";
-import { proofHashes, type Receipt, receiptFormat, receiptSchema } from "../audit/proof/receipt.js";
-import { Scanner } from "../audit/proof/scanner.js";
-import { lineage, type SignedHead, signedHead } from "../audit/proof/signed-head.js";
-import { subtreeRoots } from "../audit/proof/subtrees.js";
-import type { Chassis } from "../chassis/chassis.js";
-import { adminOnly, defineOp, type OpContext, reviewers } from "../chassis/op.js";
-import { noParams } from "../chassis/ops/shapes.js";
-import { accept, reply } from "../commands/decision.js";
-import type { NewEvent } from "../events/index.js";
-import { originOf, signCheckpoint, verifierKeyOf } from "../keys/checkpoint.js";
-import type { Head } from "../ledger/commit-seal.js";
-import { LedgerFault, Refused } from "../ledger/errors.js";
-import { firstKeySet } from "../ledger/keyring.js";
-import type { Ledger } from "../ledger/ledger.js";
-import { leafHash } from "../ledger/merkle.js";
-import { onlyRow } from "../projections/ledger.js";
-import { rows } from "../projections/table.js";
-import { auditOf } from "./audit/service.js";
-import { defineDownload } from "./download.js";
+import { ProofFailure } from "../../audit/proof/failure.js";
+import { consistencySpans, inclusionSpans, provesInclusion } from "../../audit/proof/merkle-proofs.js";
+import { proofHashes, type Receipt, receiptFormat, receiptSchema } from "../../audit/proof/receipt.js";
+import { lineage } from "../../audit/proof/signed-head.js";
+import { subtreeRoots } from "../../audit/proof/subtrees.js";
+import { adminOnly, defineOp, type OpContext, reviewers } from "../../chassis/op.js";
+import { noParams } from "../../chassis/ops/shapes.js";
+import { reply } from "../../commands/decision.js";
+import { originOf } from "../../keys/checkpoint.js";
+import { Refused } from "../../ledger/errors.js";
+import { leafHash } from "../../ledger/merkle.js";
+import { onlyRow } from "../../projections/ledger.js";
+import { auditOf } from "../audit/service.js";
+import { firstKeyOf, headAfter, headView, signHead, viewOf } from "./heads.js";
+import { fault, faultIn, scannerOf } from "./scans.js";
 
-const headView = z.object({
-  origin: z.string(),
-  size: z.int(),
-  root: z.string().describe("In base64, as the checkpoint has it"),
-  ...signedHead.shape,
-});
-
-const fault = z.object({ ok: z.literal(false), ledger: z.string(), position: z.int(), problem: z.string() });
 const verification = z.union([headView.extend({ ok: z.literal(true) }), fault]);
 type Verification = z.infer<typeof verification>;
 
@@ -46,44 +32,6 @@ const status = z.object({
 
 const position = z.int({ error: "must be a whole number" }).min(0, { error: "must be 0 or more" });
 const anyLedger = { callers: reviewers, ledger: "any" } as const;
-
-/** Records the event, if any, and answers a committed head that is current and covers it. */
-export async function headAfter(context: OpContext, ...events: NewEvent[]): Promise<Head> {
-  await context.submit(() => accept(events, () => undefined));
-  return context.tenant.ledger.head;
-}
-
-export function signHead({ tenant, keys, state }: Ledger, head: Head): SignedHead {
-  const checkpoint = signCheckpoint(tenant, keys, head);
-  return { checkpoint, key: verifierKeyOf(tenant, keys), rotations: rows(state.rotations) };
-}
-
-function viewOf(ledger: Ledger, head: Head): z.infer<typeof headView> {
-  const root = Buffer.from(head.root, "hex").toString("base64");
-  return { origin: originOf(ledger.tenant, ledger.keyring.ledger), size: head.size, root, ...signHead(ledger, head) };
-}
-
-function firstKeyOf({ tenant, keyring }: Ledger): string {
-  return verifierKeyOf(tenant, keyring.get(firstKeySet));
-}
-
-const scanners = new WeakMap<Chassis, Scanner>();
-
-export function scannerOf(chassis: Chassis): Scanner {
-  const scanner = scanners.get(chassis) ?? new Scanner(chassis.storage, chassis.stopping);
-  scanners.set(chassis, scanner);
-  return scanner;
-}
-
-async function faultIn(chassis: Chassis, ledger: Ledger, head: Head): Promise<z.infer<typeof fault> | undefined> {
-  try {
-    await scannerOf(chassis).verify(ledger, head);
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof LedgerFault)) throw error;
-    return { ok: false, ledger: ledger.tenant, position: error.position, problem: error.problem };
-  }
-}
 
 async function verify(context: OpContext): Promise<Verification> {
   const { ledger } = context.tenant;
@@ -201,16 +149,3 @@ export const ledgerOps = {
     },
   }),
 };
-
-export const exportDownload = defineDownload({
-  ...anyLedger,
-  summary: "Stream every event's exact line. The headers Txco-Checkpoint (in base64) and Txco-Key vouch for them.",
-  params: noParams,
-  async run(_params, context) {
-    const { ledger } = context.tenant;
-    const head = await headAfter(context, { type: "LedgerExported", data: {} });
-    const { checkpoint, key } = signHead(ledger, head);
-    const headers = { "txco-checkpoint": Buffer.from(checkpoint).toString("base64"), "txco-key": key };
-    return { headers, lines: scannerOf(context.chassis).lines(ledger, head) };
-  },
-});

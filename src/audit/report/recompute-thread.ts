@@ -1,0 +1,4 @@
+import { yieldToParent } from "../../system/thread.js";
+import { recomputeReport } from "./recompute.js";
+
+await yieldToParent(recomputeReport);
