@@ -6,6 +6,7 @@ import { startThread } from "../system/thread.js";
 import { smallHeap } from "./heaps.js";
 import type { JobAnswer, JobName, JobParams } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
+import { stopFor } from "./stop.js";
 
 /** A question first indexes what was written since the last feed, so this bounds its wait. */
 const unfedEventsMax = 1024;
@@ -115,7 +116,5 @@ export class Audit {
 function errorOf(ledger: Ledger, failure: Failure): Error {
   if (failure.kind === "refused") return new Refused(failure.code, failure.message);
   if (failure.kind === "bug") return new Error(`the audit index failed: ${failure.error}`);
-  const fault = new LedgerFault(failure.position, failure.problem);
-  if (ledger.fault === undefined) ledger.halt(fault);
-  return new Refused("disabled", `the ledger ${ledger.tenant} is stopped, ${fault.message}`);
+  return stopFor(ledger, new LedgerFault(failure.position, failure.problem));
 }

@@ -180,9 +180,12 @@ describe("an edit under a running chassis", () => {
     await node.stop();
   });
 
-  test("gets no receipt", async () => {
+  test.each([
+    ["receipt", "ledger/prove", (position) => ({ position })],
+    ["replay", "audit/replay", () => ({})],
+  ])("gets no %s, and stops the tenant", async (_what, op, params) => {
     const { node, position } = await editedWhileRunning();
-    await expect(node.client.call("ledger/prove", { position })).rejects.toThrow(`at position ${position}:`);
+    await expect(node.client.call(op, params(position))).rejects.toThrow(`at position ${position}:`);
     expect(await opens(node, live)).toBe(false);
     await node.stop();
   });

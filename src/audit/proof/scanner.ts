@@ -5,6 +5,7 @@ import type { Ledger } from "../../ledger/ledger.js";
 import { StoreError } from "../../ledger/stores/store.js";
 import { fromThread } from "../../system/thread.js";
 import { smallHeap } from "../heaps.js";
+import { stopFor } from "../stop.js";
 import type { ScanStep } from "./scan.js";
 import type { ScanJob, ScanNews } from "./scan-thread.js";
 
@@ -55,8 +56,7 @@ export class Scanner {
     try {
       for await (const { lines } of this.#scan(ledger, head, true)) yield lines;
     } catch (error) {
-      if (!(error instanceof LedgerFault)) throw error;
-      throw new Refused("disabled", `the ledger ${ledger.tenant} is stopped, ${error.message}`);
+      throw error instanceof LedgerFault ? stopFor(ledger, error) : error;
     }
   }
 
@@ -73,7 +73,7 @@ export class Scanner {
         yield step;
       }
     } catch (error) {
-      if (error instanceof LedgerFault && ledger.fault === undefined) ledger.halt(error);
+      if (error instanceof LedgerFault) stopFor(ledger, error);
       throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
     } finally {
       this.#running.delete(scan);

@@ -25,7 +25,8 @@ export interface Job {
 /** The thread reports as it goes, since that is when it learns that it should stop. */
 export interface News {
   readonly report?: ReplayReport | BacktestReport;
-  readonly failure?: string;
+  readonly fault?: Pick<LedgerFault, "position" | "problem">;
+  readonly outage?: string;
 }
 
 await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest }: Job): AsyncGenerator<News> {
@@ -39,8 +40,8 @@ await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest 
     for await (events of walk(history, visitor)) yield {};
     yield { report: visitor.report(events) };
   } catch (error) {
-    if (error instanceof LedgerFault) yield { failure: `the ledger fails ${error.message}; see: txco ledger verify` };
-    else if (error instanceof StoreError) yield { failure: `the store is unavailable: ${error.message}` };
+    if (error instanceof LedgerFault) yield { fault: { position: error.position, problem: error.problem } };
+    else if (error instanceof StoreError) yield { outage: error.message };
     else throw error;
   } finally {
     await store.close();

@@ -2,11 +2,12 @@ import { z } from "zod";
 import { walkHeap } from "../../audit/heaps.js";
 import { backtestChange, backtestReport, replayReport } from "../../audit/replay/shapes.js";
 import type { Job, News } from "../../audit/replay/thread.js";
+import { stopFor } from "../../audit/stop.js";
 import type { Chassis } from "../../chassis/chassis.js";
 import { defineOp, type OpContext, reviewers } from "../../chassis/op.js";
 import { noParams } from "../../chassis/ops/shapes.js";
 import { knownOps } from "../../chassis/rule-ops.js";
-import { Refused } from "../../ledger/errors.js";
+import { LedgerFault, Refused } from "../../ledger/errors.js";
 import { formatProblem, lintStacks, stackLimits } from "../../stacks/index.js";
 import { fromThread } from "../../system/thread.js";
 import { recordQuery } from "./record-query.js";
@@ -27,7 +28,9 @@ async function inThread({ chassis, tenant }: OpContext, backtest?: Job["backtest
   try {
     let last: News = {};
     for await (last of fromThread<News>("audit/replay/thread.js", job, chassis.stopping, walkHeap));
-    if (last.failure !== undefined) throw new Refused("store", last.failure);
+    if (last.fault !== undefined)
+      throw stopFor(tenant.ledger, new LedgerFault(last.fault.position, last.fault.problem));
+    if (last.outage !== undefined) throw new Refused("store", `the store is unavailable: ${last.outage}`);
     return last.report;
   } catch (error) {
     throw chassis.stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
