@@ -34,13 +34,13 @@ async function answerTimes(node: Ours): Promise<Figure[]> {
   const { items: decisions } = await node.client.call("audit/trace", {
     type: "RequestDecided",
     from: "45d",
-    limit: 900,
+    limit: 500,
   });
   const figures: Figure[] = [];
   for (const [name, question] of Object.entries(questions)) {
     const times = [];
     for (let ask = 1; ask <= asks; ask++) {
-      const [op, params] = question(name.startsWith("explain") ? decisions[ask * 97].position : ask * 7);
+      const [op, params] = question(name.startsWith("explain") ? decisions[ask * 53].position : ask * 7);
       times.push(await timed(() => node.client.call(op, params)));
     }
     figures.push({ measure: `${name} (ms)`, value: median(times) });

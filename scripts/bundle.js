@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 async function bundle(libraries, options) {
@@ -20,8 +20,10 @@ await bundle(["preact", "uplot", "fflate"], {
 // Loading hundreds of small modules was half of every command's time.
 const inlined = ["commander", "zod", "fastify-type-provider-zod", "@fastify/error"];
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const programs = ["cli/main", "cli/agent/watcher-main", "cli/agent/leader-main"];
+const threads = readdirSync("src", { recursive: true }).filter((file) => file.endsWith("-thread.ts"));
 await bundle(inlined, {
-  entryPoints: ["main", "agent/watcher-main", "agent/leader-main"].map((entry) => `dist/cli/${entry}.js`),
+  entryPoints: [...programs, ...threads].map((entry) => `dist/${entry.replace(/\.ts$/, "")}.js`),
   entryNames: "[name]",
   outdir: "dist/bundle",
   splitting: true,

@@ -94,7 +94,7 @@ export class Audit {
   }
 
   #start(): Worker {
-    const worker = startThread("audit/worker.js", this.#settings, smallHeap);
+    const worker = startThread("audit/index-thread.js", this.#settings, smallHeap);
     let failure: Failure = { kind: "refused", code: "unavailable", message: "this node is shutting down" };
     worker.on("message", (reply: JobReply) => this.#settle(reply));
     worker.on("error", (error) => {

@@ -1,12 +1,14 @@
 import { on, once } from "node:events";
+import { basename } from "node:path";
 import { type MessagePort, parentPort, type ResourceLimits, Worker, workerData } from "node:worker_threads";
+import { packageFile } from "./package-file.js";
 
 /** Long reads make much short-lived garbage, and V8's default room for it would be most of their memory. */
 const youngMibMax = 12;
 
-/** `module` is a path under dist/, since a thread runs no TypeScript. */
+/** `module` ends in `-thread.js`, which makes it an entry of the bundle: a thread runs no TypeScript. */
 export function startThread(module: string, workerData: unknown, resourceLimits: ResourceLimits): Worker {
-  return new Worker(new URL(`../../dist/${module}`, import.meta.url), { workerData, resourceLimits, execArgv: [] });
+  return new Worker(packageFile(`dist/bundle/${basename(module)}`), { workerData, resourceLimits, execArgv: [] });
 }
 
 /**

@@ -2,7 +2,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import { yieldToParent } from "../../system/thread.js";
 import { type Export, eventIfAny } from "../proof/export-folder.js";
 import { ProofFailure } from "../proof/failure.js";
-import { fromOfflineThread } from "../proof/offline-thread.js";
+import { fromOfflineThread } from "../proof/offline.js";
 import { Replay } from "./replay.js";
 import type { ReplayReport } from "./shapes.js";
 import { walk } from "./walk.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { walkHeap } from "../../audit/heaps.js";
-import { fromOfflineThread } from "../../audit/proof/offline-thread.js";
+import { fromOfflineThread } from "../../audit/proof/offline.js";
 import type { BacktestReport, Finding, ReplayReport } from "../../audit/replay/shapes.js";
 import { type Column, progress } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note, type Session } from "../session.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { exportedLines, exportFiles, openExport, openKept } from "../../audit/proof/export-folder.js";
 import { ProofFailure } from "../../audit/proof/failure.js";
 import { parseKeptJson, readKeptFile, unreadable } from "../../audit/proof/kept-file.js";
-import { fromOfflineThread } from "../../audit/proof/offline-thread.js";
+import { fromOfflineThread } from "../../audit/proof/offline.js";
 import { checkReceipt, receiptSchema } from "../../audit/proof/receipt.js";
 import type { Recomputation } from "../../audit/report/recompute.js";
 import { manifestFile, pageFile } from "../../audit/report/sections.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { walkHeap } from "../../audit/heaps.js";
 import { backtestChange, backtestReport, replayReport } from "../../audit/replay/shapes.js";
-import type { Job, News } from "../../audit/replay/thread.js";
+import type { Job, News } from "../../audit/replay/store-thread.js";
 import { stopFor } from "../../audit/stop.js";
 import type { Chassis } from "../../chassis/chassis.js";
 import { defineOp, type OpContext, reviewers } from "../../chassis/op.js";
@@ -27,7 +27,7 @@ async function inThread({ chassis, tenant }: OpContext, backtest?: Job["backtest
   count(1);
   try {
     let last: News = {};
-    for await (last of fromThread<News>("audit/replay/thread.js", job, chassis.stopping, walkHeap));
+    for await (last of fromThread<News>("audit/replay/store-thread.js", job, chassis.stopping, walkHeap));
     if (last.fault !== undefined)
       throw stopFor(tenant.ledger, new LedgerFault(last.fault.position, last.fault.problem));
     if (last.outage !== undefined) throw new Refused("store", `the store is unavailable: ${last.outage}`);
