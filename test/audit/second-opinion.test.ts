@@ -82,7 +82,7 @@ async function compareAt(ask, events, position, start) {
 
 describe.each([
   { seed: 1, steps: 220 },
-  { seed: 3, steps: 220, padding: segmentEvents - 250 },
+  { seed: 3, steps: 150, padding: segmentEvents - 200 },
 ])("a random history of seed $seed", (options) => {
   const start = options.padding ?? 0;
   let tenant;

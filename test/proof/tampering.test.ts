@@ -115,11 +115,7 @@ describe("an older ledger file", () => {
     cpSync(join(older.data, "ledger.db"), join(data, "ledger.db"));
     if (state === "deleted") rmSync(join(data, "projections"), { recursive: true });
     await expect(startNode({ data })).rejects.toThrow(/older copy/);
-    expect(await verify([], data)).toMatchObject({
-      code: 1,
-      position: older.size,
-      stderr: expect.stringMatching(/older copy/),
-    });
+    await expect(verifyStopped(data)).rejects.toThrow(new RegExp(`at position ${older.size}: .*older copy`));
   });
 
   test("swapped in under a running chassis releases nothing, and is named by verify", async () => {
@@ -128,7 +124,7 @@ describe("an older ledger file", () => {
     renameSync(join(node.data, "swap"), join(node.data, "ledger.db"));
     for (const suffix of ["-wal", "-shm"]) rmSync(join(node.data, `ledger.db${suffix}`));
     expect([await opens(node, revoked), await opens(node, live)]).toEqual([false, false]);
-    expect(await verify([], node.data)).toMatchObject({ code: 1, position: older.size });
+    expect(await verify([], node.data)).toMatchObject({ code: 1, ok: false, position: older.size });
     await node.stop();
   });
 

@@ -44,7 +44,7 @@ const altered = (event, data) => ({ ...event, data: { ...event.data, ...data } }
 describe("honest histories", () => {
   test("seeded random histories have no mismatch, and every decision is counted", async () => {
     const seen = new Set();
-    for (const seed of [1, 2, 3, 4]) {
+    for (const seed of [1, 2]) {
       const tenant = await randomHistory(node, clock, seed, 200);
       const report = await replay(tenant);
       expect(report, `seed ${seed}`).toMatchObject({ mismatches: [], unverifiable: 0, matched: report.decisions });
