@@ -1,10 +1,10 @@
 import type { ResourceLimits } from "node:worker_threads";
 
 /**
- * For a thread that walks a history. Most run grants begin and end within a nursery this large. The old limit is far
- * above what a walk holds; it is there because V8 lets garbage pile up in proportion to it.
+ * For a thread that walks a history. A larger nursery costs memory and gains little speed. The old limit is far above
+ * what a walk holds; it is there because V8 lets garbage pile up in proportion to it.
  */
-export const walkHeap: ResourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 512 };
+export const walkHeap: ResourceLimits = { maxYoungGenerationSizeMb: 24, maxOldGenerationSizeMb: 512 };
 
 /** For a thread that indexes or verifies. Left to itself, V8 would take twice the memory. */
 export const smallHeap: ResourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 500 };
