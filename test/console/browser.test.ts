@@ -150,6 +150,7 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
     await expect.poll(shown, patiently).toEqual(expected.slice(0, 50));
     await page.getByRole("button", { name: "Older" }).click();
     await expect.poll(shown, patiently).toEqual(expected.slice(50));
+    expect((await page.locator("tbody tr").first().boundingBox()).y).toBeGreaterThan(0);
 
     const focused = () => page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent");
     await page.getByRole("link", { name: `@${expected[51]}` }).press("Enter");

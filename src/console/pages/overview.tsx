@@ -80,8 +80,9 @@ export function Overview({ query }: { query: Query }): VNode {
     activity.data && figure(sum(activity.data[series]));
   const traced = (series: Parameters<typeof total>[0], filter: Query): VNode | undefined =>
     activity.data && <a href={href("trace", { ...filter, from, to })}>{total(series)}</a>;
+  const quiet = activity.data && sum(activity.data.releases) + sum(activity.data.refusals) === 0;
   const width =
-    activity.data && `Each bar is ${duration(activity.data.buckets.seconds * 1000)}. Click one to trace it.`;
+    activity.data && !quiet && `Each bar is ${duration(activity.data.buckets.seconds * 1000)}. Click one to trace it.`;
   return (
     <>
       <Heading title="Overview" tools={<PeriodChoice from={from} />} />
@@ -98,7 +99,7 @@ export function Overview({ query }: { query: Query }): VNode {
           {(data) => (
             <>
               <ClockWarning of={data} />
-              {sum(data.releases) + sum(data.refusals) === 0 ? (
+              {quiet ? (
                 <Empty>Nothing was released or refused in this period.</Empty>
               ) : (
                 <ActivityChart activity={data} />

@@ -73,10 +73,17 @@ export function Table<Row>({ columns, rows, empty, keyOf, opens, isCurrent }: Ta
   );
 }
 
+/** A pager is under its rows, and the next ones are read from the top. */
+function step(event: MouseEvent, url: string): void {
+  const panel = (event.target as Element).closest(".panel");
+  if (panel !== null && panel.getBoundingClientRect().top < 0) panel.scrollIntoView();
+  go(url);
+}
+
 /** A link that looks like a button, and stays in place when it leads nowhere. */
 export function Step({ to, children }: { to: string | false; children: ComponentChildren }): VNode {
   return (
-    <button type="button" aria-disabled={!to} onClick={() => to && go(to)}>
+    <button type="button" aria-disabled={!to} onClick={(event) => to && step(event, to)}>
       {children}
     </button>
   );
