@@ -6,7 +6,7 @@ import { ops } from "../chassis/ops/index.js";
 import type { Actor } from "../events/fields.js";
 import { newId } from "../system/ids.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";
-import { usageError } from "./io/errors.js";
+import { CliError, usageError } from "./io/errors.js";
 import { note } from "./session.js";
 import { describeApplied, reportProblems, requireStacks } from "./stack-check.js";
 
@@ -23,7 +23,8 @@ export function applyOnSave(dir: string, tenant: string): (chassis: Chassis, adm
         const request = { chassis, tenant, caller: { actor, rid: newId("rid") } };
         describeApplied(await invokeOp(ops["stack/apply"], { stacks: folder.stacks }, request)).forEach(note);
       } catch (error) {
-        const kept = Object.keys(folder.stacks).length > 0 ? "the last good version stays in effect: " : "";
+        const empty = error instanceof CliError && error.code === "no_stacks";
+        const kept = empty ? "" : "the last good version stays in effect: ";
         note(`txco dev: ${kept}${(error as Error).message}`);
       }
     };

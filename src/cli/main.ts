@@ -3,7 +3,7 @@ import { ApiError } from "../client/transport.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands/index.js";
 import { CliError, usageError } from "./io/errors.js";
-import { printRecord } from "./io/output.js";
+import { printRecord, write } from "./io/output.js";
 import { note, unreachableExit } from "./session.js";
 
 const program = new Command("txco")
@@ -12,6 +12,7 @@ const program = new Command("txco")
   .option("--data <dir>", "the local chassis's folder (TXCO_DATA; default: $XDG_STATE_HOME/txco)")
   .option("--tenant <name>", "the tenant to work in (TXCO_TENANT; default: default)")
   .option("--json", "print one JSON document")
+  .configureOutput({ writeOut: (text) => void write(text) })
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("Add --help to see how this command is used.")
   .addHelpText("after", "\nExample:\n  txco init release --env GH_TOKEN=GITHUB_PAT")

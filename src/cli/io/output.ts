@@ -115,7 +115,7 @@ function jsonText(value: unknown): string {
 }
 
 /** Resolves once the text is taken: false if the reader has gone, as `head` does. */
-function write(text: string): Promise<boolean> {
+export function write(text: string): Promise<boolean> {
   if (!process.stdout.listeners("error").includes(leaveToCallback)) process.stdout.on("error", leaveToCallback);
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
