@@ -34,3 +34,11 @@ await bundle(inlined, {
   },
   external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
 });
+
+// One CommonJS file, because starting Node's loader of ES modules would be a fifth of the launcher's time.
+await build({
+  entryPoints: ["dist/sandbox-cli/main.js"],
+  outfile: "dist/bundle/launcher.cjs",
+  bundle: true,
+  platform: "node",
+});

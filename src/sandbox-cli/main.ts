@@ -29,10 +29,12 @@ async function launchScript(args: string[]): Promise<Buffer> {
   return Buffer.concat([Buffer.from(prelude), execScript(variables, program, path)]);
 }
 
-try {
-  writeFileSync(scriptDescriptor, await launchScript(process.argv.slice(2)));
-  process.exit(0);
-} catch (error) {
-  writeFileSync(2, `txco sandbox: ${error instanceof Error ? error.message : error}\n`);
-  process.exit(error instanceof LaunchError || error instanceof VariableError ? error.exitCode : 69);
-}
+launchScript(process.argv.slice(2))
+  .then((script) => {
+    writeFileSync(scriptDescriptor, script);
+    process.exit(0);
+  })
+  .catch((error: unknown) => {
+    writeFileSync(2, `txco sandbox: ${error instanceof Error ? error.message : error}\n`);
+    process.exit(error instanceof LaunchError || error instanceof VariableError ? error.exitCode : 69);
+  });
