@@ -18,11 +18,14 @@ async function load(nodes: Ours[], duration?: number) {
   return { rate, p99Ms: Math.max(...runs.map(({ p99Ms }) => p99Ms)), leastShare: Math.min(...rates) / rate };
 }
 
-async function measured(nodes: Ours[]) {
-  await load(nodes, 2);
-  const runs = [];
-  for (let round = 0; round < rounds; round++) runs.push(await load(nodes));
-  return medians(runs);
+/** The fleets take turns, so that they meet the same machine. */
+async function measured(...fleets: Ours[][]) {
+  for (const nodes of fleets) await load(nodes, 2);
+  const runs = fleets.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, nodes] of fleets.entries()) runs[index].push(await load(nodes));
+  }
+  return runs.map(medians);
 }
 
 export async function onPostgres(): Promise<Figure[]> {
@@ -32,10 +35,9 @@ export async function onPostgres(): Promise<Figure[]> {
   const env = { TXCO_STORE: await postgres.newDatabase() };
   const [embedded, first] = [await startOurs(), await startOurs({ env })];
   for (const { client } of [embedded, first]) await setUpRelease(client, { secrets: { GITHUB_PAT: secretValue } });
-  const against = (await measured([embedded])).rate;
-  const one = await measured([first]);
+  const [{ rate: against }, one] = await measured([embedded], [first]);
   const flags = ["--secret-master-key", join(first.data, "master.key")];
-  const three = await measured([first, await startOurs({ env, flags }), await startOurs({ env, flags })]);
+  const [three] = await measured([first, await startOurs({ env, flags }), await startOurs({ env, flags })]);
   return [
     { measure: "Releases a second, one node on PostgreSQL, against SQLite", value: one.rate, against },
     { measure: "  p99 (ms)", value: one.p99Ms },

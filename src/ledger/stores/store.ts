@@ -11,6 +11,7 @@ export interface AppendedEvent {
   /** The `id` and `type` inside the body, for stores that keep them beside it. */
   readonly id: string;
   readonly type: string;
+  /** One line of JSON. */
   readonly body: string;
   /** Ends an earlier commit, when a copy appends several at once. */
   readonly seal?: string | undefined;

@@ -44,7 +44,8 @@ class PostgresStore implements Store {
     for (const group of groups) {
       await this.#connections.write({ ...statements.putSealed, values: [tenant, ...columns(group)] });
     }
-    const bodies = events.map((event): string => event.body);
+    // An event is one line. As an array, each of its quotes would be escaped here and unescaped by the server.
+    const bodies = events.map((event): string => event.body).join("\n");
     const seals = [...events.slice(0, -1).map((event): string | undefined => event.seal), seal];
     const values = [
       tenant,

@@ -22,7 +22,7 @@ export const statements = {
       ),
       appended AS (
         INSERT INTO events SELECT $1, $2 + n - 1, body, seal
-        FROM at_head, unnest($3::text[], $4::text[]) WITH ORDINALITY AS event (body, seal, n)
+        FROM at_head, unnest(string_to_array($3, chr(10)), $4::text[]) WITH ORDINALITY AS event (body, seal, n)
       )
       SELECT pg_notify('${channel}', $7) FROM at_head`,
   },
