@@ -51,6 +51,15 @@ test("a runner on another machine: --allow is relayed and masked, and the progra
   expect(readFileSync(join(cwd, "got"), "utf8")).toBe(`${values.DB_DSN}\n`);
 });
 
+test("the program inherits no store's URL, which can hold a password", async () => {
+  const { run } = await work();
+  const url = "postgres://txco:hunter2@127.0.0.1/txco";
+  const env = { TXCO_DATA: node.data, TXCO_STORE: url, TXCO_COPY_TO: url, TXCO_ABANDONED_STORE: url, KEPT: "kept" };
+  const { stdout } = await run("--sandbox github", "env", env).ended;
+  expect(stdout).toContain("KEPT=kept");
+  expect(stdout).not.toContain("hunter2");
+});
+
 describe("before the program starts", () => {
   test("exit 77: a refusal prints the command that explains it, and the grant is closed", async () => {
     const { run, grants, name } = await work({ pull: "reviewed" });

@@ -5,10 +5,11 @@ import { identify } from "../../lifecycle/processes.js";
 import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
+import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import { runChild } from "../run/child.js";
 import { type RunFlags, type RunHooks, runProgram } from "../run/run-program.js";
 import { failureOf } from "./failure.js";
-import { paneVariables, variablesWithout } from "./watcher-process.js";
+import { paneVariables } from "./watcher-process.js";
 
 /** The program gets the caller's variables, but for those that describe the terminal that it is in. */
 function takeOn({ env, cwd, grant }: Launch): void {
@@ -20,7 +21,7 @@ function takeOn({ env, cwd, grant }: Launch): void {
 async function runWithoutGrant(argv: string[], { admit, started }: Required<RunHooks>): Promise<number> {
   const masker = new Masker([]);
   await admit(masker);
-  return runChild({ argv, env: variablesWithout(/^TXCO_TOKEN$/), exactEnv: new Map(), masker, started });
+  return runChild({ argv, env: variablesWithout(callerAuthority), exactEnv: new Map(), masker, started });
 }
 
 async function lead(link: Link): Promise<number> {

@@ -8,16 +8,16 @@ import { findProgram } from "../../sandbox-cli/program.js";
 import { newId } from "../../system/ids.js";
 import { programAfterDashes } from "../commands/run.js";
 import { CliError, usageError } from "../io/errors.js";
+import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import type { RunFlags } from "../run/run-program.js";
 import type { Session } from "../session.js";
 import { currentSeat, hostOf } from "./connection.js";
 import { asCliError } from "./failure.js";
 import { type Acting, canonicalProject, type WorkplaceFlags } from "./roster.js";
-import { entryCommand, paneVariables, startWatcher, variablesWithout } from "./watcher-process.js";
+import { entryCommand, paneVariables, startWatcher } from "./watcher-process.js";
 
 const graceSecondsMax = 600;
-/** The caller's own authority and identity, and the terminal that it is in. */
-const withheld = new RegExp(`^TXCO_(TOKEN|STORE|SEAT|RUN|RUN_GRANT|GRANT_SOCK|BIN)$|${paneVariables.source}`);
+const callerIdentity = /^TXCO_(SEAT|RUN|RUN_GRANT|GRANT_SOCK|BIN)$/;
 
 export interface SpawnFlags extends Acting, WorkplaceFlags, Partial<RunFlags> {
   placement: SpawnPlan["placement"];
@@ -52,13 +52,14 @@ function planOf(session: Session, given: SpawnFlags, team: string, agent: string
 
   // A worker that spawns others has to find the same host key, from whichever folder it works in.
   const own = { TXCO_DATA: host.data, ...(seat.ca_file && { TXCO_CA_FILE: seat.ca_file }) };
+  const env = { ...variablesWithout(callerAuthority, callerIdentity, paneVariables), ...own };
   const terms = { spawn: newId("spn"), team, agent, type, project, host: host.id };
   return {
     ...{ seat, as, placement },
     terms: { ...terms, allow_remote: allowRemote, grace_ms: Math.round(grace * 1000) },
     tmux: { socket: tmuxSocket && resolve(tmuxSocket), window },
     leader: entryCommand("leader-main"),
-    launch: { argv, cwd: project, env: { ...variablesWithout(withheld), ...own }, grant: grantOf(runFlags, seat) },
+    launch: { argv, cwd: project, env, grant: grantOf(runFlags, seat) },
   };
 }
 

@@ -6,6 +6,7 @@ import type { OpResult } from "../../client/index.js";
 import type { Failure } from "../../lifecycle/errors.js";
 import type { Host } from "../../lifecycle/host.js";
 import type { SpawnPlan } from "../../lifecycle/provision.js";
+import { variablesWithout } from "../io/withheld.js";
 
 /** Without a plan, the watcher takes over a worker that is already running. */
 export interface WatcherJob {
@@ -24,12 +25,6 @@ export const paneVariables = /^(TERM|TERM_PROGRAM\w*|TMUX|TMUX_PANE|HERDR_\w+)$/
 
 export function entryCommand(name: "watcher-main" | "leader-main"): string[] {
   return [process.execPath, fileURLToPath(new URL(`./${name}.js`, import.meta.url))];
-}
-
-export function variablesWithout(pattern: RegExp): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(process.env).flatMap(([name, value = ""]) => (pattern.test(name) ? [] : [[name, value]])),
-  );
 }
 
 /** Starts a watcher in a session of its own, and answers what it says, or undefined if it died first. */

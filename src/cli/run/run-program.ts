@@ -6,6 +6,7 @@ import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../commands/delegate.js";
 import { commandLine, type Place } from "../io/command-line.js";
 import { CliError, usageError } from "../io/errors.js";
+import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import { type Session, unreachableExit } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
 import { Lease } from "./lease.js";
@@ -13,8 +14,6 @@ import { type Relay, startRelay } from "./relay.js";
 
 const refusedExit = 77;
 const endingSignals = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
-/** The caller's own authority, which the program must not inherit. */
-const withheldVariables = ["TXCO_TOKEN", "TXCO_STORE"];
 
 export interface RunFlags extends MintFlags {
   sandbox?: string[];
@@ -53,7 +52,7 @@ export async function runProgram(
     const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
-    const env = { ...inheritedEnv(), ...grantEnv(held, token, relay) };
+    const env = { ...variablesWithout(callerAuthority), ...grantEnv(held, token, relay) };
     if (admit !== undefined) await interruption.unless(admit(masker, token));
     exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker, started }));
     return exitCode;
@@ -77,11 +76,6 @@ async function openFor(
 ): Promise<{ token: string; exactEnv: Map<string, Buffer> }> {
   const token = await lease.token();
   return { token, exactEnv: sandboxes === undefined ? new Map() : await client.open(token, sandboxes) };
-}
-
-function inheritedEnv(): Record<string, string> {
-  const inherited = Object.entries(process.env).filter(([name]) => !withheldVariables.includes(name));
-  return Object.fromEntries(inherited.map(([name, value = ""]) => [name, value]));
 }
 
 function grantEnv({ grant }: Lease, token: string, relay: Relay): Record<string, string> {
