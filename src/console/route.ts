@@ -61,3 +61,8 @@ export function useRoute(): Route {
 export function wholeNumber(text: string | undefined): number | undefined {
   return /^\d{1,15}$/.test(text ?? "") ? Number(text) : undefined;
 }
+
+/** A command to paste into a shell, which acts on the tenant that this page shows. */
+export function txco(words: string): string {
+  return `txco ${words}${tenant === "default" ? "" : ` --tenant ${tenant}`}`;
+}

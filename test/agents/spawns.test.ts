@@ -144,7 +144,7 @@ describe("the audit", () => {
     expect([refusal.verdict, failing(refusal), refusal.fixes[0].command]).toEqual([
       "refuse",
       ["controller"],
-      "txco agent despawn --force crew worker",
+      `txco agent despawn --force crew worker --tenant ${crew.tenant}`,
     ]);
     expect(refusal.checks.at(-1).causes).toMatchObject([{ type: "SpawnStarted" }]);
     expect(failing(await explain({ position: remote.steps.at(-1).position }))).toEqual(["origin"]);

@@ -71,7 +71,9 @@ describe("exposure", () => {
     const run = await tenant.release({ run: "suspect" });
     const asked = { run: "suspect", to: new Date(clock()).toISOString() };
     expect((await tenant.cli(["audit", "exposure", "--run", "suspect"])).stdout).toMatch(
-      /Must be rotated:\n.*\nGITHUB_PAT +tenant +1 +txco secrets rotate GITHUB_PAT\n/,
+      new RegExp(
+        `Must be rotated:\n.*\nGITHUB_PAT +tenant +1 +txco secrets rotate GITHUB_PAT --tenant ${tenant.name}\n`,
+      ),
     );
     clock.advance(1000);
     await setSecret(tenant.client, "GITHUB_PAT", "the-second-value");

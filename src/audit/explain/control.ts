@@ -5,7 +5,7 @@ import { required } from "../../projections/table.js";
 import { quote } from "../../sandbox-cli/shell.js";
 import { subjects } from "../index/fold-changes.js";
 import { storyOf } from "../story/index.js";
-import { failed, type Past, passed } from "./past.js";
+import { failed, type Past, passed, txco } from "./past.js";
 import type { Check, Explanation, Fix } from "./shapes.js";
 
 type Outcome = LedgerEvent<"ControlRequested" | "ControlAuthorized" | "ControlRefused">;
@@ -113,13 +113,13 @@ async function evidenceOf(past: Past, { request }: Control): Promise<Record<Evid
   };
 }
 
-function fixFor({ local }: Guard, { request }: Control): Fix {
+function fixFor(past: Past, { local }: Guard, { request }: Control): Fix {
   const target = [request.team, request.agent].map((name) => (/^[\w.-]+$/.test(name) ? name : quote(name))).join(" ");
   return local
-    ? { text: "If it has to end, end it on its own host.", command: `txco agent despawn --force ${target}` }
+    ? { text: "If it has to end, end it on its own host.", command: txco(past, `agent despawn --force ${target}`) }
     : {
         text: "See where the worker stands, and submit a new control if it still runs.",
-        command: `txco agent status ${target}`,
+        command: txco(past, `agent status ${target}`),
       };
 }
 
@@ -134,7 +134,7 @@ async function checksOf(
   for (const guard of guardsOf(outcome)) {
     const causes = [guard.evidence && evidence[guard.evidence]];
     const failure = finding && guard.fails[finding];
-    if (failure !== undefined) return [...checks, failed(guard.name, failure, causes, fixFor(guard, control))];
+    if (failure !== undefined) return [...checks, failed(guard.name, failure, causes, fixFor(past, guard, control))];
     checks.push(passed(guard.name, guard.holds, causes));
   }
   return checks;

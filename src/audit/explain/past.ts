@@ -43,7 +43,7 @@ export function failed(name: string, detail: string, events: Events, fix: Fix): 
   return { name, passed: false, detail, causes: causesOf(events), fix };
 }
 
-/** A command line for this tenant. Every word is a checked name, so none needs quoting. */
+/** A command line for this tenant. The caller quotes any word that is not a checked name. */
 export function txco({ today }: Past, words: string): string {
   const { tenant } = ledgerFacts(today);
   return `txco ${words}${tenant === "default" ? "" : ` --tenant ${tenant}`}`;

@@ -49,10 +49,8 @@ export function rotation(
     const takers = principalsOf(later.get(versionKey(current)) ?? []);
     const again = takers.filter((principal) => !suspectIsSecret || held.has(principal));
     if (again.length === 0) continue;
-    warn(
-      "received_replacement",
-      `${again.join(", ")} also received ${replacement}; end that access, then rotate again`,
-    );
+    const next = `${suspectIsSecret ? "if the leak came from there, " : ""}end that access, then rotate again`;
+    warn("received_replacement", `${again.join(", ")} also received ${replacement}; ${next}`);
   }
   return { rotate: inKeyOrder(rotate), warnings: inKeyOrder(warnings) };
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { ExposureAnswer, LiveGrant, Received } from "../../audit/answers.js";
+import { commandLine } from "../io/command-line.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printList } from "../io/output.js";
 import { act, addListCommand, note, type Session } from "../session.js";
@@ -46,8 +47,9 @@ const live: Column<LiveGrant>[] = [
   { header: "EXPIRES", value: (item) => item.expires_at },
 ];
 
-function rotateCommand({ secret, scope }: ToRotate): string {
-  return `txco secrets rotate ${secret}${scope === "tenant" ? "" : ` --stack ${scope.slice("stack:".length)}`}`;
+function rotateCommand(session: Session, { secret, scope }: ToRotate): string {
+  const stack = scope === "tenant" ? [] : ["--stack", scope.slice("stack:".length)];
+  return commandLine(session, ["secrets", "rotate", secret, ...stack]);
 }
 
 async function section<Item>(title: string, items: Item[], columns: Column<Item>[]): Promise<void> {
@@ -56,7 +58,7 @@ async function section<Item>(title: string, items: Item[], columns: Column<Item>
   process.stdout.write("\n");
 }
 
-async function printSections(answer: ExposureAnswer): Promise<void> {
+async function printSections(session: Session, answer: ExposureAnswer): Promise<void> {
   const { live_run_grants: grants, live_run_grant_count: count } = answer;
   await section("Received:", answer.items, received);
   if (answer.called.length > 0) await section("Called:", answer.called, called);
@@ -66,7 +68,10 @@ async function printSections(answer: ExposureAnswer): Promise<void> {
     grants,
     live,
   );
-  await section("Must be rotated:", answer.rotate, [...version, { header: "WITH", value: rotateCommand }]);
+  await section("Must be rotated:", answer.rotate, [
+    ...version,
+    { header: "WITH", value: (item) => rotateCommand(session, item) },
+  ]);
 }
 
 async function exposure(session: Session, { format: _format, ...params }: Options): Promise<void> {
@@ -75,7 +80,7 @@ async function exposure(session: Session, { format: _format, ...params }: Option
   }
   const answer = await session.client.call("audit/exposure", params);
   if (session.json) return session.record(answer);
-  await (session.format === "table" ? printSections(answer) : session.list(answer.items, received, ""));
+  await (session.format === "table" ? printSections(session, answer) : session.list(answer.items, received, ""));
   for (const { message } of answer.warnings) note(`Warning: ${message}`);
   noteStandpoint(answer);
 }

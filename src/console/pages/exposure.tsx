@@ -4,6 +4,7 @@ import { counted, figure, inWords, versionLabel } from "../format.js";
 import { Badge, MomentLink, PrincipalLink, ResourceLink, RunLink, Time } from "../parts/marks.js";
 import { ClockWarning, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
+import { txco } from "../route.js";
 
 type Rotation = ExposureAnswer["rotate"][number];
 
@@ -19,7 +20,7 @@ const occurrenceColumns: Column<Occurrences>[] = [
 ];
 
 function rotateCommand({ secret, scope }: Rotation): string {
-  return `txco secrets rotate ${secret}${scope === "tenant" ? "" : ` --stack ${scope.replace(/^stack:/, "")}`}`;
+  return txco(`secrets rotate ${secret}${scope === "tenant" ? "" : ` --stack ${scope.replace(/^stack:/, "")}`}`);
 }
 
 const rotationColumns: Column<Rotation>[] = [

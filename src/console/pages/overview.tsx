@@ -8,7 +8,7 @@ import { Tile } from "../parts/marks.js";
 import { ClockWarning, Empty, Facts, Heading, Loaded, Panel } from "../parts/panel.js";
 import { runColumns, TimeLeft } from "../parts/runs.js";
 import { Table } from "../parts/table.js";
-import { href, type Query, tenant } from "../route.js";
+import { href, type Query, tenant, txco } from "../route.js";
 import { type Answer, useAnswer } from "../use-answer.js";
 import { Findings, useFindings } from "./findings.js";
 
@@ -39,7 +39,7 @@ function Verified({ status: { last_verified: last, size } }: { status: OpResult<
   if (last !== undefined) return <>{`${utc(last.at)} UTC, ${counted(size - last.size, "event")} ago`}</>;
   return (
     <>
-      Never. Run <code>txco ledger verify</code>
+      Never. Run <code>{txco("ledger verify")}</code>
     </>
   );
 }
