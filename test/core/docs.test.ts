@@ -10,6 +10,12 @@ test("the examples of docs/grants.md print what they show", async () => {
   await runExamples("docs/grants.md", { env: { TXCO_DATA: (await startNode()).data } });
 });
 
+test("the example of docs/masking.md prints what it shows", async () => {
+  const { client, data } = await startNode();
+  await setUpRelease(client);
+  await runExamples("docs/masking.md", { env: { TXCO_DATA: data } });
+});
+
 test.skipIf(lacks("curl"))("the examples of docs/api.md print what they show", async () => {
   const { client, url, token } = await startNode();
   await setUpRelease(client);

@@ -167,6 +167,15 @@ describe("an edit under a running chassis", () => {
     await node.stop();
   });
 
+  test("disabled: a stopped tenant answers grant and delegate ops with that code", async () => {
+    const { node, position } = await editedWhileRunning();
+    await expect(node.client.call("audit/replay", {})).rejects.toThrow(`at position ${position}:`);
+    const put = node.client.call("grant/put", { principal, kind: "secret", name: "OTHER" }, { stack });
+    await expect(put).rejects.toMatchObject({ code: "txco_grant_disabled", status: 503 });
+    await expect(mintToken(node.client)).rejects.toMatchObject({ code: "txco_delegate_disabled", status: 503 });
+    await node.stop();
+  });
+
   test("gets no export", async () => {
     const { node, position } = await editedWhileRunning();
     const out = join(scratch(), "export");
