@@ -2,6 +2,8 @@ import { z } from "zod";
 import { event, sealedRef, secretScope, secretVersion } from "./fields.js";
 import { pullPolicy, secretName, text } from "./names.js";
 
+export const secretBytesMax = 64 * 1024;
+
 export const secretEvents = {
   SecretVersionStored: event("A secret was set or rotated. Its value is sealed.", {
     ...secretVersion.shape,

@@ -1,5 +1,5 @@
 const unitMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-const dayMs = 86_400_000;
+export const dayMs = 86_400_000;
 const textCharactersMax = 64;
 
 const durationPart = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;

@@ -1,12 +1,11 @@
 import { isoTime } from "../../commands/decision.js";
-import { parseTime } from "../../system/time.js";
+import { dayMs, parseTime } from "../../system/time.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { Buckets } from "../views.js";
 import { type Period, periodOf, type When } from "./when.js";
 
 const bucketsMax = 120;
 const minuteMs = 60_000;
-const dayMs = 86_400_000;
 const widthsMs = [1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => minutes * minuteMs);
 
 export interface Bucketed extends Period {

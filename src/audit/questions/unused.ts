@@ -1,9 +1,8 @@
+import { dayMs } from "../../system/time.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
 import type { Found } from "./findings.js";
 import type { Period } from "./when.js";
-
-const dayMs = 86_400_000;
 
 /** The position of each principal's last use of each name. An estate has many, so they are read as bare strings. */
 function lastUses({ sql, handovers }: AuditIndex, head: number): Map<string, number> {

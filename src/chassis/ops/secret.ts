@@ -4,21 +4,21 @@ import { isDeclined, reply } from "../../commands/decision.js";
 import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
 import { scopeOf } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName } from "../../events/names.js";
+import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { liveSecret, type Secret } from "../../projections/secrets.js";
 import { rows } from "../../projections/table.js";
 import { adminOnly, defineOp, type OpContext, reviewers } from "../op.js";
 import { list, listOf, noParams, seconds, timestamp } from "./shapes.js";
 
-const valueBytesMax = 64 * 1024;
 const importedSecretsMax = 500;
 const quietlyMaskedBytesMin = 8;
 
 const value = z
   .base64({ error: "must be the value's bytes in base64" })
   .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
-  .refine((bytes) => bytes.reveal().length >= 1 && bytes.reveal().length <= valueBytesMax, {
-    error: `must be 1 to ${valueBytesMax} bytes`,
+  .refine((bytes) => bytes.reveal().length >= 1 && bytes.reveal().length <= secretBytesMax, {
+    error: `must be 1 to ${secretBytesMax} bytes`,
   });
 
 const byName = z.strictObject({ name: secretName });

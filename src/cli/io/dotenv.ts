@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { secretName } from "../../events/names.js";
+import { secretBytesMax } from "../../events/secrets.js";
 import { CliError } from "./errors.js";
-import { secretBytesMax } from "./secret-input.js";
 
 export const dotenvBytesMax = 4 * 1024 * 1024;
 

@@ -1,9 +1,8 @@
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
+import { secretBytesMax } from "../../events/secrets.js";
 import { CliError } from "./errors.js";
 import { promptHidden } from "./hidden-prompt.js";
-
-export const secretBytesMax = 64 * 1024;
 
 /** Room for the line ending that a value of one line loses. */
 const inputBytesMax = secretBytesMax + "\r\n".length;

@@ -11,6 +11,7 @@ import { leakedForms } from "../../audit/leaked-forms.js";
 import { unusedDaysDefault } from "../../audit/questions/findings.js";
 import { releasesPerPageMax } from "../../audit/questions/releases.js";
 import { adminOnly, defineOp, reviewers } from "../../chassis/op.js";
+import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { answer } from "./answer.js";
 import {
@@ -30,7 +31,6 @@ import {
 
 const findingsPerPageMax = 10_000;
 const unusedDaysMax = 36_500;
-const leakedBytesMax = 64 * 1024;
 
 export const questionOps = {
   "audit/releases": defineOp({
@@ -101,8 +101,8 @@ export const questionOps = {
       value_base64: z
         .base64({ error: "must be the value's bytes in base64" })
         .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
-        .refine((value) => value.reveal().length >= 1 && value.reveal().length <= leakedBytesMax, {
-          error: `must be 1 to ${leakedBytesMax} bytes`,
+        .refine((value) => value.reveal().length >= 1 && value.reveal().length <= secretBytesMax, {
+          error: `must be 1 to ${secretBytesMax} bytes`,
         }),
     }),
     result: identifyAnswer,
