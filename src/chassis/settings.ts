@@ -80,10 +80,10 @@ export const settingFields = {
     .meta({ value: "N", description: "the ceiling on budget, at most 1000000 (default: 1000)" }),
   grantDecideTimeout: duration(1)
     .prefault("5s")
-    .meta({ value: "DURATION", description: "how long the _grant stack may take over one request (default: 5s)" }),
+    .meta({ value: "DURATION", description: "the time limit on _grant rules, for each request (default: 5s)" }),
   grantRefusalWindow: duration(0)
     .prefault("5s")
-    .meta({ value: "DURATION", description: "how long a refusal is answered from memory; 0 is off (default: 5s)" }),
+    .meta({ value: "DURATION", description: "repeat a refusal this long without deciding again, or 0 (default: 5s)" }),
   logLevel: z
     .enum(["debug", "info", "warn", "error", "silent"])
     .default("info")

@@ -19,12 +19,12 @@ Example:
   "$TXCO_BIN" sandbox github -- git push origin main
 
 Exit codes before PROGRAM starts:
-  2    the command line is wrong, or two sandboxes set one variable
-  65   a value holds a NUL byte
-  69   the chassis could not be asked, or could not decide
-  77   a sandbox was refused
-  126  PROGRAM could not be started
-  127  PROGRAM was not found
+  2    bad usage, which includes sandboxes whose variables clash
+  65   a secret cannot go in a variable, as when it has a NUL byte
+  69   no decision: the chassis is unreachable or unavailable
+  77   refused
+  126  PROGRAM is there but does not run
+  127  there is no such PROGRAM
 `;
 
 export interface CommandLine {

@@ -130,7 +130,7 @@ describe("missing or invalid authority, a spoofed issuer, a wrong generation, ex
   });
 });
 
-test("broad versus exclusive watchers: a broad watcher or an unrelated session cannot execute a control for an exclusive target, even if it observes the record", async () => {
+test("broad versus exclusive watchers: only the target's own watcher may carry out a control, whoever else can see it", async () => {
   const { crew, worker } = await crewWithWorker(node);
   const [peer, other] = [await crew.join("peer"), await crew.spawn("other")];
   await worker.despawn();

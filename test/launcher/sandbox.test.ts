@@ -77,7 +77,7 @@ for (const shell of ["dash", "bash"]) {
   });
 }
 
-test("signals are the program's own once it starts", async () => {
+test("a signal that ends the program is what the caller sees", async () => {
   const { env } = await standInChassis(opened({}));
   expect((await sandbox(["a", "--", "sh", "-c", "kill -TERM $$"], env)).signal).toBe("SIGTERM");
 });

@@ -83,7 +83,7 @@ describe("opening a sandbox for a command", () => {
     expect(answer.status).toBe(403);
   });
 
-  test("what a sandbox sets wins over env and secrets.env of the same name", async () => {
+  test("a sandbox's variable overrides one named in env or secrets.env", async () => {
     const given = { env: { GH_TOKEN: "plain", TXCO_RUN: "x" }, secrets: { env: { GH_TOKEN: { secret: "DB_DSN" } } } };
     const { seen } = await seenBy({ ...given, grant: await tenant.mint({ run: "mine" }), sandbox: "github" });
     expect(seen).toMatchObject({ GH_TOKEN: secrets.GITHUB_PAT, TXCO_RUN: "mine" });
@@ -176,7 +176,7 @@ describe("grant_refused", () => {
     });
   });
 
-  test("to stop a deploy that is still running, revoke its grant: its next request is refused", async () => {
+  test("a revoke in mid-deploy refuses whatever the command asks for afterwards", async () => {
     const grant = await tenant.mint();
     const gate = join(scratch(), "gate");
     const open = '"$TXCO_BIN" sandbox github -- true; echo $?';
@@ -206,7 +206,7 @@ test("grant_unavailable when the store cannot give what the opening needs", asyn
 describe("bad_request", () => {
   test.each([
     ["grant is not a run grant's id", { grant: "grt_abc" }, "grant: must be an id"],
-    ["sandbox is not a name or a list of them", { grant: "rgr_a", sandbox: [1] }, "sandbox: must be"],
+    ["sandbox has the wrong type", { grant: "rgr_a", sandbox: [1] }, "sandbox: must be"],
     ["sandbox is given without grant", { sandbox: "github" }, "sandbox: needs grant"],
     ["grant is combined with stream", { grant: "rgr_a", stream: true }, "unknown parameter: stream"],
   ])("when %s", (_row, options, message) => expectNoStart(options, "bad_request", message));

@@ -65,7 +65,7 @@ export const delegateOps = {
   }),
 
   "delegate/get": defineOp({
-    summary: "Show a run grant, what it has spent, and whether it is live.",
+    summary: "Show one run grant with its spending and its state.",
     callers: stackReaders,
     params: byId,
     result: runGrant,
