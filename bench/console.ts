@@ -1,11 +1,27 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
 import type { Page } from "playwright-core";
+import { crewIn, team } from "../test/agents/support.js";
 import { settled, signInLink, startBrowser } from "../test/support/browser.js";
+import { scratch } from "../test/support/scratch.js";
 import type { Figure } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, startOurs } from "./ours.js";
 import { median } from "./wrk.js";
 
 const loads = 3;
+const workers = 50;
+const generations = 20;
+
+async function addTeam(node: Ours) {
+  const crew = await crewIn(node, "default");
+  for (let generation = 1; generation <= generations; generation++) {
+    for (let number = 0; number < workers; number++) {
+      const worker = await crew.spawn(`worker-${number}`);
+      if (generation < generations) await worker.complete(await worker.apply(await worker.despawn()));
+    }
+  }
+}
 
 /** Each load is about another subject, so that no answer comes from a warm cache. */
 async function viewsOf({ client }: Ours): Promise<Record<string, (load: number) => string>> {
@@ -22,7 +38,7 @@ async function viewsOf({ client }: Ours): Promise<Record<string, (load: number) 
     "incident of a run": (n) => `incident?run=job-${n * 10_000}`,
     "incident of a principal": (n) => `incident?principal=service:s${n * 111}`,
     "incident of a secret": (n) => `incident?secret=SECRET_${n * 111 + 2}`,
-    "agents (no team)": () => "agents",
+    agents: (n) => `agents?team=${team}&agent=worker-${n}`,
   };
 }
 
@@ -44,7 +60,10 @@ async function loadMs(page: Page, url: string): Promise<number> {
 
 /** From the start of a full page load, with nothing cached, until every part of the page shows its answer. */
 export async function consolePages(): Promise<Figure[]> {
-  const node = await startOurs({ data: await longHistory(1_000_000) });
+  const data = join(scratch(), "data");
+  cpSync(await longHistory(1_000_000), data, { recursive: true });
+  const node = await startOurs({ data });
+  await addTeam(node);
   await indexCaughtUp(node);
   const page = await (await startBrowser()).newPage({ viewport: { width: 1440, height: 900 } });
   await page.goto(await signInLink(node));

@@ -15,6 +15,10 @@ export function eventually(check) {
 export async function ledgerCrew(node) {
   const tenant = `crew-${++tenants}`;
   await node.client.call("tenant/create", { name: tenant });
+  return crewIn(node, tenant);
+}
+
+export async function crewIn(node, tenant) {
   const admin = node.clientFor({ tenant });
   const seated = (token) => Object.assign(node.clientFor({ tenant, token }), { token });
   const join = async (agent, params) => {
