@@ -146,9 +146,12 @@ export class GrantCommands {
     const parent = dice.percent(30) ? this.model.grants.recent.findLast(({ parent }) => parent) : this.grant();
     if (!parent) return undefined;
     const left = Math.min(Math.max(parent.budget - parent.spent, 1), 999);
-    return this.as(parent.stack, "delegate/mint", {
+    const principal = dice.mostly(parent.principal, 15, principals);
+    // A foreign stack gets as far as the parent's checks only when it mints for a principal of its own.
+    const stack = principal !== parent.principal && dice.percent(50) ? homeOf[principal] : parent.stack;
+    return this.as(stack, "delegate/mint", {
       ...this.terms(Object.keys(parent.sandboxes)),
-      principal: dice.mostly(parent.principal, 15, principals),
+      principal,
       parent: this.idOf(parent),
       budget: dice.mostly(Math.ceil(left / 2), 40, [undefined, 1, left, left + 1]),
     });
