@@ -123,6 +123,29 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
     }
   });
 
+  test("a bar of the chart opens its stretch of the trace, by keyboard and by mouse", async () => {
+    const chart = page.getByRole("slider", { name: /over time/ });
+    const pointedBar = () => chart.getAttribute("aria-valuenow").then(Number);
+    const tracedFrom = () => new URL(page.url()).searchParams.get("from");
+    const period = { from: new Date(Date.now() - 30 * 86_400_000).toISOString(), to: new Date().toISOString() };
+    const { buckets, releases } = await node.client.call("audit/activity", period);
+    const startOf = (bar) => new Date(Date.parse(buckets.from) + bar * buckets.seconds * 1000).toISOString();
+
+    await visit(`?${new URLSearchParams(period)}`);
+    for (const key of ["Home", "ArrowLeft", "ArrowRight", "ArrowRight"]) await chart.press(key);
+    await expect.poll(pointedBar, patiently).toBe(2);
+    expect(await chart.getAttribute("aria-valuetext")).toContain(`UTC: ${releases[2]} release`);
+    await chart.press("Enter");
+    await expect.poll(tracedFrom, patiently).toBe(startOf(2));
+
+    await visit(`?${new URLSearchParams(period)}`);
+    await chart.hover();
+    await expect.poll(pointedBar, patiently).toBeLessThan(buckets.count - 1);
+    const hovered = await pointedBar();
+    await chart.click();
+    await expect.poll(tracedFrom, patiently).toBe(startOf(hovered));
+  });
+
   test("the time control moves through history by keyboard, and its URL brings the moment back", async () => {
     const previewHoldsNpm = page.getByRole("link", { name: "service:preview, NPM_TOKEN" });
     await visit("holdings");
@@ -162,6 +185,8 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
   test("a misspelt name is an error, not a clean record, and an outage can be retried", async () => {
     await visit("incident?run=pr-4127x");
     expect(await page.getByRole("alert").innerText()).toContain("unknown run pr-4127x");
+    await visit("trace?open=999999");
+    await page.getByRole("alert").getByText("there is no event @999999").waitFor();
     await page.route("**/ops/**", (route) => route.abort(), { times: 1 });
     await visit("incident?run=pr-4217");
     expect(await page.getByRole("alert").innerText()).toContain("the chassis cannot be reached");

@@ -73,6 +73,8 @@ export function EventDetail({ position }: { position: number }): VNode {
   }, []);
 
   const [found] = event.data?.items ?? [];
+  // The trace would blame a missing event on its `from`, which the reader never typed.
+  const error = event.error && (explained.error ?? event.error);
   return (
     <section class="panel detail" ref={frame} tabIndex={-1} aria-label={`Event @${position}`}>
       <header>
@@ -81,7 +83,7 @@ export function EventDetail({ position }: { position: number }): VNode {
           Close
         </button>
       </header>
-      <Loaded answer={event}>
+      <Loaded answer={{ ...event, error }}>
         {() =>
           found && (
             <div class="body">

@@ -82,7 +82,9 @@ export function Overview({ query }: { query: Query }): VNode {
     activity.data && <a href={href("trace", { ...filter, from, to })}>{total(series)}</a>;
   const quiet = activity.data && sum(activity.data.releases) + sum(activity.data.refusals) === 0;
   const width =
-    activity.data && !quiet && `Each bar is ${duration(activity.data.buckets.seconds * 1000)}. Click one to trace it.`;
+    activity.data &&
+    !quiet &&
+    `Each bar is ${duration(activity.data.buckets.seconds * 1000)}. Click one to trace it, or use ← → and Enter.`;
   return (
     <>
       <Heading title="Overview" tools={<PeriodChoice from={from} />} />

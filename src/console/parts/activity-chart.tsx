@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import type { ActivityAnswer } from "#built/audit/views.js";
 import { counted, figure, sum } from "../format.js";
@@ -27,6 +27,10 @@ function timeLabels(_plot: uPlot, ticks: number[]): string[] {
     if (!time.startsWith("00:00")) return time.slice(0, 5);
     return `${day} ${month}` === "01 Jan" ? `${month} ${year}` : `${Number(day)} ${month}`;
   });
+}
+
+function tally(releases = 0, refusals = 0): string {
+  return `${counted(releases, "release")} and ${counted(refusals, "refusal")}`;
 }
 
 function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
@@ -60,18 +64,25 @@ function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
   };
 }
 
-/** Releases rise from the axis and refusals hang from it. A click opens that stretch of the trace. */
+/** Releases rise from the axis and refusals hang from it. A click or Enter opens a bar's stretch of the trace. */
 export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode {
   const { buckets, releases, refusals } = activity;
   const frame = useRef<HTMLDivElement>(null);
+  const chart = useRef<uPlot>(null);
+  const last = buckets.count - 1;
+  const [pointed, setPointed] = useState<number | null>(null);
+  const bar = Math.min(pointed ?? last, last);
+  const trace = (at: number): void => go(href("trace", bucketPeriod(buckets, at)));
   useLayoutEffect(() => {
     const element = frame.current as HTMLDivElement;
     const times = releases.map((_, at) => bucketStart(buckets, at) / 1000);
     const data: uPlot.AlignedData = [times, releases, refusals.map((count) => -count)];
-    const plot = new uPlot(optionsFor(activity, element.clientWidth), data, element);
+    const hooks: uPlot.Hooks.Arrays = { setCursor: [({ cursor }) => setPointed(cursor.idx ?? null)] };
+    const plot = new uPlot({ ...optionsFor(activity, element.clientWidth), hooks }, data, element);
+    chart.current = plot;
     const drawn = new AbortController();
     darkScheme.addEventListener("change", () => plot.redraw(), drawn);
-    plot.over.addEventListener("click", () => go(href("trace", bucketPeriod(buckets, plot.cursor.idx ?? 0))));
+    plot.over.addEventListener("click", () => trace(plot.cursor.idx ?? 0));
     const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height }));
     resizes.observe(element);
     return () => {
@@ -80,6 +91,34 @@ export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode
       plot.destroy();
     };
   }, [activity]);
-  const summary = `${counted(sum(releases), "release")} and ${counted(sum(refusals), "refusal")}, over time`;
-  return <div class="chart" ref={frame} role="img" aria-label={summary} />;
+
+  function pointAt(at: number): void {
+    const plot = chart.current as uPlot;
+    plot.setCursor({ left: plot.valToPos(bucketStart(buckets, at) / 1000, "x"), top: 0 });
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.altKey || event.metaKey) return;
+    const to = { ArrowLeft: Math.max(bar - 1, 0), ArrowRight: Math.min(bar + 1, last), Home: 0, End: last }[event.key];
+    if (event.key === "Enter") trace(bar);
+    if (to === undefined) return;
+    event.preventDefault();
+    pointAt(to);
+  }
+
+  return (
+    <div
+      class="chart"
+      ref={frame}
+      tabIndex={0}
+      role="slider"
+      aria-label={`${tally(sum(releases), sum(refusals))}, over time`}
+      aria-valuemin={0}
+      aria-valuemax={last}
+      aria-valuenow={bar}
+      aria-valuetext={`${bucketLabel(buckets, bar)} UTC: ${tally(releases[bar], refusals[bar])}`}
+      onFocus={() => pointed === null && pointAt(last)}
+      onKeyDown={onKeyDown}
+    />
+  );
 }
