@@ -18,7 +18,7 @@ for (const driver of drivers) {
       return Promise.all([open(url), open(url)]);
     }
 
-    test("a tenant's ledger and shelves are its own, and empty at first", async () => {
+    test("a tenant's ledger and blobs are its own, and empty at first", async () => {
       const store = await fresh();
       const value = blob();
       await store.append("_system", commit(0, 2, { sealed: [value] }));

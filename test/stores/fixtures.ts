@@ -40,9 +40,9 @@ export async function readAll(store: Store, tenant = "default") {
   }
 }
 
-export async function listed(store: Store, shelf: "sealed" | "keyrings" = "sealed", tenant = "default") {
+export async function listed(store: Store, kind: "sealed" | "keyrings" = "sealed", tenant = "default") {
   const ids = [];
-  for await (const id of store.list(tenant, shelf)) ids.push(id);
+  for await (const id of store.list(tenant, kind)) ids.push(id);
   return ids.sort();
 }
 

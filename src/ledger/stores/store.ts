@@ -3,7 +3,7 @@ export interface StoredEvent {
   readonly position: number;
   /** The exact text that is hashed: one line of JSON. */
   readonly body: string;
-  /** Present on the last event of a commit. It is kept outside the hashed bytes. */
+  /** The commit tag, on the last event of a commit. It is kept outside the hashed bytes, under this name. */
   readonly seal: string | undefined;
 }
 
@@ -29,7 +29,7 @@ export interface Commit {
   readonly events: readonly AppendedEvent[];
   readonly seal: string;
   /**
-   * How the seal before `position` starts. A store that can lose commits in a failover answers "conflict" if it does
+   * How the commit tag before `position` starts. A store that can lose commits in a failover answers "conflict" if it does
    * not, since another history may have grown to the same size.
    */
   readonly follows?: string | undefined;
@@ -37,8 +37,8 @@ export interface Commit {
   readonly sealed: readonly Blob[];
 }
 
-/** Sealed values and keyrings are stored alike, on separate shelves. */
-export type Shelf = "sealed" | "keyrings";
+/** Sealed values and keyrings are stored alike, each kind with ids of its own. */
+export type BlobKind = "sealed" | "keyrings";
 
 /**
  * Where ledgers are kept. A store is not trusted: it keeps bytes in order and the ledger checks them.
@@ -59,12 +59,12 @@ export interface Store {
   head(tenant: string): Promise<number>;
 
   /** Write-once: an id that is taken keeps its bytes, and the answer is false. */
-  put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean>;
-  get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined>;
+  put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean>;
+  get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined>;
   /** The ids that are not erased, in no particular order. */
-  list(tenant: string, shelf: Shelf): AsyncIterable<string>;
+  list(tenant: string, kind: BlobKind): AsyncIterable<string>;
   /** Removes the bytes for good. Erasing what is absent is no error. */
-  erase(tenant: string, shelf: Shelf, id: string): Promise<void>;
+  erase(tenant: string, kind: BlobKind, id: string): Promise<void>;
 
   /** Calls back when another node may have appended. It is only a hint; the answer stops the calls. */
   watch(tenant: string, changed: () => void): () => void;

@@ -1,10 +1,10 @@
 import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
 import { openFailure } from "../remote.js";
-import type { Blob, Commit, Shelf, Store, StoredEvent } from "../store.js";
+import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
 import type { ServerUrl } from "../url.js";
+import { Blobs } from "./blobs.js";
 import { follow } from "./follow.js";
 import { parseSettings, type Settings } from "./settings.js";
-import { Shelves } from "./shelves.js";
 import { bytesOf, Streams } from "./streams.js";
 
 export async function openEventStoreDbStore(url: ServerUrl, readOnly: boolean): Promise<Store> {
@@ -22,28 +22,28 @@ class EventStoreDbStore implements Store {
   readonly description: string;
   readonly #readOnly: boolean;
   readonly #streams: Streams;
-  readonly #shelves: Shelves;
+  readonly #blobs: Blobs;
   readonly #watches = new Set<AbortController>();
   /** By tenant, so that a store is not woken by its own commit. */
-  readonly #lastSealSent = new Map<string, string>();
+  readonly #lastTagSent = new Map<string, string>();
 
   constructor(settings: Settings, readOnly: boolean) {
     this.description = settings.description;
     this.#readOnly = readOnly;
     this.#streams = new Streams(settings, readOnly);
-    this.#shelves = new Shelves(this.#streams);
+    this.#blobs = new Blobs(this.#streams);
   }
 
   async append(tenant: string, { position, events, seal, sealed }: Commit): Promise<"appended" | "conflict"> {
     const stream = this.#ledger(tenant);
     if (position === 0) await this.#streams.protect(stream);
-    await this.#shelves.put(tenant, "sealed", sealed);
+    await this.#blobs.put(tenant, "sealed", sealed);
     // A JSON event would be parsed and written out again, and its hash would change.
     const records = events.map(({ id, type, body, seal: earlier }, index): EventData => {
       const ending = index === events.length - 1 ? seal : earlier;
       return binaryEvent({ id, type, data: Buffer.from(body), metadata: ending ? { seal: ending } : undefined });
     });
-    this.#lastSealSent.set(tenant, seal);
+    this.#lastTagSent.set(tenant, seal);
     const expected = position === 0 ? "no_stream" : BigInt(position - 1);
     return (await this.#streams.append(stream, expected, records)) ? "appended" : "conflict";
   }
@@ -55,7 +55,7 @@ class EventStoreDbStore implements Store {
       (event): StoredEvent => ({
         position: Number(event.revision),
         body: bytesOf(event).toString(),
-        seal: sealOf(event),
+        seal: commitTagOf(event),
       }),
     );
   }
@@ -68,29 +68,29 @@ class EventStoreDbStore implements Store {
     return last === undefined ? 0 : Number(last.revision) + 1;
   }
 
-  async put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean> {
-    const [written = false] = await this.#shelves.put(tenant, shelf, [blob]);
+  async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
+    const [written = false] = await this.#blobs.put(tenant, kind, [blob]);
     return written;
   }
 
-  get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
-    return this.#shelves.get(tenant, shelf, id);
+  get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined> {
+    return this.#blobs.get(tenant, kind, id);
   }
 
-  list(tenant: string, shelf: Shelf): AsyncIterable<string> {
-    return this.#shelves.list(tenant, shelf);
+  list(tenant: string, kind: BlobKind): AsyncIterable<string> {
+    return this.#blobs.list(tenant, kind);
   }
 
-  erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
-    return this.#shelves.erase(tenant, shelf, id);
+  erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
+    return this.#blobs.erase(tenant, kind, id);
   }
 
   watch(tenant: string, changed: () => void): () => void {
     const watch = new AbortController();
     const notice = (event?: RecordedEvent): void => {
       if (watch.signal.aborted) return;
-      const seal = event && sealOf(event);
-      if (event === undefined || (seal !== undefined && seal !== this.#lastSealSent.get(tenant))) changed();
+      const seal = event && commitTagOf(event);
+      if (event === undefined || (seal !== undefined && seal !== this.#lastTagSent.get(tenant))) changed();
     };
     this.#watches.add(watch);
     void follow(this.#streams, this.#ledger(tenant), notice, watch.signal);
@@ -110,7 +110,7 @@ class EventStoreDbStore implements Store {
   }
 }
 
-function sealOf({ metadata }: RecordedEvent): string | undefined {
+function commitTagOf({ metadata }: RecordedEvent): string | undefined {
   const seal = (metadata as { seal?: unknown } | null | undefined)?.seal;
   return typeof seal === "string" ? seal : undefined;
 }

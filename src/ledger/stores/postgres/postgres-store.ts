@@ -1,6 +1,6 @@
 import { pagedIds } from "../paging.js";
 import { openFailure } from "../remote.js";
-import type { Blob, Commit, Shelf, Store, StoredEvent } from "../store.js";
+import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
 import { badUrl, type ServerUrl } from "../url.js";
 import { Connections } from "./connections.js";
 import { Listener } from "./listener.js";
@@ -75,31 +75,31 @@ class PostgresStore implements Store {
     return Number(row?.size);
   }
 
-  async put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean> {
-    const rows = await this.#connections.write({ ...statements.put, values: [tenant, shelf, blob.id, blob.bytes] });
+  async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
+    const rows = await this.#connections.write({ ...statements.put, values: [tenant, kind, blob.id, blob.bytes] });
     return rows.length === 1;
   }
 
-  async get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
+  async get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined> {
     const [row] = await this.#connections.read<{ bytes: Buffer | null }>({
       ...statements.get,
-      values: [tenant, shelf, id],
+      values: [tenant, kind, id],
     });
     return row?.bytes ?? undefined;
   }
 
-  list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+  list(tenant: string, kind: BlobKind): AsyncIterable<string> {
     return pagedIds(async (after: string, limit: number): Promise<string[]> => {
       const rows = await this.#connections.read<{ id: string }>({
         ...statements.list,
-        values: [tenant, shelf, after, limit],
+        values: [tenant, kind, after, limit],
       });
       return rows.map((row): string => row.id);
     });
   }
 
-  async erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
-    await this.#connections.write({ ...statements.erase, values: [tenant, shelf, id] });
+  async erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
+    await this.#connections.write({ ...statements.erase, values: [tenant, kind, id] });
   }
 
   watch(tenant: string, changed: () => void): () => void {

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Database, Transaction } from "better-sqlite3";
 import { readBytesMax } from "../limits.js";
 import { pagedIds } from "../paging.js";
-import { type Blob, type Commit, type Shelf, type Store, type StoredEvent, StoreError } from "../store.js";
+import { type Blob, type BlobKind, type Commit, type Store, type StoredEvent, StoreError } from "../store.js";
 import { connect, isBusy } from "./connect.js";
 import { FileGuard } from "./file-guard.js";
 import { prepareStatements, type Statements } from "./statements.js";
@@ -62,23 +62,23 @@ class SqliteStore implements Store {
     return this.#use((): number => this.#sql.head.get(tenant) ?? 0);
   }
 
-  async put(tenant: string, shelf: Shelf, blob: Blob): Promise<boolean> {
-    return this.#write((): boolean => this.#sql.put.run(tenant, shelf, blob.id, blob.bytes).changes === 1);
+  async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
+    return this.#write((): boolean => this.#sql.put.run(tenant, kind, blob.id, blob.bytes).changes === 1);
   }
 
-  async get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
-    return this.#use((): Buffer | undefined => this.#sql.get.get(tenant, shelf, id));
+  async get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined> {
+    return this.#use((): Buffer | undefined => this.#sql.get.get(tenant, kind, id));
   }
 
-  list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+  list(tenant: string, kind: BlobKind): AsyncIterable<string> {
     return pagedIds((after: string, limit: number): string[] =>
-      this.#use((): string[] => this.#sql.list.all(tenant, shelf, after, limit)),
+      this.#use((): string[] => this.#sql.list.all(tenant, kind, after, limit)),
     );
   }
 
-  async erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
+  async erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
     this.#write((): void => {
-      this.#sql.erase.run(tenant, shelf, id);
+      this.#sql.erase.run(tenant, kind, id);
       // The old bytes stay in the WAL and the main file until the one is emptied into the other.
       if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0) {
         throw new StoreError("unknown", `Another process is reading ${this.description}, so erasure must be retried.`);

@@ -1,7 +1,7 @@
 import type { Database, Statement } from "better-sqlite3";
-import type { Shelf } from "../store.js";
+import type { BlobKind } from "../store.js";
 
-type BlobKey = [tenant: string, shelf: Shelf, id: string];
+type BlobKey = [tenant: string, kind: BlobKind, id: string];
 
 export interface Statements {
   readonly head: Statement<[tenant: string], number>;

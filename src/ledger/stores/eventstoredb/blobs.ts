@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
 import { z } from "zod";
 import { listPageIds } from "../limits.js";
-import type { Blob, Shelf } from "../store.js";
+import type { Blob, BlobKind } from "../store.js";
 import { bytesOf, type Streams, TombstoneError } from "./streams.js";
 
 /** A server takes at most 1 MiB in one append. */
@@ -19,9 +19,9 @@ interface Value {
 /**
  * Each value has a stream of its own, so that a tombstone erases it. A large value takes several appends, which may
  * be cut short or mixed with another writer's: the stream's value is the first write whose parts are all there.
- * The server cannot list streams, so each shelf also has an index stream that names its ids.
+ * The server cannot list streams, so each kind of blob also has an index stream that names its ids.
  */
-export class Shelves {
+export class Blobs {
   readonly #streams: Streams;
 
   constructor(streams: Streams) {
@@ -29,15 +29,15 @@ export class Shelves {
   }
 
   /** For each blob, whether this call wrote it. */
-  async put(tenant: string, shelf: Shelf, blobs: readonly Blob[]): Promise<boolean[]> {
+  async put(tenant: string, kind: BlobKind, blobs: readonly Blob[]): Promise<boolean[]> {
     const written: boolean[] = [];
     for (const page of slices(blobs, listPageIds)) {
       // The index goes first, so that no value exists that a listing would miss.
       const entries = page.map(({ id }): EventData => binaryEvent({ type: "ValueIndexed", data: Buffer.from(id) }));
-      await this.#streams.append(this.#streams.name(shelf, tenant), "any", entries);
+      await this.#streams.append(this.#streams.name(kind, tenant), "any", entries);
       for (const group of slices(page, callsAtOnceMax)) {
         const puts = group.map(
-          ({ id, bytes }): Promise<boolean> => this.#write(this.#streams.name(shelf, tenant, id), bytes),
+          ({ id, bytes }): Promise<boolean> => this.#write(this.#streams.name(kind, tenant, id), bytes),
         );
         written.push(...(await Promise.all(puts.map((put): Promise<boolean> => unlessErased(put, false)))));
       }
@@ -45,22 +45,22 @@ export class Shelves {
     return written;
   }
 
-  async get(tenant: string, shelf: Shelf, id: string): Promise<Buffer | undefined> {
-    const value = await unlessErased(this.#find(this.#streams.name(shelf, tenant, id)), undefined);
+  async get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined> {
+    const value = await unlessErased(this.#find(this.#streams.name(kind, tenant, id)), undefined);
     return value && Buffer.concat(value.parts);
   }
 
-  async *list(tenant: string, shelf: Shelf): AsyncIterable<string> {
+  async *list(tenant: string, kind: BlobKind): AsyncIterable<string> {
     const indexed = new Set<string>();
-    for await (const entry of this.#readAll(this.#streams.name(shelf, tenant))) indexed.add(bytesOf(entry).toString());
+    for await (const entry of this.#readAll(this.#streams.name(kind, tenant))) indexed.add(bytesOf(entry).toString());
     for (const ids of slices([...indexed], callsAtOnceMax)) {
-      const values = await Promise.all(ids.map((id): Promise<Buffer | undefined> => this.get(tenant, shelf, id)));
+      const values = await Promise.all(ids.map((id): Promise<Buffer | undefined> => this.get(tenant, kind, id)));
       yield* ids.filter((_id, index): boolean => values[index] !== undefined);
     }
   }
 
-  erase(tenant: string, shelf: Shelf, id: string): Promise<void> {
-    return unlessErased(this.#streams.tombstone(this.#streams.name(shelf, tenant, id)), undefined);
+  erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
+    return unlessErased(this.#streams.tombstone(this.#streams.name(kind, tenant, id)), undefined);
   }
 
   async #write(stream: string, bytes: Buffer): Promise<boolean> {
