@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { followFeed } from "../src/client/feed.js";
-import { despawnOperation } from "../src/events/controls.js";
+import { despawnOperation } from "../src/events/agents/controls.js";
 import { clientOf, controlCapability, readSeatFile } from "../src/lifecycle/seat-file.js";
 import { startProcess } from "../test/support/chassis.js";
 import { scratch } from "../test/support/scratch.js";

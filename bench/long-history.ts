@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { invokeOp } from "../src/chassis/op.js";
-import { ops } from "../src/chassis/ops/index.js";
-import { open } from "../src/chassis/presenting.js";
-import { issueToken } from "../src/commands/run-grants.js";
+import { issueToken } from "../src/commands/grants/run-grants.js";
+import { open } from "../src/features/grants/grant-uses.js";
+import { invokeOp } from "../src/runtime/op.js";
+import { ops } from "../src/server/features.js";
 import { newId } from "../src/system/ids.js";
 import { startNode } from "../test/support/chassis.js";
 import { setUpRelease } from "../test/support/release.js";

@@ -1,7 +1,7 @@
 // Writes a 90-day history that ends now into a new data folder, through the real API and an injected clock.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { settingsSchema } from "../../dist/chassis/settings.js";
+import { settingsSchema } from "../../dist/runtime/settings.js";
 import { serve } from "../../dist/server/serve.js";
 import { days, live } from "./story.js";
 import { dayMs, World } from "./world.js";

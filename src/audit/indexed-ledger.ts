@@ -1,5 +1,5 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import type { Head } from "../ledger/commit-seal.js";
+import type { Head } from "../ledger/commit-tag.js";
 import { LedgerFault } from "../ledger/errors.js";
 import { holdsHead, type Source, verifiedCommits } from "../ledger/history.js";
 import { leafHash, MerkleTree } from "../ledger/merkle.js";

@@ -1,6 +1,6 @@
 import type { RefusalCode } from "../commands/decision.js";
 import type { MasterKey } from "../keys/master-key.js";
-import type { Head } from "../ledger/commit-seal.js";
+import type { Head } from "../ledger/commit-tag.js";
 import type { JobName } from "./jobs.js";
 
 export interface WorkerSettings {

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Chassis } from "../chassis/chassis.js";
-import { invokeOp } from "../chassis/op.js";
-import { ops } from "../chassis/ops/index.js";
 import type { Actor } from "../events/fields.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { invokeOp } from "../runtime/op.js";
+import { ops } from "../server/features.js";
 import { newId } from "../system/ids.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";
 import { CliError, usageError } from "./io/errors.js";

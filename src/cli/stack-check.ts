@@ -1,6 +1,6 @@
 import { isAbsolute, join, relative } from "node:path";
-import type { OpResult } from "../chassis/ops/index.js";
-import { knownOps } from "../chassis/rule-ops.js";
+import type { OpResult } from "../server/features.js";
+import { knownOps } from "../server/rule-ops.js";
 import { formatProblem, lintStacks, type Problem } from "../stacks/index.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";
 import { CliError } from "./io/errors.js";

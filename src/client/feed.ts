@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import type { FeedItem, FeedName, FeedParams } from "../chassis/agents/feeds.js";
+import type { FeedItem, FeedName, FeedParams } from "../features/agents/feeds.js";
 import type { TxcoClient } from "./client.js";
 import { ApiError } from "./transport.js";
 

@@ -1,7 +1,7 @@
-import { credentialIsLive } from "../projections/credentials.js";
+import { seatIsLive } from "../projections/agents/teams.js";
+import { credentialIsLive } from "../projections/identity/credentials.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
-import { seatIsLive } from "../projections/teams.js";
 import { type Context, type Decider, type Declined, refuse } from "./decision.js";
 
 export function refuseIfSuspended(state: State): Declined | undefined {

@@ -1,18 +1,18 @@
 import { z } from "zod";
-import { agentEvents } from "./agents.js";
+import { controlEvents } from "./agents/controls.js";
+import { agentEvents } from "./agents/teams.js";
 import { auditEvents } from "./audit.js";
-import { controlEvents } from "./controls.js";
 import { type Actor, actor, count, instant } from "./fields.js";
-import { grantEvents } from "./grants.js";
+import { grantEvents } from "./grants/grants.js";
+import { requestEvents } from "./grants/requests.js";
 import { identityEvents } from "./identity.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
 import { notebookEvents } from "./notebooks.js";
 import { proofEvents } from "./proof.js";
-import { requestEvents } from "./requests.js";
-import { runEvents } from "./runs.js";
 import { secretEvents } from "./secrets.js";
-import { stackEvents } from "./stacks.js";
+import { stackEvents } from "./stacks/files.js";
+import { runEvents } from "./stacks/runs.js";
 import { workspaceEvents } from "./workspaces.js";
 
 export const formatVersion = 1;

@@ -3,7 +3,7 @@ import { InspectFooter, PublicProtocol } from "paseto";
 import { PublicKeyFromCryptoKey, SecretKeyFromCryptoKey, SignFactory, VerifyFactory } from "paseto/v4/public";
 import { z } from "zod";
 import { keySetId } from "../events/fields.js";
-import { tokenPurpose } from "../events/grants.js";
+import { tokenPurpose } from "../events/grants/grants.js";
 import { idOf, tenantName } from "../events/names.js";
 import type { KeySet } from "./key-set.js";
 import { SecretBytes } from "./secret-bytes.js";

@@ -6,7 +6,7 @@ import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import { applyEvent } from "../projections/state.js";
 import { newId } from "../system/ids.js";
-import { askingForTurn, sealCommit, type TurnRequest } from "./commit-seal.js";
+import { askingForTurn, sealCommit, type TurnRequest } from "./commit-tag.js";
 import { Refused } from "./errors.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";

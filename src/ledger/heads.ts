@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:f
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { parseSeal } from "./commit-seal.js";
+import { parseSeal } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import { holdsHead, type Source } from "./history.js";
 

@@ -1,8 +1,8 @@
-import { type CommitSeal, firstUnmarked, type Head, parseSeal, sealCovers } from "./commit-seal.js";
+import { type CommitSeal, firstUnmarked, type Head, parseSeal, sealCovers } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
-import { fenceIn, movedAway } from "./fence.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
+import { fenceIn, movedAway } from "./moved-marker.js";
 import type { Store, StoredEvent } from "./stores/store.js";
 
 export const eventsPerRead = 2000;

@@ -10,7 +10,7 @@ import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
 import { newId } from "../system/ids.js";
 import type { Caller } from "./batch.js";
-import type { Head } from "./commit-seal.js";
+import type { Head } from "./commit-tag.js";
 import { type LedgerFault, Refused } from "./errors.js";
 import type { HeadMemory } from "./heads.js";
 import type { Source } from "./history.js";

@@ -2,7 +2,7 @@ import { setImmediate as yieldToIo } from "node:timers/promises";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
-import { type Head, sealCommit, type TurnRequest } from "./commit-seal.js";
+import { type Head, sealCommit, type TurnRequest } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { TurnRequest } from "./commit-seal.js";
+import type { TurnRequest } from "./commit-tag.js";
 
 /** How long a node may write without a break, in case it has a rival that never got a commit in. */
 const streakMsMax = 400;

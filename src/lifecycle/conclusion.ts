@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { OpParams } from "../client/index.js";
 import { ApiError, isPassing } from "../client/transport.js";
-import type { ReportedCause } from "../events/controls.js";
+import type { ReportedCause } from "../events/agents/controls.js";
 import { tearDown } from "./teardown.js";
 import type { Worker } from "./worker.js";
 

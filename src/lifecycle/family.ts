@@ -1,4 +1,4 @@
-import type { ProcessId } from "../events/controls.js";
+import type { ProcessId } from "../events/agents/controls.js";
 import { isAlive, killWaitMs, pidIsReused, processesSince, procFile, send, within } from "./processes.js";
 
 /** A worker's program, with all that it started: its session, and what left that but still has its `TXCO_SPAWN`. */

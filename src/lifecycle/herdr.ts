@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Pane } from "../events/controls.js";
+import type { Pane } from "../events/agents/controls.js";
 import { quote } from "../sandbox-cli/shell.js";
 import { LifecycleError } from "./errors.js";
 import { outputOf, type PaneState, runTool, type ToolAnswer } from "./pane-tool.js";

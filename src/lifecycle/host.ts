@@ -2,7 +2,7 @@ import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import type { ControlRequest } from "../events/controls.js";
+import type { ControlRequest } from "../events/agents/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 
 const keyBytes = 32;

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ProcessId } from "../events/controls.js";
+import type { ProcessId } from "../events/agents/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 
 const pollMs = 15;

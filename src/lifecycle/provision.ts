@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import type { OpResult } from "../client/index.js";
-import type { Pane, SpawnTerms } from "../events/controls.js";
+import type { Pane, SpawnTerms } from "../events/agents/controls.js";
 import { writeLauncherShim } from "../system/launcher-shim.js";
 import { LifecycleError } from "./errors.js";
 import { openHerdrPane } from "./herdr.js";

@@ -1,6 +1,6 @@
 import type { OpResult } from "../client/index.js";
 import { ApiError, isPassing } from "../client/transport.js";
-import type { ReportedCause } from "../events/controls.js";
+import type { ReportedCause } from "../events/agents/controls.js";
 import { callMsMax, conclude, deliver, type Report } from "./conclusion.js";
 import { killWaitMs, signal, within } from "./processes.js";
 import type { Worker } from "./worker.js";

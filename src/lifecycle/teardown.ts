@@ -1,4 +1,4 @@
-import type { Pane, Placement } from "../events/controls.js";
+import type { Pane, Placement } from "../events/agents/controls.js";
 import { endFamily, type Family, familyLives, killFamilyAfter } from "./family.js";
 import { closeHerdrPane, probeHerdrPane } from "./herdr.js";
 import type { PaneState } from "./pane-tool.js";

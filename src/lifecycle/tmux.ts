@@ -1,4 +1,4 @@
-import type { Pane, ProcessId } from "../events/controls.js";
+import type { Pane, ProcessId } from "../events/agents/controls.js";
 import { outputOf, type PaneState, runTool, type ToolAnswer } from "./pane-tool.js";
 import { identify, isAlive } from "./processes.js";
 

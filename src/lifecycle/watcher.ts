@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { FeedItem } from "../client/feed.js";
 import { followFeed } from "../client/feed.js";
 import { isPassing } from "../client/transport.js";
-import { despawnOperation } from "../events/controls.js";
+import { despawnOperation } from "../events/agents/controls.js";
 import { newId } from "../system/ids.js";
 import { callMsMax, conclude, keepDelivering } from "./conclusion.js";
 import type { Host } from "./host.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import type { TxcoClient } from "../client/index.js";
-import { placement, processId, reportedCause } from "../events/controls.js";
+import { placement, processId, reportedCause } from "../events/agents/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 import type { Family } from "./family.js";
 import type { Host } from "./host.js";

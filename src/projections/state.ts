@@ -1,18 +1,18 @@
 import type { EventType, LedgerEvent } from "../events/index.js";
-import { type ControlRows, controlTables } from "./controls.js";
-import { type CredentialRows, credentialTables } from "./credentials.js";
+import { type ControlRows, controlTables } from "./agents/controls.js";
+import { type MessageRows, messageTables } from "./agents/messages.js";
+import { type SpawnRows, spawnTables } from "./agents/spawns.js";
+import { type TeamRows, teamTables } from "./agents/teams.js";
+import { type RunGrantRows, runGrantTables } from "./grants/run-grants.js";
+import { type StandingGrantRows, standingGrantTables } from "./grants/standing-grants.js";
+import { type CredentialRows, credentialTables } from "./identity/credentials.js";
+import { type PrincipalRows, principalTables } from "./identity/principals.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
-import { type MessageRows, messageTables } from "./messages.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
-import { type PrincipalRows, principalTables } from "./principals.js";
-import { type RunGrantRows, runGrantTables } from "./run-grants.js";
+import { type VerificationRows, verificationTables } from "./proof.js";
 import { type SecretRows, secretTables } from "./secrets.js";
-import { type SpawnRows, spawnTables } from "./spawns.js";
 import { type StackRows, stackTables } from "./stacks.js";
-import { type StandingGrantRows, standingGrantTables } from "./standing-grants.js";
 import type { ReadableTable, Table } from "./table.js";
-import { type TeamRows, teamTables } from "./teams.js";
-import { type VerificationRows, verificationTables } from "./verification.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
 export const projectionVersion = 1;

@@ -1,18 +1,18 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
-import type { Chassis } from "../chassis/chassis.js";
+import { keepIndexed } from "../audit/ops/service.js";
+import { capabilityRoute } from "../features/capabilities/route.js";
+import { openRoute } from "../features/grants/open-route.js";
+import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
-import { keepIndexed } from "./audit/service.js";
 import { requireCredential } from "./bearer-auth.js";
-import { capabilityRoute } from "./capability-route.js";
 import { consoleRoutes } from "./console/routes.js";
 import { downloadRoutes } from "./download-routes.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
 import { createListener, type Tls } from "./listener.js";
 import { opRoutes } from "./op-routes.js";
-import { openRoute } from "./open-route.js";
 
 export async function adminListener(chassis: Chassis, tls: Tls | undefined): Promise<FastifyInstance> {
   const app = createListener(chassis, "admin", tls);

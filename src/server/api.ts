@@ -1,8 +1,8 @@
 import type { z } from "zod";
-import { ops } from "../chassis/ops/index.js";
-import { auditOps } from "./audit/index.js";
+import { auditOps } from "../audit/ops/index.js";
+import { ledgerOps } from "../audit/ops/proof.js";
 import { consoleOps } from "./console/link-op.js";
-import { ledgerOps } from "./ledger/ops.js";
+import { ops } from "./features.js";
 
 /** Every op that the admin listener serves, by `family/verb`. */
 export const apiOps = { ...ops, ...auditOps, ...ledgerOps, ...consoleOps };

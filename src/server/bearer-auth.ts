@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { isSeatToken, seatActor } from "../chassis/agents/seats.js";
-import { actorOf, findCredential } from "../chassis/authentication.js";
-import type { Chassis } from "../chassis/chassis.js";
-import { parseParams } from "../chassis/op.js";
 import { stackName } from "../events/names.js";
+import { isSeatToken, seatActor } from "../features/agents/seats.js";
+import { actorOf, findCredential } from "../features/identity/authentication.js";
 import type { Caller } from "../ledger/batch.js";
 import { Refused } from "../ledger/errors.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { parseParams } from "../runtime/op.js";
 
 declare module "fastify" {
   interface FastifyRequest {

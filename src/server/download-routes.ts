@@ -1,12 +1,12 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
-import type { Chassis } from "../chassis/chassis.js";
-import { invokeOp } from "../chassis/op.js";
-import { reportDownload } from "./audit/report.js";
-import { backupDownload } from "./backup-download.js";
-import type { Download } from "./download.js";
-import { exportDownload } from "./ledger/export.js";
+import { exportDownload } from "../audit/ops/export.js";
+import { reportDownload } from "../audit/ops/report.js";
+import { backupDownload } from "../features/tenants/backup-download.js";
+import type { Chassis } from "../runtime/chassis.js";
+import type { Download } from "../runtime/download.js";
+import { invokeOp } from "../runtime/op.js";
 import { describeOp } from "./op-routes.js";
 
 /** A reader that has stopped reading would otherwise hold its thread for ever. */

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { seatOnly } from "../chassis/agents/callers.js";
-import { type Feed, feeds } from "../chassis/agents/feeds.js";
-import type { Chassis } from "../chassis/chassis.js";
-import { OpContext, parseParams, requireCaller } from "../chassis/op.js";
+import { seatOnly } from "../features/agents/callers.js";
+import { type Feed, feeds } from "../features/agents/feeds.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { OpContext, parseParams, requireCaller } from "../runtime/op.js";
 import { describeOp } from "./op-routes.js";
 
 /** A failure after the first line only ends the answer. The caller asks again, and is then told the cause. */

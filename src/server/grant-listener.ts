@@ -1,8 +1,8 @@
 import type { FastifyInstance } from "fastify";
-import type { Chassis } from "../chassis/chassis.js";
-import { capabilityRoute } from "./capability-route.js";
+import { capabilityRoute } from "../features/capabilities/route.js";
+import { openRoute } from "../features/grants/open-route.js";
+import type { Chassis } from "../runtime/chassis.js";
 import { createListener } from "./listener.js";
-import { openRoute } from "./open-route.js";
 
 /** Serves the grant socket, where work on this machine presents its run token. */
 export function grantListener(chassis: Chassis): FastifyInstance {

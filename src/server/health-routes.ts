@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
-import type { Chassis } from "../chassis/chassis.js";
 import { systemTenant } from "../events/names.js";
+import type { Chassis } from "../runtime/chassis.js";
 
 async function isReady({ ready, announced, tenants }: Chassis): Promise<boolean> {
   if (!ready || !announced || tenants.stopped.includes(systemTenant)) return false;

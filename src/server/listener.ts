@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
-import type { Chassis } from "../chassis/chassis.js";
 import { Refused } from "../ledger/errors.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { answerError } from "../runtime/http-errors.js";
 import { newId } from "../system/ids.js";
-import { answerError } from "./errors.js";
 
 export const bodyBytesMax = 1024 * 1024;
 const requestArrivalMsMax = 60_000;

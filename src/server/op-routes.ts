@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { Chassis } from "../chassis/chassis.js";
-import { defineOp, invokeOp, type Op, type OpRequest } from "../chassis/op.js";
-import { issueRunToken } from "../chassis/run-tokens.js";
+import { issueRunToken } from "../features/grants/run-tokens.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { defineOp, invokeOp, type Op, type OpRequest } from "../runtime/op.js";
 import { apiOps } from "./api.js";
 import { stackQuery, tenantParams } from "./bearer-auth.js";
 import { bodyBytesMax } from "./listener.js";

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { Chassis } from "../chassis/chassis.js";
-import { refusalFor } from "./errors.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { refusalFor } from "../runtime/http-errors.js";
 
 /** The answer of a route that takes a run token, when it is not a success. */
 export function fail(reply: FastifyReply, status: number, code: string, message?: string): object {

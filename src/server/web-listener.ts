@@ -1,14 +1,14 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import type { Chassis } from "../chassis/chassis.js";
-import { runWebRequest } from "../chassis/runs/web-run.js";
+import { capabilityRoute } from "../features/capabilities/route.js";
+import { runGrantHeader } from "../features/grants/run-token-routes.js";
+import { webRequestOf } from "../features/stacks/web/request.js";
+import { MalformedResponse, sendWebResponse } from "../features/stacks/web/response.js";
+import { runWebRequest } from "../features/stacks/web/run.js";
 import { SecretBytes } from "../keys/secret-bytes.js";
 import { Refused } from "../ledger/errors.js";
-import { capabilityRoute } from "./capability-route.js";
-import { refusalFor } from "./errors.js";
+import type { Chassis } from "../runtime/chassis.js";
+import { refusalFor } from "../runtime/http-errors.js";
 import { bodyBytesMax, createListener, type Tls } from "./listener.js";
-import { runGrantHeader } from "./run-token-auth.js";
-import { webRequestOf } from "./web/request.js";
-import { MalformedResponse, sendWebResponse } from "./web/response.js";
 
 /** Anyone may be asking, so these say nothing of tenants, stacks or the store. The log has the cause. */
 const failures = {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { applyMarginMs, claimMs } from "../../src/commands/agents/controls.js";
-import { provisioningMsMax } from "../../src/events/controls.js";
+import { provisioningMsMax } from "../../src/events/agents/controls.js";
 import { identify, signal } from "../../src/lifecycle/processes.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { startGate } from "./gate.js";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { accept } from "../../src/commands/decision.js";
-import { provisioningMsMax } from "../../src/events/controls.js";
+import { provisioningMsMax } from "../../src/events/agents/controls.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";

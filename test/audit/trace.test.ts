@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test, vi } from "vitest";
+import { auditOf } from "../../src/audit/ops/service.js";
 import { storyOf } from "../../src/audit/story/index.js";
-import { auditOf } from "../../src/server/audit/service.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal } from "../support/release.js";
 import { auditedTenant } from "./support.js";

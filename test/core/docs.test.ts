@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { settingFields } from "../../src/chassis/settings.js";
+import { settingFields } from "../../src/runtime/settings.js";
 import { startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";
 import { setUpRelease } from "../support/release.js";

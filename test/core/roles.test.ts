@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ops } from "../../src/chassis/ops/index.js";
+import { ops } from "../../src/server/features.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal } from "../support/release.js";
 import { anId, fails, newTenant, values } from "./support.js";

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ops } from "../../src/chassis/ops/index.js";
-import { settingsSchema } from "../../src/chassis/settings.js";
 import { exchange } from "../../src/client/transport.js";
+import { settingsSchema } from "../../src/runtime/settings.js";
+import { ops } from "../../src/server/features.js";
 import { serve } from "../../src/server/serve.js";
 import { freePorts, startNode, startProcess } from "../support/chassis.js";
 import { start, txco, txcoBin } from "../support/processes.js";

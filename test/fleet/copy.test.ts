@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { copyLedgers } from "../../src/chassis/maintenance/copy.js";
+import { copyLedgers } from "../../src/ledger/maintenance/copy.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { setSecret, stack } from "../support/release.js";

@@ -2,8 +2,8 @@ import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, wr
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
-import { readOwnLedgers, writeBackup } from "../../src/chassis/maintenance/backup.js";
-import { restoreLedgers } from "../../src/chassis/maintenance/restore-stores.js";
+import { readOwnLedgers, writeBackup } from "../../src/ledger/maintenance/backup.js";
+import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
 import { startNode } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mint, mintToken, principal, setUpRelease, stack } from "../support/release.js";

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { rotateMasterKey } from "../../src/chassis/maintenance/master-key.js";
 import { signRunToken } from "../../src/keys/run-token.js";
 import { keyringEntries } from "../../src/ledger/keyring.js";
+import { rotateMasterKey } from "../../src/ledger/maintenance/master-key.js";
 import { startNode } from "../support/chassis.js";
 import { mint, mintToken, setSecret, setUpRelease } from "../support/release.js";
 import { scratch } from "../support/scratch.js";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { open } from "../../src/chassis/presenting.js";
+import { open } from "../../src/features/grants/grant-uses.js";
 import { newId } from "../../src/system/ids.js";
 import { newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";

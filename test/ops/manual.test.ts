@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { knownOps } from "../../src/chassis/rule-ops.js";
+import { knownOps } from "../../src/server/rule-ops.js";
 import { optionsOf } from "../../src/stacks/op-options.js";
 import { startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";

@@ -4,7 +4,7 @@ import { checkReceipt } from "../../src/audit/proof/receipt.js";
 import { checkReport } from "../../src/audit/report/check.js";
 import { signCheckpoint, verifierKeyOf } from "../../src/keys/checkpoint.js";
 import { generateKeySet } from "../../src/keys/key-set.js";
-import { sealCommit } from "../../src/ledger/commit-seal.js";
+import { sealCommit } from "../../src/ledger/commit-tag.js";
 import { leafHash } from "../../src/ledger/merkle.js";
 import { startNode } from "../support/chassis.js";
 import { setUpRelease } from "../support/release.js";

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { grantSocketPath } from "../../src/chassis/grant-socket-path.js";
 import { exchange } from "../../src/client/transport.js";
+import { grantSocketPath } from "../../src/features/grants/grant-socket-path.js";
 import { startNode, startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mintToken, principal, stack } from "../support/release.js";

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test, vi } from "vitest";
-import { stackRunLimits } from "../../src/chassis/admission.js";
-import { driveRun } from "../../src/chassis/runs/drive.js";
-import { recordedRulesMax } from "../../src/events/runs.js";
+import { recordedRulesMax } from "../../src/events/stacks/runs.js";
 import { runStack } from "../../src/rules/index.js";
+import { stackRunLimits } from "../../src/runtime/admission.js";
+import { driveRun } from "../../src/runtime/drive-run.js";
 import { stacksOf } from "../rules/support.js";
 import { startNode } from "../support/chassis.js";
 import { scratch } from "../support/scratch.js";

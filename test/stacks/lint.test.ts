@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { knownOps } from "../../src/chassis/rule-ops.ts";
+import { knownOps } from "../../src/server/rule-ops.ts";
 import { compileStack, formatProblem, lintStacks } from "../../src/stacks/index.ts";
 
 const rule = "EMIT .a = 1";

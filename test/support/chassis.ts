@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { settingsSchema } from "../../src/chassis/settings.js";
 import { TxcoClient } from "../../src/client/index.js";
 import { parseEvent } from "../../src/events/index.js";
+import { settingsSchema } from "../../src/runtime/settings.js";
 import { serve } from "../../src/server/serve.js";
 import { atEnd } from "./clean-up.js";
 import { start, txco, txcoBin } from "./processes.js";

@@ -1,6 +1,6 @@
-import type { ControlReason } from "../../events/controls.js";
+import type { ControlReason } from "../../events/agents/controls.js";
 import type { LedgerEvent } from "../../events/index.js";
-import type { Control } from "../../projections/controls.js";
+import type { Control } from "../../projections/agents/controls.js";
 import { required } from "../../projections/table.js";
 import { quote } from "../../sandbox-cli/shell.js";
 import { subjects } from "../index/fold-changes.js";

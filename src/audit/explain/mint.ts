@@ -1,8 +1,8 @@
-import { resourcesPerGrantMax } from "../../commands/mint.js";
-import { depthMax, type MintRequest } from "../../events/grants.js";
+import { resourcesPerGrantMax } from "../../commands/grants/mint.js";
+import { depthMax, type MintRequest } from "../../events/grants/grants.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { appStack, owningStack, type Sandbox } from "../../events/names.js";
-import { canonicalRequest, resourcesOf } from "../../projections/run-grants.js";
+import { canonicalRequest, resourcesOf } from "../../projections/grants/run-grants.js";
 import { keyOf } from "../../projections/table.js";
 import { compileStack } from "../../stacks/index.js";
 import { roleOf } from "../../stacks/layout.js";

@@ -1,5 +1,5 @@
+import type { RefusalReason } from "../../events/grants/requests.js";
 import type { LedgerEvent } from "../../events/index.js";
-import type { RefusalReason } from "../../events/requests.js";
 import { secretLabel, work } from "../story/line.js";
 import { reasonInWords } from "../story/requests.js";
 import { failed, type MintEvent, type Past, passed } from "./past.js";

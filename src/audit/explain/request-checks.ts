@@ -1,9 +1,9 @@
-import { fallbackCapabilityStack } from "../../commands/capability-call.js";
-import { catalogueOf } from "../../commands/catalogue.js";
+import { fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
+import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import { appStack } from "../../events/names.js";
-import { resourceOf, resourcesOf } from "../../projections/run-grants.js";
+import { resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
 import { liveSecret, secretFor } from "../../projections/secrets.js";
 import { subjects } from "../index/fold-changes.js";
 import { secretLabel } from "../story/line.js";

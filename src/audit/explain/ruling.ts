@@ -1,6 +1,6 @@
+import type { RefusalReason, Ruling } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import { grantStackName } from "../../events/names.js";
-import type { RefusalReason, Ruling } from "../../events/requests.js";
 import { causeOf, type Past, stackThen, txco } from "./past.js";
 import type { Fix, RulesExplained } from "./shapes.js";
 

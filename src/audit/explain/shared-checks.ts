@@ -1,7 +1,7 @@
-import { endReason } from "../../commands/expiry.js";
-import type { MintRequest } from "../../events/grants.js";
+import { endReason } from "../../commands/grants/expiry.js";
+import type { MintRequest } from "../../events/grants/grants.js";
+import { type Holding, liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import { ledgerFacts } from "../../projections/ledger.js";
-import { type Holding, liveStandingGrant } from "../../projections/standing-grants.js";
 import { subjects } from "../index/fold-changes.js";
 import { failed, type MintEvent, type Past, passed, txco, unless } from "./past.js";
 import type { Check, Fix } from "./shapes.js";

@@ -1,6 +1,6 @@
 import type { LedgerEvent } from "../../events/index.js";
-import type { Holding } from "../../projections/standing-grants.js";
-import { nameKey } from "../../projections/teams.js";
+import { nameKey } from "../../projections/agents/teams.js";
+import type { Holding } from "../../projections/grants/standing-grants.js";
 import type { Sql } from "./sql.js";
 
 interface Scoped {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { systemTenant } from "../../events/names.js";
 import { type Checkpoint, originOf, verifierKeyOf } from "../../keys/checkpoint.js";
 import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, Heads } from "../../ledger/heads.js";
 import { holdsHead } from "../../ledger/history.js";

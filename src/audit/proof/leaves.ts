@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { open } from "node:fs/promises";
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { leafHash, MerkleTree } from "../../ledger/merkle.js";
 
 const hashBytes = 32;

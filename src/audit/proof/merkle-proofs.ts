@@ -1,4 +1,4 @@
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { nodeHash, type Span } from "../../ledger/merkle.js";
 
 /** RFC 6962 splits a span at the largest power of two below its length. */

@@ -1,4 +1,4 @@
-import type { CommitSeal, Head } from "../../ledger/commit-seal.js";
+import type { CommitSeal, Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, restoreAdvice } from "../../ledger/heads.js";
 import { type Source, verifiedCommits } from "../../ledger/history.js";

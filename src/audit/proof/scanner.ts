@@ -1,5 +1,5 @@
 import type { MasterKey } from "../../keys/master-key.js";
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault, Refused } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { StoreError } from "../../ledger/stores/store.js";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ledgerEvents } from "../../events/ledger.js";
 import { type Checkpoint, openCheckpoint, parseVerifierKey, type VerifierKey } from "../../keys/checkpoint.js";
 import { endorsedKey } from "../../keys/endorsement.js";
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { ProofFailure } from "./failure.js";
 
 /** A checkpoint as it travels: the signed note, the key that claims to have signed it, and how that key came to be. */

@@ -1,7 +1,7 @@
-import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/catalogue.js";
-import { decideRequest, type Hearing, type Question, type Request } from "../../commands/request.js";
+import { decideRequest, type Hearing, type Question, type Request } from "../../commands/grants/request.js";
+import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
+import type { Presentation } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
-import type { Presentation } from "../../events/requests.js";
 import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { compileStack } from "../../stacks/index.js";

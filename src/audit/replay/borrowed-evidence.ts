@@ -1,5 +1,5 @@
-import { type Evidence, type RuleRun, startGrantRun } from "../../commands/grant-rules.js";
-import type { Question } from "../../commands/request.js";
+import { type Evidence, type RuleRun, startGrantRun } from "../../commands/grants/grant-rules.js";
+import type { Question } from "../../commands/grants/request.js";
 import type { JsonObject, OpAnswer, OpCall } from "../../rules/index.js";
 
 /** The rules asked for something that the ledger never recorded. The message names it. */

@@ -1,6 +1,6 @@
 import { authorizeControl, claimControl, requestControl } from "../../commands/agents/controls.js";
 import { authorized } from "../../commands/authority.js";
-import { requestOf } from "../../projections/controls.js";
+import { requestOf } from "../../projections/agents/controls.js";
 import type { Replayer } from "./replayers.js";
 
 const request: Replayer<"ControlRequested"> = {

@@ -1,6 +1,6 @@
-import { Catalogue, catalogueOf } from "../../commands/catalogue.js";
-import type { RuleRun } from "../../commands/grant-rules.js";
-import type { Inputs, Question } from "../../commands/request.js";
+import type { RuleRun } from "../../commands/grants/grant-rules.js";
+import type { Inputs, Question } from "../../commands/grants/request.js";
+import { Catalogue, catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { LedgerEvent, NewEvent } from "../../events/index.js";
 import { grantStackName } from "../../events/names.js";
 import type { State } from "../../projections/state.js";

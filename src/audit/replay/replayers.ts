@@ -1,12 +1,12 @@
 import { authorized } from "../../commands/authority.js";
-import { callCapability } from "../../commands/capability-call.js";
 import type { Decider } from "../../commands/decision.js";
-import { mintRunGrant } from "../../commands/mint.js";
-import { openSandboxes } from "../../commands/opening.js";
-import type { Inputs } from "../../commands/request.js";
-import { type MintRequest, mintRequest } from "../../events/grants.js";
+import { callCapability } from "../../commands/grants/capability-call.js";
+import { mintRunGrant } from "../../commands/grants/mint.js";
+import { openSandboxes } from "../../commands/grants/opening.js";
+import type { Inputs } from "../../commands/grants/request.js";
+import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
+import type { Presentation } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
-import type { Presentation } from "../../events/requests.js";
 import { controlReplayers } from "./control-replayers.js";
 
 /** How to make again the decision that ends with an event of one type. */

@@ -1,5 +1,5 @@
 import type { MasterKey } from "../../keys/master-key.js";
-import type { Head } from "../../ledger/commit-seal.js";
+import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";

@@ -1,4 +1,4 @@
-import type { Evidence } from "../../commands/grant-rules.js";
+import type { Evidence } from "../../commands/grants/grant-rules.js";
 import type { SealedRef } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { applyEvent, type State } from "../../projections/state.js";

@@ -1,5 +1,5 @@
+import { variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
-import { variablesPerOpeningMax } from "../../events/requests.js";
 import { findingKind } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";

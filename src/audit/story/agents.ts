@@ -1,4 +1,4 @@
-import type { Placement, SpawnEndCause } from "../../events/controls.js";
+import type { Placement, SpawnEndCause } from "../../events/agents/controls.js";
 import { type StoryLines, who } from "./line.js";
 
 /** Names may hold spaces, so they are quoted. */

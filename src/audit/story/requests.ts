@@ -1,5 +1,5 @@
+import type { RefusalReason, Ruling } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
-import type { RefusalReason, Ruling } from "../../events/requests.js";
 import { because, type StoryLines, secretLabel, work } from "./line.js";
 
 export const reasonInWords: Record<RefusalReason, string> = {

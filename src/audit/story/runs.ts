@@ -1,4 +1,4 @@
-import type { FiredRule, RunOutcome } from "../../events/runs.js";
+import type { FiredRule, RunOutcome } from "../../events/stacks/runs.js";
 import { type StoryLines, who } from "./line.js";
 
 const endings: Record<RunOutcome, string> = {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { followFeed } from "../../client/feed.js";
 import type { OpResult, TxcoClient } from "../../client/index.js";
 import { isPassing } from "../../client/transport.js";
-import { messageBytesMax, messagesPerEventMax } from "../../events/agents.js";
+import { messageBytesMax, messagesPerEventMax } from "../../events/agents/teams.js";
 import { clientOf } from "../../lifecycle/seat-file.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";

@@ -1,4 +1,4 @@
-import type { TeamMode } from "../../events/agents.js";
+import type { TeamMode } from "../../events/agents/teams.js";
 import { cutOver } from "../../lifecycle/agmsg/cutover.js";
 import { importInstall, type TeamImport, withdrawStaleClaims } from "../../lifecycle/agmsg/import.js";
 import { installRoot } from "../../lifecycle/agmsg/install.js";

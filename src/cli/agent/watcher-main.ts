@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { provisioningMsMax } from "../../events/controls.js";
+import { provisioningMsMax } from "../../events/agents/controls.js";
 import { conclude, deliver, keepDelivering } from "../../lifecycle/conclusion.js";
 import { LifecycleError } from "../../lifecycle/errors.js";
 import { Host } from "../../lifecycle/host.js";

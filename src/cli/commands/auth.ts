@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { OpResult } from "../../chassis/ops/index.js";
 import type { Role } from "../../events/fields.js";
 import type { NodeClass } from "../../events/names.js";
+import type { OpResult } from "../../server/features.js";
 import { parseDuration } from "../../system/time.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note } from "../session.js";

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import type { OpParams } from "../../chassis/ops/index.js";
-import type { RunGrantView } from "../../chassis/ops/run-grant-view.js";
 import type { TxcoClient } from "../../client/client.js";
 import type { NodeClass } from "../../events/names.js";
+import type { RunGrantView } from "../../features/grants/run-grant-view.js";
+import type { OpParams } from "../../server/features.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, number, type Session } from "../session.js";

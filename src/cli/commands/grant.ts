@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import type { OpResult } from "../../chassis/ops/index.js";
 import type { ResourceKind } from "../../events/names.js";
+import type { OpResult } from "../../server/features.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand } from "../session.js";
 import { type AsStack, stackOption } from "./principal.js";

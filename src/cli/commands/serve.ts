@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
-import { type Settings, settingFields, settingsSchema } from "../../chassis/settings.js";
+import { type Settings, settingFields, settingsSchema } from "../../runtime/settings.js";
 import type { ServeOptions } from "../../server/serve.js";
 import { describeIssues } from "../../system/issues.js";
 import { usageError } from "../io/errors.js";

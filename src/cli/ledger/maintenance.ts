@@ -1,16 +1,10 @@
 import type { IncomingMessage } from "node:http";
-import {
-  type BackupItem,
-  backupItem,
-  cutShort,
-  readOwnLedgers,
-  writeBackup,
-} from "../../chassis/maintenance/backup.js";
-import { copyLedgers } from "../../chassis/maintenance/copy.js";
-import type { LedgerHead, Progress } from "../../chassis/maintenance/ledgers.js";
-import { rotateMasterKey } from "../../chassis/maintenance/master-key.js";
-import type { Settings } from "../../chassis/settings.js";
-import { locate } from "../../chassis/storage.js";
+import { type BackupItem, backupItem, cutShort, readOwnLedgers, writeBackup } from "../../ledger/maintenance/backup.js";
+import { copyLedgers } from "../../ledger/maintenance/copy.js";
+import type { LedgerHead, Progress } from "../../ledger/maintenance/ledgers.js";
+import { rotateMasterKey } from "../../ledger/maintenance/master-key.js";
+import { locate } from "../../ledger/storage.js";
+import type { Settings } from "../../runtime/settings.js";
 import { settingsOf } from "../commands/serve.js";
 import { CliError } from "../io/errors.js";
 import { type Column, progress } from "../io/output.js";

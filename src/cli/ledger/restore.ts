@@ -1,8 +1,8 @@
 import { storyOf } from "../../audit/story/index.js";
-import type { LostHistory } from "../../chassis/maintenance/lost-history.js";
-import type { RestoredLedger } from "../../chassis/maintenance/restore.js";
-import { type RestoreReport, restoreLedgers } from "../../chassis/maintenance/restore-stores.js";
 import { systemTenant } from "../../events/names.js";
+import type { LostHistory } from "../../ledger/maintenance/lost-history.js";
+import type { RestoredLedger } from "../../ledger/maintenance/restore.js";
+import { type RestoreReport, restoreLedgers } from "../../ledger/maintenance/restore-stores.js";
 import { settingsOf } from "../commands/serve.js";
 import type { Column } from "../io/output.js";
 import { terminalText } from "../io/terminal-text.js";

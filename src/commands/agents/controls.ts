@@ -1,11 +1,16 @@
-import { type ControlReason, type ControlRequest, despawnOperation, type Findings } from "../../events/controls.js";
+import {
+  type ControlReason,
+  type ControlRequest,
+  despawnOperation,
+  type Findings,
+} from "../../events/agents/controls.js";
 import { type Actor, currentSemantics } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
-import { type Control, rejectionWindowMs } from "../../projections/controls.js";
-import type { Spawn } from "../../projections/spawns.js";
+import { type Control, rejectionWindowMs } from "../../projections/agents/controls.js";
+import type { Spawn } from "../../projections/agents/spawns.js";
+import { memberOf, nameKey } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, required } from "../../projections/table.js";
-import { memberOf, nameKey } from "../../projections/teams.js";
 import { refuseIfSuspended } from "../authority.js";
 import { accept, type Decider, type Decision, type Declined, isDeclined, isoTime, refuse, reply } from "../decision.js";
 import { aboutControl } from "./endings.js";

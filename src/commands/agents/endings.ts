@@ -1,14 +1,14 @@
-import type { ControlReason, SpawnEndCause } from "../../events/controls.js";
+import type { ControlReason, SpawnEndCause } from "../../events/agents/controls.js";
 import type { EventData, NewEvent } from "../../events/index.js";
-import type { Control } from "../../projections/controls.js";
-import { runKey } from "../../projections/run-grants.js";
-import type { Spawn } from "../../projections/spawns.js";
+import type { Control } from "../../projections/agents/controls.js";
+import type { Spawn } from "../../projections/agents/spawns.js";
+import { nameKey } from "../../projections/agents/teams.js";
+import { runKey } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { required, rows } from "../../projections/table.js";
-import { nameKey } from "../../projections/teams.js";
 import { accept, type Decider } from "../decision.js";
-import { dueExpiry, isLive } from "../expiry.js";
-import { closing } from "../run-grants.js";
+import { dueExpiry, isLive } from "../grants/expiry.js";
+import { closing } from "../grants/run-grants.js";
 import { revokingControl } from "./seats.js";
 
 const endingsPerSweepMax = 50;

@@ -1,8 +1,8 @@
-import type { Install } from "../../events/agents.js";
+import type { Install } from "../../events/agents/teams.js";
 import type { EventData, NewEvent } from "../../events/index.js";
+import { memberOf, nameKey, sameInstall, type Team } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, rows } from "../../projections/table.js";
-import { memberOf, nameKey, sameInstall, type Team } from "../../projections/teams.js";
 import { accept, type Decider, type Declined, refuse } from "../decision.js";
 import { markingRead } from "./messages.js";
 

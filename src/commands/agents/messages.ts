@@ -1,9 +1,9 @@
 import type { SealedRef } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
-import type { Message } from "../../projections/messages.js";
+import type { Message } from "../../projections/agents/messages.js";
+import { memberOf, nameKey } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, required, rows, under } from "../../projections/table.js";
-import { memberOf, nameKey } from "../../projections/teams.js";
 import { accept, type Decider, isDeclined, refuse, reply } from "../decision.js";
 import { noSuchMember } from "./roster.js";
 import { type Acting, actingMember, namesHeld, visibleTeam } from "./seats.js";

@@ -1,6 +1,6 @@
-import type { Install, TeamMode } from "../../events/agents.js";
+import type { Install, TeamMode } from "../../events/agents/teams.js";
+import { nameKey, sameInstall, type Team } from "../../projections/agents/teams.js";
 import { required } from "../../projections/table.js";
-import { nameKey, sameInstall, type Team } from "../../projections/teams.js";
 import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
 import { visibleTeam } from "./seats.js";
 

@@ -1,9 +1,9 @@
-import type { Workplace } from "../../events/agents.js";
+import type { Workplace } from "../../events/agents/teams.js";
 import type { Actor, Fingerprint } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
+import { type Member, memberOf, nameKey, seatIsLive } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
-import { type Member, memberOf, nameKey, seatIsLive } from "../../projections/teams.js";
 import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
 import { endingSpawn } from "./endings.js";
 import { type Acting, actingMember, namesHeld, revokingControl } from "./seats.js";

@@ -1,9 +1,9 @@
-import type { Controller } from "../../events/agents.js";
+import type { Controller } from "../../events/agents/teams.js";
 import type { Actor } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
+import { type Member, nameKey, type Team } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
-import { type Member, nameKey, type Team } from "../../projections/teams.js";
 import { type Declined, isDeclined, refuse } from "../decision.js";
 
 /** The team that a caller acts in, and the name that it chose to act as. */

@@ -1,13 +1,18 @@
-import { type Placement, provisioningMsMax, type ReportedCause, type SpawnTerms } from "../../events/controls.js";
+import {
+  type Placement,
+  provisioningMsMax,
+  type ReportedCause,
+  type SpawnTerms,
+} from "../../events/agents/controls.js";
 import type { Actor, Fingerprint } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
-import type { Spawn } from "../../projections/spawns.js";
+import type { Spawn } from "../../projections/agents/spawns.js";
+import { type Member, memberOf, nameKey } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
-import { type Member, memberOf, nameKey } from "../../projections/teams.js";
 import { refuseIfSuspended } from "../authority.js";
 import { accept, type Decider, type Decision, type Declined, isDeclined, isoTime, refuse, reply } from "../decision.js";
-import { refuseUnlessLive } from "../run-grants.js";
+import { refuseUnlessLive } from "../grants/run-grants.js";
 import { aboutSpawn, endingControl, endingSpawn, openControlsOf } from "./endings.js";
 import { refuseUnlessTyped } from "./modes.js";
 import type { NewSeat } from "./roster.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { ControlView, SpawnView } from "#built/chassis/agents/views.js";
+import type { ControlView, SpawnView } from "#built/features/agents/views.js";
 import { figure, inWords, utc, visible } from "../format.js";
 import { Badge, EventLink, RunLink, Time } from "../parts/marks.js";
 import { Loaded, Panel } from "../parts/panel.js";

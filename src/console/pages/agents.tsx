@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { RegistrationView, TeamView } from "#built/chassis/agents/views.js";
+import type { RegistrationView, TeamView } from "#built/features/agents/views.js";
 import { figure, visible } from "../format.js";
 import { Badge, Time } from "../parts/marks.js";
 import { Empty, Heading, Loaded, Panel } from "../parts/panel.js";

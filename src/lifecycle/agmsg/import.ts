@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { OpParams, TxcoClient } from "../../client/index.js";
 import { ApiError } from "../../client/transport.js";
-import { type Install, importedBytesMax, importedMessage, importItemsMax } from "../../events/agents.js";
+import { type Install, importedBytesMax, importedMessage, importItemsMax } from "../../events/agents/teams.js";
 import { text } from "../../events/names.js";
 import { describeIssues } from "../../system/issues.js";
 import { parseTime } from "../../system/time.js";

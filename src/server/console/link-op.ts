@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { defineOp, reviewers } from "../../chassis/op.js";
-import { noParams, timestamp } from "../../chassis/ops/shapes.js";
 import { isoTime } from "../../commands/decision.js";
-import { randomSecret, visitsOf } from "./visits.js";
+import { defineOp, reviewers } from "../../runtime/op.js";
+import { noParams, timestamp } from "../../runtime/shapes.js";
+import { randomSecret, visitsOf } from "./sessions.js";
 
 export const consoleOps = {
   "console/link": defineOp({

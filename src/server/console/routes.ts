@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { z } from "zod";
-import type { Chassis } from "../../chassis/chassis.js";
-import { invokeOp, type Op } from "../../chassis/op.js";
+import { reportDownload } from "../../audit/ops/report.js";
+import type { Chassis } from "../../runtime/chassis.js";
+import { invokeOp, type Op } from "../../runtime/op.js";
 import { apiOps, type OpName } from "../api.js";
-import { reportDownload } from "../audit/report.js";
 import { sendDownload } from "../download-routes.js";
 import { pageRoutes } from "./page.js";
-import { requireVisit, sessionRoutes } from "./session.js";
+import { requireVisit, sessionRoutes } from "./session-routes.js";
 
 /** With the access review, all that a session can call, whoever signed in. They add only to the record of who asked. */
 const readOnlyOps = [

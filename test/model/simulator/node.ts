@@ -1,11 +1,11 @@
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { asRefused, invokeOp } from "../../../src/chassis/op.js";
-import { ops } from "../../../src/chassis/ops/index.js";
-import { admitCall, open } from "../../../src/chassis/presenting.js";
-import { settingsSchema } from "../../../src/chassis/settings.js";
-import { Tenants } from "../../../src/chassis/tenants.js";
+import { admitCall, open } from "../../../src/features/grants/grant-uses.js";
 import { masterKeyFrom } from "../../../src/keys/master-key.js";
+import { asRefused, invokeOp } from "../../../src/runtime/op.js";
+import { settingsSchema } from "../../../src/runtime/settings.js";
+import { Tenants } from "../../../src/runtime/tenants.js";
+import { ops } from "../../../src/server/features.js";
 import { createLog } from "../../../src/server/log.js";
 import { FaultyLink } from "./faulty-link.js";
 

@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { count } from "../../events/fields.js";
+import { idOf } from "../../events/names.js";
+import { defineOp, reviewers } from "../../runtime/op.js";
+import { indexedArchive } from "../explain/archive.js";
+import { explain, type Target } from "../explain/explain.js";
+import { explained } from "../explain/shapes.js";
+import { recordQuery } from "./record-query.js";
+import { auditOf } from "./service.js";
+
+export const explainOps = {
+  "audit/explain": defineOp({
+    summary: "Say why each decision of a request, or the one at a position, went as it did, and how to fix a refusal.",
+    callers: reviewers,
+    params: z
+      .strictObject({ rid: idOf("rid"), position: count })
+      .partial()
+      .refine((target) => Object.keys(target).length === 1, { error: "give one of rid and position" }),
+    result: explained,
+    async run(target, context) {
+      const { ledger } = context.tenant;
+      await ledger.sync();
+      const archive = indexedArchive(auditOf(context.chassis), ledger);
+      const answer = await explain(archive, target as Target);
+      await recordQuery(context, "explain", target, archive.size - 1);
+      return answer;
+    },
+  }),
+};

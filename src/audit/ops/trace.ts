@@ -1,0 +1,77 @@
+import { once } from "node:events";
+import { z } from "zod";
+import { reply } from "../../commands/decision.js";
+import { eventSchemas, type LedgerEvent } from "../../events/index.js";
+import { idOf } from "../../events/names.js";
+import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
+import { traceAnswer } from "../answers.js";
+import { tracePageEventsMax } from "../questions/trace.js";
+import { storyOf } from "../story/index.js";
+import { capability, credential, cursor, from, limit, principal, run, secret, to } from "./params.js";
+import { auditOf } from "./service.js";
+
+const waitSecondsMax = 25;
+const lastEventsMax = 100_000;
+
+const params = z.strictObject({
+  rid: idOf("rid").optional().describe("One request or run, with what was done with the tokens that it issued"),
+  principal,
+  secret,
+  capability,
+  run,
+  grant: z
+    .string()
+    .regex(/^(rgr|grt)_[A-Za-z0-9]{1,60}$/, { error: "must be an id that starts with rgr_ or grt_" })
+    .optional(),
+  credential,
+  verdict: z.enum(["allow", "refuse"]).optional(),
+  type: z
+    .string()
+    .refine((type) => Object.hasOwn(eventSchemas, type), { error: "must be an event type, such as SandboxOpened" })
+    .optional(),
+  from,
+  to,
+  last: z.int().min(1).max(lastEventsMax).optional().describe("Only this many of the newest matches"),
+  limit: limit(tracePageEventsMax),
+  cursor,
+  wait: z
+    .number()
+    .min(0)
+    .max(waitSecondsMax)
+    .optional()
+    .describe("To follow: the seconds to wait for an event, when `from` is the position after the last"),
+});
+
+async function nextCommit({ chassis, tenant }: OpContext, seconds: number): Promise<void> {
+  const over = new AbortController();
+  const end = (): void => over.abort();
+  const timer = setTimeout(end, chassis.stopping.aborted ? 0 : seconds * 1000);
+  chassis.stopping.addEventListener("abort", end);
+  // An abort only means that nothing came.
+  await once(tenant.ledger, "commit", { signal: over.signal }).catch(() => undefined);
+  clearTimeout(timer);
+  chassis.stopping.removeEventListener("abort", end);
+}
+
+export const traceOps = {
+  "audit/trace": defineOp({
+    summary: "Read the events that fit every filter, oldest first, each with its line of the story.",
+    callers: reviewers,
+    ledger: "any",
+    params,
+    result: traceAnswer,
+    async run({ wait, ...filters }, context) {
+      const { chassis, tenant } = context;
+      if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, wait);
+      // Checks the credential again after the wait, and confirms the head. It appends nothing.
+      await context.submit(() => reply(undefined));
+      const asked = { ...filters, follow: wait !== undefined };
+      const { entries, ...page } = await auditOf(chassis).ask(tenant.ledger, "trace", asked, chassis.clock());
+      const items = entries.map(({ body, ended }) => {
+        const event: LedgerEvent = JSON.parse(body);
+        return { ...event, story: storyOf(event), ...(ended.length > 0 && { ended }) };
+      });
+      return { ...page, count: items.length, items };
+    },
+  }),
+};

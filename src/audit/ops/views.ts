@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { isoTime } from "../../commands/decision.js";
+import { count } from "../../events/fields.js";
+import { idOf, secretName } from "../../events/names.js";
+import { defineOp, reviewers } from "../../runtime/op.js";
+import { gridSideMax } from "../questions/holdings.js";
+import { runsPerPageMax } from "../questions/runs.js";
+import { incidentPage } from "../report/incident.js";
+import { who } from "../story/line.js";
+import { activityAnswer, holdingsAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
+import { answer } from "./answer.js";
+import { signHead } from "./heads.js";
+import { at, from, limit, principal, run, to } from "./params.js";
+import { questionOps } from "./questions.js";
+
+const contains = z.string().max(519).default("").describe("Keep only the names with this text, in either case");
+const rowWindow = { first_row: count.default(0), rows: limit(gridSideMax) };
+
+/** The questions that the console draws. Like the trace and `delegate/list`, counts and run grants are not recorded. */
+export const viewOps = {
+  "audit/activity": defineOp({
+    summary: "Count releases, capability calls and refusals in up to 120 equal stretches of time.",
+    callers: reviewers,
+    params: z.strictObject({ from, to }),
+    result: activityAnswer,
+    run: (params, context) => answer(context, "activity", params),
+  }),
+
+  "audit/holdings": defineOp({
+    summary: "One window of the grid of principals against the secrets and capabilities that they held at a moment.",
+    callers: reviewers,
+    params: z.strictObject({
+      at,
+      principal_contains: contains,
+      name_contains: contains,
+      ...rowWindow,
+      first_column: count.default(0),
+      columns: limit(gridSideMax),
+    }),
+    result: holdingsAnswer,
+    // The texts to search for stay out of the record, since a leaked value may have been pasted there.
+    run: (params, context) => answer(context, "holdings", params, { at: params.at }),
+  }),
+
+  "audit/timeline": defineOp({
+    summary: "A secret's versions, pull policies, holders and releases over a period.",
+    callers: reviewers,
+    params: z.strictObject({ secret: secretName, from, to, ...rowWindow }),
+    result: timelineAnswer,
+    run: (params, context) => answer(context, "timeline", params, { ...params, rows: undefined, first_row: undefined }),
+  }),
+
+  "audit/incident": defineOp({
+    summary: "The answer of `audit/exposure` as one HTML page that needs no other file.",
+    callers: reviewers,
+    params: questionOps["audit/exposure"].params,
+    result: z.object({ position: z.number(), html: z.string() }),
+    async run(asked, context) {
+      const { ledger } = context.tenant;
+      const exposure = await answer(context, "exposure", asked, asked);
+      const { checkpoint } = signHead(ledger, ledger.head);
+      const issued = `${isoTime(context.chassis.clock())} for ${who(context.caller.actor)}`;
+      const html = incidentPage({ tenant: ledger.tenant, asked, issued, exposure, checkpoint });
+      return { position: exposure.position, html };
+    },
+  }),
+
+  "audit/runs": defineOp({
+    summary: "Find run grants, newest first, with how each one's budget went and what ended it.",
+    callers: reviewers,
+    params: z.strictObject({
+      run,
+      principal,
+      only: z.enum(["live", "parents"]).optional(),
+      before: count.optional(),
+      limit: limit(runsPerPageMax),
+    }),
+    result: runsAnswer,
+    run: (params, context) => answer(context, "runs", params),
+  }),
+
+  "audit/tree": defineOp({
+    summary: "The tree of run grants that one is in, from its root. A grant's `children` counts any that are left out.",
+    callers: reviewers,
+    params: z.strictObject({ grant: idOf("rgr") }),
+    result: treeAnswer,
+    run: (params, context) => answer(context, "tree", params),
+  }),
+};

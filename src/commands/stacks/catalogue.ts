@@ -1,0 +1,66 @@
+import { LRUCache } from "lru-cache";
+import { type ActiveStack, type Deployment, deploymentOf, storedFile } from "../../projections/stacks.js";
+import type { State } from "../../projections/state.js";
+import { type Capability, type CompiledStack, compileStack, type StackFiles } from "../../stacks/index.js";
+
+export interface DeployedStack extends CompiledStack {
+  readonly version: number;
+}
+
+export interface DeclaredCapability extends Capability {
+  readonly stack: string;
+}
+
+// Both caches are keyed by what determines their content, so they change no answer.
+const compiledStacks = new LRUCache<string, CompiledStack>({ max: 2048 });
+const catalogues = new WeakMap<Deployment, Catalogue>();
+
+/** The files of one stack version, by path. */
+export function stackFiles(state: State, manifest: string): StackFiles {
+  const hashes: Record<string, string> = JSON.parse(storedFile(state, manifest));
+  return Object.fromEntries(Object.entries(hashes).map(([path, hash]) => [path, storedFile(state, hash)]));
+}
+
+function compiled(state: State, { name, manifest }: ActiveStack): CompiledStack {
+  const key = `${name} ${manifest}`;
+  const stack = compiledStacks.get(key) ?? compileStack(name, stackFiles(state, manifest)).stack;
+  compiledStacks.set(key, stack);
+  return stack;
+}
+
+/** A set of compiled stacks that never changes, whatever is applied later. */
+export class Catalogue {
+  readonly #stacks: ReadonlyMap<string, DeployedStack>;
+  readonly capabilities: ReadonlyMap<string, DeclaredCapability>;
+  /** Where in the ledger these stacks took effect. */
+  readonly position: number;
+
+  constructor(stacks: readonly DeployedStack[], position: number = 0) {
+    this.position = position;
+    this.#stacks = new Map(stacks.map((stack) => [stack.name, stack]));
+    const declared = stacks.flatMap(({ name, capabilities }) =>
+      [...capabilities.values()].map((capability) => ({ ...capability, stack: name })),
+    );
+    this.capabilities = new Map(declared.map((capability) => [capability.name, capability]));
+  }
+
+  readonly stack = (name: string): DeployedStack | undefined => this.#stacks.get(name);
+
+  get stacks(): DeployedStack[] {
+    return [...this.#stacks.values()];
+  }
+}
+
+/** The stacks in effect. */
+export function catalogueOf(state: State): Catalogue {
+  const deployment = deploymentOf(state);
+  let catalogue = catalogues.get(deployment);
+  if (catalogue === undefined) {
+    catalogue = new Catalogue(
+      deployment.stacks.map((stack) => ({ ...compiled(state, stack), version: stack.version })),
+      deployment.position,
+    );
+    catalogues.set(deployment, catalogue);
+  }
+  return catalogue;
+}

@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { event, instant, ordinal, semantics } from "../fields.js";
+import {
+  capabilityName,
+  idOf,
+  nodeClass,
+  principalName,
+  resourceKind,
+  runName,
+  sandbox,
+  sandboxName,
+  secretName,
+  stackName,
+  text,
+  workspaceName,
+} from "../names.js";
+
+export const sandboxesPerGrantMax = 16;
+export const depthMax = 4;
+
+export const resourceName = z.union([secretName, capabilityName]);
+export const standingReason = text(256);
+export const closeReason = text(128);
+export const idempotencyKey = z
+  .string()
+  .max(128)
+  .regex(/^[!-~]+$/, { error: "must be printable ASCII with no spaces" });
+
+/** A mint's validated parameters, with the node's defaults filled in. */
+export const mintRequest = z.strictObject({
+  stack: stackName,
+  principal: principalName,
+  run: runName,
+  allow: z.array(sandboxName).max(sandboxesPerGrantMax),
+  workspace: workspaceName.optional(),
+  node_class: nodeClass,
+  ttl: ordinal,
+  budget: ordinal,
+  asked_generation: ordinal.optional(),
+  parent: idOf("rgr").optional(),
+  idempotency_key: idempotencyKey.optional(),
+});
+export type MintRequest = z.infer<typeof mintRequest>;
+
+const minted = {
+  grant: idOf("rgr"),
+  ...mintRequest.shape,
+  generation: ordinal,
+  expires_at: instant,
+  sandboxes: z.array(sandbox).max(sandboxesPerGrantMax),
+  semantics,
+};
+
+const standing = { grant: idOf("grt"), principal: principalName, kind: resourceKind, name: resourceName };
+const ofRun = { grant: idOf("rgr"), principal: principalName, run: runName };
+
+/** `handover` tokens go to work that the caller starts; `exec` tokens to a command that the chassis starts. */
+export const tokenPurpose = z.enum(["handover", "exec"]);
+export type TokenPurpose = z.infer<typeof tokenPurpose>;
+
+export const grantEvents = {
+  StandingGrantPut: event("The principal may be handed this secret, or may call this capability.", {
+    ...standing,
+    stack: stackName,
+    reason: standingReason.optional(),
+  }),
+  StandingGrantRevoked: event("The standing grant no longer holds.", {
+    ...standing,
+    reason: standingReason.optional(),
+  }),
+  RunGrantMinted: event("One piece of work may open these sandboxes, which are copied as they stood.", minted),
+  RunGrantNarrowed: event("A run grant was minted from a parent, and its whole budget is spent from the parent's.", {
+    ...minted,
+    parent: idOf("rgr"),
+  }),
+  MintRefused: event("A mint was refused with this error code, and changed no grant.", {
+    ...mintRequest.shape,
+    code: z.string().max(32),
+    semantics,
+  }),
+  RunGrantClosed: event("The work ended, or its run was minted again. Live descendants end with it.", {
+    ...ofRun,
+    reason: closeReason,
+  }),
+  RunGrantRevoked: event("The run grant was revoked. Live descendants end with it.", ofRun),
+  RunGrantExpired: event("The run grant's time ran out, whatever a clock says later. Live descendants end too.", ofRun),
+  TokenIssued: event("A token for the run grant was signed. `token_id` names it and authorizes nothing.", {
+    ...ofRun,
+    token_id: idOf("rtk"),
+    purpose: tokenPurpose,
+  }),
+};

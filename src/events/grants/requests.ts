@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { count, event, ordinal, sealedRef, secretScope, secretVersion, semantics, stackPath } from "../fields.js";
+import {
+  capabilityName,
+  idOf,
+  principalName,
+  pullPolicy,
+  resourceKind,
+  runName,
+  sandboxName,
+  stackName,
+  text,
+  variableName,
+  workspaceName,
+} from "../names.js";
+import { resourceName, sandboxesPerGrantMax } from "./grants.js";
+
+export const variablesPerOpeningMax = 128;
+export const ruleNoteBytesMax = 256;
+
+/** How a request arrived: from a rule's exec, on the grant socket, or on a TCP listener. */
+export const via = z.enum(["exec", "launcher", "http"]);
+export type Via = z.infer<typeof via>;
+
+export const proposalReason = z.enum(["allowlist", "standing", "pull", "budget"]);
+
+export const refusalReason = z.enum([
+  // Hard checks.
+  "unknown_grant",
+  "expired",
+  "closed",
+  "superseded",
+  "revoked",
+  "clock_skew",
+  "tenant_suspended",
+  "other_stack",
+  "other_workspace",
+  "sandbox_not_named",
+  "variable_conflict",
+  "too_many_variables",
+  "exists",
+  ...proposalReason.options,
+  // The _grant stack.
+  "rule",
+  "held",
+  "rule_error",
+  "rule_timeout",
+  "rule_admission",
+  "rule_malformed",
+]);
+export type RefusalReason = z.infer<typeof refusalReason>;
+
+const checks = z.strictObject({
+  exists: z.boolean(),
+  allowlist: z.boolean(),
+  standing: z.boolean(),
+  pull: z.boolean(),
+  budget: z.boolean(),
+});
+export type Checks = z.infer<typeof checks>;
+
+/** What the `_grant` stack did. `stack` and `file` name the rule that decided, or that failed. */
+const ruling = z.strictObject({
+  version: ordinal,
+  now: count,
+  stack: stackName.optional(),
+  file: stackPath.optional(),
+  note: text(ruleNoteBytesMax).optional(),
+  evidence: sealedRef.optional(),
+});
+export type Ruling = z.infer<typeof ruling>;
+
+/** Who presented a run grant, and how. `exec` says where a rule wanted to use it. */
+export const presentation = z.strictObject({
+  grant: idOf("rgr"),
+  via,
+  token_id: idOf("rtk").optional(),
+  exec: z.strictObject({ stack: stackName, workspace: workspaceName }).optional(),
+});
+export type Presentation = z.infer<typeof presentation>;
+
+const holder = { principal: principalName, run: runName };
+const holderIfKnown = { principal: principalName.optional(), run: runName.optional() };
+const sandboxes = z.array(sandboxName).max(sandboxesPerGrantMax);
+
+export const requestEvents = {
+  RequestDecided: event("One secret or capability was asked for: the checks, the proposal, the rules, the verdict.", {
+    grant: idOf("rgr"),
+    ...holder,
+    kind: resourceKind,
+    name: resourceName,
+    sandbox: sandboxName.optional(),
+    env: variableName.optional(),
+    secret: z.strictObject({ scope: secretScope, version: ordinal, pull: pullPolicy }).optional(),
+    checks,
+    proposal: z.enum(["allow", ...proposalReason.options]).optional(),
+    rules: ruling.optional(),
+    verdict: z.enum(["allow", "refuse"]),
+    reason: refusalReason.optional(),
+    semantics,
+  }),
+  BudgetCharged: event("The request before it cost one call. `spent` is the grant's new total.", {
+    grant: idOf("rgr"),
+    spent: ordinal,
+  }),
+  SandboxOpened: event("An opening succeeded whole. Each secret version listed is a release.", {
+    ...presentation.shape,
+    ...holder,
+    sandboxes,
+    released: z.array(z.strictObject({ sandbox: sandboxName, ...secretVersion.shape })).max(variablesPerOpeningMax),
+  }),
+  SandboxRefused: event("An opening was refused, and nothing was handed over. Its earlier charges stay.", {
+    ...presentation.shape,
+    ...holderIfKnown,
+    sandboxes,
+    sandbox: sandboxName.optional(),
+    reason: refusalReason,
+    semantics,
+  }),
+  CapabilityCalled: event("A capability call was allowed, and went to the stack that answers it.", {
+    ...presentation.shape,
+    ...holder,
+    name: capabilityName,
+  }),
+  CapabilityRefused: event("A capability call was refused.", {
+    ...presentation.shape,
+    ...holderIfKnown,
+    name: capabilityName,
+    reason: refusalReason,
+    semantics,
+  }),
+  RefusalsRepeated: event("The refusal in the request `first_rid` was repeated `count` times inside its window.", {
+    grant: idOf("rgr"),
+    ...holderIfKnown,
+    kind: resourceKind.optional(),
+    name: resourceName.optional(),
+    sandbox: sandboxName.optional(),
+    reason: refusalReason,
+    first_rid: idOf("rid"),
+    count: ordinal,
+  }),
+};

@@ -1,0 +1,50 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import type { Via } from "../../events/grants/requests.js";
+import { capabilityName } from "../../events/names.js";
+import type { Chassis } from "../../runtime/chassis.js";
+import { parseParams } from "../../runtime/op.js";
+import { outsideInput } from "../../runtime/outside-input.js";
+import { fail, presentationErrors } from "../../server/presentation-errors.js";
+import { runBearer } from "../grants/run-token-routes.js";
+import { answerCall } from "./answer.js";
+
+const callParams = z.object({ name: capabilityName });
+// A strict object's message would name the other keys, which are the caller's data.
+const callBody = z
+  .looseObject({ input: outsideInput })
+  .refine((body) => Object.keys(body).every((key) => key === "input"), { error: 'the body must be {"input": {…}}' });
+
+const error = z.object({ code: z.string(), message: z.string().optional(), status: z.number().optional() });
+const schema = {
+  operationId: "cap",
+  summary: "Call a capability with a run token. Once the call is allowed the status is 200, even if its stack fails.",
+  security: [{ runToken: [] }],
+  params: callParams,
+  body: callBody,
+  response: {
+    200: z.object({ ok: z.boolean(), output: z.unknown().optional(), error: error.optional() }),
+    default: z.object({ ok: z.literal(false), error }),
+  },
+};
+
+/** A call hands nothing over, so every listener takes a workspace command's token too. */
+export function capabilityRoute(app: FastifyInstance, chassis: Chassis, via: Via): void {
+  const errorHandler = presentationErrors(chassis, "a capability call could not be answered");
+  app.post("/v1/cap/:name", { schema, errorHandler }, async (request, reply) => {
+    const bearer = await runBearer(chassis, request, { via, purposes: ["exec", "handover"] });
+    if (bearer === undefined) return fail(reply, 401, "unauthorized");
+    const name = callParams.safeParse(request.params).data?.name;
+    if (name === undefined) return fail(reply, 404, "no_capability");
+    const { input } = parseParams(callBody, request.body ?? {});
+
+    const outcome = await answerCall(bearer.presenter, bearer.presentation, name, input);
+    chassis.metrics.requests.inc({ outcome: outcome.status });
+    reply
+      .header("txco-rid", outcome.status === "denied" ? outcome.rid : request.id)
+      .header("cache-control", "no-store");
+    if (outcome.status === "called") return outcome.answer;
+    if (outcome.reason === "exists") return fail(reply, 404, "no_capability");
+    return outcome.reason === "held" ? fail(reply, 409, "held") : fail(reply, 403, "denied");
+  });
+}

@@ -1,0 +1,62 @@
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { z } from "zod";
+import { sandboxesPerGrantMax } from "../../events/grants/grants.js";
+import { type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
+import { sandboxName } from "../../events/names.js";
+import type { Chassis } from "../../runtime/chassis.js";
+import { parseParams } from "../../runtime/op.js";
+import { fail, presentationErrors } from "../../server/presentation-errors.js";
+import { type Denied, open } from "./grant-uses.js";
+import { type Entrance, runBearer } from "./run-token-routes.js";
+
+const openBodyBytesMax = 16 * 1024;
+
+const openBody = z.strictObject({
+  sandboxes: z
+    .array(sandboxName, { error: "must be a list of sandbox names" })
+    .min(1, { error: "must name at least one sandbox" })
+    .transform((names) => [...new Set(names)])
+    .refine((names) => names.length <= sandboxesPerGrantMax, { error: `must name at most ${sandboxesPerGrantMax}` }),
+});
+
+const schema = {
+  operationId: "open",
+  summary: "Open sandboxes with a run token. Each value is in base64. A refusal never says why; the trace does.",
+  security: [{ runToken: [] }],
+  body: openBody,
+  response: {
+    200: z.object({ ok: z.literal(true), env: z.record(z.string(), z.string()) }),
+    default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
+  },
+};
+
+/** The refusals that are the caller's own mistake, and so may be explained. */
+const mistakes: Partial<Record<RefusalReason, string>> = {
+  variable_conflict: "two of these sandboxes set the same variable; open them for separate programs",
+  too_many_variables: `these sandboxes set more than ${variablesPerOpeningMax} variables; open fewer at once`,
+};
+
+function deny(reply: FastifyReply, { reason, sandbox, rid }: Denied): object {
+  reply.header("txco-rid", rid);
+  if (sandbox !== undefined) reply.header("txco-sandbox", sandbox);
+  const mistake = mistakes[reason];
+  return mistake === undefined ? fail(reply, 403, "refused") : fail(reply, 400, "bad_request", mistake);
+}
+
+export function openRoute(app: FastifyInstance, chassis: Chassis, entrance: Entrance): void {
+  const { requests } = chassis.metrics;
+  const errorHandler = presentationErrors(chassis, "an opening could not be decided");
+
+  app.post("/v1/open", { schema, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
+    const { sandboxes } = parseParams(openBody, request.body);
+    const bearer = await runBearer(chassis, request, entrance);
+    if (bearer === undefined) return fail(reply, 403, "refused");
+
+    const outcome = await open(bearer.presenter, { presentation: bearer.presentation, sandboxes });
+    requests.inc({ outcome: outcome.status });
+    if (outcome.status === "denied") return deny(reply, outcome);
+    reply.header("txco-rid", bearer.presenter.caller.rid).header("cache-control", "no-store");
+    const env = [...outcome.env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
+    return { ok: true, env: Object.fromEntries(env) };
+  });
+}

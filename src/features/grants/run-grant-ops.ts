@@ -1,0 +1,129 @@
+import { z } from "zod";
+import { mintRunGrant, renewRunGrant } from "../../commands/grants/mint.js";
+import {
+  closeRunGrant,
+  containIncident,
+  getRunGrant,
+  grantsPerDecisionMax,
+  listRunGrants,
+  revokeRunGrant,
+} from "../../commands/grants/run-grants.js";
+import { closeReason, idempotencyKey, type MintRequest, sandboxesPerGrantMax } from "../../events/grants/grants.js";
+import { idOf, nodeClass, principalName, runName, sandboxName, secretName, workspaceName } from "../../events/names.js";
+import { Refused } from "../../ledger/errors.js";
+import type { RunGrant } from "../../projections/grants/run-grants.js";
+import { adminOnly, defineOp, type OpContext, parseParams, stackCallers, stackReaders } from "../../runtime/op.js";
+import { list, listOf, oneOrMore, positiveWhole } from "../../runtime/shapes.js";
+import { runGrant, runGrantView } from "./run-grant-view.js";
+
+const minters = [...stackCallers, "runner" as const];
+const byId = z.strictObject({ id: z.string({ error: "is required: a run grant's id" }).min(1).max(64) });
+const keyHeader = z.object({ "Idempotency-Key": idempotencyKey.optional() });
+
+const mintParams = z.strictObject({
+  principal: principalName,
+  run: z.string({ error: "is required: the name of the work" }).trim().pipe(runName),
+  allow: oneOrMore(sandboxName, sandboxesPerGrantMax),
+  workspace: workspaceName.optional(),
+  node_class: nodeClass.default("unreviewed"),
+  ttl: positiveWhole.optional(),
+  budget: positiveWhole.optional(),
+  generation: positiveWhole.optional(),
+  parent: idOf("rgr").optional(),
+});
+
+function mintRequestOf({ generation, ...params }: z.infer<typeof mintParams>, context: OpContext): MintRequest {
+  const { settings } = context.chassis;
+  const { ttl = settings.runGrantTtlDefault, budget = settings.runGrantBudgetDefault } = params;
+  if (ttl > settings.runGrantTtlMax) {
+    throw new Refused("invalid_arg", `ttl: must be at most ${settings.runGrantTtlMax} (--run-grant-ttl-max)`);
+  }
+  if (budget > settings.runGrantBudgetMax) {
+    throw new Refused("invalid_arg", `budget: must be at most ${settings.runGrantBudgetMax} (--run-grant-budget-max)`);
+  }
+  const idempotency_key = parseParams(keyHeader, { "Idempotency-Key": context.idempotencyKey })["Idempotency-Key"];
+  return { stack: context.stack, ...params, ttl, budget, asked_generation: generation, idempotency_key };
+}
+
+export const delegateOps = {
+  "delegate/mint": defineOp({
+    summary: "Let one piece of work open these sandboxes for a short time. It takes an Idempotency-Key header.",
+    callers: minters,
+    params: mintParams,
+    result: runGrant,
+    run: async (params, context) =>
+      runGrantView(context.tenant.name, await context.submit(mintRunGrant(mintRequestOf(params, context)))),
+  }),
+
+  "delegate/renew": defineOp({
+    summary: "Mint a live run grant's next generation, with what is left of its budget.",
+    callers: minters,
+    params: byId,
+    result: runGrant,
+    run: async ({ id }, context) =>
+      runGrantView(context.tenant.name, await context.submit(renewRunGrant(context.stack, id))),
+  }),
+
+  "delegate/get": defineOp({
+    summary: "Show one run grant with its spending and its state.",
+    callers: stackReaders,
+    params: byId,
+    result: runGrant,
+    run: async ({ id }, context) =>
+      runGrantView(context.tenant.name, await context.submit(getRunGrant(context.readingStack, id))),
+  }),
+
+  "delegate/close": defineOp({
+    summary: "End a run grant, and all narrowed from it, because the work is over.",
+    callers: minters,
+    params: byId.extend({ reason: closeReason.nullish() }),
+    result: runGrant.extend({ closed: z.boolean() }),
+    async run({ id, reason }, context) {
+      const { grant, changed } = await context.submit(closeRunGrant(context.stack, id, reason || "done"));
+      return { ...runGrantView(context.tenant.name, grant), closed: changed };
+    },
+  }),
+
+  "delegate/revoke": defineOp({
+    summary: "Revoke a run grant, and all narrowed from it.",
+    callers: stackCallers,
+    params: byId,
+    result: runGrant.extend({ revoked: z.boolean() }),
+    async run({ id }, context) {
+      const { grant, changed } = await context.submit(revokeRunGrant(context.stack, id));
+      return { ...runGrantView(context.tenant.name, grant), revoked: changed };
+    },
+  }),
+
+  "delegate/list": defineOp({
+    summary: "List run grants a page at a time, newest first. Pass `next` as `after` until there is none.",
+    callers: stackReaders,
+    params: z.strictObject({ live: z.boolean().default(false), after: z.string().max(128).optional() }),
+    result: listOf(runGrant).extend({ next: z.string().optional() }),
+    async run({ live, after }, context) {
+      const { grants, next } = await context.submit(listRunGrants(context.caller.actor.stack, live, after));
+      return { ...list(grants.map((grant) => runGrantView(context.tenant.name, grant))), next };
+    },
+  }),
+
+  "delegate/contain": defineOp({
+    summary: "Revoke every live run grant of a principal, that names a secret, or that a credential minted.",
+    callers: adminOnly,
+    params: z
+      .strictObject({ principal: principalName, secret: secretName, credential: idOf("tok") })
+      .partial()
+      .refine((suspect) => Object.keys(suspect).length === 1, {
+        error: "give one of principal, secret and credential",
+      }),
+    result: listOf(runGrant),
+    async run(suspect, context) {
+      const revoked: RunGrant[] = [];
+      for (let more = true; more; ) {
+        const grants = await context.submit(containIncident(suspect));
+        revoked.push(...grants);
+        more = grants.length === grantsPerDecisionMax;
+      }
+      return list(revoked.map((grant) => runGrantView(context.tenant.name, grant)));
+    },
+  }),
+};

@@ -1,0 +1,66 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import { appStack, nodeClass, owningStack } from "../../events/names.js";
+import type { RunGrant } from "../../projections/grants/run-grants.js";
+import { seconds, timestamp } from "../../runtime/shapes.js";
+
+const calls = z.object({ calls: z.number() });
+
+export const runGrant = z.object({
+  id: z.string(),
+  principal: z.string(),
+  run: z.string(),
+  generation: z.number(),
+  workspace: z.string().optional(),
+  workspace_id: z.string().optional(),
+  node_class: nodeClass,
+  allow: z.array(z.string()),
+  sandboxes: z.record(z.string(), z.array(z.string())),
+  budget: calls,
+  spent: calls,
+  parent: z.string().optional(),
+  depth: z.number(),
+  minted_by: z.string(),
+  issued_at: timestamp,
+  expires_at: timestamp,
+  closed_at: timestamp.optional(),
+  close_reason: z.string().optional(),
+  revoked_at: timestamp.optional(),
+  ended_by: z.string().optional().describe("The ancestor or credential whose own end took this grant with it"),
+  live: z.boolean(),
+  exhausted: z.boolean(),
+});
+export type RunGrantView = z.infer<typeof runGrant>;
+
+export function workspaceId(tenant: string, stack: string, workspace: string): string {
+  return hash("sha256", `${tenant}\0${appStack(stack)}\0${workspace}`);
+}
+
+/** `grant` must come from a decision, which has recorded any expiry that was due. */
+export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
+  const { id, principal, run, generation, workspace, parent, depth } = grant;
+  return {
+    id,
+    principal,
+    run,
+    generation,
+    workspace,
+    workspace_id: workspace && workspaceId(tenant, grant.stack, workspace),
+    node_class: grant.nodeClass,
+    allow: [...grant.allow],
+    sandboxes: Object.fromEntries(grant.sandboxes.map(({ name, env }) => [name, env.map(({ variable }) => variable)])),
+    budget: { calls: grant.budget },
+    spent: { calls: grant.spent },
+    parent,
+    depth,
+    minted_by: owningStack(grant.stack),
+    issued_at: seconds(grant.issuedAt),
+    expires_at: seconds(grant.expiresAt),
+    closed_at: seconds(grant.closed?.at),
+    close_reason: grant.closed?.reason,
+    revoked_at: seconds(grant.revokedAt),
+    ended_by: grant.end?.through,
+    live: grant.end === undefined,
+    exhausted: grant.spent >= grant.budget,
+  };
+}

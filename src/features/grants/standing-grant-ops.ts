@@ -1,0 +1,143 @@
+import { z } from "zod";
+import {
+  listHeldBy,
+  listHolders,
+  putStandingGrant,
+  revokeStandingGrant,
+  type StandingGrantRef,
+} from "../../commands/grants/standing-grants.js";
+import { standingReason } from "../../events/grants/grants.js";
+import {
+  capabilityName,
+  owningStack,
+  principalName,
+  type ResourceKind,
+  resourceKind,
+  secretName,
+} from "../../events/names.js";
+import { Refused } from "../../ledger/errors.js";
+import type { StandingGrant } from "../../projections/grants/standing-grants.js";
+import { rows } from "../../projections/table.js";
+import { defineOp, parseParams, reviewers, stackCallers, stackReaders } from "../../runtime/op.js";
+import { list, listOf, oneOrMore, seconds, timestamp } from "../../runtime/shapes.js";
+
+const verbOf = { secret: "release", capability: "invoke" } as const;
+const nameOf = { secret: z.object({ name: secretName }), capability: z.object({ name: capabilityName }) };
+
+const standingGrant = z.object({
+  id: z.string(),
+  principal: z.string(),
+  kind: resourceKind,
+  name: z.string(),
+  verbs: z.array(z.string()),
+  reason: z.string().optional(),
+  created_by: z.string(),
+  created_at: timestamp,
+  revoked_at: timestamp.optional(),
+});
+
+function view(grant: StandingGrant): z.infer<typeof standingGrant> {
+  const { id, principal, kind, name, reason } = grant;
+  const times = { created_at: seconds(grant.createdAt), revoked_at: seconds(grant.revokedAt) };
+  return { id, principal, kind, name, verbs: [verbOf[kind]], reason, created_by: grant.stack, ...times };
+}
+
+/** A name's grammar depends on its kind. */
+function resource(kind: ResourceKind | undefined, name: string | undefined): { kind: ResourceKind; name: string } {
+  if (kind === undefined) throw new Refused("invalid_arg", "kind: is required with name: secret or capability");
+  return { kind, name: parseParams(nameOf[kind], { name }).name };
+}
+
+const revokeParams = z.strictObject({
+  id: z.string().min(1).max(64).optional(),
+  principal: principalName.optional(),
+  kind: resourceKind.optional(),
+  name: z.string().optional(),
+  reason: standingReason.optional(),
+});
+
+function refOf({ id, principal, kind, name }: z.infer<typeof revokeParams>): StandingGrantRef {
+  if (id !== undefined && kind === undefined && name === undefined) return { id, principal };
+  if (id === undefined && principal !== undefined) return { principal, ...resource(kind, name) };
+  throw new Refused("invalid_arg", "give either id (with principal, to pin it), or principal, kind and name");
+}
+
+export const grantOps = {
+  "grant/put": defineOp({
+    summary: "Say that a principal may be handed a secret, or may call a capability. Safe to retry.",
+    callers: stackCallers,
+    params: z.strictObject({
+      principal: principalName,
+      kind: resourceKind,
+      name: z.string({ error: "is required: a secret's or a capability's name" }),
+      verbs: oneOrMore(z.string(), 2).optional(),
+      reason: standingReason.optional(),
+    }),
+    result: standingGrant.extend({ created: z.boolean() }),
+    async run({ principal, kind, name, verbs = [], reason }, context) {
+      if (verbs.some((verb) => verb !== verbOf[kind])) {
+        throw new Refused("invalid_arg", `verbs: the only verb of a ${kind} is ${verbOf[kind]}`);
+      }
+      const holding = { principal, ...resource(kind, name) };
+      const { grant, created } = await context.submit(putStandingGrant(context.stack, holding, reason));
+      return { ...view(grant), created };
+    },
+  }),
+
+  "grant/list": defineOp({
+    summary: "List what one principal holds, or who holds one resource, newest first.",
+    callers: stackReaders,
+    params: z.strictObject({
+      principal: principalName.optional(),
+      kind: resourceKind.optional(),
+      name: z.string().optional(),
+      include_revoked: z.boolean().default(false),
+    }),
+    result: listOf(standingGrant).extend({
+      principal: z.string().optional(),
+      kind: resourceKind.optional(),
+      name: z.string().optional(),
+    }),
+    async run({ principal, kind, name, include_revoked: includeRevoked }, context) {
+      if ((principal === undefined) === (name === undefined)) {
+        throw new Refused("invalid_arg", "give either principal, or kind and name");
+      }
+      const stack = context.readingStack;
+      if (principal !== undefined) {
+        const held = await context.submit(listHeldBy({ stack, principal, kind, includeRevoked }));
+        return { principal, ...list(held.map(view)) };
+      }
+      const wanted = resource(kind, name);
+      return { ...wanted, ...list((await context.submit(listHolders(wanted.kind, wanted.name))).map(view)) };
+    },
+  }),
+
+  "grant/inventory": defineOp({
+    summary: "List the standing grants of the named stack, or of every stack, newest first.",
+    callers: reviewers,
+    params: z.strictObject({ kind: resourceKind.optional(), include_revoked: z.boolean().default(false) }),
+    result: listOf(standingGrant),
+    async run({ kind, include_revoked }, { tenant, caller: { actor } }) {
+      const all = await tenant.ledger.read((state) => rows(state.standingGrants));
+      const wanted = all.filter(
+        (grant) =>
+          (actor.stack === undefined || grant.stack === owningStack(actor.stack)) &&
+          (kind ?? grant.kind) === grant.kind &&
+          (include_revoked || grant.revokedAt === undefined),
+      );
+      return list(wanted.sort((a, b) => b.position - a.position).map(view));
+    },
+  }),
+
+  "grant/revoke": defineOp({
+    summary: "Revoke a standing grant, by its id or by what it grants.",
+    callers: stackCallers,
+    params: revokeParams,
+    result: standingGrant.extend({ revoked: z.boolean() }),
+    async run(params, context) {
+      const ref = refOf(params);
+      const { grant, revoked } = await context.submit(revokeStandingGrant(context.stack, ref, params.reason));
+      return { ...view(grant), revoked };
+    },
+  }),
+};

@@ -1,0 +1,178 @@
+import { randomBytes } from "node:crypto";
+import { z } from "zod";
+import { isDeclined, reply } from "../../commands/decision.js";
+import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
+import { scopeOf } from "../../events/fields.js";
+import { appStack, pullPolicy, secretName } from "../../events/names.js";
+import { secretBytesMax } from "../../events/secrets.js";
+import { SecretBytes } from "../../keys/secret-bytes.js";
+import { liveSecret, type Secret } from "../../projections/secrets.js";
+import { rows } from "../../projections/table.js";
+import { adminOnly, defineOp, type OpContext, reviewers } from "../../runtime/op.js";
+import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
+
+const importedSecretsMax = 500;
+const quietlyMaskedBytesMin = 8;
+
+const value = z
+  .base64({ error: "must be the value's bytes in base64" })
+  .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
+  .refine((bytes) => bytes.reveal().length >= 1 && bytes.reveal().length <= secretBytesMax, {
+    error: `must be 1 to ${secretBytesMax} bytes`,
+  });
+
+const byName = z.strictObject({ name: secretName });
+const withValue = byName.extend({ value_base64: value });
+
+const secret = z.object({
+  name: z.string(),
+  scope: z.string(),
+  version: z.number(),
+  pull: pullPolicy,
+  created_at: timestamp,
+  rotated_at: timestamp,
+  revoked_at: timestamp.optional(),
+});
+const stored = secret.extend({ warnings: z.array(z.string()) });
+
+function view({ name, scope, version, pull, createdAt, rotatedAt, revokedAt }: Secret): z.infer<typeof secret> {
+  const times = { created_at: seconds(createdAt), rotated_at: seconds(rotatedAt), revoked_at: seconds(revokedAt) };
+  return { name, scope, version, pull, ...times };
+}
+
+/** With `?stack=`, a secret is that app stack's own; without, the tenant's. */
+function scoped({ caller: { actor } }: OpContext, name: string): SecretName {
+  return { scope: scopeOf(actor.stack && appStack(actor.stack)), name };
+}
+
+function warningsAbout({ tenant }: OpContext, { name, scope }: SecretName, bytes: SecretBytes): string[] {
+  const before = liveSecret(tenant.ledger.state, name, scope);
+  return [
+    bytes.reveal().length < quietlyMaskedBytesMin && `${name} is very short, so masking it in output will be noisy`,
+    bytes.reveal().includes(0) && `${name} holds a NUL byte, so no program can be given it in a variable`,
+    before &&
+      tenant.values.matches(bytes, before.value) &&
+      `${name} has the same value as before, so nothing was rotated`,
+  ].filter((warning) => typeof warning === "string");
+}
+
+async function store(
+  context: OpContext,
+  entries: readonly z.output<typeof withValue>[],
+  must?: Parameters<typeof storeSecrets>[1],
+): Promise<z.infer<typeof stored>[]> {
+  const versions = entries.map(({ name, value_base64: bytes }) => {
+    const which = scoped(context, name);
+    return { which, sealed: context.tenant.values.seal(bytes), warnings: warningsAbout(context, which, bytes) };
+  });
+  const secrets = await context.submit(
+    storeSecrets(
+      versions.map(({ which, sealed }) => ({ ...which, value: sealed.ref })),
+      must,
+    ),
+    versions.map(({ sealed }) => sealed),
+  );
+  return secrets.map((row, index) => ({ ...view(row), warnings: versions[index]?.warnings ?? [] }));
+}
+
+async function storeOne(
+  context: OpContext,
+  { name, value_base64 = generated() }: { name: string; value_base64?: SecretBytes | undefined },
+  must?: Parameters<typeof storeSecrets>[1],
+): Promise<z.infer<typeof stored>> {
+  return (await store(context, [{ name, value_base64 }], must))[0] as z.infer<typeof stored>;
+}
+
+function generated(): SecretBytes {
+  return new SecretBytes(Buffer.from(randomBytes(32).toString("base64url")));
+}
+
+export const secretOps = {
+  "secret/set": defineOp({
+    summary: "Store a secret, or its next version.",
+    callers: adminOnly,
+    params: withValue,
+    result: stored,
+    run: (params, context) => storeOne(context, params),
+  }),
+
+  "secret/generate": defineOp({
+    summary: "Store a new secret with a random value, which nobody is shown.",
+    callers: adminOnly,
+    params: byName,
+    result: stored,
+    run: (params, context) => storeOne(context, params, "be new"),
+  }),
+
+  "secret/rotate": defineOp({
+    summary: "Store the next version of a secret that exists: the given value or, with `generate`, a random one.",
+    callers: adminOnly,
+    params: byName
+      .extend({ value_base64: value.optional(), generate: z.boolean().default(false) })
+      .refine(({ value_base64, generate }) => generate === (value_base64 === undefined), {
+        error: "give either value_base64 or generate",
+      }),
+    result: stored,
+    run: (params, context) => storeOne(context, params, "exist"),
+  }),
+
+  "secret/import": defineOp({
+    summary: "Store several secrets, all of them or none.",
+    callers: adminOnly,
+    bodyBytesMax: 8 * 1024 * 1024,
+    params: z.strictObject({
+      secrets: z
+        .array(withValue)
+        .min(1)
+        .max(importedSecretsMax)
+        .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, { error: "names a secret twice" }),
+    }),
+    result: listOf(stored),
+    run: async ({ secrets }, context) => list(await store(context, secrets)),
+  }),
+
+  "secret/policy": defineOp({
+    summary: "Say which work may be handed the secret: none, work on a reviewed node, or any.",
+    callers: adminOnly,
+    params: byName.extend({ pull: pullPolicy }),
+    result: secret,
+    run: async ({ name, pull }, context) => view(await context.submit(setPullPolicy(scoped(context, name), pull))),
+  }),
+
+  "secret/revoke": defineOp({
+    summary: "Erase the value of every version of a secret. Its history stays.",
+    callers: adminOnly,
+    params: byName,
+    result: secret,
+    async run({ name }, context) {
+      const revoked = await context.submit(revokeSecret(scoped(context, name)));
+      // The revoke stands either way, and upkeep retries an erasure that fails.
+      await context.tenant.values.eraseOrdered().catch(() => undefined);
+      return view(revoked);
+    },
+  }),
+
+  "secret/show": defineOp({
+    summary: "Show a secret's version and policy. Nothing shows its value.",
+    callers: reviewers,
+    params: byName,
+    result: secret,
+    run: ({ name }, context) =>
+      context.submit((state) => {
+        const found = existingSecret(state, scoped(context, name));
+        return isDeclined(found) ? found : reply(view(found));
+      }),
+  }),
+
+  "secret/list": defineOp({
+    summary: "List the secrets of the named stack's own scope, or of every scope.",
+    callers: reviewers,
+    params: noParams,
+    result: listOf(secret),
+    async run(_params, context) {
+      const all = await context.tenant.ledger.read((state) => rows(state.secrets));
+      const only = context.caller.actor.stack && scoped(context, "").scope;
+      return list(all.filter(({ scope, revokedAt }) => revokedAt === undefined && scope === (only ?? scope)).map(view));
+    },
+  }),
+};

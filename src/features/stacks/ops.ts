@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { stackFiles } from "../../commands/stacks/catalogue.js";
+import { stackPath } from "../../events/fields.js";
+import { stackName } from "../../events/names.js";
+import { Refused } from "../../ledger/errors.js";
+import { deploymentOf, type StackVersion } from "../../projections/stacks.js";
+import type { State } from "../../projections/state.js";
+import { keyOf, required, rows, under } from "../../projections/table.js";
+import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
+import { list, listOf, noParams, positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
+import { stackLimits } from "../../stacks/index.js";
+import { applyStacks } from "./apply.js";
+
+const applied = z.object({
+  stacks: z.array(z.object({ name: z.string(), version: z.number(), manifest: z.string(), changed: z.boolean() })),
+  removed: z.array(z.string()),
+  warnings: z.array(z.string()),
+});
+
+const stackVersion = z.object({
+  name: z.string(),
+  version: z.number(),
+  active: z.boolean(),
+  manifest: z.string(),
+  applied_at: timestamp,
+  applied_by: z.string(),
+});
+
+function view(
+  state: State,
+  { name, version, manifest, appliedAt, appliedBy }: StackVersion,
+): z.infer<typeof stackVersion> {
+  const active = deploymentOf(state).stacks.some((stack) => stack.name === name && stack.version === version);
+  return {
+    name,
+    version,
+    active,
+    manifest,
+    applied_at: seconds(appliedAt),
+    applied_by: appliedBy.id ?? appliedBy.kind,
+  };
+}
+
+export const stackOps = {
+  "stack/apply": defineOp({
+    summary: "Put these stacks into effect, all or none. With `prune`, stacks that are not named are removed.",
+    callers: adminOnly,
+    // JSON escapes can double a file's size.
+    bodyBytesMax: 2 * stackLimits.totalBytesMax,
+    params: z.strictObject({
+      stacks: z.record(stackName, z.record(stackPath, z.string())),
+      prune: z.boolean().default(false),
+    }),
+    result: applied,
+    run: (params, context) => applyStacks(context, params),
+  }),
+
+  "stack/rollback": defineOp({
+    summary: "Apply an earlier version's files as a stack's next version. By default, the one before the latest.",
+    callers: adminOnly,
+    params: z.strictObject({ name: stackName, version: positiveWhole.optional() }),
+    result: applied,
+    async run({ name, version }, context) {
+      const files = await context.tenant.ledger.read((state) => {
+        const [, previous] = rows(state.stackVersions, { prefix: under(name), reverse: true, limit: 2 });
+        const wanted = version === undefined ? previous : state.stackVersions.get(keyOf(name, version));
+        return wanted && stackFiles(state, wanted.manifest);
+      });
+      if (files === undefined) {
+        throw new Refused("not_found", `${name} has no such earlier version; see: txco stack versions ${name}`);
+      }
+      return applyStacks(context, { stacks: { [name]: files }, prune: false });
+    },
+  }),
+
+  "stack/list": defineOp({
+    summary: "List the stacks in effect.",
+    callers: reviewers,
+    params: noParams,
+    result: listOf(stackVersion),
+    run: (_params, { tenant }) =>
+      tenant.ledger.read((state) =>
+        list(
+          deploymentOf(state).stacks.map(({ name, version }) =>
+            view(state, required(state.stackVersions, keyOf(name, version))),
+          ),
+        ),
+      ),
+  }),
+
+  "stack/versions": defineOp({
+    summary: "List a stack's versions, newest first.",
+    callers: reviewers,
+    params: z.strictObject({ name: stackName }),
+    result: listOf(stackVersion),
+    async run({ name }, { tenant }) {
+      const versions = await tenant.ledger.read((state) =>
+        rows(state.stackVersions, { prefix: under(name), reverse: true }).map((row) => view(state, row)),
+      );
+      if (versions.length === 0) throw new Refused("not_found", `no stack ${name} was applied; see: txco stack list`);
+      return list(versions);
+    },
+  }),
+};

@@ -1,0 +1,152 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { authorized } from "../../commands/authority.js";
+import { accept, type Decider } from "../../commands/decision.js";
+import type { EventData, NewEvent } from "../../events/index.js";
+import type { SecretBytes } from "../../keys/secret-bytes.js";
+import { Masker } from "../../masking/index.js";
+import type { OpCall } from "../../rules/index.js";
+import { type RunContext, ruleCaller } from "../../runtime/op-handler.js";
+import { type Interruption, withinTime } from "../../runtime/time-limit.js";
+import { checkVariable, findProgram } from "../../system/exact-spawn.js";
+import { newId } from "../../system/ids.js";
+import { grantSocketPath } from "../grants/grant-socket-path.js";
+import type { Presenter } from "../grants/grant-uses.js";
+import { workspaceId } from "../grants/run-grant-view.js";
+import { RuleSecrets } from "../secrets/rule-secrets.js";
+import { asWorkspaceError, WorkspaceError } from "./errors.js";
+import { type CommandFolders, prepareFolders } from "./folders.js";
+import { type HandedOver, handOver } from "./hand-over.js";
+import type { ExecParams } from "./params.js";
+import { type Command, type CommandResult, runProcess } from "./process.js";
+
+const timeoutMsDefault = 5 * 60_000;
+const searchPath = "/usr/local/bin:/usr/bin:/bin";
+
+export interface ExecRequest {
+  readonly run: RunContext;
+  readonly call: OpCall;
+  readonly workspace: string;
+  readonly params: ExecParams;
+}
+
+/** What the node lends to a command that holds a grant. */
+export interface Host {
+  /** The value for `TXCO_BIN`. */
+  launcher(): string;
+  /** Has `masker` learn whatever this token opens, until the answer is called. */
+  watch(tokenId: string, masker: Masker): () => void;
+}
+
+type Ending = Pick<EventData<"CommandExited">, "outcome" | "exit">;
+
+function recording(event: NewEvent): Decider<void> {
+  return () => accept([event], () => undefined);
+}
+
+/** One rule's command, from the checks that cost nothing to its recorded exit. */
+export class Execution {
+  readonly #request: ExecRequest;
+  readonly #host: Host;
+  readonly #presenter: Presenter;
+  readonly #masker = new Masker();
+
+  constructor(request: ExecRequest, host: Host) {
+    const { run, call } = request;
+    this.#request = request;
+    this.#host = host;
+    this.#presenter = { chassis: run.chassis, tenant: run.tenant, caller: ruleCaller(run, call) };
+  }
+
+  /** Every foreseen failure is a scrubbed WorkspaceError. */
+  async carryOut(): Promise<CommandResult> {
+    const { run, call, workspace, params } = this.#request;
+    const { storage, log } = run.chassis;
+    const home = join(storage.folder.workspaces, workspaceId(run.tenant.name, call.runningStack, workspace));
+    const folders = await prepareFolders(home, params.cwd ?? "");
+    try {
+      return await this.#equipAndRun(this.#plainCommand(folders));
+    } catch (error) {
+      const known = asWorkspaceError(error);
+      throw known ? new WorkspaceError(known.code, this.#masker.maskText(known.message)) : error;
+    } finally {
+      await rm(folders.temp, { recursive: true, force: true }).catch(({ code }: NodeJS.ErrnoException) =>
+        log.warn({ folder: folders.temp, code }, "a command's temporary folder was not removed"),
+      );
+    }
+  }
+
+  #plainCommand({ home, cwd, temp }: CommandFolders): Omit<Command, "exactEnv"> {
+    const { command, args, stdin, env: given } = this.#request.params;
+    const env = { PATH: searchPath, HOME: home, TMPDIR: temp, ...given };
+    const argv = args ?? ["/bin/sh", "-c", command ?? ""];
+    // Looked up now, so that a mistyped program costs no charge and no release.
+    const found = findProgram(argv[0] ?? "", env.PATH, cwd);
+    if (typeof found !== "string") throw new WorkspaceError("start_failed", found.message);
+    const input = stdin ?? "";
+    return { argv, env, cwd, stdin: typeof input === "string" ? input : JSON.stringify(input) };
+  }
+
+  async #equipAndRun(plain: Omit<Command, "exactEnv">): Promise<CommandResult> {
+    const { run, call, workspace, params } = this.#request;
+    const masker = this.#masker;
+    const references = params.secrets?.env ?? {};
+    const use = { use: "env", target: workspace, references, masker, check: checkVariable } as const;
+    const secrets = await RuleSecrets.find(run, call, use);
+    const wanted = { stack: call.runningStack, workspace, sandboxes: params.sandbox ?? [] };
+    const handed = params.grant ? await handOver(this.#presenter, { ...wanted, grant: params.grant }) : undefined;
+
+    const exactEnv = new Map([...revealed(await secrets.take()), ...(handed ? this.#grantVariables(handed) : [])]);
+    const unwatch = handed && this.#host.watch(handed.tokenId, masker);
+    try {
+      return await this.#runRecorded({ ...plain, exactEnv }, handed);
+    } finally {
+      unwatch?.();
+    }
+  }
+
+  #grantVariables({ env, token, grant }: HandedOver): [string, Buffer][] {
+    const secret = revealed([...env, ["TXCO_RUN_GRANT", token]]);
+    for (const [, value] of secret) this.#masker.add(value);
+    const socket = grantSocketPath(this.#presenter.chassis);
+    const plain = { TXCO_RUN: grant.run, TXCO_BIN: this.#host.launcher(), ...(socket && { TXCO_GRANT_SOCK: socket }) };
+    return [...secret, ...Object.entries(plain).map(([name, text]): [string, Buffer] => [name, Buffer.from(text)])];
+  }
+
+  async #runRecorded(command: Command, handed: HandedOver | undefined): Promise<CommandResult> {
+    const { run, workspace, params } = this.#request;
+    const { chassis, tenant, caller } = this.#presenter;
+    const holder = handed && { grant: handed.grant.id, principal: handed.grant.principal, run: handed.grant.run };
+    const about = { command_id: newId("cmd"), workspace, ...holder };
+    const started = recording({ type: "CommandStarted", data: { ...about, token_id: handed?.tokenId } });
+    await tenant.ledger.submit(caller, authorized(started));
+
+    const timeoutMs = params.timeout ?? timeoutMsDefault;
+    const began = performance.now();
+    let ending: Ending = { outcome: "start_failed" };
+    try {
+      return await withinTime(run, timeoutMs, async (signal) => {
+        const result = await runProcess(command, this.#masker, signal);
+        ending = result ? { outcome: "exited", exit: result.exit } : { outcome: signal.reason };
+        if (result === undefined) throw interrupted(signal.reason, timeoutMs);
+        return result;
+      });
+    } finally {
+      const data = { ...about, ...ending, duration_ms: Math.round(performance.now() - began) };
+      // The command has had its effects, so the rule hears of them even if the store is down.
+      await tenant.ledger
+        .submit(caller, recording({ type: "CommandExited", data }))
+        .catch((error: unknown) => chassis.log.warn({ rid: run.rid, err: error }, "a command's exit was not recorded"));
+    }
+  }
+}
+
+function revealed(values: Iterable<readonly [string, SecretBytes]>): [string, Buffer][] {
+  return [...values].map(([name, value]) => [name, value.reveal()]);
+}
+
+function interrupted(why: Interruption, timeoutMs: number): WorkspaceError {
+  return why === "timeout"
+    ? new WorkspaceError("timeout", `the command was killed after ${timeoutMs} ms; allow it longer WITH timeout`)
+    : new WorkspaceError("unavailable", "the command was killed, because its run or this node is stopping");
+}

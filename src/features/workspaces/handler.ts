@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { workspaceName } from "../../events/names.js";
+import { parseParams, withoutRunnerKeys } from "../../runtime/op.js";
+import type { Runner } from "../../runtime/op-handler.js";
+import { asWorkspaceError, WorkspaceError } from "./errors.js";
+import { execParams } from "./params.js";
+
+const into = "_workspace";
+const named = z.object({ workspace: workspaceName });
+
+/** `workspace://NAME/exec`. */
+export const workspaceRunner: Runner = {
+  params: execParams,
+  async run(run, call) {
+    try {
+      const name = /:\/\/(.+)\/exec$/.exec(call.target)?.[1];
+      if (name === undefined) throw new WorkspaceError("bad_request", "a workspace's only op is workspace://NAME/exec");
+      const params = parseParams(execParams, withoutRunnerKeys(call.params));
+      const { workspace } = parseParams(named, { workspace: params.workspace ?? name });
+      return { into, value: await run.chassis.workspaces.exec({ run, call, workspace, params }) };
+    } catch (error) {
+      const known = asWorkspaceError(error);
+      if (known === undefined) throw error;
+      return {
+        into,
+        value: {},
+        also: { workspace: { error: { code: known.code, message: known.message } } },
+        failed: true,
+      };
+    }
+  },
+};

@@ -1,0 +1,171 @@
+import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
+import type { LedgerEvent } from "../../events/index.js";
+import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../../events/names.js";
+import { ledgerFacts } from "../ledger.js";
+import type { Projection, State, Tables } from "../state.js";
+import { keyOf, required, rows, under } from "../table.js";
+
+/** What first ended a run grant. */
+export interface GrantEnd {
+  readonly cause: "expired" | "closed" | "revoked";
+  readonly at: string;
+  readonly position: number;
+  readonly reason?: string;
+  /** The ancestor or credential whose own end took this grant with it. */
+  readonly through?: string;
+}
+
+export interface RunGrant {
+  readonly id: string;
+  /** The stack that minted it, by its full name. */
+  readonly stack: string;
+  readonly principal: string;
+  readonly run: string;
+  readonly generation: number;
+  readonly workspace?: string | undefined;
+  readonly nodeClass: NodeClass;
+  readonly sandboxes: readonly Sandbox[];
+  /** Sorted: `secret:NAME` for secrets, and capabilities bare. */
+  readonly allow: readonly string[];
+  readonly ttl: number;
+  readonly budget: number;
+  readonly spent: number;
+  readonly parent?: string | undefined;
+  readonly depth: number;
+  readonly hasChildren?: true;
+  /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
+  readonly credential?: string | undefined;
+  /** The key set at its mint. Older ones sign no token for it. */
+  readonly keys: string;
+  readonly issuedAt: number;
+  readonly expiresAt: number;
+  readonly end?: GrantEnd;
+  /** A grant that has ended can still be closed or revoked, so these are apart from `end`. */
+  readonly closed?: { readonly at: string; readonly reason: string };
+  readonly revokedAt?: string;
+}
+
+export interface RunGrantRows {
+  /** By id. */
+  runGrants: RunGrant;
+  /** The newest grant's id, by owning stack and run name. */
+  runs: string;
+  /** The ids of grants that have not ended, by expiry and id. */
+  liveRunGrants: string;
+  /** The ids of grants that have not ended, by parent and id. */
+  liveChildren: string;
+  /** By credential and idempotency key. */
+  mintKeys: { readonly grant: string; readonly request: string };
+}
+
+const mintingRoles: readonly string[] = ["admin", "stack", "runner"];
+
+export function resourceOf(kind: ResourceKind, name: string): string {
+  return kind === "secret" ? `secret:${name}` : name;
+}
+
+export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
+  const named = new Set<string>();
+  for (const { env, capabilities } of sandboxes) {
+    for (const { secret } of env) named.add(resourceOf("secret", secret));
+    for (const capability of capabilities) named.add(capability);
+  }
+  return [...named].sort();
+}
+
+export function runKey(stack: string, run: string): string {
+  return keyOf(owningStack(stack), run);
+}
+
+/** Equal for two requests just when they ask for the same thing. */
+export function canonicalRequest(request: MintRequest): string {
+  return JSON.stringify(request, Object.keys(mintRequest.shape));
+}
+
+export function liveRunGrants(state: State): RunGrant[] {
+  return rows(state.liveRunGrants).map((id) => required(state.runGrants, id));
+}
+
+function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
+  const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
+  const grant: RunGrant = {
+    id: data.grant,
+    stack: data.stack,
+    principal: data.principal,
+    run: data.run,
+    generation: data.generation,
+    workspace: data.workspace,
+    nodeClass: data.node_class,
+    sandboxes: data.sandboxes,
+    allow: resourcesOf(data.sandboxes),
+    ttl: data.ttl,
+    budget: data.budget,
+    spent: 0,
+    parent: data.parent,
+    depth: parent === undefined ? 0 : parent.depth + 1,
+    credential: mintingRoles.includes(actor.kind) ? actor.id : undefined,
+    keys: ledgerFacts(tables).keys,
+    issuedAt: Date.parse(at),
+    expiresAt: Date.parse(data.expires_at),
+  };
+  tables.runGrants.set(grant.id, grant);
+  tables.runs.set(runKey(grant.stack, grant.run), grant.id);
+  tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
+  if (parent !== undefined) {
+    tables.runGrants.set(parent.id, { ...parent, spent: parent.spent + grant.budget, hasChildren: true });
+    tables.liveChildren.set(keyOf(parent.id, grant.id), grant.id);
+  }
+  if (data.idempotency_key !== undefined) {
+    const key = keyOf(actor.id ?? "", data.idempotency_key);
+    tables.mintKeys.set(key, { grant: grant.id, request: canonicalRequest(data) });
+  }
+}
+
+/** Ends a grant, and with it each descendant that is still live. */
+function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
+  const grant = required(tables.runGrants, id);
+  tables.runGrants.set(id, {
+    ...grant,
+    end: grant.end ?? end,
+    ...(end.cause === "closed" && { closed: { at: end.at, reason: end.reason ?? "" } }),
+    ...(end.cause === "revoked" && { revokedAt: end.at }),
+  });
+  if (grant.end !== undefined) return;
+
+  tables.liveRunGrants.delete(keyOf(grant.expiresAt, id));
+  if (grant.parent !== undefined) tables.liveChildren.delete(keyOf(grant.parent, id));
+  if (!grant.hasChildren) return;
+  for (const child of rows(tables.liveChildren, { prefix: under(id) })) {
+    endRunGrant(tables, child, { ...end, through: end.through ?? id });
+  }
+}
+
+export const runGrantTables: Projection<RunGrantRows> = {
+  tables: ["runGrants", "runs", "liveRunGrants", "liveChildren", "mintKeys"],
+  folds: {
+    RunGrantMinted: mint,
+    RunGrantNarrowed: mint,
+    BudgetCharged(tables, { data }) {
+      const grant = required(tables.runGrants, data.grant);
+      tables.runGrants.set(grant.id, { ...grant, spent: grant.spent + 1 });
+    },
+    RunGrantClosed(tables, { at, position, data }) {
+      endRunGrant(tables, data.grant, { cause: "closed", at, position, reason: data.reason });
+    },
+    RunGrantRevoked: (tables, { at, position, data }) =>
+      endRunGrant(tables, data.grant, { cause: "revoked", at, position }),
+    RunGrantExpired: (tables, { at, position, data }) =>
+      endRunGrant(tables, data.grant, { cause: "expired", at, position }),
+    LedgerRestored(tables, { at, position }) {
+      for (const id of rows(tables.liveRunGrants)) {
+        endRunGrant(tables, id, { cause: "revoked", at, position, reason: "the ledger was restored" });
+      }
+    },
+    CredentialRevoked(tables, { at, position, data }) {
+      for (const grant of liveRunGrants(tables)) {
+        if (grant.credential !== data.credential) continue;
+        endRunGrant(tables, grant.id, { cause: "revoked", at, position, through: data.credential });
+      }
+    },
+  },
+};

@@ -1,0 +1,159 @@
+import type { Logger } from "pino";
+import { reply } from "../commands/decision.js";
+import { underMasterKey } from "../commands/keys.js";
+import { registerTenant } from "../commands/tenants.js";
+import { systemTenant } from "../events/names.js";
+import { KeyError } from "../keys/master-key.js";
+import type { Caller } from "../ledger/batch.js";
+import { LedgerFault, Refused } from "../ledger/errors.js";
+import { Ledger } from "../ledger/ledger.js";
+import { type Storage, stateFileOf } from "../ledger/storage.js";
+import { ledgerFacts, type TenantEntry } from "../projections/ledger.js";
+import { rows } from "../projections/table.js";
+import type { Metrics } from "./metrics.js";
+import { Tenant } from "./tenant.js";
+
+export const defaultTenant = "default";
+const progressIntervalMs = 1000;
+
+export interface TenantsOptions {
+  readonly storage: Storage;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly clock: () => number;
+  readonly node: string;
+  readonly refusalWindowMs: number;
+}
+
+/** The ledgers that this node has open. One that cannot be trusted is stopped, and the others carry on. */
+export class Tenants {
+  readonly #options: TenantsOptions;
+  readonly #opening = new Map<string, Promise<Tenant>>();
+  readonly #open = new Map<string, Tenant>();
+  readonly #unopenable = new Set<string>();
+
+  constructor(options: TenantsOptions) {
+    this.#options = options;
+  }
+
+  get open(): Tenant[] {
+    return [...this.#open.values()];
+  }
+
+  /** The names of the ledgers that this node refuses to use. */
+  get stopped(): string[] {
+    return [...this.#unopenable, ...this.open.filter(({ ledger }) => ledger.fault).map(({ name }) => name)];
+  }
+
+  /** The reserved ledger of tenants, admin credentials and nodes. */
+  system(): Promise<Tenant> {
+    return this.#load(systemTenant, true);
+  }
+
+  /** Brings every known ledger up to the store's head. A first start creates the default tenant. */
+  async start(): Promise<void> {
+    const progress = setInterval(() => this.#logProgress(), progressIntervalMs);
+    try {
+      const listed = await this.#listAtStart();
+      if (!listed.includes(defaultTenant)) await this.create((await this.system()).ledger.ownCaller(), defaultTenant);
+      for (const name of new Set([...listed, ...this.#options.storage.heads.tenants()])) {
+        try {
+          await (await this.#load(name, false)).ledger.sync();
+        } catch (error) {
+          if (!(error instanceof Refused && error.code === "disabled")) throw error;
+        }
+      }
+    } finally {
+      clearInterval(progress);
+    }
+  }
+
+  /** Refuses on a node that still runs with a master key that was rotated out: keys that it made would be lost. */
+  async confirmMasterKey(): Promise<void> {
+    const { ledger } = await this.system();
+    await ledger.submit(
+      ledger.ownCaller(),
+      underMasterKey(this.#options.storage.master.id, () => reply(undefined)),
+    );
+  }
+
+  async find(name: string): Promise<Tenant | undefined> {
+    if (this.#opening.has(name)) return this.#opening.get(name);
+    const listed = await (await this.system()).ledger.read((state) => state.tenants.get(name));
+    return listed && this.#load(name, false);
+  }
+
+  async get(name: string): Promise<Tenant> {
+    const tenant = await this.find(name);
+    if (tenant === undefined) throw new Refused("no_tenant", "there is no such tenant; see: txco tenant list");
+    return tenant;
+  }
+
+  /** The ledger comes first, so a listed tenant always has one, and a create that was cut short can be repeated. */
+  async create(caller: Caller, name: string): Promise<{ tenant: TenantEntry; created: boolean }> {
+    await this.confirmMasterKey();
+    const { ledger } = (await this.find(name)) ?? (await this.#load(name, true));
+    const register = registerTenant({ name, ledger: ledger.keyring.ledger });
+    return (await this.system()).ledger.submit(caller, underMasterKey(this.#options.storage.master.id, register));
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#opening.values());
+    await Promise.all(this.open.map((tenant) => tenant.close()));
+  }
+
+  /** A restore of `_system` also abandons the tenants that were created after its backup. */
+  async #listAtStart(): Promise<string[]> {
+    const { heads } = this.#options.storage;
+    const seenEpoch = heads.read(systemTenant)?.epoch;
+    const { ledger } = await this.system();
+    const { epoch, listed } = await ledger.read((state) => ({ ...ledgerFacts(state), listed: rows(state.tenants) }));
+    if (seenEpoch !== undefined && epoch > seenEpoch) {
+      for (const tenant of heads.forgetAllBut([{ name: systemTenant, ledger: ledger.keyring.ledger }, ...listed])) {
+        this.#options.log.warn({ tenant }, "a restore left this tenant behind");
+      }
+    }
+    return listed.map(({ name }) => name);
+  }
+
+  #logProgress(): void {
+    for (const { name, ledger } of this.open) {
+      const { size, lag } = ledger;
+      if (lag > 0) this.#options.log.info({ tenant: name, folded: size, events: size + lag }, "catching up");
+    }
+  }
+
+  #load(name: string, create: boolean): Promise<Tenant> {
+    const opening = this.#opening.get(name) ?? this.#openLedger(name, create);
+    this.#opening.set(name, opening);
+    return opening;
+  }
+
+  async #openLedger(name: string, create: boolean): Promise<Tenant> {
+    const { storage, log, metrics, clock, node, refusalWindowMs } = this.#options;
+    const stateFile = stateFileOf(storage.folder, name);
+    try {
+      const ledger = await Ledger.open({ ...storage, tenant: name, stateFile, clock, node, create });
+      metrics.watch(ledger);
+      ledger.on("trouble", (error) => log.error({ tenant: name, err: error }, "storage failed"));
+      ledger.on("halt", (fault) => this.#reportStop(name, fault));
+      const tenant = new Tenant(ledger, refusalWindowMs);
+      this.#open.set(name, tenant);
+      return tenant;
+    } catch (error) {
+      if (!(error instanceof KeyError || error instanceof LedgerFault)) {
+        // An outage passes, so the next caller tries again.
+        this.#opening.delete(name);
+        throw error;
+      }
+      this.#unopenable.add(name);
+      this.#reportStop(name, error);
+      throw new Refused("disabled", `the ledger ${name} is stopped: ${error.message}`);
+    }
+  }
+
+  #reportStop(tenant: string, { message }: Error): void {
+    this.#options.metrics.ledgerStopped();
+    this.#options.log.error({ tenant, cause: message }, "the ledger cannot be trusted, and is stopped");
+  }
+}
