@@ -9,7 +9,7 @@ import { CliError, usageError } from "../io/errors.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import { type Session, unreachableExit } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
-import { Lease } from "./lease.js";
+import { HeldGrant } from "./held-grant.js";
 import { type Relay, startRelay } from "./relay.js";
 
 const refusedExit = 77;
@@ -42,13 +42,13 @@ export async function runProgram(
   const { client } = session;
   const masker = new Masker(process.env.TXCO_TOKEN ? [Buffer.from(process.env.TXCO_TOKEN)] : []);
   const interruption = new Interruption();
-  let lease: Lease | undefined;
+  let heldGrant: HeldGrant | undefined;
   let relay: Relay | undefined;
   let exitCode: number | undefined;
   try {
     const params = mintParams(flags, flags.run ?? newId("run").replace("_", "-"), allow);
-    const held = await Lease.mint(client, flags.stack, params, masker);
-    lease = held;
+    const held = await HeldGrant.mint(client, flags.stack, params, masker);
+    heldGrant = held;
     const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
@@ -60,7 +60,7 @@ export async function runProgram(
     throw error instanceof ApiError ? launchFailure(session, error) : error;
   } finally {
     await relay?.close();
-    await lease?.close(closeReason(exitCode));
+    await heldGrant?.close(closeReason(exitCode));
   }
 }
 
@@ -71,14 +71,14 @@ function closeReason(exitCode: number | undefined): string {
 
 async function openFor(
   client: TxcoClient,
-  lease: Lease,
+  heldGrant: HeldGrant,
   sandboxes: string[] | undefined,
 ): Promise<{ token: string; exactEnv: Map<string, Buffer> }> {
-  const token = await lease.token();
+  const token = await heldGrant.token();
   return { token, exactEnv: sandboxes === undefined ? new Map() : await client.open(token, sandboxes) };
 }
 
-function grantEnv({ grant }: Lease, token: string, relay: Relay): Record<string, string> {
+function grantEnv({ grant }: HeldGrant, token: string, relay: Relay): Record<string, string> {
   return { TXCO_RUN: grant.run, TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: relay.socketPath, TXCO_BIN: relay.binPath };
 }
 

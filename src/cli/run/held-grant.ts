@@ -9,7 +9,7 @@ const renewRetryMsMax = 5000;
 const closeWaitMsMax = 10_000;
 
 /** A run grant and its token, held for one program: through each renewal, until it is closed. */
-export class Lease {
+export class HeldGrant {
   readonly #client: TxcoClient;
   readonly #stack: string | undefined;
   readonly #masker: Masker;
@@ -25,8 +25,8 @@ export class Lease {
     stack: string | undefined,
     params: OpParams<"delegate/mint">,
     masker: Masker,
-  ): Promise<Lease> {
-    return new Lease(client, stack, masker, await client.call("delegate/mint", params, { stack }));
+  ): Promise<HeldGrant> {
+    return new HeldGrant(client, stack, masker, await client.call("delegate/mint", params, { stack }));
   }
 
   private constructor(client: TxcoClient, stack: string | undefined, masker: Masker, grant: RunGrantView) {
