@@ -1,7 +1,7 @@
 import { Refused } from "../ledger/errors.js";
 import { lookBack, spending } from "./explain/lookups.js";
 import type { AuditIndex } from "./index/audit-index.js";
-import type { Stretch } from "./index/segments.js";
+import type { PositionRange } from "./index/segments.js";
 import type { IndexedLedger } from "./indexed-ledger.js";
 import { activity } from "./questions/activity.js";
 import { exposure } from "./questions/exposure.js";
@@ -51,7 +51,7 @@ export const jobs = {
   reportPart,
   lookBack,
   spending,
-  stretch: (index: AuditIndex, when: When, now: number): Stretch => periodOf(index, when, now).stretch,
+  range: (index: AuditIndex, when: When, now: number): PositionRange => periodOf(index, when, now).range,
 };
 
 export type JobName = keyof typeof jobs;

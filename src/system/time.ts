@@ -2,6 +2,8 @@ const unitMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000
 export const dayMs = 86_400_000;
 const textCharactersMax = 64;
 
+export type Edge = "start" | "end" | "as of";
+
 const durationPart = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
 const plainDate = /^\d{4}-\d\d-\d\d$/;
 const dateAndTime =
@@ -20,10 +22,11 @@ export function parseDuration(text: string): number | undefined {
 }
 
 /**
- * Epoch milliseconds of an RFC 3339 time, a plain date, `now`, or an age such as `2h`. A plain date is its first or
- * last millisecond in UTC, as `edge` says. A time with no zone is ambiguous, and so undefined.
+ * Epoch milliseconds of an RFC 3339 time, a plain date, `now`, or an age such as `2h`. A date or time stands for its
+ * whole last unit (a day, a minute, a second), and `edge` picks that unit's first or last millisecond. "As of" a time
+ * is its end, but as of a plain date is that day's start. A time with no zone is ambiguous, and so undefined.
  */
-export function parseTime(text: string, edge: "start" | "end", now: number): number | undefined {
+export function parseTime(text: string, edge: Edge, now: number): number | undefined {
   const trimmed = text.trim();
   if (trimmed.toLowerCase() === "now") return now;
   if (plainDate.test(trimmed)) {
@@ -31,14 +34,16 @@ export function parseTime(text: string, edge: "start" | "end", now: number): num
     return start !== undefined && edge === "end" ? start + dayMs - 1 : start;
   }
   const age = parseDuration(trimmed);
-  if (age === undefined) return parseDateAndTime(trimmed);
+  if (age === undefined) return parseDateAndTime(trimmed, edge);
   return Number.isNaN(new Date(now - age).getTime()) ? undefined : now - age;
 }
 
-function parseDateAndTime(text: string): number | undefined {
-  const [, date, hourAndMinute, second = "00", fraction = "", zone = ""] = dateAndTime.exec(text) ?? [];
+function parseDateAndTime(text: string, edge: Edge): number | undefined {
+  const [, date, hourAndMinute, second, fraction = "", zone = ""] = dateAndTime.exec(text) ?? [];
   if (date === undefined || startOfDay(date) === undefined) return undefined;
-  return Date.parse(`${date}T${hourAndMinute}:${second}.${fraction.padEnd(3, "0").slice(0, 3)}${zone.toUpperCase()}`);
+  const [unwrittenSecond, unwrittenDigit] = edge === "start" ? ["00", "0"] : ["59", "9"];
+  const seconds = `${second ?? unwrittenSecond}.${fraction.padEnd(3, unwrittenDigit).slice(0, 3)}`;
+  return Date.parse(`${date}T${hourAndMinute}:${seconds}${zone.toUpperCase()}`);
 }
 
 function startOfDay(date: string): number | undefined {

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { PackedRecords, type Stretch, segmentEvents, segmentsOf } from "./segments.js";
+import { PackedRecords, type PositionRange, segmentEvents, segmentsOf } from "./segments.js";
 import type { Sql } from "./sql.js";
 
 const cachedReceiptsMax = 4096;
@@ -78,21 +78,21 @@ export class Handovers {
   }
 
   /** Visits hand-overs in order, for as long as `visit` answers true. */
-  scan(stretch: Stretch, visit: (position: number, receipt: number, grant: number) => boolean): void {
-    for (const segment of segmentsOf(stretch)) {
+  scan(range: PositionRange, visit: (position: number, receipt: number, grant: number) => boolean): void {
+    for (const segment of segmentsOf(range)) {
       const words = this.#records.read(segment);
       for (let at = 0; at < words.length; at += wordsPerHandover) {
         const position = segment * segmentEvents + (words[at] as number);
-        if (position < stretch.first || position > stretch.last) continue;
+        if (position < range.first || position > range.last) continue;
         if (!visit(position, words[at + 1] as number, words[at + 2] as number)) return;
       }
     }
   }
 
   /** Counts the hand-overs that pass the test, for each of their receipts. */
-  tally(stretch: Stretch, passes: HandoverTest): Handed[] {
+  tally(range: PositionRange, passes: HandoverTest): Handed[] {
     const tallies = new Map<number, Tally>();
-    this.scan(stretch, (position, receipt, grant) => {
+    this.scan(range, (position, receipt, grant) => {
       if (!passes(receipt, grant)) return true;
       const tally = tallies.get(receipt);
       if (tally === undefined) tallies.set(receipt, { count: 1, first: position, last: position });

@@ -1,4 +1,4 @@
-import { type Stretch, segmentEvents, segmentOf, segmentsOf } from "./segments.js";
+import { type PositionRange, segmentEvents, segmentOf, segmentsOf } from "./segments.js";
 import type { Sql } from "./sql.js";
 
 export type Field =
@@ -41,13 +41,13 @@ export class Postings {
   }
 
   /** The positions that have every one of the terms. Put the rarest first. */
-  *matching(terms: readonly string[], stretch: Stretch, newestFirst = false): Generator<number> {
-    const segments = segmentsOf(stretch);
+  *matching(terms: readonly string[], range: PositionRange, newestFirst = false): Generator<number> {
+    const segments = segmentsOf(range);
     for (const segment of newestFirst ? segments.reverse() : segments) {
       const offsets = this.#common(terms, segment);
       for (const offset of newestFirst ? offsets.reverse() : offsets) {
         const position = segment * segmentEvents + offset;
-        if (position >= stretch.first && position <= stretch.last) yield position;
+        if (position >= range.first && position <= range.last) yield position;
       }
     }
   }

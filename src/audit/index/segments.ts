@@ -4,7 +4,7 @@ import type { Sql } from "./sql.js";
 export const segmentEvents = 2048;
 
 /** The positions from `first` to `last`, both included. It is empty when `last` is the smaller. */
-export interface Stretch {
+export interface PositionRange {
   readonly first: number;
   readonly last: number;
 }
@@ -13,7 +13,7 @@ export function segmentOf(position: number): number {
   return Math.floor(position / segmentEvents);
 }
 
-export function segmentsOf({ first, last }: Stretch): number[] {
+export function segmentsOf({ first, last }: PositionRange): number[] {
   const length = last < first ? 0 : segmentOf(last) - segmentOf(first) + 1;
   return Array.from({ length }, (_, index) => segmentOf(first) + index);
 }

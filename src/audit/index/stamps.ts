@@ -1,4 +1,4 @@
-import type { Stretch } from "./segments.js";
+import type { PositionRange } from "./segments.js";
 import type { Sql } from "./sql.js";
 
 /** Relates positions to the times that writers stamped, which need not rise. It has a row where the stamp changes. */
@@ -41,7 +41,7 @@ export class Stamps {
   }
 
   /** Whether one of these events is stamped earlier than an event before it, and no later than `until`. */
-  wentBackwards({ first, last }: Stretch, until: number = Number.MAX_SAFE_INTEGER): boolean {
+  wentBackwards({ first, last }: PositionRange, until: number = Number.MAX_SAFE_INTEGER): boolean {
     const text = `SELECT 1 FROM stamps INDEXED BY stamps_backwards
                   WHERE at < latest AND position BETWEEN ? AND ? AND at <= ? LIMIT 1`;
     return this.#sql.value(text, first, last, until) !== undefined;

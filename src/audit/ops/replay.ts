@@ -72,7 +72,7 @@ export const replayOps = {
       const period =
         (from ?? to) === undefined
           ? undefined
-          : await auditOf(chassis).ask(tenant.ledger, "stretch", { from, to }, chassis.clock());
+          : await auditOf(chassis).ask(tenant.ledger, "range", { from, to }, chassis.clock());
       await recordQuery(context, "backtest", {
         from,
         to,

@@ -7,7 +7,8 @@ import { type OpContext, reviewers } from "../../runtime/op.js";
 import { version } from "../../system/version.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 import { compose, type Piece } from "../report/compose.js";
-import { type Basis, type FileEntry, reportFormat, statementOf } from "../report/manifest.js";
+import { currentFormat } from "../report/formats.js";
+import { type Basis, type FileEntry, statementOf } from "../report/manifest.js";
 import { reportQuery } from "../report/scope.js";
 import { manifestFile, signatureFile } from "../report/sections.js";
 import { headAfter, signHead } from "./heads.js";
@@ -46,6 +47,6 @@ export const reportDownload = defineDownload({
     await headAfter(context, { type: "ReportIssued", data: scope.period });
 
     const about = { version, tenant: tenant.name, issued_at: isoTime(now), rid: caller.rid, operator, query };
-    return { lines: asLines(signedPieces(context, { format: reportFormat, ...about, ...scope, ...signed }, keys)) };
+    return { lines: asLines(signedPieces(context, { format: currentFormat, ...about, ...scope, ...signed }, keys)) };
   },
 });

@@ -15,17 +15,14 @@ export interface Bucketed extends Period {
   zeros(): number[];
 }
 
-/** Cuts a period into equal stretches of time that begin on round UTC times. */
+/** Cuts a period into equal spans of time that begin on round UTC times. */
 export function bucketed(index: AuditIndex, when: Omit<When, "at">, now: number): Bucketed {
   const { stamps } = index;
   const period = periodOf(index, when, now);
   const latest = Math.max(now, stamps.latest);
   const asked = when.to === undefined ? latest : parseTime(when.to, "end", now);
-  const to = Math.max(0, Math.min(asked ?? stamps.timeOf(period.stretch.last), latest));
-  const from = Math.max(
-    0,
-    Math.min(parseTime(when.from ?? "", "start", now) ?? stamps.timeOf(period.stretch.first), to),
-  );
+  const to = Math.max(0, Math.min(asked ?? stamps.timeOf(period.range.last), latest));
+  const from = Math.max(0, Math.min(parseTime(when.from ?? "", "start", now) ?? stamps.timeOf(period.range.first), to));
 
   const narrowest = (to - from) / (bucketsMax - 1);
   const width = widthsMs.find((each) => each >= narrowest) ?? Math.ceil(narrowest / dayMs) * dayMs;

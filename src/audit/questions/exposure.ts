@@ -41,14 +41,14 @@ function suspectsOf(index: AuditIndex, params: ExposureParams): { choice: GrantC
 function reachable(
   index: AuditIndex,
   params: ExposureParams,
-  { stretch }: Period,
+  { range }: Period,
   choice: GrantChoice,
   handed: readonly Handed[],
 ): ExposureAnswer["reachable"] {
-  if (stretch.last < stretch.first) return [];
+  if (range.last < range.first) return [];
   const found = new Map<string, ExposureAnswer["reachable"][number]>();
   // A grant that the period's first event ended was live when the period began.
-  const lived = { first: stretch.first - 1, last: stretch.last };
+  const lived = { first: range.first - 1, last: range.last };
   if ((params.run ?? params.grant ?? params.credential) === undefined) {
     for (const { principal, kind, name } of standingDuring(index, lived, params)) {
       found.set(holdingKey({ principal, kind, name }), { principal, kind, name, through: "standing_grant" });
@@ -72,10 +72,10 @@ function reachable(
 export function exposure(index: AuditIndex, params: ExposureParams, now = index.stamps.latest): ExposureAnswer {
   const period = periodOf(index, params, now);
   refuseUnknown(index, params);
-  const { stretch, head } = period;
+  const { range, head } = period;
   const { choice, passes } = suspectsOf(index, params);
-  const handed = index.handovers.tally(stretch, passes);
-  const afterwards = index.handovers.tally({ first: stretch.last + 1, last: head }, passes);
+  const handed = index.handovers.tally(range, passes);
+  const afterwards = index.handovers.tally({ first: range.last + 1, last: head }, passes);
   const isSecret = ({ kind }: Handed): boolean => kind !== "capability_call";
   const secrets = handed.filter(isSecret);
 

@@ -37,13 +37,13 @@ const markMessages: Record<MarkKind, (mark: Mark) => string> = {
   reviewed_child: ({ run, detail }) => `the run ${run} is reviewed, though its parent ${detail} is not`,
 };
 
-function marked({ sql }: AuditIndex, { stretch }: Period, kind: MarkKind): Found[] {
+function marked({ sql }: AuditIndex, { range }: Period, kind: MarkKind): Found[] {
   // A rule that overrides does so on every run, so those are told once for each principal.
   const each = kind === "rule_override" ? "principal" : "marks.grant";
   const text = `SELECT id AS grant, run, budget, principal, name, detail, min(position) AS position, count(*) AS grants
                 FROM marks JOIN grants ON grants.key = marks.grant JOIN profiles ON profiles.key = grants.profile
                 WHERE kind = :kind AND position BETWEEN :first AND :last GROUP BY ${each}, name, detail`;
-  return sql.rows<Mark>(text, { kind, ...stretch }).map((mark) => {
+  return sql.rows<Mark>(text, { kind, ...range }).map((mark) => {
     const { position, principal, name, grant } = mark;
     return { kind, position, principal, name: name || undefined, grant, message: markMessages[kind](mark) };
   });
@@ -65,7 +65,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const [skip = 0, pinned, asked = now] = params.cursor?.split("-").map(Number) ?? [];
   const unpinned = periodOf(index, params, asked);
   const head = Math.min(pinned ?? unpinned.head, unpinned.head);
-  const period = { ...unpinned, head, stretch: { first: unpinned.stretch.first, last: head } };
+  const period = { ...unpinned, head, range: { first: unpinned.range.first, last: head } };
   const finders: Record<Finding["kind"], () => Found[]> = {
     not_rotated: () => notRotated(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),

@@ -51,7 +51,7 @@ function gather(index: AuditIndex, params: HoldersParams, period: Period): Evide
     for (const evidence of named.get(profile) ?? []) evidence.live.push(key);
   }
 
-  for (const tally of index.handovers.tally(period.stretch, handoversOf(index, params))) {
+  for (const tally of index.handovers.tally(period.range, handoversOf(index, params))) {
     if (tally.profile !== nobody) on(holdingOf(tally)).handed.push(tally);
   }
   return inKeyOrder(found);

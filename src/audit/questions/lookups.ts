@@ -4,7 +4,7 @@ import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow, VersionRow } from "../index/fold-access.js";
 import type { GrantRow } from "../index/grants.js";
 import type { Receipt, ReceiptRow } from "../index/handovers.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import type { Subjects } from "./subjects.js";
 import type { Period } from "./when.js";
 
@@ -35,8 +35,8 @@ export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {
   return [...map.keys()].sort().map((key) => map.get(key) as Value);
 }
 
-/** The standing grants that held after any event of the stretch. */
-export function standingDuring({ sql }: AuditIndex, { first, last }: Stretch, subjects: Subjects): StandingRow[] {
+/** The standing grants that held after any event of the range. */
+export function standingDuring({ sql }: AuditIndex, { first, last }: PositionRange, subjects: Subjects): StandingRow[] {
   const name = subjects.secret ?? subjects.capability;
   const { principal } = subjects;
   const narrowed =

@@ -2,7 +2,7 @@ import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { nobody } from "../index/handovers.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
-import { cursorOf, periodOf, standpointOf, stretchLeft, type When } from "./when.js";
+import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
 
 export const releasesPerPageMax = 1000;
 
@@ -34,15 +34,15 @@ export function releases(index: AuditIndex, params: ReleasesParams, now = index.
   const { cursor, limit = releasesPerPageMax } = params;
   const period = periodOf(index, params, now);
   refuseUnknown(index, params);
-  const stretch = cursor === undefined ? period.stretch : stretchLeft(index, cursor);
+  const range = cursor === undefined ? period.range : rangeLeft(index, cursor);
   const passes = handoversOf(index, params);
   const known = new Map<string, Particulars>();
   const items: Release[] = [];
   let next: string | undefined;
-  index.handovers.scan(stretch, (position, receipt, grant) => {
+  index.handovers.scan(range, (position, receipt, grant) => {
     if (!passes(receipt, grant)) return true;
     if (items.length >= limit && items.at(-1)?.position !== position) {
-      next = cursorOf({ first: position, last: stretch.last });
+      next = cursorOf({ first: position, last: range.last });
       return false;
     }
     const particulars = known.get(`${receipt} ${grant}`) ?? particularsOf(index, receipt, grant);
@@ -50,5 +50,5 @@ export function releases(index: AuditIndex, params: ReleasesParams, now = index.
     items.push({ position, at: index.stamps.textOf(position), ...particulars });
     return true;
   });
-  return { ...standpointOf(period, stretch.last), count: items.length, items, next };
+  return { ...standpointOf(period, range.last), count: items.length, items, next };
 }

@@ -31,11 +31,11 @@ interface Released {
   readonly byPrincipal: Map<string, number[]>;
 }
 
-function released(index: AuditIndex, secret: string, { stretch, bucketOf, zeros }: Bucketed): Released {
+function released(index: AuditIndex, secret: string, { range, bucketOf, zeros }: Bucketed): Released {
   const rows = index.sql.rows<ReceiptRow>(`${selectReceipts} WHERE name = ? AND kind = 'release'`, secret);
   const receipts = new Map(rows.map((row) => [row.key, { version: `${row.scope} ${row.version}`, ...holdingOf(row) }]));
   const { totals, byPrincipal }: Released = { totals: new Map(), byPrincipal: new Map() };
-  index.handovers.scan(stretch, (position, key) => {
+  index.handovers.scan(range, (position, key) => {
     const receipt = receipts.get(key);
     if (receipt === undefined) return true;
     const counts = byPrincipal.get(receipt.principal) ?? zeros();
@@ -51,7 +51,7 @@ function released(index: AuditIndex, secret: string, { stretch, bucketOf, zeros 
 export function timeline(index: AuditIndex, params: TimelineParams, now: number): TimelineAnswer {
   const { secret, first_row } = params;
   const period = bucketed(index, params, now);
-  const { stretch } = period;
+  const { range } = period;
   refuseUnknown(index, { secret });
   const spanOf = (began: number, ended: number): Span => ({
     began: momentOf(index, began),
@@ -64,7 +64,7 @@ export function timeline(index: AuditIndex, params: TimelineParams, now: number)
   };
   const during = <Row>(table: string, began: string, ended: string): Row[] => {
     const text = `SELECT * FROM ${table} WHERE name = :secret AND ${began} <= :last AND ${ended} >= :first ORDER BY ${began}`;
-    return newest(index.sql.rows<Row>(text, { secret, ...stretch }));
+    return newest(index.sql.rows<Row>(text, { secret, ...range }));
   };
 
   const { totals, byPrincipal } = released(index, secret, period);
@@ -77,7 +77,7 @@ export function timeline(index: AuditIndex, params: TimelineParams, now: number)
     ...spanOf(began, ended),
   }));
   // A grant that the period's first event ended was held when the period began.
-  const standing = standingDuring(index, { first: stretch.first - 1, last: stretch.last }, { secret });
+  const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
   const principals = [...new Set([...standing.map(({ principal }) => principal), ...byPrincipal.keys()])].sort();
   const holders = principals.slice(first_row, first_row + params.rows).map((principal) => ({
     principal,
@@ -88,5 +88,5 @@ export function timeline(index: AuditIndex, params: TimelineParams, now: number)
     releases: byPrincipal.get(principal) ?? period.zeros(),
   }));
   const drawn = { versions, policies, omitted, holder_count: principals.length, holders };
-  return { ...standpointOf(period, stretch.last), buckets: period.buckets, ...drawn };
+  return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn };
 }

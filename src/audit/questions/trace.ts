@@ -3,7 +3,7 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
 import { refuseUnknown, type Subjects, termsOf } from "./subjects.js";
-import { cursorOf, periodOf, standpointOf, stretchLeft, type When } from "./when.js";
+import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
 
 export const tracePageEventsMax = 500;
 const tracePageCharsMax = 2 * 1024 * 1024;
@@ -51,12 +51,12 @@ export async function trace(
     ...(type === undefined ? [] : [term("type", type)]),
     ...(verdict === undefined ? [] : [term("verdict", verdict)]),
   ];
-  let stretch = cursor === undefined ? period.stretch : stretchLeft(index, cursor);
+  let range = cursor === undefined ? period.range : rangeLeft(index, cursor);
   if (last !== undefined && cursor === undefined) {
-    stretch = { ...stretch, first: take(index.postings.matching(terms, stretch, true), last).at(-1) ?? stretch.first };
+    range = { ...range, first: take(index.postings.matching(terms, range, true), last).at(-1) ?? range.first };
   }
 
-  const positions = take(index.postings.matching(terms, stretch), limit + 1);
+  const positions = take(index.postings.matching(terms, range), limit + 1);
   const entries: TracePage["entries"] = [];
   let chars = 0;
   for await (const body of ledger.bodies(index, positions.slice(0, limit))) {
@@ -65,6 +65,6 @@ export async function trace(
     if (chars > tracePageCharsMax) break;
   }
   const first = positions[entries.length];
-  const next = first === undefined ? undefined : cursorOf({ first, last: stretch.last });
-  return { ...standpointOf(period, stretch.last), entries, next };
+  const next = first === undefined ? undefined : cursorOf({ first, last: range.last });
+  return { ...standpointOf(period, range.last), entries, next };
 }

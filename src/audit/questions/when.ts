@@ -3,7 +3,7 @@ import { parseTime } from "../../system/time.js";
 import type { Occurrences, Standpoint } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { Tally } from "../index/handovers.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import type { Moment } from "../views.js";
 
 /** Each is a time as users write it, or `@POSITION`. */
@@ -21,12 +21,14 @@ interface Bound {
 }
 
 export interface Period {
-  readonly stretch: Stretch;
+  readonly range: PositionRange;
   /** The last event that may be taken into account, and the time then. */
   readonly head: number;
   readonly moment: number;
   readonly backwards: boolean;
 }
+
+const edges = { from: "start", to: "end", at: "as of" } as const;
 
 function boundOf(index: AuditIndex, field: keyof When, text: string, now: number): Bound {
   const [, digits] = /^\s*@(\d{1,15})\s*$/.exec(text) ?? [];
@@ -35,7 +37,7 @@ function boundOf(index: AuditIndex, field: keyof When, text: string, now: number
     if (Number(digits) < index.size + (field === "from" ? 1 : 0)) return { position: Number(digits) };
     throw new Refused("invalid_arg", `${field}: the ledger's last event is at position ${index.size - 1}`);
   }
-  const time = parseTime(text, field === "to" ? "end" : "start", now);
+  const time = parseTime(text, edges[field], now);
   if (time === undefined) {
     const forms = "2026-03-02T10:00:00Z (with its zone), 2026-03-02, now, an age such as 2h, or @POSITION";
     throw new Refused("invalid_arg", `${field}: must be a time such as ${forms}`);
@@ -63,10 +65,10 @@ export function periodOf(index: AuditIndex, when: When, now: number): Period {
   if (from && to) refuseIfReversed(from, to);
   const head = at?.position ?? index.size - 1;
   const moment = at === undefined ? now : at.time === undefined ? index.stamps.timeOf(head) : Math.min(at.time, now);
-  const stretch = { first: from?.position ?? 0, last: Math.min(to?.position ?? head, head) };
+  const range = { first: from?.position ?? 0, last: Math.min(to?.position ?? head, head) };
   const strays = (end: Bound | undefined): boolean =>
     end?.time !== undefined && index.stamps.wentBackwards({ first: end.position + 1, last: index.size }, end.time);
-  return { stretch, head, moment, backwards: index.stamps.wentBackwards(stretch) || strays(to) || strays(at) };
+  return { range, head, moment, backwards: index.stamps.wentBackwards(range) || strays(to) || strays(at) };
 }
 
 export function standpointOf({ backwards }: Period, position: number): Standpoint {
@@ -74,11 +76,11 @@ export function standpointOf({ backwards }: Period, position: number): Standpoin
 }
 
 /** A cursor holds the positions that are left, so that later pages are not moved by new events or by the clock. */
-export function cursorOf({ first, last }: Stretch): string {
+export function cursorOf({ first, last }: PositionRange): string {
   return `${first}-${last}`;
 }
 
-export function stretchLeft(index: AuditIndex, cursor: string): Stretch {
+export function rangeLeft(index: AuditIndex, cursor: string): PositionRange {
   const [first = 0, last = 0] = cursor.split("-").map(Number);
   return { first, last: Math.min(last, index.size - 1) };
 }

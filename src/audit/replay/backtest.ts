@@ -5,7 +5,7 @@ import type { EventData, LedgerEvent } from "../../events/index.js";
 import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { compileStack } from "../../stacks/index.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import { borrowEvidence, Unrecorded } from "./borrowed-evidence.js";
 import { inputsWith, recordedInputs, recordedRun, redecide } from "./redecide.js";
 import { presentationOf } from "./replayers.js";
@@ -26,7 +26,7 @@ const neverMinted: Would = { would: "refuse", would_reason: "not_minted" };
 /** Tries each past decision on the state that it really met, with only `change` different. */
 export class Backtest implements Visitor {
   readonly #report: BacktestReport = { count: 0, items: [], decisions: 0, flipped: 0, unknown: 0, unknowns: [] };
-  readonly #period: Stretch | undefined;
+  readonly #period: PositionRange | undefined;
   readonly #prune: boolean;
   readonly #edited: readonly DeployedStack[];
   readonly #withdrawn: ReadonlySet<string>;
@@ -35,7 +35,7 @@ export class Backtest implements Visitor {
   readonly #unminted = new Set<string>();
   #unmintedKept = 0;
 
-  constructor({ stacks, prune, without }: BacktestChange, period?: Stretch) {
+  constructor({ stacks, prune, without }: BacktestChange, period?: PositionRange) {
     this.#period = period;
     this.#prune = prune;
     this.#edited = Object.entries(stacks).map(([name, files]) => ({ ...compileStack(name, files).stack, version: 1 }));

@@ -5,7 +5,7 @@ import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";
 import { StoreError } from "../../ledger/stores/store.js";
 import { yieldToParent } from "../../system/thread.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import { scanInThread } from "../proof/scanner.js";
 import { Backtest } from "./backtest.js";
 import { Replay } from "./replay.js";
@@ -19,7 +19,7 @@ export interface Job {
   readonly tenant: string;
   readonly head: Head;
   /** Without it, the job is a replay. */
-  readonly backtest?: { readonly change: BacktestChange; readonly period: Stretch | undefined } | undefined;
+  readonly backtest?: { readonly change: BacktestChange; readonly period: PositionRange | undefined } | undefined;
 }
 
 /** The thread reports as it goes, since that is when it learns that it should stop. */

@@ -1,6 +1,6 @@
 import { createHash, hash } from "node:crypto";
 import { type Cell, csvLines } from "../../system/csv.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import type { Basis, FileEntry } from "./manifest.js";
 import { renderPage, type Table } from "./page.js";
 import { addTotal, type Part, type PartAsked, type Total } from "./part.js";
@@ -17,7 +17,7 @@ export interface Piece {
   readonly text: string;
 }
 
-function* stretchesOf(section: SectionName, { first, last }: Stretch): Generator<Stretch> {
+function* rangesOf(section: SectionName, { first, last }: PositionRange): Generator<PositionRange> {
   if (wholeSections.includes(section)) return yield { first, last };
   for (let start = first; start <= last; start += eventsPerPartMax) {
     yield { first: start, last: Math.min(last, start + eventsPerPartMax - 1) };
@@ -41,8 +41,8 @@ export async function* compose(
     const header = csvLines([[...sections[section].columns]]);
     const digest = createHash("sha256").update(header);
     yield { file, text: header };
-    for (const stretch of stretchesOf(section, basis.positions)) {
-      const { csv, rows, shown, totals } = await partOf({ section, stretch, ...terms });
+    for (const range of rangesOf(section, basis.positions)) {
+      const { csv, rows, shown, totals } = await partOf({ section, range, ...terms });
       table.rows += rows;
       table.shown.push(...shown.slice(0, shownRowsMax - table.shown.length));
       for (const [key, total] of totals) addTotal(table.totals, key, total);

@@ -2,16 +2,15 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import { actor, instant } from "../../events/fields.js";
 import { signedHead } from "../proof/signed-head.js";
+import { reportFormat } from "./formats.js";
 import { reportQuery, reportScope } from "./scope.js";
 import { contentFiles } from "./sections.js";
-
-export const reportFormat = "txco-report/1";
 
 const fileEntry = z.strictObject({ sha256: z.string().length(64), rows: z.int().optional() });
 export type FileEntry = z.infer<typeof fileEntry>;
 
 export const manifestSchema = z.strictObject({
-  format: z.literal(reportFormat),
+  format: reportFormat,
   version: z.string(),
   tenant: z.string(),
   issued_at: instant,

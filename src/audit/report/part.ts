@@ -28,7 +28,7 @@ export function addTotal(totals: Map<string, Total>, key: string, more: Total): 
 
 export async function reportPart(index: AuditIndex, asked: PartAsked, _now: number, source: Bodies): Promise<Part> {
   const { columns, shown, totalledBy }: Section = sections[asked.section];
-  const rows: Row[] = asked.stretch.last < 0 ? [] : await rowMakers[asked.section](index, asked, source);
+  const rows: Row[] = asked.range.last < 0 ? [] : await rowMakers[asked.section](index, asked, source);
   const cells = (row: Row, names: readonly string[]): Cell[] =>
     names.map((name) => row[name as keyof Row] ?? undefined);
   const totals = new Map<string, Total>();

@@ -7,6 +7,7 @@ import { ProofFailure } from "../proof/failure.js";
 import { lineage, requireCheckpoint } from "../proof/signed-head.js";
 import type { CheckedReport } from "./check.js";
 import { compose } from "./compose.js";
+import { queryAsMeant } from "./formats.js";
 import type { FileEntry, Manifest } from "./manifest.js";
 import { reportPart } from "./part.js";
 import { type Bodies, isQuoted } from "./rows.js";
@@ -63,7 +64,7 @@ export async function* recomputeReport({ report, source }: Recomputation): Async
   try {
     yield* fill(index, exportedLines(source, kept), head.size);
 
-    const scope = scopeOfReport(index, manifest.query, Date.parse(manifest.issued_at));
+    const scope = scopeOfReport(index, queryAsMeant(manifest.format, manifest.query), Date.parse(manifest.issued_at));
     for (const field of ["period", "positions", "reconciliation"] as const) {
       if (!isDeepStrictEqual(scope[field], manifest[field])) throw differs(`the manifest's ${field}`, manifest);
     }

@@ -3,7 +3,7 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 import { findingKind } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
-import type { Stretch } from "../index/segments.js";
+import type { PositionRange } from "../index/segments.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
 import { findings } from "../questions/findings.js";
 import { holders } from "../questions/holders.js";
@@ -15,9 +15,9 @@ import type { Row, SectionName } from "./sections.js";
 
 export type Bodies = Pick<IndexedLedger, "bodies">;
 
-/** Rows depend only on the events up to `stretch.last`, so a later export gives the same ones. */
+/** Rows depend only on the events up to `range.last`, so a later export gives the same ones. */
 export interface RowsAsked {
-  readonly stretch: Stretch;
+  readonly range: PositionRange;
   /** When the period ends, in epoch milliseconds. */
   readonly end: number;
   readonly unusedDays: number;
@@ -53,8 +53,8 @@ export function isQuoted({ type, data }: LedgerEvent): boolean {
   return changeTypes.includes(type) || accessTypes.includes(type) || refusalTypes.includes(type);
 }
 
-function positionsOf({ postings }: AuditIndex, types: readonly EventType[], stretch: Stretch): number[] {
-  return types.flatMap((type) => [...postings.matching([term("type", type)], stretch)]);
+function positionsOf({ postings }: AuditIndex, types: readonly EventType[], range: PositionRange): number[] {
+  return types.flatMap((type) => [...postings.matching([term("type", type)], range)]);
 }
 
 async function eventsAt(index: AuditIndex, source: Bodies, positions: number[]): Promise<LedgerEvent[]> {
@@ -65,20 +65,20 @@ async function eventsAt(index: AuditIndex, source: Bodies, positions: number[]):
 }
 
 function told(types: readonly EventType[]): RowMaker<"changes"> {
-  return async (index, { stretch }, source) =>
-    (await eventsAt(index, source, positionsOf(index, types, stretch))).map((event) => {
+  return async (index, { range }, source) =>
+    (await eventsAt(index, source, positionsOf(index, types, range))).map((event) => {
       const { position, at, type, actor } = event;
       const { principal, name, reason } = event.data as Row<"changes">;
       return { position, at, type, by: who(actor), principal, name, reason, description: storyOf(event) };
     });
 }
 
-async function refusalRows(index: AuditIndex, { stretch }: RowsAsked, source: Bodies): Promise<Row<"refusals">[]> {
-  const leadUp = { first: Math.max(0, stretch.first - leadUpEventsMax), last: stretch.last };
+async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodies): Promise<Row<"refusals">[]> {
+  const leadUp = { first: Math.max(0, range.first - leadUpEventsMax), last: range.last };
   const requests = index.postings.matching([term("verdict", "refuse"), term("type", "RequestDecided")], leadUp);
   const events = await eventsAt(index, source, [...requests, ...positionsOf(index, refusalTypes, leadUp)]);
   return events.flatMap(({ position, at, type, rid, data }, order): Row<"refusals">[] => {
-    if (position < stretch.first) return [];
+    if (position < range.first) return [];
     const { principal, run, grant, name, reason } = data as Row<"refusals">;
     const row = { position, at, type, principal, run, grant, name, reason, times: 1, rid };
     const before = events[order - 1];
@@ -97,8 +97,8 @@ async function refusalRows(index: AuditIndex, { stretch }: RowsAsked, source: Bo
   });
 }
 
-function holderRows(index: AuditIndex, { stretch }: RowsAsked): Row<"holders">[] {
-  return holders(index, { at: `@${stretch.last}` }).items.map(({ standing_grant: grant, handed, ...holder }) => ({
+function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
+  return holders(index, { at: `@${range.last}` }).items.map(({ standing_grant: grant, handed, ...holder }) => ({
     principal: holder.principal,
     kind: holder.kind,
     name: holder.name,
@@ -114,8 +114,8 @@ function holderRows(index: AuditIndex, { stretch }: RowsAsked): Row<"holders">[]
   }));
 }
 
-function releaseRows(index: AuditIndex, { stretch }: RowsAsked): Row<"releases">[] {
-  const { items } = releases(index, { cursor: cursorOf(stretch), limit: Number.POSITIVE_INFINITY });
+function releaseRows(index: AuditIndex, { range }: RowsAsked): Row<"releases">[] {
+  const { items } = releases(index, { cursor: cursorOf(range), limit: Number.POSITIVE_INFINITY });
   return items.map(({ secret, capability, chain, overrode, ...rest }) => ({
     ...rest,
     name: secret ?? capability,
@@ -124,9 +124,9 @@ function releaseRows(index: AuditIndex, { stretch }: RowsAsked): Row<"releases">
   }));
 }
 
-function findingRows(index: AuditIndex, { stretch, end, unusedDays }: RowsAsked): Row<"findings">[] {
+function findingRows(index: AuditIndex, { range, end, unusedDays }: RowsAsked): Row<"findings">[] {
   // Only a cursor pins both the last position and the time from which idle days are counted.
-  const params = { from: `@${stretch.first}`, cursor: `0-${stretch.last}-${end}`, unused_days: unusedDays };
+  const params = { from: `@${range.first}`, cursor: `0-${range.last}-${end}`, unused_days: unusedDays };
   const rank = (kind: (typeof findingKind.options)[number]): number => findingKind.options.indexOf(kind);
   return findings(index, params)
     .items.sort((a, b) => rank(a.kind) - rank(b.kind) || a.position - b.position || (a.message < b.message ? -1 : 1))

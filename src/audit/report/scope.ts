@@ -27,23 +27,23 @@ export const reportScope = z.strictObject({
 export type ReportScope = z.infer<typeof reportScope>;
 
 export function scopeOfReport(index: AuditIndex, query: ReportQuery, now: number): ReportScope {
-  const { stretch, backwards } = periodOf(index, query, now);
-  const from = Math.max(0, parseTime(query.from, "start", now) ?? index.stamps.timeOf(stretch.first));
+  const { range, backwards } = periodOf(index, query, now);
+  const from = Math.max(0, parseTime(query.from, "start", now) ?? index.stamps.timeOf(range.first));
   // A review cannot vouch for time that is still to come.
-  const to = Math.max(0, Math.min(now, parseTime(query.to, "end", now) ?? index.stamps.timeOf(stretch.last)));
+  const to = Math.max(0, Math.min(now, parseTime(query.to, "end", now) ?? index.stamps.timeOf(range.last)));
   if (from > now) throw new Refused("invalid_arg", `from: the period has not begun; it is now ${isoTime(now)}`);
 
   // The balances come from the grants and the movements from the events, so that the sum is a real check.
   const heldAt = (position: number): number => standingDuring(index, { first: position, last: position }, {}).length;
-  const countOf = (type: string): number => [...index.postings.matching([term("type", type)], stretch)].length;
+  const countOf = (type: string): number => [...index.postings.matching([term("type", type)], range)].length;
   const reconciliation = {
-    opening: heldAt(stretch.first - 1),
+    opening: heldAt(range.first - 1),
     granted: countOf("StandingGrantPut"),
     ended: countOf("StandingGrantRevoked"),
-    closing: heldAt(stretch.last),
+    closing: heldAt(range.last),
   };
   const period = { from: isoTime(from), to: isoTime(to) };
-  return { period, positions: stretch, reconciliation, clock_went_backwards: backwards };
+  return { period, positions: range, reconciliation, clock_went_backwards: backwards };
 }
 
 export function reconciles({ opening, granted, ended, closing }: ReportScope["reconciliation"]): boolean {

@@ -10,7 +10,7 @@ const flags = {
   grant: ["--grant <id>", "only this grant and its descendants"],
   credential: ["--credential <id>", "only this credential"],
   from: ["--from <time>", "from this time (2026-03-02T10:00:00Z, 2026-03-02, or an age such as 2h) or @POSITION"],
-  to: ["--to <time>", "up to this time or @POSITION; a plain date means its end"],
+  to: ["--to <time>", "up to this time or @POSITION; it covers its whole last second, minute or day"],
   at: ["--at <time>", "as the ledger stood at this time or @POSITION (default: now)"],
 } as const;
 
