@@ -1,6 +1,6 @@
-import { request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { openRequest } from "./connection.js";
 
 /** A refusal or failure that the chassis reported. Branch on `code`. */
 export class ApiError extends Error {
@@ -27,7 +27,7 @@ export function isPassing(error: unknown): boolean {
 export interface Endpoint {
   /** The admin listener, such as `http://127.0.0.1:8081`. */
   readonly url: string;
-  /** PEM certificates to trust instead of the system's. */
+  /** PEM certificates to trust instead of those in `SSL_CERT_FILE`, or Node's own. */
   readonly ca?: string | Buffer | undefined;
   /** Connect here instead of to the URL's host. */
   readonly socketPath?: string | undefined;
@@ -46,8 +46,6 @@ export interface HttpAnswer {
   readonly body: Buffer;
 }
 
-const connectMsMax = 10_000;
-
 function unreachable({ url, socketPath }: Endpoint, { message }: Error): ApiError {
   const where = socketPath ?? new URL(url).origin;
   const next = "start one with `txco serve` or `txco dev`, or check TXCO_URL and TXCO_CA_FILE";
@@ -59,15 +57,13 @@ export function send(endpoint: Endpoint, path: string, options: HttpRequest): Pr
   const { url, ca, socketPath } = endpoint;
   const { method = "POST", body, signal } = options;
   const given = Object.entries({ "content-type": body && "application/json", ...options.headers });
-  const headers = Object.fromEntries(given.filter(([, value]) => value));
+  const headers = Object.fromEntries(given.flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
   const target = new URL(url.replace(/\/+$/, "") + path);
   return new Promise((resolve, reject) => {
-    const start = target.protocol === "https:" ? httpsRequest : httpRequest;
-    const request = start(target, { method, headers, ca, socketPath, signal, timeout: connectMsMax }, resolve);
-    request.on("timeout", () => {
-      if (request.socket?.connecting) request.destroy(new Error("connecting timed out"));
-    });
-    request.on("error", (error) => reject(unreachable(endpoint, error))).end(body);
+    const fail = (error: Error): void => reject(unreachable(endpoint, error));
+    openRequest(target, { method, headers, ca, socketPath, signal })
+      .then((request) => request.on("response", resolve).on("error", fail).end(body))
+      .catch(fail);
   });
 }
 
