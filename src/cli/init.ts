@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
@@ -13,6 +13,9 @@ import { readStackFolder } from "../system/stack-folder.js";
 import { askForValue, warnAbout } from "./commands/secrets.js";
 import { commandLine } from "./io/command-line.js";
 import { CliError, usageError } from "./io/errors.js";
+import { write } from "./io/output.js";
+import { uninterrupted } from "./io/uninterrupted.js";
+import { putGrants } from "./put-grants.js";
 import { note, type Session } from "./session.js";
 import { checkedFolder } from "./stack-check.js";
 
@@ -28,44 +31,78 @@ const names = z.object({ stack: stackName, sandbox: sandboxName, principal: prin
 type Names = z.infer<typeof names>;
 type Secret = OpResult<"secret/show">;
 
+interface Plan extends Names {
+  readonly file: { path: string; text?: string };
+  /** The wanted secrets that exist. */
+  readonly stored: ReadonlyMap<string, Secret>;
+  /** The values of the others, in base64. */
+  readonly values: ReadonlyMap<string, string>;
+}
+
 /** Takes a newcomer from nothing to a `txco run` line that works. Safe to repeat. */
 export async function init(session: Session, stack: string, options: InitOptions): Promise<void> {
-  const { client } = session;
-  const { sandbox, principal } = chooseNames(stack, options);
-  const file = plannedFile({ stack, sandbox, principal }, options);
+  const chosen = chooseNames(stack, options);
+  const file = plannedFile(chosen, options);
   const wanted = [...new Set(options.env.map(([, secret]) => secret))];
-  const stored = await storedSecrets(client, stack, wanted);
+  const stored = await storedSecrets(session.client, stack, wanted);
   const values = await askForValues(wanted.filter((name) => !stored.has(name)));
 
-  await client.call("principal/create", { principal }, { stack });
-  if (file.text !== undefined) {
-    mkdirSync(dirname(file.path), { recursive: true });
-    writeFileSync(file.path, file.text, { flag: "wx" });
-  }
-  await client.call("stack/apply", { stacks: { [stack]: checkedFolder(options.dir).stacks[stack] ?? {} } });
-  note(`Applied ${relative(".", file.path)}.`);
+  await uninterrupted(async () => {
+    const policies = await carryOut(session.client, { ...chosen, file, stored, values }, options);
+    const command = runLine(session, chosen, options, policies);
+    if (session.json) session.record({ ...chosen, file: file.path, command });
+    else await write(`\nTry it. The program holds the value, and its output is masked:\n\n  ${command}\n`);
+    if (policies.includes("none"))
+      note("That is refused until you open the policy with: txco secrets policy NAME --pull reviewed");
+  });
+}
 
+/** What can be refused comes before any secret is stored or opened. Answers each secret's pull policy. */
+async function carryOut(client: TxcoClient, plan: Plan, options: InitOptions): Promise<PullPolicy[]> {
+  const { stack, principal, file, stored, values } = plan;
+  const resources = [...stored.keys(), ...values.keys()].map((name) => ({ kind: "secret" as const, name }));
+  const removeFile = writeSandboxFile(file);
+  try {
+    const stacks = { [stack]: checkedFolder(options.dir).stacks[stack] ?? {} };
+    await client.call("principal/create", { principal }, { stack });
+    await putGrants(client, { stack, principal }, resources, () => client.call("stack/apply", { stacks }));
+  } catch (error) {
+    removeFile();
+    throw error;
+  }
+  note(`Applied ${relative(".", file.path)}.`);
+  return openSecrets(client, plan, options).catch((error: unknown) => {
+    note("Not every secret is ready. Run the same command again to finish.");
+    throw error;
+  });
+}
+
+/** Answers the way to undo it. */
+function writeSandboxFile({ path, text }: Plan["file"]): () => void {
+  if (text === undefined) return () => {};
+  const firstNewFolder = mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { flag: "wx" });
+  return () => rmSync(firstNewFolder ?? path, { recursive: true });
+}
+
+async function openSecrets(client: TxcoClient, plan: Plan, options: InitOptions): Promise<PullPolicy[]> {
+  const { stack, principal, stored, values } = plan;
+  const secrets = [...stored.values()];
   for (const [name, value_base64] of values) {
     const secret = await client.call("secret/set", { name, value_base64 });
     warnAbout(secret);
-    stored.set(name, secret);
+    secrets.push(secret);
   }
   const policies: PullPolicy[] = [];
-  for (const { name, scope, pull: before } of stored.values()) {
+  for (const { name, scope, pull: before } of secrets) {
     const pull = options.pull ?? (before === "none" ? "reviewed" : before);
     await client.call("secret/policy", { name, pull }, { stack: scope === tenantScope ? undefined : stack });
-    await client.call("grant/put", { principal, kind: "secret", name }, { stack });
     note(
       `${values.has(name) ? "Stored" : "Kept the value of"} ${name}, with pull ${pull}, and granted it to ${principal}.`,
     );
     policies.push(pull);
   }
-
-  const command = runLine(session, { stack, sandbox, principal }, options, policies);
-  if (session.json) session.record({ stack, sandbox, principal, file: file.path, command });
-  else console.log(`\nTry it. The program holds the value, and its output is masked:\n\n  ${command}`);
-  if (policies.includes("none"))
-    note("That is refused until you open the policy with: txco secrets policy NAME --pull reviewed");
+  return policies;
 }
 
 function chooseNames(stack: string, options: InitOptions): Names {

@@ -3,7 +3,9 @@ import { ApiError } from "../client/transport.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands/index.js";
 import { CliError, usageError } from "./io/errors.js";
-import { printRecord, write } from "./io/output.js";
+import { outliveReaders, printRecord, write } from "./io/output.js";
+import { refuseRepeatedFlags } from "./io/repeated-flags.js";
+import { keepIgnoringSignals } from "./io/signals.js";
 import { note, unreachableExit } from "./session.js";
 
 const program = new Command("txco")
@@ -18,6 +20,12 @@ const program = new Command("txco")
   .addHelpText("after", "\nExample:\n  txco init release --env GH_TOKEN=GITHUB_PAT")
   .exitOverride();
 for (const register of commands) register(program);
+refuseRepeatedFlags(program);
+keepIgnoringSignals();
+program.hook("preAction", (_program, command) => {
+  // Node makes a pipe non-blocking once its stream is touched, which the programs that share it with a run would see.
+  if (command.name() !== "run") outliveReaders();
+});
 
 function failureOf(error: unknown): CliError {
   if (error instanceof CliError) return error;

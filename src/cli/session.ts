@@ -4,7 +4,7 @@ import { TxcoClient } from "../client/client.js";
 import { readClientFile } from "../system/client-file.js";
 import { dataFolder } from "../system/data-folder.js";
 import { CliError, usageError } from "./io/errors.js";
-import { type Column, type Format, printList, printRecord } from "./io/output.js";
+import { type Column, type Format, printList, printRecord, survive } from "./io/output.js";
 import { terminalText } from "./io/terminal-text.js";
 
 export const unreachableExit = 69;
@@ -75,6 +75,7 @@ export class Session {
     const dispatched = Boolean(TXCO_RUN_GRANT || TXCO_SEAT);
     const local = dispatched ? undefined : readClientFile(clientFile);
     const url = TXCO_URL || local?.url;
+    if (TXCO_RUN_GRANT && !TXCO_TOKEN?.trim() && !this.#options.local) throw insideRun(url);
     if (url === undefined) {
       const remote = `${this.#options.local ? "leave out `dev`, and " : ""}set TXCO_URL and TXCO_TOKEN`;
       const cause = dispatched
@@ -90,6 +91,14 @@ export class Session {
     if (!/^[!-~]+$/.test(token)) throw usageError("TXCO_TOKEN holds a character that no token has; copy it again");
     return new TxcoClient({ url, token, tenant: this.tenant, ca: TXCO_CA_FILE && readCa(TXCO_CA_FILE) });
   }
+}
+
+function insideRun(url: string | undefined): CliError {
+  const message =
+    "this is already inside a run, whose program holds no credential. " +
+    'To open a sandbox here, name it in the outer --allow and use: "$TXCO_BIN" sandbox NAME -- PROGRAM. ' +
+    "For anything else, give this command its own TXCO_URL and TXCO_TOKEN";
+  return url === undefined ? new CliError("unreachable", message, unreachableExit) : usageError(message);
 }
 
 function readCa(file: string): Buffer {
@@ -133,5 +142,5 @@ export function number(text: string): number {
 
 /** A remark for the person at the terminal. It never mixes with the data on stdout. */
 export function note(text: string): void {
-  process.stderr.write(`${terminalText(text)}\n`);
+  survive(process.stderr).write(`${terminalText(text)}\n`);
 }

@@ -38,8 +38,18 @@ export function parseTime(text: string, edge: Edge, now: number): number | undef
   return Number.isNaN(new Date(now - age).getTime()) ? undefined : now - age;
 }
 
+/** `date`, `git log` and databases also write a zone as `+0200`, `+02` or `UTC`, after a space, and a decimal comma. */
+function inRfc3339(text: string): string {
+  if (text.length > textCharactersMax) return text;
+  const withColon = (_zone: string, hours: string, minutes = "00"): string => `${hours}:${minutes}`;
+  return text
+    .replace(",", ".")
+    .replace(/ ?(UTC|GMT|Z)$/i, "Z")
+    .replace(/ ?([+-]\d\d)(?::?(\d\d))?$/, withColon);
+}
+
 function parseDateAndTime(text: string, edge: Edge): number | undefined {
-  const [, date, hourAndMinute, second, fraction = "", zone = ""] = dateAndTime.exec(text) ?? [];
+  const [, date, hourAndMinute, second, fraction = "", zone = ""] = dateAndTime.exec(inRfc3339(text)) ?? [];
   if (date === undefined || startOfDay(date) === undefined) return undefined;
   const [unwrittenSecond, unwrittenDigit] = edge === "start" ? ["00", "0"] : ["59", "9"];
   const seconds = `${second ?? unwrittenSecond}.${fraction.padEnd(3, unwrittenDigit).slice(0, 3)}`;

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import type { Finding, Standpoint } from "../../audit/answers.js";
+import { wholeDays } from "../io/durations.js";
 import type { Column } from "../io/output.js";
-import { act, addListCommand, number, type Session } from "../session.js";
+import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint, paged } from "./options.js";
 
 type Options = Filters<"from" | "at"> & { unusedDays?: number; kind?: Finding["kind"] };
@@ -29,7 +30,7 @@ async function findings(session: Session, { unusedDays: unused_days, kind, from,
 export function findingsCommand(audit: Command): void {
   const description = "list unused grants, rule overrides, secrets that need rotating, and other things to review";
   filtering(addListCommand(audit, "findings", description, "txco audit findings --unused-days 60"), "from", "at")
-    .option("--unused-days <days>", "report a standing grant that was not used for this long (default: 30)", number)
+    .option("--unused-days <days>", "report a standing grant that was not used for this long (default: 30)", wholeDays)
     .option("--kind <kind>", "only findings of this kind, such as unused_grant")
     .action(act(findings));
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { act, addCommand, number } from "../session.js";
+import { wholeDays } from "../io/durations.js";
+import { act, addCommand } from "../session.js";
 
 export interface ReportOptions {
   readonly from: string;
@@ -14,7 +15,7 @@ export function reportCommand(audit: Command): void {
     .requiredOption("--from <time>", "the period's start: RFC 3339, a date, an age such as 90d, or @POSITION")
     .requiredOption("--to <time>", "the period's end, included; a date means its last moment")
     .requiredOption("--out <dir>", "the folder to write")
-    .option("--unused-days <days>", "report a standing grant that was not used for this long (default: 30)", number)
+    .option("--unused-days <days>", "report a standing grant that was not used for this long (default: 30)", wholeDays)
     .action(
       act(async (session, options: ReportOptions) => {
         const { saveReport } = await import("./save-report.js");

@@ -1,4 +1,5 @@
 import { Argument, type Command, Option } from "commander";
+import { seconds } from "../io/durations.js";
 import { act, addCommand, addListCommand, number, type Session } from "../session.js";
 import { withRunFlags } from "./run.js";
 
@@ -98,7 +99,7 @@ function lifecycleCommands(agent: Command): void {
     .addOption(placement)
     .option("--tmux-socket <path>", "the tmux server to use (default: the one that you are in, or tmux's own)")
     .option("--window", "inside tmux, open a window instead of splitting the pane")
-    .option("--grace <seconds>", "how long it gets between TERM and KILL", number, 5)
+    .option("--grace <duration>", "how long it gets between TERM and KILL", seconds, 5)
     .option("--allow-remote", "obey a despawn that this seat submits from another host");
   withRunFlags(
     withWorkplace(spawn).option("--principal <principal>", "whose work it is, to run it under a run grant"),
@@ -106,7 +107,7 @@ function lifecycleCommands(agent: Command): void {
 
   addCommand(agent, "despawn <team> <name>", "have a worker's watcher tear it down", "txco agent despawn crew builder")
     .addOption(asOption())
-    .option("--timeout <seconds>", "when the control expires, if its teardown has not begun", number, 30)
+    .option("--timeout <duration>", "when the control expires, if its teardown has not begun", seconds, 30)
     .option("--generation <n>", "the generation to end (default: the current one)", number)
     .option("--replay-key <key>", "makes it safe to repeat: the same key answers with the first result")
     .option("--force", "submit no control, and tear it down from here; only on the worker's own host")

@@ -1,8 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import type { Role } from "../../events/fields.js";
 import type { NodeClass } from "../../events/names.js";
 import type { OpResult } from "../../server/features.js";
-import { parseDuration } from "../../system/time.js";
+import { wholeSeconds } from "../io/durations.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note } from "../session.js";
 import { nodeClassOption } from "./delegate.js";
@@ -28,12 +28,6 @@ const columns: Column<OpResult<"token/list">["items"][number]>[] = [
   { header: "LABEL", value: (token) => token.label },
 ];
 
-function durationInSeconds(text: string): number {
-  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : parseDuration(text);
-  if (ms === undefined) throw new InvalidArgumentError("It must be a duration, such as 12h or 90d.");
-  return Math.ceil(ms / 1000);
-}
-
 export function authCommands(program: Command): void {
   const auth = addCommand(program, "auth", "manage credentials for the API", "txco auth token list");
   secretsCommands(addCommand(auth, "tenant", "the long form of `txco secrets`", "txco auth tenant secrets list"));
@@ -51,7 +45,7 @@ export function authCommands(program: Command): void {
     .option("--allow <sandboxes>", "the sandboxes that a runner may mint with", commaList)
     .addOption(nodeClassOption("the highest class that a runner may claim (default: unreviewed)"))
     .option("--label <text>", "what it is for")
-    .option("--ttl <duration>", "how long it lasts (default: until revoked)", durationInSeconds)
+    .option("--ttl <duration>", "how long it lasts (default: until revoked)", wholeSeconds)
     .action(
       act(async (session, { nodeClass, ...terms }: CreateOptions) => {
         session.record(await session.client.call("token/create", { ...terms, node_class: nodeClass }));

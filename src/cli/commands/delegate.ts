@@ -3,9 +3,10 @@ import type { TxcoClient } from "../../client/client.js";
 import type { NodeClass } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { OpParams } from "../../server/features.js";
+import { wholeSeconds } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
-import { act, addCommand, addListCommand, commaList, number, type Session } from "../session.js";
+import { act, addCommand, addListCommand, commaList, note, number, type Session } from "../session.js";
 import { type AsStack, stackOption } from "./principal.js";
 
 export interface MintFlags extends AsStack {
@@ -32,7 +33,7 @@ export function nodeClassOption(description: string): Option {
 export function withMintFlags(command: Command): Command {
   return command
     .addOption(stackOption())
-    .option("--ttl <seconds>", "how long the grant lasts", number)
+    .option("--ttl <duration>", "how long the grant lasts, such as 10m", wholeSeconds)
     .option("--budget <calls>", "how many requests the work may make", number)
     .option("--parent <id>", "the run grant to narrow from")
     .option("--workspace <name>", "where the work is sent")
@@ -78,6 +79,7 @@ async function revoke(session: Session, { stack, ...suspect }: RevokeOptions, id
     throw usageError("give a run grant's id, or one of --principal, --secret and --credential");
   }
   if (id !== undefined) return session.record(await session.client.call("delegate/revoke", { id }, { stack }));
+  if (stack !== undefined) note("--stack does not narrow this: it revokes the matching grants of every stack.");
   await session.listResult(
     await session.client.call("delegate/contain", suspect),
     columns,

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { type Settings, settingFields, settingsSchema } from "../../runtime/settings.js";
 import type { ServeOptions } from "../../server/serve.js";
 import { describeIssues } from "../../system/issues.js";
+import { asSetting } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import { act, addCommand, type Session } from "../session.js";
 
@@ -27,9 +28,9 @@ export function withSettingFlags(command: Command, fields: readonly string[] = O
 
 /** A flag wins over its variable. */
 export function settingsOf(session: Session, flags: Flags): Settings {
-  const given = Object.keys(settingFields).map((field) => [
+  const given = Object.entries(settingFields).map(([field, schema]) => [
     field,
-    flags[field] ?? (process.env[variableOf(field)] || undefined),
+    asSetting(schema.meta()?.value, flags[field] ?? (process.env[variableOf(field)] || undefined)),
   ]);
   const parsed = settingsSchema.safeParse({ ...Object.fromEntries(given), data: session.data });
   if (!parsed.success) throw usageError(describeIssues(parsed.error, flagOf));

@@ -13,9 +13,15 @@ interface CreateOptions extends UserOptions {
   verified?: boolean;
 }
 
+function onlyName(...given: (string | undefined)[]): string | undefined {
+  const [name, other] = new Set(given.filter((each) => each !== undefined));
+  if (other !== undefined) throw usageError("name one user: as the argument, with --email or with --id");
+  return name;
+}
+
 /** A user is named by email or id, as an argument or with a flag. The principal's form of the id will do. */
 function who({ email, id }: UserOptions, argument: string | undefined): { email: string } | { id: string } {
-  const name = argument ?? email ?? id;
+  const name = onlyName(argument, email, id);
   if (name === undefined) throw usageError("name the user by email or by id");
   return name.includes("@") ? { email: name } : { id: name.replace(/^user:/, "") };
 }
@@ -42,7 +48,7 @@ export function userCommands(program: Command): void {
     .action(
       act(async (session, options: CreateOptions, argument?: string) => {
         const { stack, displayName: display_name, verified } = options;
-        const email = argument ?? options.email;
+        const email = onlyName(argument, options.email);
         if (email === undefined) throw usageError("give the user's email");
         session.record(await session.client.call("user/create", { email, display_name, verified }, { stack }));
       }),

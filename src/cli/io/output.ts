@@ -75,10 +75,19 @@ export function printJson(value: unknown): void {
 }
 
 function printText(text: string): void {
-  write(text).catch((error: CliError) => {
-    process.stderr.write(`txco: ${error.message}\n`);
-    process.exitCode = error.exitCode;
-  });
+  write(text).catch(report);
+}
+
+function report({ message, exitCode }: CliError): void {
+  process.stderr.write(`txco: ${message}\n`);
+  process.exitCode = exitCode;
+}
+
+const reported = new WeakSet<Error>();
+
+function outputFailed(error: Error): CliError {
+  reported.add(error);
+  return new CliError("output_failed", `the output is incomplete: writing it failed (${error.message})`);
 }
 
 /** Prints one line of text that may be a user's. Answers false if the reader has gone. */
@@ -116,17 +125,29 @@ function jsonText(value: unknown): string {
 
 /** Resolves once the text is taken: false if the reader has gone, as `head` does. */
 export function write(text: string): Promise<boolean> {
-  if (!process.stdout.listeners("error").includes(leaveToCallback)) process.stdout.on("error", leaveToCallback);
+  survive(process.stdout);
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
       if (!error || error.code === "EPIPE") resolve(!error);
-      else reject(new CliError("output_failed", `the output is incomplete: writing it failed (${error.message})`));
+      else reject(outputFailed(error));
     });
   });
 }
 
-/** A stream with no listener for its errors ends the process with a stack trace. */
-function leaveToCallback(): void {}
+function ignore(): void {}
+
+/** A stream with no listener for its errors ends the process, in the middle of its work and with a stack trace. */
+export function survive(stream: NodeJS.WriteStream): NodeJS.WriteStream {
+  return stream.listeners("error").includes(ignore) ? stream : stream.on("error", ignore);
+}
+
+/** Lets a command finish after its reader has gone. Output that is lost in any other way makes it fail. */
+export function outliveReaders(): void {
+  survive(process.stderr);
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE" && !reported.has(error)) report(outputFailed(error));
+  });
+}
 
 /** Shows how far long work has come, on one line of stderr, and only when that is a terminal. */
 export function progress(label: string): { update(done: number, total?: number): void; end(): void } {

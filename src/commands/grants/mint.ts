@@ -148,11 +148,11 @@ function refuseBeyondStanding(state: State, request: MintRequest, sandboxes: rea
       ...capabilities.map((name) => ({ principal, kind: "capability" as const, name })),
     ])
     .filter((holding) => liveStandingGrant(state, holding) === undefined);
-  const [first] = missing;
-  if (first === undefined) return undefined;
+  if (missing.length === 0) return undefined;
   const names = [...new Set(missing.map(({ kind, name }) => resourceOf(kind, name)))].join(", ");
-  const next = `txco grant put --stack ${stack} --principal ${principal} --kind ${first.kind} --name ${first.name}`;
-  return refuse("exceeds_standing", `${principal} holds no standing grant for ${names}; give one with: ${next}`);
+  const flags = new Set(missing.map(({ kind, name }) => `--${kind} ${name}`));
+  const next = `txco grant put --stack ${stack} --principal ${principal} ${[...flags].join(" ")}`;
+  return refuse("exceeds_standing", `${principal} holds no standing grant for ${names}; grant that with: ${next}`);
 }
 
 function narrowable(
