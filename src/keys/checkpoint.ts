@@ -14,14 +14,24 @@ export interface VerifierKey {
   readonly publicKey: KeyObject;
 }
 
+interface Signature {
+  readonly name: string;
+  /** The key's id, and then the signature itself. */
+  readonly bytes: Buffer;
+}
+
 const ed25519 = Buffer.of(0x01);
+const keyIdBytes = 4;
+const signaturesMax = 100;
+/** A note is UTF-8, with no ASCII control character but the newline. */
+const notInNote = /[^\n -\ud7ff\ue000-\u{10ffff}]/u;
 
 export function originOf(tenant: string, ledger: string): string {
   return `txco-ledger/${tenant}/${ledger}`;
 }
 
 function keyId(origin: string, typedKey: Buffer): Buffer {
-  return createHash("sha256").update(`${origin}\n`).update(typedKey).digest().subarray(0, 4);
+  return createHash("sha256").update(`${origin}\n`).update(typedKey).digest().subarray(0, keyIdBytes);
 }
 
 function typedPublicKey(keys: KeySet): Buffer {
@@ -53,20 +63,27 @@ export function signNote(tenant: string, keys: KeySet, text: string): string {
   return `${text}\n— ${origin} ${Buffer.concat([keyId(origin, typedPublicKey(keys)), signature]).toString("base64")}\n`;
 }
 
-/** The note's text, if `key` signed it. Signatures by others, such as witnesses, are passed over. */
+function parseSignature(line: string): Signature | undefined {
+  const [, name, encoded] = /^— ([^+\p{White_Space}]+) (\S+)$/u.exec(line) ?? [];
+  if (name === undefined || encoded === undefined) return undefined;
+  const bytes = Buffer.from(encoded, "base64");
+  // Node's decoder passes over whatever is not base64.
+  return bytes.length > keyIdBytes && bytes.toString("base64") === encoded ? { name, bytes } : undefined;
+}
+
+/** The text of a well-formed note that `key` signed. Signatures by others, such as witnesses, are passed over. */
 export function openNote(note: string, key: VerifierKey): string | undefined {
   const split = note.lastIndexOf("\n\n");
+  if (split < 0 || !note.endsWith("\n") || notInNote.test(note)) return undefined;
+  const lines = note.slice(split + 2, -1).split("\n");
+  const signatures = lines.flatMap((line) => parseSignature(line) ?? []);
+  if (signatures.length !== lines.length || lines.length > signaturesMax) return undefined;
   const text = note.slice(0, split + 1);
-  const signed = note
-    .slice(split + 2)
-    .split("\n")
-    .filter((line) => line.startsWith(`— ${key.origin} `))
-    .map((line) => Buffer.from(line.slice(line.lastIndexOf(" ") + 1), "base64"))
-    .some(
-      (bytes) =>
-        key.id.equals(bytes.subarray(0, 4)) && verify(null, Buffer.from(text), key.publicKey, bytes.subarray(4)),
-    );
-  return split >= 0 && signed ? text : undefined;
+  const own = signatures.filter(
+    ({ name, bytes }) => name === key.origin && key.id.equals(bytes.subarray(0, keyIdBytes)),
+  );
+  const hold = own.every(({ bytes }) => verify(null, Buffer.from(text), key.publicKey, bytes.subarray(keyIdBytes)));
+  return own.length > 0 && hold ? text : undefined;
 }
 
 /** Sign only a head that is committed: a signature cannot be taken back. */
@@ -78,7 +95,7 @@ export function signCheckpoint(tenant: string, keys: KeySet, { size, root }: Omi
 /** The head that `key` vouches for in this note, if any. */
 export function openCheckpoint(note: string, key: VerifierKey): Checkpoint | undefined {
   const [, origin, size, root] =
-    /^(.+)\n(0|[1-9]\d{0,14})\n([A-Za-z0-9+/]{43}=)\n/.exec(openNote(note, key) ?? "") ?? [];
+    /^(.+)\n(0|[1-9]\d{0,14})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*$/.exec(openNote(note, key) ?? "") ?? [];
   if (origin !== key.origin || root === undefined) return undefined;
   return { origin, size: Number(size), root: Buffer.from(root, "base64").toString("hex") };
 }
