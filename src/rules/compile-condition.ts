@@ -3,11 +3,11 @@ import { toBoolean, toNumber, toText } from "./coerce.js";
 import { type Compilation, compileRead, compileValue } from "./compile-value.js";
 import type { Json } from "./json.js";
 import { regexCharactersMax, regexInstructionsMax } from "./limits.js";
-import { cost, type Meter } from "./meter.js";
+import { cost, Meter } from "./meter.js";
 import { SourceError } from "./parse.js";
 import { readPath } from "./paths.js";
-import type { Condition, Reader } from "./rule.js";
-import type { Comparator, ComparisonNode, ConditionNode, MatchNode, RegexNode, ValueNode } from "./syntax.js";
+import type { Comparison, Condition, Reader } from "./rule.js";
+import type { Comparator, ComparisonNode, ConditionNode, MatchNode, PathNode, RegexNode, ValueNode } from "./syntax.js";
 
 const accepts: Record<Comparator, (order: number) => boolean> = {
   "==": (order) => order === 0,
@@ -36,6 +36,17 @@ export function compileCondition(node: ConditionNode, compilation: Compilation):
     for (const operand of operands) if (operand(envelope, context) === decisive) return decisive;
     return !decisive;
   };
+}
+
+/** Lets lint try a comparison on the values that its path may have. */
+function offerToLint(
+  { path, at }: PathNode,
+  operator: Comparison["operator"],
+  holds: (found: Json | undefined, meter: Meter) => boolean,
+  compilation: Compilation,
+): void {
+  const holdsFor = (value: Json | undefined): boolean => holds(value, new Meter(Number.POSITIVE_INFINITY));
+  compilation.comparisons.push({ path: path.join("."), operator, holdsFor, ...at });
 }
 
 function refusePaths(node: ValueNode): void {
@@ -73,6 +84,9 @@ function compileComparison({ left, operator, right }: ComparisonNode, compilatio
     return (isFloat || !Number.isInteger(wanted) ? number : Math.trunc(number)) - wanted;
   }
 
+  if (right.type === "literal") {
+    offerToLint(left, operator, (found, meter) => accept(order(found, right.value, meter)), compilation);
+  }
   return (envelope, context) => {
     context.meter.spend(1 + path.length);
     return accept(order(readPath(envelope, path), operand(readNothing, context), context.meter));
@@ -103,10 +117,12 @@ function compileMatch({ left, right }: MatchNode, compilation: Compilation): Con
       right.at,
     );
   }
-  return (envelope, { meter }) => {
-    const text = toText(readPath(envelope, path), meter);
+  function matches(found: Json | undefined, meter: Meter): boolean {
+    const text = toText(found, meter);
     meter.spend(cost.call + path.length + (text.length + 1) * instructions * cost.characterPerRegexInstruction);
     // `test` builds and keeps a DFA, which can cost several times what was just charged.
     return regex.matcher(text).find();
-  };
+  }
+  offerToLint(left, "=~", matches, compilation);
+  return (envelope, { meter }) => matches(readPath(envelope, path), meter);
 }

@@ -5,7 +5,7 @@ import type { Json } from "./json.js";
 import { cost } from "./meter.js";
 import { SourceError } from "./parse.js";
 import type { Path } from "./paths.js";
-import type { Expression } from "./rule.js";
+import type { Comparison, Expression } from "./rule.js";
 import type { CallNode, PathNode, Position, ValueNode } from "./syntax.js";
 
 /** What is known and gathered while one file compiles. */
@@ -14,6 +14,7 @@ export interface Compilation {
   include: (path: string) => string | undefined;
   warn: (message: string, at: Position) => void;
   reads: Set<string>;
+  comparisons: Comparison[];
   regexCharacters: number;
   regexInstructions: number;
 }

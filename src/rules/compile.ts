@@ -25,7 +25,8 @@ export function compileRule(
     problems.push({ file, ...at, severity: "warning", message });
   }
   try {
-    const compilation = { stack, include, warn, reads: new Set<string>(), regexCharacters: 0, regexInstructions: 0 };
+    const found = { reads: new Set<string>(), comparisons: [], regexCharacters: 0, regexInstructions: 0 };
+    const compilation = { stack, include, warn, ...found };
     return { rule: compileClauses(file, parseClauses(text), compilation), problems };
   } catch (error) {
     if (!(error instanceof SourceError)) throw error;
@@ -35,7 +36,7 @@ export function compileRule(
 
 function compileClauses(file: string, clauses: ClauseNode[], compilation: Compilation): Rule {
   const program = { priority: 0, set: [], select: [], setAfterSelect: [], with: [], emit: [] };
-  const rule: Rule = { file, params: [], reads: [], writes: [], program };
+  const rule: Rule = { file, params: [], reads: [], comparisons: compilation.comparisons, writes: [], program };
   const seen = new Set<string>();
   for (const clause of clauses) {
     if (seen.has(clause.type) && singleClauses.has(clause.type)) {

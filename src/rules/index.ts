@@ -5,6 +5,6 @@ export { isObject, type Json, type JsonObject } from "./json.js";
 export { ruleFileBytesMax } from "./limits.js";
 export { readPath } from "./paths.js";
 export { bootStack, isBuiltInOp, withoutReservedFields } from "./reserved.js";
-export type { Problem, Rule } from "./rule.js";
+export type { Comparison, Problem, Rule } from "./rule.js";
 export { runStack } from "./run.js";
 export type { OpAnswer, OpCall, RuleRef, RuleStack, RunOptions, RunResult } from "./run-types.js";

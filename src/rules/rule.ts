@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "./json.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
-import type { Position } from "./syntax.js";
+import type { Comparator, Position } from "./syntax.js";
 
 export interface Problem extends Position {
   file: string;
@@ -45,12 +45,21 @@ export interface Program {
   emit: Assignment[];
 }
 
+/** A part of a `WHEN` that tests one path against a literal or a regex. */
+export interface Comparison extends Position {
+  path: string;
+  operator: Comparator | "=~";
+  /** Its outcome when the path has this value. */
+  holdsFor: (value: Json | undefined) => boolean;
+}
+
 /** One compiled rule file. All but `program` is what the text says, for lint. Paths are dotted, `@x` as `_txc.x`. */
 export interface Rule {
   file: string;
   exec?: { target: string } & Position;
   params: ({ key: string; literal?: Json } & Position)[];
   reads: string[];
+  comparisons: Comparison[];
   /** What may reach the envelope: `EMIT`, `SELECT`, and a `SET` after a `SELECT`. */
   writes: ({ path: string; literal?: Json } & Position)[];
   program: Program;

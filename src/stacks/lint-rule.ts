@@ -1,5 +1,6 @@
 import { appStack, grantStackName, owningStack, sandboxName } from "../events/names.js";
 import { isBuiltInOp, type Problem, type Rule } from "../rules/index.js";
+import { impossibleComparisons } from "./lint-comparisons.js";
 import { describeUnknownOp, type KnownOps, opKey, optionsOf } from "./op-options.js";
 import { firstProblems, warningIn } from "./problems.js";
 
@@ -19,7 +20,10 @@ const sandboxOptions = new Map([
 /** Warns of what compiles, but will fail or allow too much when it runs. */
 export function lintRule(rule: Rule, setting: RuleSetting): Problem[] {
   const file = `${setting.stack}/${rule.file}`;
-  const problems = owningStack(setting.stack) === grantStackName ? blindAllows(file, rule) : [];
+  const problems = [
+    ...impossibleComparisons(file, rule.comparisons),
+    ...(owningStack(setting.stack) === grantStackName ? blindAllows(file, rule) : []),
+  ];
   if (!rule.exec) return firstProblems(problems);
   const { target } = rule.exec;
   const op = opKey(setting.knownOps, target);
