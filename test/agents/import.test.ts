@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -217,7 +217,10 @@ describe("the cutover", () => {
 
     const lock = (owner) => writeFiles(root, { "run/actas.old%20crew__bo.session": owner });
     lock(`session.${process.pid}\n`);
-    await expect(cutOver()).rejects.toThrow(`the process ${process.pid} holds`);
+    const { message } = await cutOver().catch((error) => error);
+    expect(message).toContain(`an agent's session, the process ${process.pid}, holds`);
+    expect(message).toContain("end that agent, or remove the file");
+    expect(message).not.toMatch(/stop/i);
     lock("session-with-no-pid");
     await expect(cutOver()).rejects.toThrow(/may be alive/);
     lock(`session.${broad.child.pid}`);
@@ -227,6 +230,37 @@ describe("the cutover", () => {
 
     const { stdout } = await crew.cli(["--json", "agent", "mode", team, "typed"], { env: { HOME: scratch() } });
     expect(JSON.parse(stdout)).toMatchObject({ mode: "typed", epoch: 3 });
+  });
+
+  test("takes an install that was moved, with a link left in its place, for the same install", async () => {
+    const { crew, root, send, importNow, cutOver } = await installed();
+    send("before the move");
+    await importNow();
+    const moved = join(scratch(), "agmsg");
+    renameSync(root, moved);
+    symlinkSync(moved, root);
+    // A claim that an earlier release recorded for the new path.
+    await expect(crew.admin.call("agent/import", { team, source: { host: host.id, root: moved } })).rejects.toThrow();
+    for (const folder of [root, moved]) {
+      const { stdout } = await crew.cli(["--json", "agent", "import", folder]);
+      expect(JSON.parse(stdout).items).toEqual([{ team, agents: 0, messages: 0, marked_read: 0, problems: [] }]);
+    }
+    expect((await cutOver()).mode).toBe("typed");
+  });
+
+  test("never advises removing a team from a folder that only links to it, and looks for watchers there", async () => {
+    const { skills, root, importNow, cutOver } = await installed();
+    await importNow();
+    const linked = join(skills, "linked");
+    writeFiles(linked, { "db/config.yaml": "", "run/ready.old%20crew__bo": "" });
+    symlinkSync(join(root, "teams"), join(linked, "teams"));
+    await expect(cutOver()).rejects.toThrow(/linked shares this team's roster by a symbolic link/);
+    rmSync(join(linked, "db"), { recursive: true });
+    symlinkSync(join(root, "db"), join(linked, "db"));
+    expect((await importNow({ host: host.id, root: linked }))[0].problems).toEqual([]);
+    await expect(cutOver()).rejects.toThrow(/linked\/run\/ready/);
+    rmSync(join(linked, "run"), { recursive: true });
+    expect((await cutOver()).mode).toBe("typed");
   });
 
   test("waits until no other install claims the team, and runs only on the install's host", async () => {

@@ -2,7 +2,7 @@ import type { OpResult, TxcoClient } from "../../client/index.js";
 import { LifecycleError } from "../errors.js";
 import type { Host } from "../host.js";
 import { importInstall, withdrawStaleClaims } from "./import.js";
-import { installRoot, rivalInstalls } from "./install.js";
+import { holdSameData, installRoot, neighboursWith, rosteredTeams, shareRoster } from "./install.js";
 import { legacyWatchers } from "./legacy-watchers.js";
 
 type Team = OpResult<"agent/mode">;
@@ -20,11 +20,23 @@ export async function cutOver(client: TxcoClient, host: Host, { team, source, ri
     new LifecycleError("cutover_blocked", `${team} stays in the mode preparing: ${cause}, then run this again`);
 
   const root = installRoot(source.root);
-  const watchers = legacyWatchers(root, team);
-  if (watchers.length > 0) throw blocked(`${watchers.join("; ")}. Stop agmsg's watchers`);
-  const others = rivalInstalls(root, team);
-  if (others.length > 0) throw blocked(`${others.join(" and ")} also has this team. Remove it there`);
-  for (const rival of rivals) if (rival.host === host.id) await withdrawStaleClaims(client, rival);
+  const neighbours = neighboursWith(root, team);
+  const aliases = neighbours.filter((other) => holdSameData(root, other));
+  const watchers = new Set([root, ...aliases].flatMap((folder) => legacyWatchers(folder, team)));
+  if (watchers.size > 0) throw blocked(`${[...watchers].join("; ")}. Do that`);
+  const other = neighbours.find((neighbour) => !aliases.includes(neighbour));
+  if (other !== undefined) {
+    throw blocked(
+      shareRoster(root, other, team)
+        ? `${other} shares this team's roster by a symbolic link, but has its own messages. Keep it from using that roster`
+        : `${other} also has this team. Remove it there`,
+    );
+  }
+  for (const rival of rivals.filter(({ host: id }) => id === host.id)) {
+    if (!holdSameData(root, rival.root)) await withdrawStaleClaims(client, rival);
+    else
+      await client.call("agent/withdraw", { source: rival, kept: rosteredTeams(root).filter((name) => name !== team) });
+  }
 
   for (const { agents, messages, marked_read, problems } of await importInstall(client, source, { only: team })) {
     if (problems.length > 0) throw blocked(`not all of it can be imported (${problems[0]}). Mend that in agmsg`);

@@ -6,7 +6,7 @@ import { text } from "../../events/names.js";
 import { describeIssues } from "../../system/issues.js";
 import { parseTime } from "../../system/time.js";
 import { LifecycleError } from "../errors.js";
-import { readRoster, rosteredTeams } from "./install.js";
+import { holdSameData, readRoster, rosteredTeams } from "./install.js";
 import { type LegacyMessage, MessageStore, storePaths } from "./message-store.js";
 
 type Part = Omit<OpParams<"agent/import">, "team" | "source">;
@@ -57,6 +57,17 @@ function* partsOf(root: string, stores: readonly MessageStore[], { team, problem
   for (const store of stores) yield* messageParts(store.messages(team), problems);
 }
 
+/** The ledger knows an install by the path of its first import, which may since have become a link. */
+async function knownSource(client: TxcoClient, team: string, source: Install): Promise<Install> {
+  try {
+    const { source: known } = await client.call("agent/list", { team });
+    return known?.host === source.host && holdSameData(known.root, source.root) ? known : source;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return source;
+    throw error;
+  }
+}
+
 export interface ImportOptions {
   /** Import this team alone. */
   readonly only?: string;
@@ -78,8 +89,9 @@ export async function importInstall(
       const tally: TeamImport = { team, agents: 0, messages: 0, marked_read: 0, problems: [] };
       imports.push(tally);
       try {
+        const known = await knownSource(client, team, source);
         for (const part of partsOf(source.root, stores, tally)) {
-          const added = await client.call("agent/import", { team, source, ...part });
+          const added = await client.call("agent/import", { team, source: known, ...part });
           for (const kind of ["agents", "messages", "marked_read"] as const) tally[kind] += added[kind];
           options.sent?.(part.messages?.length ?? 0);
         }

@@ -86,11 +86,26 @@ export function readRoster(root: string, team: string): RosterEntry[] {
   }));
 }
 
-/** The other installs that have a roster for the team, among those beside this one and in the usual place. */
-export function rivalInstalls(root: string, team: string): string[] {
+function realPathOf(path: string): string | undefined {
+  return existsSync(path) ? realpathSync(path) : undefined;
+}
+
+/** Whether two folders lead to the same rosters and messages, through links to the whole install or to its parts. */
+export function holdSameData(root: string, other: string): boolean {
+  const parts = ["teams", "db"].map((part) => [realPathOf(join(root, part)), realPathOf(join(other, part))]);
+  const inBoth = parts.filter((paths) => !paths.includes(undefined));
+  return inBoth.length > 0 && inBoth.every(([one, another]) => one === another);
+}
+
+export function shareRoster(root: string, other: string, team: string): boolean {
+  return realPathOf(rosterPath(root, team)) === realPathOf(rosterPath(other, team));
+}
+
+/** The real paths of the other folders that have a roster for the team, beside this install or in the usual place. */
+export function neighboursWith(root: string, team: string): string[] {
   const candidates = [dirname(root), join(homedir(), ".agents", "skills")].flatMap((parent) =>
     namesIn(parent).map((name) => join(parent, name)),
   );
   const claiming = candidates.filter((candidate) => namesIn(join(candidate, "teams", team)).includes("config.json"));
-  return [...new Set(claiming.map((candidate) => realpathSync(candidate)))].filter((rival) => rival !== root);
+  return [...new Set(claiming.map((candidate) => realpathSync(candidate)))].filter((other) => other !== root);
 }

@@ -13,15 +13,22 @@ function exists(pid: number): boolean {
   }
 }
 
-/** Where it cannot be told that the owner of a name has ended, it counts as alive. */
-function exclusiveWatcher(run: string, files: readonly string[], key: string): string | undefined {
+/**
+ * A lock names the agent's session, not its watcher, and that session may start the watcher again. Where it cannot be
+ * told that the session has ended, it counts as alive.
+ */
+function heldName(run: string, files: readonly string[], key: string): string | undefined {
   const find = (name: string): string | undefined => files.find((file) => file.toLowerCase() === name.toLowerCase());
   const [lock, ready] = [find(`actas.${key}.session`), find(`ready.${key}`)];
-  const owner = lock === undefined ? "" : readFileSync(join(run, lock), "utf8").trim();
-  const pid = Number(/\.([0-9]{1,9})$/.exec(owner)?.[1]);
-  if (pid > 0) return exists(pid) ? `the process ${pid} holds ${join(run, lock ?? "")}` : undefined;
   const file = lock ?? ready;
-  return file && `${join(run, file)} names no process, so its watcher may be alive (remove it if not)`;
+  if (file === undefined) return undefined;
+  const path = join(run, file);
+  const owner = lock === undefined ? "" : readFileSync(path, "utf8").trim();
+  const pid = Number(/\.([0-9]{1,9})$/.exec(owner)?.[1]);
+  if (!(pid > 0)) return `${path} names no process, so its agent may be alive (remove it once that has no watcher)`;
+  if (!exists(pid)) return undefined;
+  const cure = "end that agent, or remove the file if it is to go on without agmsg";
+  return `an agent's session, the process ${pid}, holds ${path} and may start a watcher (${cure})`;
 }
 
 /** A broad watcher holds no lock and may follow any team, so every one of the install counts. */
@@ -39,13 +46,13 @@ function runningScripts(root: string): string[] {
         ?.split("\0", 3)
         .some((word) => isScript(pid, word)),
     )
-    .map((pid) => `the process ${pid} runs ${script}`);
+    .map((pid) => `the process ${pid} runs ${script} (stop that watcher)`);
 }
 
-/** Describes each agmsg watcher that might still obey a message to the team. */
+/** Describes, with its cure, each agmsg watcher or session that might still obey a message to the team. */
 export function legacyWatchers(root: string, team: string): string[] {
   const run = join(root, "run");
   const files = namesIn(run);
   const keys = readRoster(root, team).flatMap(({ runKeys }) => runKeys);
-  return [...keys.flatMap((key) => exclusiveWatcher(run, files, key) ?? []), ...runningScripts(root)];
+  return [...keys.flatMap((key) => heldName(run, files, key) ?? []), ...runningScripts(root)];
 }
