@@ -2,7 +2,7 @@ import { copyFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { describe, expect, test, vi } from "vitest";
-import { Listener } from "../../src/ledger/stores/postgres/listener.js";
+import { Watchers } from "../../src/ledger/stores/postgres/watchers.js";
 import { Chassis } from "../../src/runtime/chassis.js";
 import { settingsSchema } from "../../src/runtime/settings.js";
 import { adminListener } from "../../src/server/admin-listener.js";
@@ -82,7 +82,7 @@ describe.skipIf(postgres.skip)("a history that lost commits and grew back to its
     ["is not answered from", async ({ client }) => client.call("secret/list", {})],
   ])("%s", async (_rule, ask) => {
     const shared = { store: await newStore(postgres), secretMasterKey: newPath("master.key") };
-    const deaf = vi.spyOn(Listener.prototype, "watch").mockReturnValue(() => {});
+    const deaf = vi.spyOn(Watchers.prototype, "watch").mockReturnValue(() => {});
     const first = await startNode(shared).finally(() => deaf.mockRestore());
     await setUpRelease(first.client);
     const { token } = await mintToken(first.client);

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { drivers, type StoreServer } from "../support/stores.js";
+import { drivers, pooledPostgres, type StoreServer } from "../support/stores.js";
 import { blob, commit, failureOf, listed, open, readAll, rowsOf, watching } from "./fixtures.js";
 
 const mebibyte = 1024 * 1024;
 
-for (const driver of drivers) {
+for (const driver of [...drivers, pooledPostgres]) {
   describe.skipIf(driver.skip)(driver.name, () => {
     let server: StoreServer;
     beforeAll(async () => {
@@ -156,6 +156,16 @@ for (const driver of drivers) {
       expect(await reader.head("default")).toBe(2);
       expect(await readAll(reader)).toEqual(rowsOf(first));
       expect(await reader.get("default", "sealed", value.id)).toEqual(value.bytes);
+    });
+
+    test("a probe leaves nothing to be read, and fails where nothing can be written", async () => {
+      const url = await server.newUrl();
+      const store = await open(url);
+      await Promise.all([store.probe(0), store.probe(300_000), store.probe(300_000)]);
+      for (const tenant of ["", "_system"]) {
+        expect([await store.head(tenant), await listed(store, "sealed", tenant)]).toEqual([0, []]);
+      }
+      await failureOf((await open(url, { readOnly: true })).probe(0));
     });
 
     test("a closed store rejects calls", async () => {

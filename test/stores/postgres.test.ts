@@ -41,6 +41,7 @@ describe.skipIf(lacksPostgres())("PostgreSQL", () => {
     await store.erase("default", "sealed", erased.id);
     expect(await store.get("default", "sealed", erased.id)).toBeUndefined();
     await watching(store, other);
+    await store.probe(10_000);
 
     for (const rewrite of [...rewrites, "DELETE FROM blobs", "DROP TRIGGER events_append_only ON events"]) {
       await expect(sql(role, rewrite)).rejects.toMatchObject({ code: "42501" });

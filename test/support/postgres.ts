@@ -1,9 +1,10 @@
 import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
 import { lacks } from "./scratch.js";
@@ -21,7 +22,7 @@ function program(name: string) {
 export const lacksPostgres = () => lacks(program("initdb"));
 
 /** PostgreSQL refuses to run as root. */
-function serverUser(): { uid?: number; gid?: number } {
+export function serverUser(): { uid?: number; gid?: number } {
   if (process.getuid?.() !== 0) return {};
   const id = (flag: string) => Number(execFileSync("id", [flag, "postgres"], { encoding: "utf8" }));
   return { uid: id("-u"), gid: id("-g") };
@@ -40,16 +41,39 @@ export async function sql(url: string, text: string) {
 
 export type Postgres = Awaited<ReturnType<typeof startPostgres>>;
 
+interface Options {
+  /** The paths of the server's certificate and key, and of the authority for clients' certificates. */
+  readonly tls?: { cert: string; key: string; ca: string };
+  /** The lines of `pg_hba.conf`. */
+  readonly hba?: string[];
+  readonly standbyOf?: { password: string; url(database: string): string };
+}
+
 /** A throw-away cluster on loopback that asks for a password. `destroy` stops it and removes its files. */
-export async function startPostgres() {
+export async function startPostgres({ tls, hba, standbyOf }: Options = {}) {
   const folder = mkdtempSync(join(tmpdir(), "txco-postgres-"));
   const data = join(folder, "data");
-  const password = `pw-${randomBytes(12).toString("hex")}`;
+  const password = standbyOf?.password ?? `pw-${randomBytes(12).toString("hex")}`;
   const options = { ...serverUser(), cwd: folder };
-  writeFileSync(join(folder, "password"), password, { mode: 0o644 });
-  if (options.uid !== undefined) chownSync(folder, options.uid, options.gid!);
-  const initdb = "--username=postgres --auth=scram-sha-256 --pwfile=password --encoding=UTF8 --locale=C --no-sync";
-  await promisify(execFile)(program("initdb"), ["-D", data, ...initdb.split(" ")], options);
+  const giveToServer = (path: string) => options.uid !== undefined && chownSync(path, options.uid, options.gid!);
+  const run = (name: string, flags: string) =>
+    promisify(execFile)(program(name), ["-D", data, "--no-sync", ...flags.split(" ")], options);
+  function write(name: string, content: string | Buffer) {
+    const path = join(folder, name);
+    writeFileSync(path, content, { mode: 0o600 });
+    giveToServer(path);
+    return path;
+  }
+
+  giveToServer(folder);
+  write("password", password);
+  if (standbyOf) await run("pg_basebackup", `--write-recovery-conf --checkpoint=fast -d ${standbyOf.url("postgres")}`);
+  else await run("initdb", "--username=postgres --auth=scram-sha-256 --pwfile=password --encoding=UTF8 --locale=C");
+  if (hba) write("data/pg_hba.conf", `${hba.join("\n")}\n`);
+  const fixed = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "shared_buffers=32MB"];
+  for (const [name, path] of Object.entries(tls ?? {})) {
+    fixed.push("ssl=on", `ssl_${name}_file=${write(name, readFileSync(path))}`);
+  }
 
   let server: ChildProcess | undefined;
   let port = 0;
@@ -58,7 +82,7 @@ export async function startPostgres() {
   process.once("exit", quit);
 
   function start() {
-    const settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "shared_buffers=32MB", `port=${port}`];
+    const settings = [...fixed, `port=${port}`];
     const args = ["-D", data, ...settings.flatMap((setting) => ["-c", setting])];
     const child = spawn(program("postgres"), args, { ...options, stdio: ["ignore", "ignore", "pipe"] });
     server = child;
@@ -66,7 +90,7 @@ export async function startPostgres() {
       let log = "";
       child.stderr.on("data", (text) => {
         log = log.slice(-4000) + text;
-        if (log.includes("ready to accept connections")) resolve();
+        if (/ready to accept (read.only )?connections/.test(log)) resolve();
       });
       child.once("error", reject).once("close", () => reject(new Error(`PostgreSQL did not start:\n${log}`)));
     });
@@ -102,6 +126,15 @@ export async function startPostgres() {
   return {
     port,
     password,
+    url,
+    promote: () => sql(url("postgres"), "SELECT pg_promote()"),
+    /** Changes a setting as an operator does, for the sessions that are open too. */
+    async configure(name: string, value: string) {
+      const admin = `${url("postgres")}?options=-c default_transaction_read_only=off`;
+      await sql(admin, `ALTER SYSTEM SET ${name} = '${value}'`);
+      await sql(admin, "SELECT pg_reload_conf()");
+      await waitForRows(url("postgres"), `SELECT WHERE current_setting('${name}') = '${value}'`);
+    },
     start,
     stop,
     destroy,
@@ -116,6 +149,19 @@ export async function startPostgres() {
       return url(name);
     },
   };
+}
+
+async function waitForRows(url: string, query: string) {
+  while ((await sql(url, query)).length === 0) await sleep(20);
+}
+
+/** A primary, and a standby that each of its commits waits for. */
+export async function startReplicatedPostgres() {
+  const primary = await startPostgres();
+  const standby = await startPostgres({ standbyOf: primary });
+  await primary.configure("synchronous_standby_names", "*");
+  await waitForRows(primary.url("postgres"), "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'");
+  return { primary, standby, destroy: async () => void (await Promise.all([primary.destroy(), standby.destroy()])) };
 }
 
 export type PostgresProxy = Awaited<ReturnType<typeof startPostgresProxy>>;

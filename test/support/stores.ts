@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { startEsdbDouble, withNewPrefix } from "./esdb/double.js";
+import { lacksPgBouncer, startPgBouncer } from "./pgbouncer.js";
 import { lacksPostgres, startPostgres } from "./postgres.js";
 import { scratch } from "./scratch.js";
 
@@ -40,3 +41,21 @@ export const drivers: StoreDriver[] = [
     },
   },
 ];
+
+/** Each transaction may get another session, and there are fewer of them than a store has connections. */
+export const pooledPostgres: StoreDriver = {
+  name: "PostgreSQL behind PgBouncer in transaction mode",
+  skip: lacksPostgres() || lacksPgBouncer(),
+  async start() {
+    const postgres = await startPostgres();
+    const pooler = await startPgBouncer(postgres, {
+      pool_mode: "transaction",
+      default_pool_size: 3,
+      server_round_robin: 1,
+    });
+    return {
+      newUrl: async () => pooler.through(await postgres.newDatabase()),
+      stop: () => pooler.stop().then(postgres.destroy),
+    };
+  },
+};

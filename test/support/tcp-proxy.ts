@@ -15,7 +15,8 @@ interface Trap {
 export type TcpProxy = Awaited<ReturnType<typeof startTcpProxy>>;
 
 /** Stands between a client and a loopback port, and fails as networks do. */
-export async function startTcpProxy(targetPort: number) {
+export async function startTcpProxy(firstPort: number) {
+  let targetPort = firstPort;
   const links = new Set<Link>();
   const traps: Trap[] = [];
   let mode: "open" | "refusing" | "silent" = "open";
@@ -59,6 +60,11 @@ export async function startTcpProxy(targetPort: number) {
     blackHole() {
       mode = "silent";
       for (const link of links) link.silent = true;
+    },
+    /** Cuts every connection, and sends new ones to another port. */
+    redirect(port: number) {
+      targetPort = port;
+      cutAll();
     },
     refuse() {
       mode = "refusing";

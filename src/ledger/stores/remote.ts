@@ -7,6 +7,15 @@ export class SilenceError extends Error {
   }
 }
 
+/** The server answered, and cannot be used. The message says what to do about it. */
+export class UnfitServerError extends StoreError {
+  constructor(message: string) {
+    super("rejected", message);
+  }
+}
+
+export function ignore(): void {}
+
 /** Gives up on a server that says nothing. The caller must clean up after the work, which is left running. */
 export async function bounded<Result>(work: Promise<Result>): Promise<Result> {
   let timer: NodeJS.Timeout | undefined;
@@ -30,6 +39,7 @@ export function remoteFailure(outcome: StoreError["outcome"], description: strin
 }
 
 export function openFailure(error: unknown): StoreError {
+  if (error instanceof UnfitServerError) return error;
   const problem = (error as Error).message.replace(/[.\s]+$/, "");
   return new StoreError("rejected", `${problem}. Check the store's URL, and that the server is running.`);
 }

@@ -42,7 +42,8 @@ export type BlobKind = "sealed" | "keyrings";
 
 /**
  * Where ledgers are kept. A store is not trusted: it keeps bytes in order and the ledger checks them.
- * Every method answers within a bounded time, or throws a StoreError.
+ * Every method answers within a bounded time, or throws a StoreError. A store that finds that it is losing one ledger's
+ * history throws a LedgerFault.
  */
 export interface Store {
   /** Names the store for logs and messages, with no password. */
@@ -57,6 +58,11 @@ export interface Store {
   read(tenant: string, position: number, limit: number): Promise<StoredEvent[]>;
   /** The position after the last event, never stale; 0 for an unknown tenant. */
   head(tenant: string): Promise<number>;
+
+  /**
+   * Throws unless a commit could be made durable now, with room for `bytes` more. It adds nothing that can be read.
+   */
+  probe(bytes: number): Promise<void>;
 
   /** Write-once: an id that is taken keeps its bytes, and the answer is false. */
   put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean>;

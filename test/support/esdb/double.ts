@@ -6,6 +6,9 @@ import { Log } from "./log.js";
 import { type Cluster, type Node, streamsService } from "./service.js";
 import { GossipService, replies, StreamsService } from "./wire.js";
 
+/** The real server's limit, past which a client's calls wait without a word. */
+const streamsPerConnectionMax = 100;
+
 interface Options {
   readonly nodes?: number;
   /** Serves TLS with this key and certificate, and asks for this `USER:PASSWORD`. */
@@ -25,7 +28,7 @@ export function withNewPrefix(url: string) {
  */
 export async function startEsdbDouble({ nodes: size = 1, secure }: Options = {}) {
   const authorization = secure && `Basic ${Buffer.from(secure.login).toString("base64")}`;
-  const cluster = { log: new Log(), nodes: [], authorization, cuts: [], reads: new Map() } as Cluster;
+  const cluster = { log: new Log(), nodes: [], authorization, cuts: [], reads: new Map(), emptyAppends: 0 } as Cluster;
   const { nodes } = cluster;
   const servers: Server[] = [];
   const credentials = secure
@@ -35,7 +38,7 @@ export async function startEsdbDouble({ nodes: size = 1, secure }: Options = {})
     nodes.map((node) => ({ port: node.network.port, leads: node === cluster.leader, alive: node.alive }));
 
   while (nodes.length < size) {
-    const server = new Server();
+    const server = new Server({ "grpc.max_concurrent_streams": streamsPerConnectionMax });
     const node = { alive: true } as Node;
     server.addService(StreamsService, streamsService(cluster, node));
     server.addService(GossipService, { read: (_call, reply) => reply(null, replies.gossip(members())) });
@@ -57,6 +60,7 @@ export async function startEsdbDouble({ nodes: size = 1, secure }: Options = {})
     log: cluster.log,
     /** Names every node of a cluster that is not `secure`. */
     url: `esdb://${hosts.join(",")}?tls=false`,
+    emptyAppends: () => cluster.emptyAppends,
     openReads: () => cluster.reads.size,
 
     /** The next commit to a ledger is carried out, and its sender never hears of it. It resolves at that moment. */

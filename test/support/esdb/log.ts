@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+
 export interface Entry {
   readonly id: string;
   readonly type: string;
@@ -12,6 +14,7 @@ export type Expected = "any" | "no_stream" | number;
 export class Log {
   readonly streams = new Map<string, Entry[]>();
   readonly tombstones = new Set<string>();
+  readonly #scavengedBefore = new Map<string, number>();
 
   entries(stream: string) {
     return this.streams.get(stream) ?? [];
@@ -27,6 +30,24 @@ export class Log {
     stored.push(...entries);
     if (stored.length > 0) this.streams.set(stream, stored);
     return "written";
+  }
+
+  /** Replaces a stream's metadata, as an administrator would. */
+  setMetadata(stream: string, metadata: object) {
+    const data = new TextEncoder().encode(JSON.stringify(metadata));
+    const entry = { id: randomUUID(), type: "$metadata", contentType: "application/json", metadata: new Uint8Array() };
+    this.append(`$$${stream}`, "any", [{ ...entry, data }]);
+  }
+
+  /** The first revision that a read shows, by `$maxCount` and `$tb`. Events never age here. */
+  firstKept(stream: string) {
+    const metadata = this.entries(`$$${stream}`).at(-1);
+    const { $maxCount = Infinity, $tb = 0 } = metadata ? JSON.parse(Buffer.from(metadata.data).toString()) : {};
+    return Math.max(this.entries(stream).length - $maxCount, $tb, this.#scavengedBefore.get(stream) ?? 0);
+  }
+
+  scavenge() {
+    for (const stream of this.streams.keys()) this.#scavengedBefore.set(stream, this.firstKept(stream));
   }
 
   tombstone(stream: string) {

@@ -19,6 +19,7 @@ export interface Cluster {
   readonly nodes: Node[];
   leader: Node;
   readonly authorization?: string;
+  emptyAppends: number;
   fault?: "hang" | "unavailable";
   /** Each cuts the connection after one commit to a stream that it matches. */
   readonly cuts: { stream: RegExp; done: () => void }[];
@@ -63,6 +64,7 @@ export function streamsService(cluster: Cluster, node: Node) {
       0,
     );
     if (bytes > appendBytesMax) return reply(failures.tooLarge(appendBytesMax));
+    if (entries.length === 0) cluster.emptyAppends++;
     const before = cluster.log.entries(stream).length;
     const outcome = cluster.log.append(stream, expectedOf(options), entries);
     if (outcome === "wrong") return reply(null, replies.wrongVersion(before));
@@ -88,9 +90,15 @@ export function streamsService(cluster: Cluster, node: Node) {
     const range = options.getStream();
     const step = options.getReadDirection() === 1 ? -1 : 1;
     const end = step === 1 ? entries.length : entries.length - 1;
+    const first = view().firstKept(stream);
     let revision = range.hasRevision() ? Number(range.getRevision()) : range.hasEnd() ? end : 0;
+    if (step === 1) revision = Math.max(revision, first);
     if (entries.length === 0) call.write(replies.notFound(stream));
-    for (let left = Number(options.getCount()); left > 0 && entries[revision]; left--, revision += step) {
+    for (
+      let left = Number(options.getCount());
+      left > 0 && revision >= first && entries[revision];
+      left--, revision += step
+    ) {
       call.write(replies.event(stream, revision, entries[revision]));
     }
     call.end();

@@ -3,9 +3,11 @@ import { openFailure } from "../remote.js";
 import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
 import type { ServerUrl } from "../url.js";
 import { Blobs } from "./blobs.js";
-import { follow } from "./follow.js";
+import { LeaderProof } from "./leader-proof.js";
+import { RetentionGuard } from "./retention.js";
 import { parseSettings, type Settings } from "./settings.js";
 import { bytesOf, Streams } from "./streams.js";
+import { Subscriptions } from "./subscriptions.js";
 
 export async function openEventStoreDbStore(url: ServerUrl, readOnly: boolean): Promise<Store> {
   const store = new EventStoreDbStore(parseSettings(url), readOnly);
@@ -20,10 +22,13 @@ export async function openEventStoreDbStore(url: ServerUrl, readOnly: boolean): 
 
 class EventStoreDbStore implements Store {
   readonly description: string;
-  readonly #readOnly: boolean;
   readonly #streams: Streams;
   readonly #blobs: Blobs;
-  readonly #watches = new Set<AbortController>();
+  readonly #subscriptions: Subscriptions;
+  readonly #leaderProof: LeaderProof;
+  /** A reader has none, so that what is left of a ledger can be examined and backed up. */
+  readonly #retention: RetentionGuard | undefined;
+  readonly #readOnly: boolean;
   /** By tenant, so that a store is not woken by its own commit. */
   readonly #lastTagSent = new Map<string, string>();
 
@@ -32,10 +37,14 @@ class EventStoreDbStore implements Store {
     this.#readOnly = readOnly;
     this.#streams = new Streams(settings, readOnly);
     this.#blobs = new Blobs(this.#streams);
+    this.#subscriptions = new Subscriptions(settings);
+    this.#leaderProof = new LeaderProof(this.#streams, this.#ledger("_system"));
+    this.#retention = readOnly ? undefined : new RetentionGuard(this.#streams);
   }
 
   async append(tenant: string, { position, events, seal, sealed }: Commit): Promise<"appended" | "conflict"> {
     const stream = this.#ledger(tenant);
+    await this.#retention?.check(stream);
     if (position === 0) await this.#streams.protect(stream);
     await this.#blobs.put(tenant, "sealed", sealed);
     // A JSON event would be parsed and written out again, and its hash would change.
@@ -62,10 +71,14 @@ class EventStoreDbStore implements Store {
 
   async head(tenant: string): Promise<number> {
     const stream = this.#ledger(tenant);
-    // A deposed leader still answers reads for a while. It cannot commit, even an append of no events.
-    if (!this.#readOnly) await this.#streams.append(stream, "any", []);
+    if (!this.#readOnly) await this.#leaderProof.obtain();
+    await this.#retention?.check(stream);
     const [last] = await this.#streams.read(stream, { fromRevision: "end", direction: "backwards", maxCount: 1 });
     return last === undefined ? 0 : Number(last.revision) + 1;
+  }
+
+  probe(): Promise<void> {
+    return this.#leaderProof.obtain();
   }
 
   async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
@@ -77,8 +90,9 @@ class EventStoreDbStore implements Store {
     return this.#blobs.get(tenant, kind, id);
   }
 
-  list(tenant: string, kind: BlobKind): AsyncIterable<string> {
-    return this.#blobs.list(tenant, kind);
+  async *list(tenant: string, kind: BlobKind): AsyncIterable<string> {
+    await this.#retention?.check(this.#streams.name(kind, tenant));
+    yield* this.#blobs.list(tenant, kind);
   }
 
   erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
@@ -86,22 +100,14 @@ class EventStoreDbStore implements Store {
   }
 
   watch(tenant: string, changed: () => void): () => void {
-    const watch = new AbortController();
-    const notice = (event?: RecordedEvent): void => {
-      if (watch.signal.aborted) return;
-      const seal = event && commitTagOf(event);
-      if (event === undefined || (seal !== undefined && seal !== this.#lastTagSent.get(tenant))) changed();
-    };
-    this.#watches.add(watch);
-    void follow(this.#streams, this.#ledger(tenant), notice, watch.signal);
-    return (): void => {
-      watch.abort();
-      this.#watches.delete(watch);
-    };
+    return this.#subscriptions.follow(this.#ledger(tenant), (event?: RecordedEvent): void => {
+      const tag = event && commitTagOf(event);
+      if (event === undefined || (tag !== undefined && tag !== this.#lastTagSent.get(tenant))) changed();
+    });
   }
 
   async close(): Promise<void> {
-    for (const watch of this.#watches) watch.abort();
+    this.#subscriptions.close();
     this.#streams.close();
   }
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { EventStoreDBClient, type SingleNodeOptions } from "@eventstore/db-client";
+import { ignore } from "../remote.js";
 import type { Settings } from "./settings.js";
 
 let sessionsMade = 0;
@@ -43,5 +44,3 @@ export class Session extends EventStoreDBClient {
     this.#channel?.then((channel): unknown => setImmediate((): void => channel.close()), ignore);
   }
 }
-
-export function ignore(): void {}

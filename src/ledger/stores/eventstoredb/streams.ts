@@ -9,15 +9,21 @@ import {
   type ReadStreamOptions,
   type RecordedEvent,
   StreamDeletedError,
+  type StreamMetadata,
   StreamNotFoundError,
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
 import { callMsMax, readBytesMax } from "../limits.js";
-import { bounded, remoteFailure } from "../remote.js";
+import { bounded, ignore, remoteFailure } from "../remote.js";
 import { StoreError } from "../store.js";
-import { ignore, Session } from "./session.js";
+import { Session } from "./session.js";
 import type { Settings } from "./settings.js";
 
+/**
+ * A server allows 100 calls at once on a connection, and gRPC holds the rest back without a word. The margin is for
+ * calls that have been cancelled and are not gone yet.
+ */
+export const streamsPerConnectionMax = 80;
 const redirectsMax = 2;
 const redirectWaitMs = 20;
 const refusals = [AccessDeniedError, MaxAppendSizeExceededError, NotLeaderError, StreamDeletedError];
@@ -33,6 +39,8 @@ export class Streams {
   readonly #readOnly: boolean;
   #session: Session | undefined;
   #closed = false;
+  #calls = 0;
+  readonly #waiting: (() => void)[] = [];
 
   constructor(settings: Settings, readOnly: boolean) {
     this.#settings = settings;
@@ -79,6 +87,18 @@ export class Streams {
     });
   }
 
+  /** It is empty when this user may not read it. */
+  metadata(stream: string): Promise<StreamMetadata> {
+    return this.#call("rejected", async (session: Session): Promise<StreamMetadata> => {
+      try {
+        return (await session.getStreamMetadata(stream, this.callOptions)).metadata ?? {};
+      } catch (error) {
+        if (error instanceof AccessDeniedError) return {};
+        throw error;
+      }
+    });
+  }
+
   async tombstone(stream: string): Promise<void> {
     await this.#write((session: Session): Promise<unknown> => session.tombstoneStream(stream, this.callOptions));
   }
@@ -118,7 +138,10 @@ export class Streams {
   async #call<Result>(ifLost: StoreError["outcome"], work: (session: Session) => Promise<Result>): Promise<Result> {
     const { session } = this;
     const { description } = this.#settings;
+    // A call's time starts with its turn. If one ahead of it finds the server gone, it fails at once.
+    if (this.#calls++ >= streamsPerConnectionMax) await new Promise<void>((turn): unknown => this.#waiting.push(turn));
     try {
+      if (session.ended.aborted) throw new StoreError("rejected", `${description} failed: the connection was lost`);
       return await bounded(followLeader(session, work));
     } catch (error) {
       if (error instanceof StreamDeletedError) {
@@ -126,6 +149,9 @@ export class Streams {
       }
       this.recover(session, error);
       throw remoteFailure(isRefusal(error) ? "rejected" : ifLost, description, error);
+    } finally {
+      this.#calls--;
+      this.#waiting.shift()?.();
     }
   }
 }

@@ -1,11 +1,12 @@
 import { pagedIds } from "../paging.js";
 import { openFailure } from "../remote.js";
-import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
+import type { Blob, BlobKind, Commit, Store, StoredEvent, StoreError } from "../store.js";
 import { badUrl, type ServerUrl } from "../url.js";
 import { Connections } from "./connections.js";
-import { Listener } from "./listener.js";
 import { prepareSchema } from "./schema.js";
-import { statements } from "./statements.js";
+import type { ServerRole } from "./session.js";
+import { statements, trialAppend } from "./statements.js";
+import { Watchers } from "./watchers.js";
 
 /** Sealed values past this go ahead of their commit, so that no single statement outgrows its time. */
 const statementSealedBytesMax = 4 * 1024 * 1024;
@@ -21,7 +22,7 @@ export async function openPostgresStore(url: ServerUrl, readOnly: boolean): Prom
     await prepareSchema(connections, readOnly);
     return new PostgresStore(connections);
   } catch (error) {
-    await connections.close();
+    await connections.dialer.close();
     throw error;
   }
 }
@@ -29,12 +30,14 @@ export async function openPostgresStore(url: ServerUrl, readOnly: boolean): Prom
 class PostgresStore implements Store {
   readonly description: string;
   readonly #connections: Connections;
-  readonly #listener: Listener;
+  readonly #watchers: Watchers;
+  /** The tenants whose last append has no known outcome. */
+  readonly #inDoubt = new Set<string>();
 
   constructor(connections: Connections) {
     this.description = connections.description;
     this.#connections = connections;
-    this.#listener = new Listener(connections);
+    this.#watchers = new Watchers(connections);
   }
 
   async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
@@ -53,11 +56,20 @@ class PostgresStore implements Store {
       bodies,
       seals.slice(0, events.length),
       ...columns(last),
-      this.#listener.payload(tenant),
+      this.#watchers.payload(tenant),
       follows,
     ];
-    const rows = await this.#connections.write({ ...statements.append, values });
-    return rows.length === 1 ? "appended" : "conflict";
+    const rows = await this.#connections.write({ ...statements.append, values }).catch((error: StoreError): never => {
+      if (error.outcome === "unknown") this.#inDoubt.add(tenant);
+      throw error;
+    });
+    const appended = rows.length === 1;
+    if (appended) this.#watchers.appended(tenant, position + events.length);
+    // A commit whose wait for the synchronous standby was cut short is visible all the same. Before its sender finds
+    // it there and answers, a later commit must reach the standby.
+    else if (this.#inDoubt.has(tenant)) await this.probe(0);
+    this.#inDoubt.delete(tenant);
+    return appended ? "appended" : "conflict";
   }
 
   async read(tenant: string, position: number, limit: number): Promise<StoredEvent[]> {
@@ -71,8 +83,14 @@ class PostgresStore implements Store {
   }
 
   async head(tenant: string): Promise<number> {
-    const [row] = await this.#connections.read<{ size: string }>({ ...statements.head, values: [tenant] });
+    const [row] = await this.#connections.read<ServerRole & { size: string }>({ ...statements.head, values: [tenant] });
+    this.#connections.sessions.assertPrimary(row as ServerRole);
     return Number(row?.size);
+  }
+
+  async probe(bytes: number): Promise<void> {
+    await this.#connections.write(statements.probe);
+    if (bytes > 0) await this.#connections.write({ text: trialAppend(bytes) });
   }
 
   async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
@@ -103,12 +121,12 @@ class PostgresStore implements Store {
   }
 
   watch(tenant: string, changed: () => void): () => void {
-    return this.#listener.watch(tenant, changed);
+    return this.#watchers.watch(tenant, changed);
   }
 
   async close(): Promise<void> {
-    this.#listener.stop();
-    await this.#connections.close();
+    this.#watchers.stop();
+    await this.#connections.dialer.close();
   }
 }
 

@@ -1,19 +1,25 @@
 import { readBytesMax } from "../limits.js";
-import { channel } from "./listener.js";
+import { roleColumns } from "./session.js";
 
-const head =
-  "SELECT coalesce((SELECT position + 1 FROM events WHERE tenant = $1 ORDER BY position DESC LIMIT 1), 0) AS size";
+export const channel = "txco_events";
+
+function sizeOf(tenant: string): string {
+  const last = `SELECT position + 1 FROM events WHERE events.tenant = ${tenant} ORDER BY position DESC LIMIT 1`;
+  return `coalesce((${last}), 0)`;
+}
 
 /** The names make the server plan each statement once for a connection. */
 export const statements = {
-  head: { name: "txco_head", text: head },
+  // A reload can make a server read-only under open connections, and its head is then no longer the ledger's.
+  head: { name: "txco_head", text: `SELECT ${sizeOf("$1")} AS size, ${roleColumns}` },
+  heads: { text: `SELECT tenant, ${sizeOf("watched.tenant")} AS size FROM unnest($1::text[]) AS watched (tenant)` },
 
   // One statement is one round trip and one transaction. It gives a row only when the position is the head, and that
   // is the head that the writer knows. Of two writers that both see it, the primary key stops the second.
   append: {
     name: "txco_append",
     text: `WITH at_head AS (
-        SELECT FROM (${head}) AS head WHERE size = $2::bigint AND ($8::text IS NULL
+        SELECT WHERE ${sizeOf("$1")} = $2::bigint AND ($8::text IS NULL
           OR starts_with((SELECT seal FROM events WHERE tenant = $1 AND position = $2 - 1), $8))
       ),
       sealed AS (
@@ -49,4 +55,19 @@ export const statements = {
     name: "txco_erase",
     text: "INSERT INTO blobs VALUES ($1, $2, $3, NULL) ON CONFLICT (tenant, shelf, id) DO UPDATE SET bytes = NULL",
   },
+
+  // A commit waits for the synchronous standby, and its session cannot be called back. Every probe takes the same row,
+  // so that the later ones wait for a lock and time out, and do not use up the server's connections.
+  probe: {
+    name: "txco_probe",
+    text: "INSERT INTO blobs VALUES ('', 'probe', '', NULL) ON CONFLICT (tenant, shelf, id) DO UPDATE SET bytes = NULL",
+  },
 } as const;
+
+/** Adds this much to `events`, and takes it back. */
+export function trialAppend(bytes: number): string {
+  return `DO $$ BEGIN
+    INSERT INTO events SELECT '', n, repeat('-', 1024) FROM generate_series(1, ${Math.ceil(bytes / 1024)}) AS n;
+    RAISE SQLSTATE 'TXC00';
+  EXCEPTION WHEN SQLSTATE 'TXC00' THEN END $$`;
+}

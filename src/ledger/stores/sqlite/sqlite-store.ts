@@ -62,6 +62,12 @@ class SqliteStore implements Store {
     return this.#use((): number => this.#sql.head.get(tenant) ?? 0);
   }
 
+  async probe(bytes: number): Promise<void> {
+    // The pages are written although the row is gone again, and later commits use them.
+    const addAndRemove = (): unknown => [this.#sql.addProbe.run(bytes), this.#sql.removeProbe.run()];
+    this.#write((): unknown => this.#db.transaction(addAndRemove).immediate());
+  }
+
   async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
     return this.#write((): boolean => this.#sql.put.run(tenant, kind, blob.id, blob.bytes).changes === 1);
   }

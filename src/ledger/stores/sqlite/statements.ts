@@ -11,6 +11,8 @@ export interface Statements {
   readonly get: Statement<BlobKey, Buffer>;
   readonly list: Statement<[...BlobKey, limit: number], string>;
   readonly erase: Statement<BlobKey>;
+  readonly addProbe: Statement<[bytes: number]>;
+  readonly removeProbe: Statement<[]>;
   readonly dataVersion: Statement<[], number>;
 }
 
@@ -33,6 +35,8 @@ export function prepareStatements(db: Database): Statements {
     // between pages, and leave copies of them that even secure_delete does not clear.
     erase: db.prepare(`INSERT INTO blobs VALUES (?, ?, ?, 1, x'')
                        ON CONFLICT DO UPDATE SET erased = 1, bytes = zeroblob(length(bytes))`),
+    addProbe: db.prepare("INSERT INTO blobs VALUES ('', 'probe', '', 1, zeroblob(?))"),
+    removeProbe: db.prepare("DELETE FROM blobs WHERE tenant = '' AND shelf = 'probe'"),
     dataVersion: column("PRAGMA data_version"),
   };
 }
