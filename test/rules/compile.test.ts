@@ -28,6 +28,10 @@ describe("compiling", () => {
           { key: "ttl", literal: 300, line: 7, column: 10 },
           { key: "into", literal: "_minted", line: 8, column: 10 },
         ],
+        comparisons: [
+          { path: "_build.id", operator: "!=", line: 2, column: 6, holdsFor: expect.any(Function) },
+          { path: "_txc.src", operator: "==", line: 2, column: 24, holdsFor: expect.any(Function) },
+        ],
         reads: ["_build.id", "_txc.src"],
         writes: [{ path: "_txc.halt", literal: true, line: 9, column: 8 }],
         program: expect.anything(),
@@ -42,7 +46,7 @@ describe("compiling", () => {
     ["tabs", mint.replaceAll(" ", "\t")],
     ["lower-case keywords", mint.replace(/WHEN|EXEC|WITH|EMIT/g, (keyword) => keyword.toLowerCase())],
   ])("a file with %s reads like a clean one", (_name, text) => {
-    expect({ ...compile(text).rule, program: null }).toEqual({ ...compile(mint).rule, program: null });
+    expect(JSON.stringify(compile(text).rule)).toBe(JSON.stringify(compile(mint).rule));
   });
 
   test.each([
