@@ -5,6 +5,7 @@ import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
+import { masking } from "./masking.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
 import { withRules } from "./rules.js";
@@ -19,6 +20,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   audit,
   console: consolePages,
   bytes: bytesPerRelease,
+  masking,
 };
 
 const asked = process.argv.slice(2);

@@ -1,4 +1,4 @@
-import { root, Trie } from "./trie.js";
+import { type Marking, root, Trie } from "./trie.js";
 
 /**
  * An Aho-Corasick matcher. A state's links are worked out when output first reaches it, since output hardly
@@ -7,16 +7,14 @@ import { root, Trie } from "./trie.js";
 export class Automaton {
   /** Counts additions. A state from an earlier version must not be used again. */
   version = 0;
-  longestPattern = 0;
-  private readonly trie = new Trie();
+  readonly trie = new Trie();
   private linkedVersion = -1;
   private fallbacks = new Int32Array(0);
   private depths = new Int32Array(0);
   private matchLengths = new Int32Array(0);
 
-  add(pattern: Buffer): void {
-    this.trie.add(pattern);
-    this.longestPattern = Math.max(this.longestPattern, pattern.length);
+  add(pattern: Buffer, marking: Marking): void {
+    this.trie.add(pattern, marking);
     this.version++;
   }
 
@@ -51,10 +49,16 @@ export class Automaton {
   unfinishedLength(state: number): number {
     let node = state;
     while (node !== root && this.trie.isLeaf(node)) node = this.fallback(node);
-    return this.depths[node] ?? 0;
+    return this.depth(node);
   }
 
-  private fallback(node: number): number {
+  /** How many of the last bytes are the start of a pattern. */
+  depth(state: number): number {
+    return this.depths[state] ?? 0;
+  }
+
+  /** The state of the next shorter start of a pattern that the last bytes make. */
+  fallback(node: number): number {
     return this.fallbacks[node] ?? root;
   }
 

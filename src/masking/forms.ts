@@ -1,17 +1,36 @@
-import { isUtf8 } from "node:buffer";
-
 /** A shorter value's encodings would match too much unrelated output. */
-const derivedFromBytesMin = 8;
+export const derivedFromBytesMin = 8;
 /** The last line of a PEM body can be this short. */
 const lineBytesMin = 4;
+/** Hex with separators takes 20 times a value's size, and programs print only keys and the like that way. */
+const separatedHexBytesMax = 4096;
 
-/** The value and the ways that programs print it, apart from base64. */
+/** The value as text: whole, and line by line. */
 export function plainForms(value: Buffer): Buffer[] {
   const bytes = value.toString("latin1");
   // A terminal turns each LF into CRLF, so that form counts for a value of any length.
   const forms = [bytes, bytes.replaceAll("\n", "\r\n")];
   if (value.length >= derivedFromBytesMin) forms.push(...tellingLines(bytes));
-  for (const source of encodingSources(value)) forms.push(...urlForms(source), ...jsonForms(source));
+  for (const source of encodingSources(value)) {
+    // A program that decodes the value turns bytes that are not UTF-8 into U+FFFD.
+    const text = source.toString();
+    // A run of backslashes or quotes has too many readings to follow, so its usual one is a form.
+    const texts = /[\\"]{4}/.test(text) ? [text, JSON.stringify(text).slice(1, -1)] : [text];
+    forms.push(...texts.map((form) => Buffer.from(form).toString("latin1")));
+  }
+  return distinct(forms);
+}
+
+export function hexForms(value: Buffer): Buffer[] {
+  const forms: string[] = [];
+  for (const source of encodingSources(value)) {
+    const lower = source.toString("hex");
+    for (const digits of [lower, lower.toUpperCase()]) {
+      forms.push(digits);
+      if (source.length > separatedHexBytesMax) continue;
+      for (const separator of [" ", ":", "\\x"]) forms.push(digits.replace(/..(?!$)/g, `$&${separator}`));
+    }
+  }
   return distinct(forms);
 }
 
@@ -48,38 +67,6 @@ function tellingLines(bytes: string): string[] {
     .split(/[\r\n]/)
     .map((line) => /[^ \t](?:.*[^ \t])?/.exec(line)?.[0] ?? "")
     .filter((line) => line.length >= (/[A-Za-z0-9\x80-\xff]/.test(line) ? lineBytesMin : derivedFromBytesMin));
-}
-
-const percentEscapes = Array.from({ length: 256 }, (_, byte) => `%${byte.toString(16).padStart(2, "0").toUpperCase()}`);
-
-function urlForms(value: Buffer): string[] {
-  const strict = value.toString("latin1").replace(/[^\w.~-]/g, (byte) => percentEscapes[byte.charCodeAt(0)] ?? byte);
-  if (!isUtf8(value)) return [strict];
-  const text = value.toString();
-  return [
-    strict,
-    strict.replace(/%../g, (escaped) => escaped.toLowerCase()),
-    strict.replaceAll("%20", "+"),
-    strict.replaceAll("%2F", "/"),
-    encodeURIComponent(text),
-    encodeURI(text),
-    new URLSearchParams({ "": text }).toString().slice(1),
-  ];
-}
-
-/** As JavaScript, Python, Go and PHP write a string. Bytes that are not UTF-8 come out as U+FFFD. */
-function jsonForms(value: Buffer): string[] {
-  const text = value.toString();
-  const json = JSON.stringify(text).slice(1, -1);
-  const ascii = json.replace(/[\x7f-\uffff]/g, unicodeEscape);
-  const forms = isUtf8(value)
-    ? [json, ascii, json.replace(/[<>&\u2028\u2029]/g, unicodeEscape), ascii.replaceAll("/", "\\/")]
-    : [text, json];
-  return forms.map((form) => Buffer.from(form).toString("latin1"));
-}
-
-function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function distinct(forms: string[]): Buffer[] {

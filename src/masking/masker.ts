@@ -1,12 +1,11 @@
-import { Automaton } from "./automaton.js";
-import { base64Forms, plainForms } from "./forms.js";
+import { secretFields } from "./fields.js";
+import { Patterns } from "./patterns.js";
 import { MaskingStream } from "./stream.js";
 
 /** Replaces secret values, and their common encodings, with `[REDACTED]`. */
 export class Masker {
   // These are `#` fields so that inspecting or serializing a masker shows no value.
-  readonly #plain = new Automaton();
-  readonly #base64 = new Automaton();
+  readonly #patterns = new Patterns();
   readonly #known = new Set<string>();
 
   constructor(values: Iterable<Buffer> = []) {
@@ -18,12 +17,11 @@ export class Masker {
     const key = value.toString("latin1");
     if (key === "" || this.#known.has(key)) return;
     this.#known.add(key);
-    for (const form of plainForms(value)) this.#plain.add(form);
-    for (const form of base64Forms(value)) this.#base64.add(form);
+    for (const secret of [value, ...secretFields(value)]) this.#patterns.add(secret);
   }
 
   stream(): MaskingStream {
-    return new MaskingStream(this.#plain, this.#base64);
+    return new MaskingStream(this.#patterns);
   }
 
   mask(bytes: Buffer): Buffer {

@@ -1,4 +1,7 @@
-import type { Automaton } from "./automaton.js";
+import { AlteredMatches } from "./altered.js";
+import type { Patterns } from "./patterns.js";
+import { windowBytes } from "./prefilter.js";
+import { root } from "./trie.js";
 
 /** Offsets in a stream, with `end` just past the last byte. */
 export interface Span {
@@ -6,80 +9,58 @@ export interface Span {
   end: number;
 }
 
-/** Tools wrap base64 at 60, 64 or 76 columns. A shorter line's end is never waited on. */
-const wrappedLineBytesMin = 60;
-/** The most line ending and indentation between two lines of wrapped base64. */
-const wrapGapBytesMax = 64;
-
-const isBase64 = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[\w+/=-]/.test(String.fromCharCode(byte))));
-
-/** Tells the line breaks inside wrapped base64 from all other bytes. */
-export class LineWraps {
-  private lineBytes = 0;
-  private gapBytes = 0;
-
-  skips(byte: number): boolean {
-    const lineEnd = byte === 0x0a || byte === 0x0d;
-    const inGap =
-      this.gapBytes === 0
-        ? lineEnd && this.lineBytes >= wrappedLineBytesMin
-        : (lineEnd || byte === 0x20 || byte === 0x09) && this.gapBytes < wrapGapBytesMax;
-    this.gapBytes = inGap ? this.gapBytes + 1 : 0;
-    this.lineBytes = isBase64[byte] ? this.lineBytes + 1 : 0;
-    return inGap;
-  }
-
-  /** A scan that starts again in mid-line cannot see how long the line is, so it takes it as long. */
-  resume(): void {
-    this.lineBytes = wrappedLineBytesMin;
-    this.gapBytes = 0;
-  }
-}
-
-/** Finds one automaton's patterns in one stream. */
+/** Finds the patterns in one stream. */
 export class Scanner {
   private version = -1;
-  private state = 0;
+  private state = root;
+  private altered: AlteredMatches;
   private offset = 0;
+  private takenUntil = 0;
   private spans: Span[] = [];
-  /** A ring of the offsets of the last bytes stepped through; skipped line breaks leave holes between them. */
-  private offsets = new Float64Array(0);
-  private steps = 0;
 
-  constructor(
-    private readonly automaton: Automaton,
-    private readonly wraps?: LineWraps,
-  ) {}
+  constructor(private readonly patterns: Patterns) {
+    this.altered = new AlteredMatches(patterns);
+  }
 
-  /** `held` is the stream's bytes from `heldStart` on. They are all scanned again if a pattern was added. */
+  /** `held` is the stream's bytes from `heldStart` on. What is unsettled is scanned again if a pattern was added. */
   scan(held: Buffer, heldStart: number): void {
-    const { automaton, wraps } = this;
-    if (this.version !== automaton.version) this.restart(heldStart);
-    const { offsets } = this;
-    const ringMask = offsets.length - 1;
-    let { state, steps } = this;
-    for (let index = this.offset - heldStart; index < held.length; index++) {
-      const byte = held[index] ?? 0;
-      if (wraps?.skips(byte)) continue;
-      state = automaton.step(state, byte);
-      offsets[steps] = heldStart + index;
-      steps = (steps + 1) & ringMask;
-      const length = automaton.matchLength(state);
-      if (length > 0) this.found(offsets[(steps - length) & ringMask] ?? 0, heldStart + index + 1);
-    }
-    this.state = state;
-    this.steps = steps;
+    if (this.version !== this.patterns.automaton.version) this.restart();
+    this.state = this.stateAfter(held, heldStart);
     this.offset = heldStart + held.length;
+  }
+
+  private stateAfter(held: Buffer, heldStart: number): number {
+    const { automaton, prefilter } = this.patterns;
+    const { altered } = this;
+    const view = new DataView(held.buffer, held.byteOffset, held.length);
+    let { state } = this;
+    let stop = windowBytes - 1;
+    for (let index = this.offset - heldStart; index < held.length; index++) {
+      if (index > stop && automaton.depth(state) < windowBytes && !altered.underWay) {
+        stop = prefilter.nextStop(held, view, index);
+        // Whatever is under way at the stop began within a window of it, so the automaton can start afresh there.
+        if (stop - windowBytes > index) {
+          index = stop - windowBytes;
+          state = root;
+        }
+      }
+      const end = heldStart + index + 1;
+      const alteredStart = altered.step(held, index, end - 1, state);
+      state = automaton.step(state, held[index] ?? 0);
+      const start = Math.min(alteredStart, end - automaton.matchLength(state));
+      if (start < end) this.found(start, end);
+    }
+    return state;
   }
 
   /** No match found later will start before this offset. */
   settledUntil(): number {
-    const length = this.automaton.unfinishedLength(this.state);
-    return length === 0 ? this.offset : (this.offsets[(this.steps - length) & (this.offsets.length - 1)] ?? 0);
+    return Math.min(this.offset - this.patterns.automaton.unfinishedLength(this.state), this.altered.earliestStart());
   }
 
   /** Removes and returns the matches that start at or before `offset`. */
   take(offset: number): Span[] {
+    this.takenUntil = offset;
     const later = this.spans.findIndex((span) => span.start > offset);
     return this.spans.splice(0, later === -1 ? this.spans.length : later);
   }
@@ -93,13 +74,11 @@ export class Scanner {
     this.spans.push(span);
   }
 
-  private restart(offset: number): void {
-    if (this.offset > 0) this.wraps?.resume();
-    this.version = this.automaton.version;
-    this.state = this.automaton.start();
-    this.offset = offset;
+  private restart(): void {
+    this.version = this.patterns.automaton.version;
+    this.state = this.patterns.automaton.start();
+    this.altered = new AlteredMatches(this.patterns);
+    this.offset = this.takenUntil;
     this.spans = [];
-    this.offsets = new Float64Array(2 ** Math.ceil(Math.log2(this.automaton.longestPattern + 1)));
-    this.steps = 0;
   }
 }

@@ -1,11 +1,12 @@
-import type { Automaton } from "./automaton.js";
-import { LineWraps, Scanner } from "./scanner.js";
+import { colourCodesIn, lookBehindBytes } from "./gaps.js";
+import type { Patterns } from "./patterns.js";
+import { Scanner } from "./scanner.js";
 
 const marker = Buffer.from("[REDACTED]");
 
 /** Masks one stream of output. However the writes are split, the joined result is the same. */
 export class MaskingStream {
-  readonly #scanners: Scanner[];
+  readonly #scanner: Scanner;
   /** The stream's bytes from `#heldStart` on, at the front of `#room`, which has space to append to them. */
   #room: Buffer = Buffer.alloc(0);
   #heldLength = 0;
@@ -13,15 +14,15 @@ export class MaskingStream {
   /** Everything before this offset has been returned, or is covered by a marker that has. */
   #shownUntil = 0;
 
-  constructor(plain: Automaton, base64: Automaton) {
-    this.#scanners = [new Scanner(plain), new Scanner(base64, new LineWraps())];
+  constructor(patterns: Patterns) {
+    this.#scanner = new Scanner(patterns);
   }
 
   /** Returns all that can be shown now, holding back only what could still be the start of a value. */
   write(chunk: Buffer): Buffer {
     this.#hold(chunk);
     this.#scan();
-    return this.#release(Math.min(...this.#scanners.map((scanner) => scanner.settledUntil())));
+    return this.#release(this.#scanner.settledUntil());
   }
 
   /** Returns what was held back. */
@@ -43,27 +44,30 @@ export class MaskingStream {
   }
 
   #scan(): void {
-    const held = this.#room.subarray(0, this.#heldLength);
-    for (const scanner of this.#scanners) scanner.scan(held, this.#heldStart);
+    this.#scanner.scan(this.#room.subarray(0, this.#heldLength), this.#heldStart);
   }
 
   #release(until: number): Buffer {
-    const spans = this.#scanners.flatMap((scanner) => scanner.take(until)).sort((a, b) => a.start - b.start);
     const parts: Buffer[] = [];
-    for (const { start, end } of spans) {
+    for (const { start, end } of this.#scanner.take(until)) {
       // A match that overlaps the one before it shares that one's marker.
-      if (start >= this.#shownUntil) parts.push(this.#unshown(start), marker);
-      this.#shownUntil = Math.max(this.#shownUntil, end);
+      if (start >= this.#shownUntil) parts.push(this.#advance(start), marker);
+      // Without its colour codes, a colour that ends inside the value would stay on.
+      if (end > this.#shownUntil) parts.push(colourCodesIn(this.#advance(end)));
     }
-    if (until > this.#shownUntil) parts.push(this.#unshown(until));
-    this.#shownUntil = Math.max(this.#shownUntil, until);
-    this.#room = this.#room.subarray(until - this.#heldStart);
-    this.#heldLength -= until - this.#heldStart;
-    this.#heldStart = until;
-    return Buffer.concat(parts);
+    if (until > this.#shownUntil) parts.push(this.#advance(until));
+    const dropped = Math.max(0, until - lookBehindBytes - this.#heldStart);
+    this.#room = this.#room.subarray(dropped);
+    this.#heldLength -= dropped;
+    this.#heldStart += dropped;
+    // The room is only appended to, so a part of it can be handed over without a copy.
+    return parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts);
   }
 
-  #unshown(until: number): Buffer {
-    return this.#room.subarray(this.#shownUntil - this.#heldStart, until - this.#heldStart);
+  /** Moves `#shownUntil` on, and returns the bytes that it passed. */
+  #advance(until: number): Buffer {
+    const passed = this.#room.subarray(this.#shownUntil - this.#heldStart, until - this.#heldStart);
+    this.#shownUntil = until;
+    return passed;
   }
 }
