@@ -1,12 +1,17 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Ledger } from "../ledger/ledger.js";
 
+const outcomes = ["released", "called", "denied", "unavailable"] as const;
+type Outcome = (typeof outcomes)[number];
+
 /** What `/metrics` shows. It needs no credential, so no label names a tenant, a principal or a secret. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly requests = this.#counter("txco_presentations_total", "Openings and capability calls, by outcome", [
-    "outcome",
-  ]);
+  readonly requests: { inc(labels: { outcome: Outcome }, count?: number): void } = this.#counter(
+    "txco_presentations_total",
+    "Openings and capability calls, by outcome",
+    ["outcome"],
+  );
   readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
   readonly #events = this.#counter("txco_events_total", "Events folded into this node's state");
   readonly #commits = this.#counter("txco_commits_total", "Commits folded into this node's state");
@@ -18,8 +23,11 @@ export class Metrics {
     registers: [this.registry],
   });
   readonly #ledgers: Ledger[] = [];
+  #storageFailures = 0;
 
   constructor() {
+    // Prometheus sees no rise in a series that first appears at 1.
+    for (const outcome of outcomes) this.requests.inc({ outcome }, 0);
     const lag: Gauge = new Gauge({
       name: "txco_lag_events",
       help: "Events that this node knows of and has yet to fold",
@@ -33,6 +41,10 @@ export class Metrics {
     return this.#ledgers.reduce((sum, ledger) => sum + (ledger.fault ? 0 : ledger.lag), 0);
   }
 
+  get storageFailures(): number {
+    return this.#storageFailures;
+  }
+
   watch(ledger: Ledger): void {
     this.#ledgers.push(ledger);
     ledger.on("commit", (events) => {
@@ -40,7 +52,10 @@ export class Metrics {
       this.#events.inc(events.length);
     });
     ledger.on("conflict", () => this.#conflicts.inc());
-    ledger.on("trouble", () => this.#failures.inc());
+    ledger.on("trouble", () => {
+      this.#storageFailures += 1;
+      this.#failures.inc();
+    });
   }
 
   ledgerStopped(): void {

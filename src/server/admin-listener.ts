@@ -1,6 +1,7 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
+import { z } from "zod";
 import { keepIndexed } from "../audit/ops/service.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
@@ -11,8 +12,9 @@ import { consoleRoutes } from "./console/routes.js";
 import { downloadRoutes } from "./download-routes.js";
 import { feedRoutes } from "./feed-routes.js";
 import { healthRoutes } from "./health-routes.js";
-import { createListener, type Tls } from "./listener.js";
+import { createListener } from "./listener.js";
 import { opRoutes } from "./op-routes.js";
+import type { Tls } from "./tls.js";
 
 export async function adminListener(chassis: Chassis, tls: Tls | undefined): Promise<FastifyInstance> {
   const app = createListener(chassis, "admin", tls);
@@ -29,7 +31,8 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
       },
     },
   });
-  app.get("/openapi.json", { schema: { summary: "This document." } }, async () => app.swagger());
+  const schema = { summary: "This document.", response: { 200: z.looseObject({ openapi: z.string() }) } };
+  app.get("/openapi.json", { schema }, async () => app.swagger());
   healthRoutes(app, chassis);
   keepIndexed(app, chassis);
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.

@@ -7,7 +7,7 @@ import { backupDownload } from "../features/tenants/backup-download.js";
 import type { Chassis } from "../runtime/chassis.js";
 import type { Download } from "../runtime/download.js";
 import { invokeOp } from "../runtime/op.js";
-import { describeOp } from "./op-routes.js";
+import { describeJsonLinesOp, jsonLinesType } from "./op-routes.js";
 
 /** A reader that has stopped reading would otherwise hold its thread for ever. */
 const stalledMsMax = 120_000;
@@ -22,13 +22,13 @@ const downloads: Record<string, Download> = {
 export function sendDownload(reply: FastifyReply, { headers = {}, lines }: z.output<Download["result"]>): FastifyReply {
   return reply
     .headers(headers)
-    .type("application/x-ndjson")
+    .type(jsonLinesType)
     .send(Readable.from(lines, { objectMode: false }));
 }
 
 export function downloadRoutes(scope: FastifyInstance, chassis: Chassis): void {
   for (const [name, op] of Object.entries(downloads)) {
-    const schema = describeOp(name, { ...op, result: z.string().describe("JSON Lines") });
+    const schema = describeJsonLinesOp(name, { ...op, result: z.looseObject({}) });
     scope.post(`/${name}`, { schema, config: { op: name } }, async ({ tenant, caller, body }, reply) => {
       const download = await invokeOp(op, body ?? {}, { chassis, tenant, caller });
       reply.raw.setTimeout(stalledMsMax, () => reply.raw.destroy());

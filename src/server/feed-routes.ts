@@ -5,7 +5,7 @@ import { seatOnly } from "../features/agents/callers.js";
 import { type Feed, feeds } from "../features/agents/feeds.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { OpContext, parseParams, requireCaller } from "../runtime/op.js";
-import { describeOp } from "./op-routes.js";
+import { describeJsonLinesOp, jsonLinesType } from "./op-routes.js";
 
 /** A failure after the first line only ends the answer. The caller asks again, and is then told the cause. */
 async function* lines(first: IteratorResult<unknown>, rest: AsyncGenerator<unknown>): AsyncGenerator<string> {
@@ -29,13 +29,13 @@ async function answer(chassis: Chassis, feed: Feed, request: FastifyRequest, rep
   chassis.stopping.addEventListener("abort", end);
   reply.raw.once("close", end);
   if (chassis.stopping.aborted || reply.raw.destroyed) end();
-  return reply.type("application/x-ndjson").send(Readable.from(lines(await items.next(), items), { highWaterMark: 1 }));
+  return reply.type(jsonLinesType).send(Readable.from(lines(await items.next(), items), { highWaterMark: 1 }));
 }
 
 export function feedRoutes(scope: FastifyInstance, chassis: Chassis): void {
   setMaxListeners(0, chassis.stopping);
   for (const [name, feed] of Object.entries<Feed>(feeds)) {
-    const described = describeOp(name, { ...feed, callers: seatOnly, result: feed.item });
+    const described = describeJsonLinesOp(name, { ...feed, callers: seatOnly, result: feed.item });
     const schema = { ...described, operationId: `feeds/${name}` };
     scope.post(`/feeds/${name}`, { schema, config: { op: name } }, (request, reply) =>
       answer(chassis, feed, request, reply),

@@ -1,31 +1,36 @@
 import type { FastifyInstance } from "fastify";
-import { systemTenant } from "../events/names.js";
+import { z } from "zod";
 import type { Chassis } from "../runtime/chassis.js";
+import { Readiness } from "./readiness.js";
 
-async function isReady({ ready, announced, tenants }: Chassis): Promise<boolean> {
-  if (!ready || !announced || tenants.stopped.includes(systemTenant)) return false;
-  try {
-    await (await tenants.system()).ledger.sync();
-    return true;
-  } catch {
-    return false;
-  }
-}
+const readyAnswer = z.object({ ok: z.boolean(), ledgers_stopped: z.int(), lag_events: z.int() });
+
+const schemas = {
+  health: { summary: "Whether the process is up.", response: { 200: z.object({ ok: z.literal(true) }) } },
+  ready: {
+    summary:
+      "Whether the node has caught up and its store takes commits. One stopped tenant does not count against it.",
+    response: { 200: readyAnswer, 503: readyAnswer },
+  },
+  metrics: {
+    summary: "Prometheus metrics.",
+    response: { 200: { description: "Prometheus's text format", content: { "text/plain": { schema: z.string() } } } },
+  },
+};
 
 export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
-  app.get("/healthz", { schema: { summary: "Whether the process is up." } }, async () => ({ ok: true }));
+  app.get("/healthz", { schema: schemas.health }, async () => ({ ok: true }));
 
-  const summary =
-    "Whether the node has caught up and can reach its store. One stopped tenant does not count against it.";
-  app.get("/readyz", { schema: { summary } }, async (_request, reply) => {
-    const ok = await isReady(chassis);
+  const readiness = new Readiness(chassis);
+  app.get("/readyz", { schema: schemas.ready }, async (_request, reply) => {
+    const ok = await readiness.isReady();
     return reply
       .code(ok ? 200 : 503)
       .send({ ok, ledgers_stopped: chassis.tenants.stopped.length, lag_events: chassis.metrics.lag });
   });
 
   const { registry } = chassis.metrics;
-  app.get("/metrics", { schema: { summary: "Prometheus metrics." } }, async (_request, reply) =>
+  app.get("/metrics", { schema: schemas.metrics }, async (_request, reply) =>
     reply.type(registry.contentType).send(await registry.metrics()),
   );
 }

@@ -1,29 +1,12 @@
-import { createPrivateKey, X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { answerError } from "../runtime/http-errors.js";
 import { newId } from "../system/ids.js";
+import type { Tls } from "./tls.js";
 
 export const bodyBytesMax = 1024 * 1024;
 const requestArrivalMsMax = 60_000;
-
-export interface Tls {
-  readonly cert: Buffer;
-  readonly key: Buffer;
-}
-
-export function readTls({ settings: { tlsCert, tlsKey } }: Chassis): Tls | undefined {
-  if (tlsCert === undefined || tlsKey === undefined) return undefined;
-  try {
-    const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };
-    if (!new X509Certificate(tls.cert).checkPrivateKey(createPrivateKey(tls.key))) throw new Error("they do not match");
-    return tls;
-  } catch (error) {
-    throw new Error(`--tls-cert and --tls-key must be a PEM certificate and its key: ${(error as Error).message}`);
-  }
-}
 
 function parseJson(
   _request: FastifyRequest,

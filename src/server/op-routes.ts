@@ -23,7 +23,7 @@ const handOver = defineOp({
 });
 
 /** How OpenAPI shows an op's route. */
-export function describeOp(name: string, op: Omit<Op, "run">): object {
+function describeOp(name: string, op: Omit<Op, "run">): object {
   return {
     operationId: name,
     tags: [name.split("/")[0]],
@@ -35,6 +35,17 @@ export function describeOp(name: string, op: Omit<Op, "run">): object {
     body: op.params,
     response: { 200: op.result, default: errorAnswer },
   };
+}
+
+export const jsonLinesType = "application/x-ndjson";
+
+/** For a route that answers with one `result` on each line, which OpenAPI models as an array of them. */
+export function describeJsonLinesOp(name: string, op: Omit<Op, "run">): object {
+  const lines = {
+    description: "One JSON value on each line",
+    content: { [jsonLinesType]: { schema: z.array(op.result) } },
+  };
+  return { ...describeOp(name, op), response: { 200: lines, default: errorAnswer } };
 }
 
 function opRequest(chassis: Chassis, { tenant, caller, headers }: FastifyRequest): OpRequest {

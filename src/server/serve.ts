@@ -12,8 +12,8 @@ import { type ClientFile, readClientFile, writeClientFiles } from "../system/cli
 import { prepareSocketPath } from "../system/private-socket.js";
 import { adminListener } from "./admin-listener.js";
 import { grantListener } from "./grant-listener.js";
-import { readTls } from "./listener.js";
 import { createLog } from "./log.js";
+import { readTls, reloadTls } from "./tls.js";
 import { webListener } from "./web-listener.js";
 
 /** How long requests in flight get to finish at shutdown. */
@@ -28,6 +28,7 @@ export interface ServeOptions {
 export interface Server {
   readonly chassis: Chassis;
   readonly client: ClientFile;
+  reloadTls(): void;
   close(): Promise<void>;
 }
 
@@ -60,7 +61,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     await writeClientFiles(chassis.storage.folder, client);
     chassis.announced = true;
     chassis.log.info({ url, web_url, socket, store: chassis.storage.store.description, node: chassis.node }, "ready");
-    return { chassis, client, close };
+    return { chassis, client, reloadTls: () => reloadTls(chassis, listeners), close };
   } catch (error) {
     await close();
     throw error;

@@ -8,7 +8,8 @@ import { SecretBytes } from "../keys/secret-bytes.js";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { refusalFor } from "../runtime/http-errors.js";
-import { bodyBytesMax, createListener, type Tls } from "./listener.js";
+import { bodyBytesMax, createListener } from "./listener.js";
+import type { Tls } from "./tls.js";
 
 /** Anyone may be asking, so these say nothing of tenants, stacks or the store. The log has the cause. */
 const failures = {

@@ -1,7 +1,9 @@
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
+import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { type Settings, settingFields, settingsSchema } from "../../runtime/settings.js";
-import type { ServeOptions } from "../../server/serve.js";
+import type { ServeOptions, Server } from "../../server/serve.js";
 import { describeIssues } from "../../system/issues.js";
 import { asSetting } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
@@ -56,19 +58,39 @@ function firstSignal(): Promise<void> {
   });
 }
 
+/**
+ * SIGHUP asks for a reload, which waits for the start. The answer resolves when it comes from a terminal that was
+ * closed instead, since nobody is left there to stop the server.
+ */
+function reloadUntilHangup(starting: Promise<Server>): Promise<void> {
+  const terminals = [0, 1, 2].filter(isatty);
+  return new Promise((resolve) => {
+    process.on("SIGHUP", () => {
+      if (terminals.every(isatty)) return void starting.then((server) => server.reloadTls()).catch(() => {});
+      // Node aborts at exit if it cannot restore a terminal's modes, unless the descriptor is closed.
+      process.once("exit", () => {
+        for (const descriptor of terminals.splice(0)) closeSync(descriptor);
+      });
+      resolve();
+    });
+  });
+}
+
 async function serveUntilSignalled(settings: Settings, options?: ServeOptions): Promise<void> {
   const { serve } = await import("../../server/serve.js");
   let signalled: Promise<unknown> | undefined;
-  const server = await serve(settings, {
+  const starting = serve(settings, {
     async beforeReady(chassis, admin) {
       await options?.beforeReady?.(chassis, admin);
       // Whoever sees client.json may signal at once.
       signalled = firstSignal();
     },
   });
+  const hungUp = reloadUntilHangup(starting);
+  const server = await starting;
   const { url, web_url } = server.client;
   process.stdout.write(`txco is ready: admin ${url}, web ${web_url}, data in ${server.chassis.storage.folder.root}\n`);
-  await signalled;
+  await Promise.race([signalled, hungUp]);
   await server.close();
 }
 

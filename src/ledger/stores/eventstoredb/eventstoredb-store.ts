@@ -1,13 +1,16 @@
 import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
+import { SharedCheck } from "../../../system/shared-check.js";
 import { openFailure } from "../remote.js";
 import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
 import type { ServerUrl } from "../url.js";
 import { Blobs } from "./blobs.js";
-import { LeaderProof } from "./leader-proof.js";
 import { RetentionGuard } from "./retention.js";
 import { parseSettings, type Settings } from "./settings.js";
 import { bytesOf, Streams } from "./streams.js";
 import { Subscriptions } from "./subscriptions.js";
+
+/** The server writes and replicates even an append of no events. */
+const proofIntervalMsMin = 5;
 
 export async function openEventStoreDbStore(url: ServerUrl, readOnly: boolean): Promise<Store> {
   const store = new EventStoreDbStore(parseSettings(url), readOnly);
@@ -25,7 +28,8 @@ class EventStoreDbStore implements Store {
   readonly #streams: Streams;
   readonly #blobs: Blobs;
   readonly #subscriptions: Subscriptions;
-  readonly #leaderProof: LeaderProof;
+  /** A deposed leader still answers reads for a while. It cannot commit, even an append of no events. */
+  readonly #leaderProof: SharedCheck;
   /** A reader has none, so that what is left of a ledger can be examined and backed up. */
   readonly #retention: RetentionGuard | undefined;
   readonly #readOnly: boolean;
@@ -38,7 +42,10 @@ class EventStoreDbStore implements Store {
     this.#streams = new Streams(settings, readOnly);
     this.#blobs = new Blobs(this.#streams);
     this.#subscriptions = new Subscriptions(settings);
-    this.#leaderProof = new LeaderProof(this.#streams, this.#ledger("_system"));
+    this.#leaderProof = new SharedCheck(
+      proofIntervalMsMin,
+      (): Promise<boolean> => this.#streams.append(this.#ledger("_system"), "any", []),
+    );
     this.#retention = readOnly ? undefined : new RetentionGuard(this.#streams);
   }
 
@@ -71,14 +78,14 @@ class EventStoreDbStore implements Store {
 
   async head(tenant: string): Promise<number> {
     const stream = this.#ledger(tenant);
-    if (!this.#readOnly) await this.#leaderProof.obtain();
+    if (!this.#readOnly) await this.#leaderProof.run();
     await this.#retention?.check(stream);
     const [last] = await this.#streams.read(stream, { fromRevision: "end", direction: "backwards", maxCount: 1 });
     return last === undefined ? 0 : Number(last.revision) + 1;
   }
 
   probe(): Promise<void> {
-    return this.#leaderProof.obtain();
+    return this.#leaderProof.run();
   }
 
   async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {
