@@ -36,6 +36,13 @@ const traced = z.looseObject({
 });
 export const traceAnswer = listing(traced).extend({ next });
 
+const hands = z.object({
+  credentials: z.array(name).describe("Those that minted a grant, fetched the token, or dispatched a rule that did"),
+  rules: z.array(name).describe("Those that minted, opened or used it, each as STACK/FILE"),
+  callers: z.array(name).describe("The principals whose capability calls ran those rules"),
+});
+export type Hands = z.infer<typeof hands>;
+
 const release = z.object({
   position: whole,
   at: time,
@@ -54,6 +61,7 @@ const release = z.object({
   overrode: z.array(name).optional().describe("The checks that failed, though a rule allowed it"),
   rule: name.optional(),
   target: name.optional(),
+  ...hands.shape,
 });
 export type Release = z.infer<typeof release>;
 export const releasesAnswer = listing(release).extend({ next });
@@ -78,6 +86,15 @@ const occurrences = z.object({
 });
 export type Occurrences = z.infer<typeof occurrences>;
 
+const rotate = z.boolean().describe("A current version, of any name or scope, has its value");
+
+const handedOver = occurrences.extend({
+  versions: z.array(z.object({ scope: name, version: whole, rotate })),
+  without_standing: whole.describe("How many of them a rule allowed when the standing check failed"),
+  ...hands.shape,
+});
+export type HandedOver = z.infer<typeof handedOver>;
+
 const holder = z.object({
   principal: name,
   kind: resourceKind,
@@ -89,21 +106,18 @@ const holder = z.object({
   disabled: z.boolean(),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
-  handed: occurrences
-    .extend({
-      versions: z.array(z.object({ scope: name, version: whole })),
-      without_standing: whole.describe("How many of them a rule allowed when the standing check failed"),
-    })
-    .nullable(),
+  handed: handedOver.nullable(),
+  caused: handedOver.optional().describe("What went to a rule or to other work because of its capability calls"),
 });
 export type Holder = z.infer<typeof holder>;
 export const holdersAnswer = listing(holder).extend({
   others: z.array(holder).describe("Those with no standing grant then, who could open it or had been handed it"),
+  rule_uses: z.array(z.object({ rule: name, name, handed: handedOver })).describe("Rules that used it themselves"),
 });
 export type HoldersAnswer = z.infer<typeof holdersAnswer>;
 
 const secretVersion = z.object({ secret: name, scope: name, version: whole });
-const received = secretVersion.extend({ rotate: z.boolean(), principals: z.array(name), ...occurrences.shape });
+const received = secretVersion.extend({ rotate, principals: z.array(name), ...hands.shape, ...occurrences.shape });
 export type Received = z.infer<typeof received>;
 export const exposureAnswer = listing(received).extend({
   called: z.array(occurrences.extend({ capability: name })),
@@ -113,7 +127,9 @@ export const exposureAnswer = listing(received).extend({
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
   rotate: z.array(secretVersion).describe("The current versions whose values were received"),
-  warnings: z.array(secretVersion.extend({ kind: z.enum(["received_replacement", "same_value"]), message: name })),
+  warnings: z.array(
+    secretVersion.extend({ kind: z.enum(["received_replacement", "same_value", "not_comparable"]), message: name }),
+  ),
 });
 export type ExposureAnswer = z.infer<typeof exposureAnswer>;
 
@@ -145,5 +161,5 @@ export const identifyAnswer = listing(
     stored_at: time,
     retired_at: time.optional(),
   }),
-);
+).extend({ not_searched: z.array(name).describe("What may be in the text and still not be found") });
 export type IdentifyAnswer = z.infer<typeof identifyAnswer>;

@@ -11,12 +11,12 @@ const skippedEventsMax = 8;
 
 /** One tenant's index file, kept in step with its store. It takes one call at a time. */
 export class IndexedLedger {
-  readonly #source: Source;
+  readonly source: Source;
   readonly #path: string;
   #open: { readonly index: AuditIndex; readonly tree: MerkleTree } | undefined;
 
   constructor(source: Source, path: string) {
-    this.#source = source;
+    this.source = source;
     this.#path = path;
   }
 
@@ -36,7 +36,7 @@ export class IndexedLedger {
 
   /** The stored text of these events, which must be in order. Each is the one that was verified. */
   async *bodies(index: AuditIndex, positions: readonly number[]): AsyncGenerator<string> {
-    const { store, tenant } = this.#source;
+    const { store, tenant } = this.source;
     let page = new Map<number, string>();
     for (const [at, position] of positions.entries()) {
       if (!page.has(position)) {
@@ -65,7 +65,7 @@ export class IndexedLedger {
     try {
       const { index, tree } = this.#open ?? (await this.#openFile());
       let committed = tree.size;
-      for await (const { events, leaves } of verifiedCommits(this.#source, tree, head.size)) {
+      for await (const { events, leaves } of verifiedCommits(this.source, tree, head.size)) {
         events.forEach(({ position, body }, at) => {
           // The node has checked these same bytes against their schemas, as the root shows below.
           index.add(JSON.parse(body));
@@ -92,7 +92,7 @@ export class IndexedLedger {
     const index = new AuditIndex(this.#path);
     const tree = new MerkleTree(index.frontier);
     this.#open = { index, tree };
-    if (await holdsHead(this.#source, { size: tree.size, root: tree.root() })) return this.#open;
+    if (await holdsHead(this.source, { size: tree.size, root: tree.root() })) return this.#open;
     throw new StaleIndex("the audit index is of another history");
   }
 }

@@ -43,7 +43,14 @@ export type Span = z.infer<typeof span>;
 
 export const timelineAnswer = standpoint.extend({
   buckets,
-  versions: z.array(span.extend({ scope: name, version: whole, releases: whole })),
+  versions: z.array(
+    span.extend({
+      scope: name,
+      version: whole,
+      releases: whole,
+      rotate: z.boolean().describe("A current version has its value"),
+    }),
+  ),
   policies: z.array(span.extend({ scope: name, pull: pullPolicy })),
   omitted: whole.describe("Earlier versions, policies and grants of the period that are left out"),
   holder_count: whole,

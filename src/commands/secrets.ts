@@ -1,4 +1,4 @@
-import { type SealedRef, tenantScope } from "../events/fields.js";
+import { type Fingerprint, type SealedRef, tenantScope } from "../events/fields.js";
 import type { EventData, NewEvent } from "../events/index.js";
 import type { PullPolicy } from "../events/names.js";
 import { liveSecret, type Secret, secretFor, secretKey } from "../projections/secrets.js";
@@ -13,6 +13,8 @@ export interface SecretName {
 
 export interface NewVersion extends SecretName {
   readonly value: SealedRef;
+  /** The value's fingerprints under the ledger's other key sets, by which an audit can tell that it is not new. */
+  readonly otherFingerprints?: readonly Fingerprint[];
 }
 
 export function existingSecret(state: State, { scope, name }: SecretName): Secret | Declined {
@@ -24,14 +26,17 @@ export function existingSecret(state: State, { scope, name }: SecretName): Secre
 export function storeSecrets(versions: readonly NewVersion[], must?: "exist" | "be new"): Decider<Secret[]> {
   return (state) => {
     const events: NewEvent[] = [];
-    for (const { scope, name, value } of versions) {
+    for (const { scope, name, value, otherFingerprints = [] } of versions) {
       const before = existingSecret(state, { scope, name });
       if (must === "exist" && isDeclined(before)) return before;
       if (must === "be new" && !isDeclined(before)) {
         return refuse("conflict", `${name} already exists; replace it with: txco secrets rotate ${name} --generate`);
       }
       const version = (state.secrets.get(secretKey({ scope, name }))?.version ?? 0) + 1;
-      events.push({ type: "SecretVersionStored", data: { scope, name, version, value } });
+      // Only matches are recorded: old keys may have leaked, and must not fingerprint a new value.
+      const same_as = otherFingerprints.filter(({ mac }) => state.secretMacs.get(mac));
+      const compared = otherFingerprints.length > 0 && { same_as };
+      events.push({ type: "SecretVersionStored", data: { scope, name, version, value, ...compared } });
     }
     return accept(events, (after) => versions.map((version) => required(after.secrets, secretKey(version))));
   };

@@ -1,14 +1,20 @@
 import { z } from "zod";
-import { event, sealedRef, secretScope, secretVersion } from "./fields.js";
+import { event, fingerprint, sealedRef, secretScope, secretVersion } from "./fields.js";
 import { pullPolicy, secretName, text } from "./names.js";
 
 export const secretBytesMax = 64 * 1024;
+const keySetsPerValueMax = 1024;
 
 export const secretEvents = {
-  SecretVersionStored: event("A secret was set or rotated. Its value is sealed.", {
-    ...secretVersion.shape,
-    value: sealedRef,
-  }),
+  SecretVersionStored: event(
+    "A secret was set or rotated. Its value is sealed. After a key rotation, `same_as` lists the fingerprints that " +
+      "earlier events gave this same value under older keys.",
+    {
+      ...secretVersion.shape,
+      value: sealedRef,
+      same_as: z.array(fingerprint).max(keySetsPerValueMax).optional(),
+    },
+  ),
   SecretPolicySet: event("The secret's pull policy changed.", {
     scope: secretScope,
     name: secretName,

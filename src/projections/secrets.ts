@@ -20,6 +20,8 @@ export interface SecretRows {
   secrets: Secret;
   /** The values that are not erased, by name, scope and version. */
   secretValues: SealedRef;
+  /** The MAC of every value ever stored, until an event gives that value a MAC under newer keys. */
+  secretMacs: true;
 }
 
 export function secretKey(secret: { readonly name: string; readonly scope: string }): string {
@@ -37,13 +39,15 @@ export function secretFor(state: State, stack: string, name: string): Secret | u
 }
 
 export const secretTables: Projection<SecretRows> = {
-  tables: ["secrets", "secretValues"],
+  tables: ["secrets", "secretValues", "secretMacs"],
   folds: {
-    SecretVersionStored(tables, { at, data }) {
+    SecretVersionStored(tables, { at, data: { same_as = [], ...data } }) {
       const before = liveSecret(tables, data.name, data.scope);
       const kept = { pull: before?.pull ?? "none", createdAt: before?.createdAt ?? at };
       tables.secrets.set(secretKey(data), { ...data, ...kept, rotatedAt: at });
       tables.secretValues.set(keyOf(data.name, data.scope, data.version), data.value);
+      for (const { mac } of same_as) tables.secretMacs.delete(mac);
+      tables.secretMacs.set(data.value.mac, true);
     },
     SecretPolicySet(tables, { data }) {
       tables.secrets.set(secretKey(data), { ...required(tables.secrets, secretKey(data)), pull: data.pull });

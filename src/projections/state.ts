@@ -15,7 +15,7 @@ import { type StackRows, stackTables } from "./stacks.js";
 import type { ReadableTable, Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 1;
+export const projectionVersion = 2;
 
 /** The row type of each table. */
 interface Rows

@@ -3,19 +3,37 @@
 const ofType = (events, ...types) => events.filter(({ type }) => types.includes(type));
 const sortedSet = (values) => [...new Set(values)].sort();
 
+/** The credential that caused an event, or that dispatched the rule that did. */
+function handsIn(events, { actor, rid }) {
+  if (actor.kind !== "rule") return [actor.id];
+  return ofType(events, "StackRunStarted").flatMap((event) => (event.rid === rid ? event.actor.id : []));
+}
+
+function isSuspect(grant, field, value) {
+  if (field === "credential") return grant.minters.includes(value);
+  return (field === "principal" ? grant.line : grant.forebears).some((each) => each[field] === value);
+}
+
 /** Each run grant, with its line of ancestors (itself last) and the position that ended it. */
 function grantsOf(events) {
   const grants = new Map();
-  for (const { type, position, actor, data } of events) {
+  for (const event of events) {
+    const { type, position, actor, data } = event;
     if (type === "RunGrantMinted" || type === "RunGrantNarrowed") {
       const grant = { ...data, minted: position, credential: actor.id, ended: Number.POSITIVE_INFINITY };
       grant.line = [...(grants.get(data.parent)?.line ?? []), grant];
+      const renewed = [...grants.values()].find(
+        (each) => each.run === data.run && each.ended === position - 1 && each.superseded,
+      );
+      grant.forebears = [grant, ...(grants.get(data.parent)?.forebears ?? []), ...(renewed?.forebears ?? [])];
+      grant.minters = [...(grants.get(data.parent)?.minters ?? []), ...handsIn(events, event)];
       grant.names = data.sandboxes.flatMap(({ env, capabilities }) => [...env.map((v) => v.secret), ...capabilities]);
       grants.set(data.grant, grant);
     } else if (/^(RunGrant(Closed|Revoked|Expired)|CredentialRevoked)$/.test(type)) {
       const alive = [...grants.values()].filter(({ ended }) => ended > position);
       const hit = alive.filter((each) => each.grant === data.grant || each.credential === data.credential);
       for (const each of alive) if (each.line.some((above) => hit.includes(above))) each.ended = position;
+      for (const each of hit) each.superseded = data.reason === "superseded";
     }
   }
   return grants;
@@ -29,25 +47,43 @@ export function scan(events) {
     const revoke = ofType(events, "StandingGrantRevoked").find((event) => event.data.grant === data.grant);
     return { ...data, at, position, revoked: revoke?.position ?? Number.POSITIVE_INFINITY };
   });
-  const handovers = events.flatMap(({ type, position, at, data }, index) => {
+  const tokens = ofType(events, "TokenIssued").map(({ position, actor, data }) => ({
+    ...data,
+    position,
+    by: actor.id,
+  }));
+  const handovers = events.flatMap((event, index) => {
+    const { type, position, at, data } = event;
     const grant = grants.get(data.grant);
     const request = (name) =>
       events.slice(0, index).findLast((event) => event.type === "RequestDecided" && event.data.name === name).data;
-    const under = (name) => ({ position, at, name, grant, unheld: !request(name).checks.standing });
+    const under = (name) => ({
+      position,
+      at,
+      name,
+      grant,
+      credentials: sortedSet([...grant.minters, tokens.find((each) => each.token_id === data.token_id).by]),
+      unheld: !request(name).checks.standing,
+    });
     if (type === "SandboxOpened")
       return data.released.map((each) => ({ ...each, ...under(each.name), kind: "release" }));
     if (type === "CapabilityCalled") return [{ ...under(data.name), kind: "capability_call" }];
-    return type === "SecretUsed" ? [{ ...data, position, at, kind: "rule_use" }] : [];
+    return type === "SecretUsed"
+      ? [{ ...data, position, at, credentials: handsIn(events, event), kind: "rule_use" }]
+      : [];
   });
-  return { events, grants: [...grants.values()], live, standing, handovers };
+  return { events, grants: [...grants.values()], live, standing, handovers, tokens };
 }
 
-export function releases({ handovers }, { secret, principal, run }, from = 0) {
+export function releases({ handovers }, { secret, principal, run, grant: id, credential }, from = 0) {
   return handovers
     .filter(({ position, name }) => position >= from && (secret ?? name) === name)
     .filter(({ grant }) => !principal || grant?.principal === principal)
-    .filter(({ grant }) => !run || grant?.line.some((each) => each.run === run))
-    .map(({ position, at, kind, name, scope, version, sandbox, grant }) => ({
+    .filter(({ grant }) => !run || (grant && isSuspect(grant, "run", run)))
+    .filter(({ grant }) => !id || (grant && isSuspect(grant, "grant", id)))
+    .filter(({ credentials }) => !credential || credentials.includes(credential))
+    .map(({ position, at, kind, name, scope, version, sandbox, grant, credentials }) => ({
+      credentials,
       position,
       at,
       kind,
@@ -87,22 +123,30 @@ export function holders({ events, live, standing, handovers }, principals, names
   );
 }
 
-/** `field` is run, grant, principal, credential or secret. */
-export function exposure({ events, grants, live, standing, handovers }, field, value, from, to) {
+/** `field` is run, grant, principal, credential or secret. `plain` has the value that each version was given. */
+export function exposure({ events, grants, live, standing, handovers, tokens }, field, value, from, to, plain) {
   const suspect = (grant) =>
-    field === "secret" ? grant.names.includes(value) : grant?.line.some((each) => each[field] === value);
+    field === "secret" ? grant.names.includes(value) : grant && isSuspect(grant, field, value);
+  const fetched = (grant, by) =>
+    tokens.some((each) => each.by === value && each.grant === grant.grant && each.position <= by);
   const handed = handovers
     .filter(({ position }) => position >= from && position <= to)
-    .filter(({ name, grant }) => (field === "secret" ? name === value : suspect(grant)));
+    .filter(({ name, grant, credentials }) =>
+      field === "secret" ? name === value : suspect(grant) || credentials.includes(value),
+    );
   const current = ({ name, scope, version }) => {
     const changes = ofType(events, "SecretVersionStored", "SecretRevoked");
     return changes.findLast(({ data }) => data.name === name && data.scope === scope).data.version === version;
   };
   const label = ({ name, scope, version }) => `${name} ${scope} ${version}`;
+  const withItsValue = (handed) =>
+    ofType(events, "SecretVersionStored")
+      .map(({ data }) => data)
+      .filter((each) => current(each) && plain.get(label(each)) === plain.get(label(handed)));
   const secrets = handed.filter(({ version }) => version);
   const couldHave = [
     ...grants
-      .filter((grant) => suspect(grant) && grant.minted <= to && grant.ended >= from)
+      .filter((grant) => (suspect(grant) || fetched(grant, to)) && grant.minted <= to && grant.ended >= from)
       .flatMap(({ principal, names }) => names.map((name) => ({ principal, name }))),
     ...standing.filter(
       (each) => each.position <= to && each.revoked >= from && [each.principal, each.name].includes(value),
@@ -111,11 +155,13 @@ export function exposure({ events, grants, live, standing, handovers }, field, v
   return {
     received: sortedSet(secrets.map(label)).map((each) => {
       const same = secrets.filter((other) => label(other) === each);
-      return `${each} x${same.length} ${same[0].position}-${same.at(-1).position} ${current(same[0])}`;
+      return `${each} x${same.length} ${same[0].position}-${same.at(-1).position} ${withItsValue(same[0]).length > 0}`;
     }),
     calls: handed.length - secrets.length,
-    rotate: sortedSet(secrets.filter(current).map(label)),
-    live: sortedSet(live.filter(suspect).map(({ grant }) => grant)),
+    rotate: sortedSet(secrets.flatMap(withItsValue).map(label)),
+    live: sortedSet(
+      live.filter((grant) => suspect(grant) || fetched(grant, events.at(-1).position)).map(({ grant }) => grant),
+    ),
     reachable: sortedSet(
       couldHave
         .filter(({ name }) => field !== "secret" || name === value)

@@ -39,17 +39,22 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
   }
 
   const resources = [...secrets.map((name) => ({ kind: "secret", name })), { kind: "capability", name: capability }];
-  for (const name of secrets) await setSecret(client, name, `${name}-first`, { pull: "any" });
+  const plain = new Map();
+  async function store(name, value, inStack) {
+    const { scope, version } = await setSecret(client, name, value, { pull: "any", stack: inStack });
+    plain.set(`${name} ${scope} ${version}`, value);
+  }
+  for (const name of secrets) await store(name, `value-${secrets.indexOf(name)}`);
   for (const principal of principals) {
     await call("principal/create", { principal });
     for (const resource of resources) await call("grant/put", { principal, ...resource });
   }
   let minter = await client.call("token/create", { role: "stack", stack });
+  const anyone = () => (roll(2) === 0 ? client : node.clientFor({ tenant: tenant.name, token: minter.token }));
   const held = [];
   const recent = () => pick(held.slice(-3));
 
   async function mint(parent) {
-    const by = roll(2) === 0 ? client : node.clientFor({ tenant: tenant.name, token: minter.token });
     const allow = parent?.allow ?? [...new Set([pick(Object.keys(sandboxes)), pick(Object.keys(sandboxes))])];
     const terms = {
       principal: pick(principals),
@@ -59,13 +64,19 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
       parent: parent?.id,
     };
     const budget = parent ? Math.ceil(parent.budget / 3) : 3 + roll(20);
-    const { id } = await by.call("delegate/mint", { ...terms, budget }, { stack });
-    held.push({ id, allow, budget, token: await client.handOver(id, { stack }) });
+    const { id } = await anyone().call("delegate/mint", { ...terms, budget }, { stack });
+    held.push({ id, allow, budget, token: await anyone().handOver(id, { stack }) });
+  }
+  async function renew() {
+    const grant = recent();
+    const { id } = await anyone().call("delegate/renew", { id: grant.id }, { stack });
+    held.push({ ...grant, id, token: await anyone().handOver(id, { stack }) });
   }
   const open = ({ token, allow } = recent()) => client.open(token, roll(4) === 0 ? allow : [pick(allow)]);
   const moves = [
     [8, () => mint()],
     [4, () => mint(recent())],
+    [3, renew],
     [18, open],
     [
       3,
@@ -83,14 +94,11 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
     [2, () => call("grant/put", { principal: pick(principals), ...pick(resources) })],
     [0.5, () => call("principal/disable", { principal: pick(principals) })],
     [1.5, () => inTurn(principals, (principal) => call("principal/disable", { principal, disabled: false }))],
-    [
-      2,
-      () =>
-        setSecret(client, pick(secrets), `value-${roll(9999)}`, { pull: "any", stack: roll(3) ? undefined : stack }),
-    ],
+    [3, () => store(pick(secrets), `value-${roll(6)}`, roll(3) ? undefined : stack)],
     [0.5, () => client.call("secret/revoke", { name: "BETA" })],
     [0.5, replaceMinter],
-    [1, useInRule],
+    [1.5, useInRule],
+    [1, () => client.call("ledger/rotate-keys")],
     [2, () => clock.advance(roll(90_000))],
   ].flatMap(([weight, move]) => Array(weight * 2).fill(move));
 
@@ -98,11 +106,15 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
     await client.call("token/revoke", { id: minter.id });
     minter = await client.call("token/create", { role: "stack", stack });
   }
-  function useInRule() {
+  async function useInRule() {
     const secret = secretFor(ledger.state, stack, pick(secrets));
     if (secret === undefined) return;
     const use = { scope: secret.scope, name: secret.name, version: secret.version, use: "env", target: "build" };
     const caller = { ...ledger.ownCaller(), actor: { kind: "rule", stack, rule: "100/use.txcl" } };
+    const started = { type: "StackRunStarted", data: { stack, src: "dispatch", deployment: 0 } };
+    await ledger.submit({ ...caller, actor: { kind: "stack", id: minter.id, stack } }, () =>
+      accept([started], () => undefined),
+    );
     return ledger.submit(caller, recordSecretUses(stack, [use]));
   }
 
@@ -116,5 +128,5 @@ export async function randomHistory(node, clock, { seed, steps, padding = 0 }) {
       if (![400, 403, 404, 409].includes(error.status)) throw error;
     }
   }
-  return tenant;
+  return { ...tenant, plain };
 }

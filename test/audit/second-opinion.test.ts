@@ -23,14 +23,16 @@ async function allPages(ask, params) {
   let cursor;
   do {
     const page = await ask("releases", { ...params, limit: 17, cursor });
-    items.push(...page.items.map(({ stack, overrode, rule, target, capability, ...compared }) => compared));
+    items.push(
+      ...page.items.map(({ stack, overrode, rule, rules, callers, target, capability, ...compared }) => compared),
+    );
     cursor = page.next;
   } while (cursor !== undefined);
   return items;
 }
 
 /** Asks each question as of `position`, about subjects that change from one position to the next. */
-async function compareAt(ask, events, position, start) {
+async function compareAt(ask, { events, plain }, position, start) {
   const scanned = naive.scan(
     events.slice(0, position + 1).filter(({ type }, at) => type !== "AuditQueried" || at === position),
   );
@@ -40,6 +42,7 @@ async function compareAt(ask, events, position, start) {
   const from = start + ((position * 7) % (position - start + 1));
   const to = from + ((position * 13) % (position - from + 1));
   const grant = turn(scanned.grants);
+  const credential = turn(scanned.tokens)?.by;
 
   for (const [subject, whose, names] of [
     [{ secret }, principals, [secret]],
@@ -55,14 +58,23 @@ async function compareAt(ask, events, position, start) {
     expect(got.sort(byHolding), `holders ${at}`).toEqual(naive.holders(scanned, whose, names).sort(byHolding));
   }
 
-  const subject = turn([{}, { secret }, { principal }, { secret, principal }, { run: grant?.run }]);
+  const subject = turn([
+    {},
+    { secret },
+    { principal },
+    { secret, principal },
+    { run: grant?.run },
+    { grant: grant?.grant },
+    { credential },
+  ]);
   const listed = await allPages(ask, { ...subject, from: `@${from}`, to: at });
   expect(listed, `releases ${at}`).toEqual(naive.releases(scanned, subject, from));
 
   const suspects = {
     secret,
     principal,
-    ...(grant && { run: grant.run, grant: grant.grant, credential: grant.credential }),
+    ...(grant && { run: grant.run, grant: grant.grant }),
+    ...(credential && { credential }),
   };
   for (const [field, value] of Object.entries(suspects)) {
     const [first, last] = position % 2 === 0 ? [0, position] : [from, to];
@@ -76,7 +88,7 @@ async function compareAt(ask, events, position, start) {
       live: ids(answer.live_run_grants),
       reachable: answer.reachable.map(({ principal, name }) => `${principal} ${name}`).sort(),
     };
-    expect(got, `exposure of ${field} ${at}`).toEqual(naive.exposure(scanned, field, value, first, last));
+    expect(got, `exposure of ${field} ${at}`).toEqual(naive.exposure(scanned, field, value, first, last, plain));
   }
 }
 
@@ -100,6 +112,11 @@ describe.each([
     expect(grants.some(({ line, ended }) => line.length > 1 && ended === line[0].ended && ended < events.length)).toBe(
       true,
     );
+    expect(
+      handovers.some(({ grant, credentials }) => credentials.some((id) => grant?.minters.includes(id) === false)),
+    ).toBe(true);
+    expect(handovers.some(({ grant }) => grant?.forebears.length > grant?.line.length)).toBe(true);
+    expect(events.some(({ data }) => data.same_as?.length > 0)).toBe(true);
     expect(events.some((event, at) => event.at < events[at - 1]?.at)).toBe(true);
   });
 
@@ -107,14 +124,15 @@ describe.each([
     const index = indexOf(events);
     const ask = (question, params) =>
       ({ holders, releases, exposure })[question](index, params, Date.parse("2030-01-01"));
-    for (let position = start; position < events.length; position++) await compareAt(ask, events, position, start);
+    for (let position = start; position < events.length; position++)
+      await compareAt(ask, { ...tenant, events }, position, start);
     index.close();
   });
 
   test("the node's own index gives the same answers", async () => {
     const ask = (question, params) => tenant.client.call(`audit/${question}`, params);
     for (let position = events.length - 1; position > start; position -= 97)
-      await compareAt(ask, events, position, start);
+      await compareAt(ask, { ...tenant, events }, position, start);
   });
 
   test("as of a time is the prefix before the first event stamped later", async () => {

@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { auditOf } from "../../src/audit/ops/service.js";
-import { storyOf } from "../../src/audit/story/index.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal } from "../support/release.js";
 import { auditedTenant } from "./support.js";
@@ -69,11 +68,6 @@ describe("filters", () => {
     expect(await audit.eventsAt(ledger, [15, 0, 3])).toEqual([events[0], events[3], events[15]]);
     await expect(audit.eventsAt(ledger, [999])).rejects.toThrow("no event at position 999");
   });
-});
-
-test("an event type with no line of its own is told plainly", () => {
-  const event = { type: "Novel", actor: { kind: "node" }, data: { run: "r", nested: {} } };
-  expect(storyOf(event)).toBe('Novel by the chassis run="r"');
 });
 
 test("a cascade shows each descendant and its cause, and is found by any of them", async () => {

@@ -7,8 +7,10 @@ import { RunFold } from "./fold-runs.js";
 import { type CommonFields, TermFold } from "./fold-terms.js";
 import { type Grant, Grants } from "./grants.js";
 import { Handovers } from "./handovers.js";
+import { Hands } from "./hands.js";
 import { Postings } from "./postings.js";
 import { Profiles } from "./profiles.js";
+import { concerns } from "./registry.js";
 import { Sql } from "./sql.js";
 import { Stamps } from "./stamps.js";
 
@@ -24,6 +26,7 @@ export class AuditIndex {
   readonly profiles: Profiles;
   readonly grants: Grants;
   readonly handovers: Handovers;
+  readonly hands: Hands;
   readonly #runs = new RunFold(this);
   readonly #terms = new TermFold(this);
   #size: number;
@@ -39,6 +42,7 @@ export class AuditIndex {
       this.profiles = new Profiles(sql);
       this.grants = new Grants(sql, this.profiles);
       this.handovers = new Handovers(sql);
+      this.hands = new Hands(sql);
       this.#size = this.frontier.size;
     } catch (error) {
       sql.close();
@@ -60,12 +64,13 @@ export class AuditIndex {
     if (!this.sql.inTransaction) this.sql.run("BEGIN");
     const named = this.#grantNamed((event.data as CommonFields).grant);
     this.stamps.add(event.position, event.at);
-    foldAccess(this.sql, event);
+    const hands = this.hands.of(event);
+    if (concerns("access", event)) foldAccess(this.sql, event);
     foldChanges(this.sql, event);
-    this.#runs.add(event, named);
+    if (concerns("runs", event)) this.#runs.add(event, named, hands);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);
-    this.#terms.add(event, grant);
+    this.#terms.add(event, grant, hands);
     this.#size += 1;
   }
 

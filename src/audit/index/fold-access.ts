@@ -1,5 +1,7 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { ResourceKind } from "../../events/names.js";
+import { keySetNumber } from "../../keys/key-set.js";
+import type { EventOf } from "./registry.js";
 import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
 
@@ -21,7 +23,12 @@ export interface VersionRow {
   readonly name: string;
   readonly scope: string;
   readonly version: number;
+  /** The id of its sealed value, and its fingerprint. */
+  readonly sealed: string;
+  readonly keys: string;
   readonly mac: string;
+  /** 1 if there are earlier versions under other key sets, with which its value was not compared. */
+  readonly uncompared: 0 | 1;
   readonly retired: number;
   readonly cause: "rotated" | "revoked" | null;
 }
@@ -32,7 +39,8 @@ const retireVersion = `UPDATE versions SET retired = ?, cause = ? WHERE stored =
 const endPolicy = `UPDATE policies SET ended = ? WHERE name = ? AND scope = ? AND ended = ${never}`;
 
 /** Keeps when each standing grant, disabling, secret version and pull policy began and ended. */
-export function foldAccess(sql: Sql, { type, position, actor, data }: LedgerEvent): void {
+export function foldAccess(sql: Sql, event: EventOf<"access">): void {
+  const { type, position, actor, data } = event;
   switch (type) {
     case "StandingGrantPut":
       sql.run(
@@ -50,11 +58,7 @@ export function foldAccess(sql: Sql, { type, position, actor, data }: LedgerEven
       sql.run(`UPDATE disablings SET enabled = ? WHERE principal = ? AND enabled = ${never}`, position, data.principal);
       break;
     case "SecretVersionStored":
-      sql.run(retireVersion, position, "rotated", data.name, data.scope);
-      sql.run(
-        `INSERT INTO versions VALUES (?, ?, ?, ?, ?, ${never}, NULL)`,
-        ...[position, data.name, data.scope, data.version, data.value.mac],
-      );
+      storeVersion(sql, event);
       break;
     case "SecretPolicySet":
       sql.run(endPolicy, position, data.name, data.scope);
@@ -64,5 +68,23 @@ export function foldAccess(sql: Sql, { type, position, actor, data }: LedgerEven
       sql.run(retireVersion, position, "revoked", data.name, data.scope);
       sql.run(endPolicy, position, data.name, data.scope);
       break;
+    default: {
+      event satisfies never;
+    }
   }
+}
+
+function storeVersion(sql: Sql, { position, data }: LedgerEvent<"SecretVersionStored">): void {
+  const { name, scope, version, value, same_as } = data;
+  const others = sql.values<string>("SELECT keys FROM key_sets WHERE keys != ?", value.keys);
+  sql.run("INSERT OR IGNORE INTO key_sets VALUES (?)", value.keys);
+  // A value that was sealed just before a key rotation may be stored just after it.
+  const uncompared = others.some((keys) => same_as === undefined || keySetNumber(keys) > keySetNumber(value.keys));
+  sql.run(retireVersion, position, "rotated", name, scope);
+  sql.run(
+    `INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ${never}, NULL)`,
+    ...[position, name, scope, version, value.id, value.keys, value.mac, Number(uncompared)],
+  );
+  const link = "INSERT OR IGNORE INTO same_values VALUES (:mac, :other, :position), (:other, :mac, :position)";
+  for (const { mac: other } of same_as ?? []) sql.run(link, { mac: value.mac, other, position });
 }

@@ -2,11 +2,17 @@ import type { EventData, LedgerEvent } from "../../events/index.js";
 import type { AuditIndex } from "./audit-index.js";
 import type { EndCause, Grant } from "./grants.js";
 import { nobody } from "./handovers.js";
+import { term } from "./postings.js";
+import type { EventOf } from "./registry.js";
 
 /** What `audit findings` reports of a run grant. Each is kept once for a grant, with where it first happened. */
 export type MarkKind = "rule_override" | "over_budget" | "token_after_end" | "reviewed_child";
 
 const endReasons: readonly string[] = ["expired", "closed", "superseded", "revoked"] satisfies EndCause[];
+
+type OfNoGrant =
+  "RunGrantMinted" | "RunGrantNarrowed" | "CredentialRevoked" | "LedgerRestored" | "StackRunStarted" | "SecretUsed";
+type UnderGrant = Exclude<EventOf<"runs">, { type: OfNoGrant }>;
 
 /** Keeps the life of each run grant, and what was handed over. */
 export class RunFold {
@@ -19,31 +25,46 @@ export class RunFold {
   }
 
   /** `grant` is the run grant that the event names, if it has been minted. */
-  add(event: LedgerEvent, grant: Grant | undefined): void {
-    const { type, position, actor, data } = event;
-    if (grant !== undefined) this.#addUnder(grant, event);
-    else if (type === "RunGrantMinted" || type === "RunGrantNarrowed") this.#mint(event);
-    else if (type === "CredentialRevoked") this.#index.grants.revokeLive(position, data.credential, data.credential);
-    else if (type === "LedgerRestored") this.#index.grants.revokeLive(position, "the restore");
-    else if (type === "SecretUsed") {
-      const { name, scope, version, target } = data;
-      const route = JSON.stringify({ stack: actor.stack, rule: actor.rule, target });
-      const receipt = { name, kind: "rule_use" as const, profile: nobody, scope, version, route, overrode: "" };
-      this.#index.handovers.add(position, nobody, receipt);
+  add(event: EventOf<"runs">, grant: Grant | undefined, hands: readonly string[]): void {
+    const { type, position, rid, actor, data } = event;
+    switch (type) {
+      case "RunGrantMinted":
+      case "RunGrantNarrowed":
+        this.#mint(event, hands);
+        break;
+      case "CredentialRevoked":
+        this.#index.grants.revokeLive(position, data.credential, data.credential);
+        break;
+      case "LedgerRestored":
+        this.#index.grants.revokeLive(position, "the restore");
+        break;
+      case "StackRunStarted":
+        this.#index.hands.keep(rid, hands);
+        break;
+      case "SecretUsed": {
+        const { name, scope, version, target } = data;
+        const route = JSON.stringify({ stack: actor.stack, rule: actor.rule, target });
+        const how = { kind: "rule_use" as const, profile: nobody, route, overrode: "", hands: JSON.stringify(hands) };
+        this.#index.handovers.add(position, nobody, { name, scope, version, ...how });
+        break;
+      }
+      default:
+        if (grant !== undefined) this.#addUnder(grant, event, hands);
     }
   }
 
-  #mint(event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
+  #mint(event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">, hands: readonly string[]): void {
     const { grants, profiles } = this.#index;
     const parent = event.data.parent === undefined ? undefined : grants.find(event.data.parent);
-    const grant = grants.mint(event, parent);
+    const grant = grants.mint(event, hands, parent);
     if (parent && event.data.node_class === "reviewed" && profiles.get(parent.profile).nodeClass === "unreviewed") {
       this.#mark("reviewed_child", grant, event.position, "", parent.id);
     }
   }
 
-  #addUnder(grant: Grant, { type, position, data }: LedgerEvent): void {
-    const { grants } = this.#index;
+  #addUnder(grant: Grant, event: UnderGrant, hands: readonly string[]): void {
+    const { type, position, rid, data } = event;
+    const { grants, profiles } = this.#index;
     switch (type) {
       case "RequestDecided":
         if (data.verdict === "allow" && data.proposal !== "allow") this.#override(grant, position, data);
@@ -52,11 +73,15 @@ export class RunFold {
         grants.spend(grant, data.spent, position);
         if (data.spent > grant.budget) this.#mark("over_budget", grant, position);
         return;
+      case "TokenIssued":
+        this.#issue(grant, event, hands);
+        break;
       case "SandboxOpened":
-        for (const { sandbox, ...secret } of data.released) this.#handOver(grant, position, secret, sandbox);
+        for (const { sandbox, ...secret } of data.released) this.#handOver(grant, position, hands, secret, sandbox);
         break;
       case "CapabilityCalled":
-        this.#handOver(grant, position, { name: data.name, scope: "", version: 0 });
+        this.#handOver(grant, position, hands, { name: data.name, scope: "", version: 0 });
+        this.#index.hands.keep(rid, [term("grant", grant.id), ...profiles.get(grant.profile).answerable, ...hands]);
         break;
       case "SandboxRefused":
       case "CapabilityRefused":
@@ -74,8 +99,20 @@ export class RunFold {
       case "RunGrantExpired":
         grants.end(grant.key, position, "expired");
         break;
+      default: {
+        event satisfies never;
+      }
     }
     if (this.#overrides.size > 0) this.#overrides.clear();
+  }
+
+  /** Most tokens are fetched by their grant's own minter, and those need no row. */
+  #issue(grant: Grant, { position, actor, data }: LedgerEvent<"TokenIssued">, hands: readonly string[]): void {
+    const minters = this.#index.profiles.get(grant.profile).hands;
+    const others = hands.filter((each) => !minters.includes(each));
+    this.#index.hands.keep(data.token_id, others);
+    const text = "INSERT OR IGNORE INTO token_holders VALUES (?, ?, ?, ?)";
+    for (const each of others) this.#index.sql.run(text, each, grant.key, Number(actor.kind !== "rule"), position);
   }
 
   #override(grant: Grant, position: number, { sandbox, name, checks }: EventData<"RequestDecided">): void {
@@ -88,13 +125,15 @@ export class RunFold {
   #handOver(
     { key, profile }: Grant,
     position: number,
+    behind: readonly string[],
     { name, scope, version }: { name: string; scope: string; version: number },
     sandbox?: string,
   ): void {
     const kind = sandbox === undefined ? "capability_call" : "release";
     const route = sandbox ?? "";
     const overrode = this.#overrides.size === 0 ? "" : (this.#overrides.get(`${route} ${name}`) ?? "");
-    this.#index.handovers.add(position, key, { name, kind, profile, scope, version, route, overrode });
+    const hands = JSON.stringify(behind);
+    this.#index.handovers.add(position, key, { name, kind, profile, scope, version, route, overrode, hands });
   }
 
   #mark(kind: MarkKind, { key }: Grant, position: number, name = "", detail = ""): void {

@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
 import type { LedgerEvent } from "../../events/index.js";
 import type { AuditIndex } from "./audit-index.js";
-import { credentialOf, type Grant } from "./grants.js";
-import { type Field, term } from "./postings.js";
+import type { Grant } from "./grants.js";
+import { type Field, term, valuesOf } from "./postings.js";
 import { resourceTerms } from "./profiles.js";
+import { concerns } from "./registry.js";
 
 const cachedLinksMax = 4096;
 /** Bounds how many runs above it one opening is shown in. */
@@ -27,25 +28,34 @@ export class TermFold {
     this.#index = index;
   }
 
-  add(event: LedgerEvent, grant: Grant | undefined): void {
-    const { type, rid, actor } = event;
+  add(event: LedgerEvent, grant: Grant | undefined, hands: readonly string[]): void {
+    const { type, rid } = event;
     const data = event.data as CommonFields;
     this.#position = event.position;
     if (rid !== this.#request.rid) this.#request = { rid, term: term("rid", rid) };
     this.#index.postings.add(this.#request.term, event.position);
     this.#post("type", type);
-    this.#post("credential", credentialOf(actor));
+    this.#postHands(hands, this.#leadUp ?? event.position);
     this.#post("credential", data.credential);
     if (grant !== undefined) this.#postAll(grant.terms);
     if (grant === undefined || grant.id !== data.grant) {
       for (const field of ["grant", "principal", "run"] as const) this.#post(field, data[field]);
     }
-    this.#post("verdict", type.endsWith("Refused") ? "refuse" : data.verdict);
+    this.#post("verdict", concerns("refusal", event) ? "refuse" : data.verdict);
     if (data.kind === "secret" || data.kind === "capability") this.#post(data.kind, data.name);
     this.#postByType(event, grant);
 
     if (type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
     else this.#link(event);
+  }
+
+  /** Only the outcome of an opening or a call names its token, so the events that led up to it are posted now. */
+  #postHands(hands: readonly string[], first: number): void {
+    if (hands.length === 0) return;
+    const callers = valuesOf("grant", hands).flatMap((id) => this.#index.grants.find(id)?.lineage ?? []);
+    for (const each of [...hands, ...callers]) {
+      for (let position = first; position <= this.#position; position += 1) this.#index.postings.add(each, position);
+    }
   }
 
   #postByType({ type, position, data }: LedgerEvent, grant: Grant | undefined): void {
@@ -74,7 +84,6 @@ export class TermFold {
         this.#post("capability", data.name);
         return;
       case "RefusalsRepeated":
-        this.#post("verdict", "refuse");
         this.#post("rid", data.first_rid);
         return;
       case "RunGrantMinted":

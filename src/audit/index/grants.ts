@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Actor } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
-import { term } from "./postings.js";
+import { credentialOf, union } from "./hands.js";
+import { term, valuesOf } from "./postings.js";
 import type { Profiles } from "./profiles.js";
 import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
@@ -27,19 +27,21 @@ export interface GrantRow {
   readonly cause: EndCause | null;
   /** The ancestor or credential whose own end took this grant with it. */
   readonly through: string | null;
+  /** The generation of its run that was live until this one was minted. */
+  readonly renews: number | null;
 }
 
 /** What never changes about a run grant. */
 export interface Grant extends Pick<GrantRow, "key" | "id" | "profile" | "run" | "generation" | "budget"> {
   /** The ids of its ancestors, from the root down. */
   readonly chain: readonly string[];
-  /** What its events are found by: its principal first, then its own and each ancestor's run and id. */
+  /** As terms: its own and each ancestor's run and id. */
+  readonly lineage: readonly string[];
+  /** What its events are found by: its lineage, its principal, and whoever had a hand in minting it. */
   readonly terms: readonly string[];
 }
 
-export function credentialOf({ kind, id }: Actor): string | undefined {
-  return kind === "rule" || kind === "run" || kind === "node" ? undefined : id;
-}
+export type Relative = Pick<GrantRow, "key" | "id" | "run" | "parent">;
 
 /** Every run grant that there ever was, with the positions at which it began and ended. */
 export class Grants {
@@ -65,18 +67,35 @@ export class Grants {
     return this.find(this.#sql.value("SELECT id FROM grants WHERE key = ?", key) as string) as Grant;
   }
 
-  mint({ position, actor, data }: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">, parent?: Grant): Grant {
+  mint(
+    { position, actor, data }: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">,
+    behind: readonly string[],
+    parent?: Grant,
+  ): Grant {
     const { grant: id, principal, stack, run, generation, budget, sandboxes } = data;
     const credential = credentialOf(actor);
-    const answerable = new Set(parent && this.#profiles.get(parent.profile).answerable);
-    answerable.add(term("principal", principal));
-    if (credential !== undefined) answerable.add(term("credential", credential));
-    const nodeClass = data.node_class;
-    const profile = this.#profiles.keyOf({ principal, stack, nodeClass, sandboxes, answerable: [...answerable] });
+    const above = parent && this.#profiles.get(parent.profile);
+    // A profile is shared by many grants, so it names no grant.
+    const callers = valuesOf("grant", behind);
+    const hands = union(above?.hands, behind).filter((each) => !each.startsWith(term("grant", "")));
+    const answerable = union(above?.answerable, hands, [term("principal", principal)]);
+    const profile = this.#profiles.keyOf({
+      principal,
+      stack,
+      nodeClass: data.node_class,
+      sandboxes,
+      hands,
+      answerable,
+    });
+    const superseded = `SELECT key FROM grants INDEXED BY grants_by_life
+                        WHERE ended = ? AND run = ? AND cause = 'superseded' AND through IS NULL`;
+    const renews = this.#sql.value<number>(superseded, position - 1, run);
     const key = this.#sql.run(
-      `INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ${never}, ${never}, NULL, NULL)`,
-      ...[id, profile, run, generation, parent?.key, credential, budget, Date.parse(data.expires_at), position],
+      `INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ${never}, ${never}, NULL, NULL, ?)`,
+      ...[id, profile, run, generation, parent?.key, credential, budget, Date.parse(data.expires_at), position, renews],
     );
+    for (const caller of callers)
+      this.#sql.run("INSERT INTO minted_in_calls VALUES (?, ?)", this.find(caller)?.key, key);
     if (parent !== undefined) this.spend(parent, this.#spentBy(parent) + budget, position);
     return this.#remember({ key, id, profile, run, generation, budget }, parent);
   }
@@ -106,13 +125,24 @@ export class Grants {
     return this.#sql.rows("SELECT * FROM grants WHERE ended = ? AND through IS NOT NULL ORDER BY minted", position);
   }
 
-  /** The keys of a run's grants, or of one grant, with those of all their descendants. */
-  family(by: "run" | "id", value: string): number[] {
+  /** The keys of a grant and of all that were narrowed from it. */
+  tree(id: string): number[] {
+    const text = `WITH RECURSIVE tree AS (
+                    SELECT key FROM grants WHERE id = ?
+                    UNION SELECT grants.key FROM tree JOIN grants ON grants.parent = tree.key
+                  ) SELECT key FROM tree`;
+    return this.#sql.values(text, id);
+  }
+
+  /** A run's grants, or one grant, and all that came of them: by narrowing, by renewal, or by a capability's rules. */
+  family(by: "run" | "id", value: string): Relative[] {
     const text = `WITH RECURSIVE family AS (
                     SELECT key FROM grants WHERE ${by} = ?
                     UNION SELECT grants.key FROM family JOIN grants ON grants.parent = family.key
-                  ) SELECT key FROM family`;
-    return this.#sql.values(text, value);
+                    UNION SELECT grants.key FROM family JOIN grants ON grants.renews = family.key
+                    UNION SELECT grant FROM family JOIN minted_in_calls ON caller = family.key
+                  ) SELECT key, id, run, parent FROM family JOIN grants USING (key)`;
+    return this.#sql.rows(text, value);
   }
 
   flush(): void {
@@ -124,11 +154,15 @@ export class Grants {
     return this.#spent.get(key) ?? this.#sql.value<number>("SELECT spent FROM grants WHERE key = ?", key) ?? 0;
   }
 
-  #remember({ key, id, profile, run, generation, budget }: Omit<Grant, "chain" | "terms">, parent?: Grant): Grant {
+  #remember(
+    { key, id, profile, run, generation, budget }: Omit<Grant, "chain" | "lineage" | "terms">,
+    parent?: Grant,
+  ): Grant {
     const chain = parent === undefined ? [] : [...parent.chain, parent.id];
-    const lineage = [term("run", run), term("grant", id), ...(parent?.terms.slice(1) ?? [])];
-    const terms = [term("principal", this.#profiles.get(profile).principal), ...lineage];
-    const grant = { key, id, profile, run, generation, budget, chain, terms };
+    const lineage = [term("run", run), term("grant", id), ...(parent?.lineage ?? [])];
+    const { principal, hands } = this.#profiles.get(profile);
+    const terms = [term("principal", principal), ...lineage, ...hands];
+    const grant = { key, id, profile, run, generation, budget, chain, lineage, terms };
     this.#byId.set(id, grant);
     return grant;
   }

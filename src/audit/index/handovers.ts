@@ -22,6 +22,8 @@ export interface Receipt {
   readonly route: string;
   /** The checks that failed though a rule allowed it, joined by commas. */
   readonly overrode: string;
+  /** A JSON list of terms: who had a hand in it, apart from those in its profile. */
+  readonly hands: string;
 }
 
 export interface ReceiptRow extends Receipt {
@@ -107,16 +109,18 @@ export class Handovers {
     return receipts.map((receipt) => Object.assign(receipt, tallies.get(receipt.key)));
   }
 
-  #keyOf({ name, kind, profile, scope, version, route, overrode }: Receipt, position: number): number {
-    const cacheKey = `${name} ${kind} ${profile} ${scope} ${version} ${overrode} ${route}`;
+  #keyOf({ name, kind, profile, scope, version, route, overrode, hands }: Receipt, position: number): number {
+    const cacheKey = `${name} ${kind} ${profile} ${scope} ${version} ${overrode} ${hands} ${route}`;
     const cached = this.#receiptKeys.get(cacheKey);
     if (cached !== undefined) return cached;
-    const columns = [name, kind, profile, scope, version, route, overrode];
-    const select =
-      "SELECT key FROM receipts WHERE (name, kind, profile, scope, version, route, overrode) = (?, ?, ?, ?, ?, ?, ?)";
-    const key =
-      this.#sql.value<number>(select, ...columns) ??
-      this.#sql.run("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, position);
+    const columns = [name, kind, profile, scope, version, route, overrode, hands];
+    const select = `SELECT key FROM receipts
+                    WHERE (name, kind, profile, scope, version, route, overrode, hands) = (?, ?, ?, ?, ?, ?, ?, ?)`;
+    let key = this.#sql.value<number>(select, ...columns);
+    if (key === undefined) {
+      key = this.#sql.run("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, position);
+      this.#sql.run("INSERT OR IGNORE INTO receipt_terms SELECT value, ? FROM json_each(?)", key, hands);
+    }
     this.#receiptKeys.set(cacheKey, key);
     return key;
   }

@@ -2,11 +2,30 @@ import { type PositionRange, segmentEvents, segmentOf, segmentsOf } from "./segm
 import type { Sql } from "./sql.js";
 
 export type Field =
-  "rid" | "type" | "verdict" | "principal" | "run" | "grant" | "credential" | "secret" | "capability" | "charged";
+  | "rid"
+  | "type"
+  | "verdict"
+  | "principal"
+  | "run"
+  | "grant"
+  | "credential"
+  | "rule"
+  | "secret"
+  | "capability"
+  | "charged";
 
 export function term(field: Field, value: string): string {
   return `${field} ${value}`;
 }
+
+/** The values of those terms that are of this field. */
+export function valuesOf(field: Field, terms: readonly string[]): string[] {
+  const prefix = term(field, "");
+  return terms.filter((each) => each.startsWith(prefix)).map((each) => each.slice(prefix.length));
+}
+
+/** A term, or any one of several. */
+export type Wanted = string | readonly string[];
 
 /** The positions at which each term occurs: one row for each term of a segment, however many events it has there. */
 export class Postings {
@@ -18,14 +37,14 @@ export class Postings {
     this.#sql = sql;
   }
 
-  /** A term's positions must come in order. */
+  /** A position that is not past the term's last one is taken to be posted already. */
   add(term: string, position: number): void {
     if (segmentOf(position) !== this.#segment) this.flush();
     this.#segment = segmentOf(position);
     const offset = position % segmentEvents;
     const offsets = this.#pending.get(term);
     if (offsets === undefined) this.#pending.set(term, [offset]);
-    else if (offsets[offsets.length - 1] !== offset) offsets.push(offset);
+    else if ((offsets[offsets.length - 1] as number) < offset) offsets.push(offset);
   }
 
   flush(): void {
@@ -41,7 +60,7 @@ export class Postings {
   }
 
   /** The positions that have every one of the terms. Put the rarest first. */
-  *matching(terms: readonly string[], range: PositionRange, newestFirst = false): Generator<number> {
+  *matching(terms: readonly Wanted[], range: PositionRange, newestFirst = false): Generator<number> {
     const segments = segmentsOf(range);
     for (const segment of newestFirst ? segments.reverse() : segments) {
       const offsets = this.#common(terms, segment);
@@ -52,7 +71,7 @@ export class Postings {
     }
   }
 
-  #common([rarest, ...others]: readonly string[], segment: number): Uint16Array {
+  #common([rarest, ...others]: readonly Wanted[], segment: number): Uint16Array {
     let common = rarest === undefined ? new Uint16Array(segmentEvents).map((_, at) => at) : this.#read(rarest, segment);
     for (const other of others) {
       if (common.length > 0) common = intersection(common, this.#read(other, segment));
@@ -60,10 +79,18 @@ export class Postings {
     return common;
   }
 
-  #read(term: string, segment: number): Uint16Array {
-    const bytes = this.#sql.value<Buffer>("SELECT offsets FROM postings WHERE segment = ? AND term = ?", segment, term);
-    return bytes ? new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) : new Uint16Array();
+  #read(wanted: Wanted, segment: number): Uint16Array {
+    if (typeof wanted === "string") {
+      return offsetsIn(this.#sql.value("SELECT offsets FROM postings WHERE segment = ? AND term = ?", segment, wanted));
+    }
+    const text = "SELECT offsets FROM postings WHERE segment = ? AND term IN (SELECT value FROM json_each(?))";
+    const lists = this.#sql.values<Buffer>(text, segment, JSON.stringify(wanted));
+    return Uint16Array.from(new Set(lists.flatMap((bytes) => [...offsetsIn(bytes)]))).sort();
   }
+}
+
+function offsetsIn(bytes: Buffer | undefined): Uint16Array {
+  return bytes ? new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) : new Uint16Array();
 }
 
 /** Of two sorted lists. It is written over `kept`. */

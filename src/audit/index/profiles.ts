@@ -11,7 +11,9 @@ export interface Profile {
   readonly stack: string;
   readonly nodeClass: NodeClass;
   readonly sandboxes: readonly Sandbox[];
-  /** As terms: the principals and minting credentials of the grant and of its ancestors. */
+  /** As terms: the credentials, rules and calling principals that had a hand in minting it or an ancestor. */
+  readonly hands: readonly string[];
+  /** Those, and the principals of the grant and of its ancestors. */
   readonly answerable: readonly string[];
 }
 
@@ -65,7 +67,7 @@ export class Profiles {
     return this.#sql.values("SELECT key FROM profiles WHERE principal = ?", principal);
   }
 
-  /** Those that name a secret or capability, or for which a principal or credential is answerable. */
+  /** Those that name a secret or capability, or for which a principal, credential or rule is answerable. */
   withTerm(term: string): number[] {
     return this.#sql.values("SELECT profile FROM profile_terms WHERE term = ?", term);
   }

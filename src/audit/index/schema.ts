@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 4;
+export const indexVersion = 5;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -13,6 +13,7 @@ export const schema = `
   CREATE TABLE digests (segment INTEGER PRIMARY KEY, records BLOB);
   CREATE TABLE handovers (segment INTEGER PRIMARY KEY, records BLOB);
   CREATE TABLE links (id TEXT PRIMARY KEY, rids TEXT) WITHOUT ROWID;
+  CREATE TABLE hands (id TEXT PRIMARY KEY, terms TEXT) WITHOUT ROWID;
 
   CREATE TABLE stamps (position INTEGER PRIMARY KEY, at INT, latest INT);
   CREATE INDEX stamps_by_latest ON stamps (latest) WHERE at = latest;
@@ -24,18 +25,24 @@ export const schema = `
 
   CREATE TABLE grants (
     key INTEGER PRIMARY KEY, id TEXT UNIQUE, profile INT, run TEXT, generation INT, parent INT, credential TEXT,
-    budget INT, spent INT, expires_at INT, minted INT, exhausted INT, ended INT, cause TEXT, through TEXT
+    budget INT, spent INT, expires_at INT, minted INT, exhausted INT, ended INT, cause TEXT, through TEXT, renews INT
   );
   CREATE INDEX grants_by_run ON grants (run);
   CREATE INDEX grants_by_life ON grants (ended, minted, profile);
   CREATE INDEX grants_by_parent ON grants (parent) WHERE parent IS NOT NULL;
+  CREATE INDEX grants_by_renewed ON grants (renews) WHERE renews IS NOT NULL;
   CREATE INDEX grants_revoked ON grants (ended) WHERE cause = 'revoked';
+  CREATE TABLE minted_in_calls (caller INT, grant INT, PRIMARY KEY (caller, grant)) WITHOUT ROWID;
+  CREATE TABLE token_holders (
+    term TEXT, grant INT, fetched INT, issued INT, PRIMARY KEY (term, grant, fetched)
+  ) WITHOUT ROWID;
 
   CREATE TABLE receipts (
     key INTEGER PRIMARY KEY, name TEXT, kind TEXT, profile INT, scope TEXT, version INT, route TEXT, overrode TEXT,
-    first INT, UNIQUE (name, kind, profile, scope, version, route, overrode)
+    hands TEXT, first INT, UNIQUE (name, kind, profile, scope, version, route, overrode, hands)
   );
   CREATE INDEX receipts_by_profile ON receipts (profile);
+  CREATE TABLE receipt_terms (term TEXT, receipt INT, PRIMARY KEY (term, receipt)) WITHOUT ROWID;
 
   CREATE TABLE marks (
     kind TEXT, grant INT, name TEXT, detail TEXT, position INT, PRIMARY KEY (kind, grant, name, detail)
@@ -50,9 +57,15 @@ export const schema = `
 
   CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
 
-  CREATE TABLE versions (stored INTEGER PRIMARY KEY, name TEXT, scope TEXT, version INT, mac TEXT, retired INT, cause TEXT);
+  CREATE TABLE versions (
+    stored INTEGER PRIMARY KEY, name TEXT, scope TEXT, version INT, sealed TEXT, keys TEXT, mac TEXT, uncompared INT,
+    retired INT, cause TEXT
+  );
   CREATE INDEX versions_by_name ON versions (name, scope, version);
   CREATE INDEX versions_by_mac ON versions (mac);
+  CREATE INDEX versions_uncompared ON versions (stored) WHERE uncompared = 1;
+  CREATE TABLE key_sets (keys TEXT PRIMARY KEY) WITHOUT ROWID;
+  CREATE TABLE same_values (mac TEXT, other TEXT, position INT, PRIMARY KEY (mac, other)) WITHOUT ROWID;
 
   CREATE TABLE policies (name TEXT, scope TEXT, began INT, ended INT, pull TEXT, PRIMARY KEY (name, scope, began)) WITHOUT ROWID;
 

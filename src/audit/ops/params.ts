@@ -14,6 +14,7 @@ export const principal = principalName.optional();
 export const run = runName.optional();
 export const grant = idOf("rgr").optional();
 export const credential = idOf("tok").optional();
+export const rule = z.string().min(1).max(1024).optional().describe("A rule, as STACK/FILE");
 
 export const cursor = z
   .string()

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
 import {
@@ -10,7 +9,7 @@ import {
   identifyAnswer,
   releasesAnswer,
 } from "../answers.js";
-import { leakedForms } from "../leaked-forms.js";
+import { pasteBytesMax } from "../paste/limits.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 import { releasesPerPageMax } from "../questions/releases.js";
 import { answer } from "./answer.js";
@@ -24,6 +23,7 @@ import {
   grant,
   limit,
   principal,
+  rule,
   run,
   secret,
   to,
@@ -42,6 +42,8 @@ export const questionOps = {
       principal,
       run,
       grant,
+      credential,
+      rule,
       from,
       to,
       limit: limit(releasesPerPageMax),
@@ -55,9 +57,9 @@ export const questionOps = {
     summary: "Who might be handed a secret or capability, who could open it, and who had been handed it, at a moment.",
     callers: reviewers,
     params: z
-      .strictObject({ secret, capability, principal, at })
-      .refine((given) => givenCount(given.secret, given.capability, given.principal) > 0, {
-        error: "name a secret, a capability or a principal",
+      .strictObject({ secret, capability, principal, credential, at })
+      .refine((given) => givenCount(given.secret, given.capability, given.principal, given.credential) > 0, {
+        error: "name a secret, a capability, a principal or a credential",
       })
       .refine((given) => givenCount(given.secret, given.capability) < 2, {
         error: "name a secret or a capability, not both",
@@ -70,10 +72,13 @@ export const questionOps = {
     summary: "What a suspect and its descendants received and could have, what is still live, and what to rotate.",
     callers: reviewers,
     params: z
-      .strictObject({ run, grant, principal, credential, secret, from, to, at })
-      .refine((given) => givenCount(given.run, given.grant, given.principal, given.credential, given.secret) < 2, {
-        error: "name only one of run, grant, principal, credential and secret",
-      }),
+      .strictObject({ run, grant, principal, credential, rule, secret, from, to, at })
+      .refine(
+        (given) => givenCount(given.run, given.grant, given.principal, given.credential, given.rule, given.secret) < 2,
+        {
+          error: "name only one of run, grant, principal, credential, rule and secret",
+        },
+      ),
     result: exposureAnswer,
     run: (params, context) => answer(context, "exposure", params, params),
   }),
@@ -95,23 +100,18 @@ export const questionOps = {
   }),
 
   "audit/identify": defineOp({
-    summary: "Name the secret versions, retired ones included, that have this value. The value is kept nowhere.",
+    summary: "Name the secret versions, retired ones included, whose values are in this text. It is kept nowhere.",
     callers: adminOnly,
+    bodyBytesMax: 2 * pasteBytesMax,
     params: z.strictObject({
       value_base64: z
         .base64({ error: "must be the value's bytes in base64" })
         .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
-        .refine((value) => value.reveal().length >= 1 && value.reveal().length <= secretBytesMax, {
-          error: `must be 1 to ${secretBytesMax} bytes`,
+        .refine((value) => value.reveal().length >= 1 && value.reveal().length <= pasteBytesMax, {
+          error: `must be 1 to ${pasteBytesMax} bytes`,
         }),
     }),
     result: identifyAnswer,
-    async run({ value_base64: value }, context) {
-      const { ledger, values } = context.tenant;
-      // Another node may have started new keys, and stored the value under them.
-      await ledger.sync();
-      const macs = leakedForms(value).flatMap((form) => values.fingerprints(form).map(({ mac }) => mac));
-      return answer(context, "identify", macs, {});
-    },
+    run: ({ value_base64: paste }, context) => answer(context, "identify", paste.reveal(), {}),
   }),
 };

@@ -7,7 +7,7 @@ import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { traceAnswer } from "../answers.js";
 import { tracePageEventsMax } from "../questions/trace.js";
 import { storyOf } from "../story/index.js";
-import { capability, credential, cursor, from, limit, principal, run, secret, to } from "./params.js";
+import { capability, credential, cursor, from, limit, principal, rule, run, secret, to } from "./params.js";
 import { auditOf } from "./service.js";
 
 const waitSecondsMax = 25;
@@ -24,6 +24,7 @@ const params = z.strictObject({
     .regex(/^(rgr|grt)_[A-Za-z0-9]{1,60}$/, { error: "must be an id that starts with rgr_ or grt_" })
     .optional(),
   credential,
+  rule,
   verdict: z.enum(["allow", "refuse"]).optional(),
   type: z
     .string()

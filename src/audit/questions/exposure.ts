@@ -2,10 +2,12 @@ import type { ExposureAnswer, Received } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { type Handed, type HandoverTest, nobody, totalOf } from "../index/handovers.js";
 import { type Profile, resourcesIn } from "../index/profiles.js";
+import { handsIn } from "./hands.js";
 import {
   chosen,
   fits,
   type GrantChoice,
+  grantsOpenTo,
   holdingKey,
   holdingOf,
   inKeyOrder,
@@ -13,29 +15,21 @@ import {
   liveGrant,
   liveGrantKeys,
   standingDuring,
-  versionRow,
 } from "./lookups.js";
 import { grouped, principalsOf, rotation } from "./rotation.js";
-import { handoversOf, receiptsOfProfiles, refuseUnknown, type Subjects, termsOf } from "./subjects.js";
+import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
+import { Values } from "./values.js";
 import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
 
 /** At most one subject. With none, the suspect is the whole tenant. */
 export type ExposureParams = Omit<Subjects, "rid" | "capability"> & When;
 
-/** The run grants under suspicion, descendants included, and the hand-overs that they account for. */
-function suspectsOf(index: AuditIndex, params: ExposureParams): { choice: GrantChoice; passes: HandoverTest } {
-  const { run, grant, secret } = params;
-  const [subject] = termsOf(params);
-  if (subject === undefined) return { choice: undefined, passes: () => true };
-  if (run !== undefined || grant !== undefined) {
-    const among = run === undefined ? index.grants.family("id", grant as string) : index.grants.family("run", run);
-    const keys = new Set(among);
-    return { choice: { column: "key", among }, passes: (_receipt, key) => keys.has(key) };
-  }
-  const choice = { column: "profile" as const, among: index.profiles.withTerm(subject) };
-  if (secret !== undefined) return { choice, passes: handoversOf(index, { secret }) };
-  const receipts = receiptsOfProfiles(index, choice.among);
-  return { choice, passes: (receipt) => receipts.has(receipt) };
+/** Where a secret is the subject, its party is the run grants that name it. */
+function suspectsOf(index: AuditIndex, params: ExposureParams): { party?: Party; passes: HandoverTest } {
+  const [subject] = named(params);
+  if (subject === undefined) return { passes: () => true };
+  const party = partyOf(index, ...subject);
+  return { party, passes: params.secret === undefined ? handoversOfParty(index, party) : handoversOf(index, params) };
 }
 
 function reachable(
@@ -49,7 +43,7 @@ function reachable(
   const found = new Map<string, ExposureAnswer["reachable"][number]>();
   // A grant that the period's first event ended was live when the period began.
   const lived = { first: range.first - 1, last: range.last };
-  if ((params.run ?? params.grant ?? params.credential) === undefined) {
+  if ((params.run ?? params.grant ?? params.credential ?? params.rule) === undefined) {
     for (const { principal, kind, name } of standingDuring(index, lived, params)) {
       found.set(holdingKey({ principal, kind, name }), { principal, kind, name, through: "standing_grant" });
     }
@@ -73,28 +67,42 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   const period = periodOf(index, params, now);
   refuseUnknown(index, params);
   const { range, head } = period;
-  const { choice, passes } = suspectsOf(index, params);
+  const { party, passes } = suspectsOf(index, params);
   const handed = index.handovers.tally(range, passes);
   const afterwards = index.handovers.tally({ first: range.last + 1, last: head }, passes);
   const isSecret = ({ kind }: Handed): boolean => kind !== "capability_call";
   const secrets = handed.filter(isSecret);
 
+  const values = new Values(index, head);
   const items = grouped(secrets).map((group): Received => {
     const [{ name: secret, scope, version }] = group;
-    const rotate = versionRow(index, group[0]).retired > head;
+    const rotate = values.fateOf(group[0]).toRotate.length > 0;
     const principals = principalsOf(group);
-    return { secret, scope, version, rotate, principals, ...occurrencesOf(index, totalOf(group)) };
+    return {
+      secret,
+      scope,
+      version,
+      rotate,
+      principals,
+      ...handsIn(index, group),
+      ...occurrencesOf(index, totalOf(group)),
+    };
   });
   const calls = grouped(handed.filter((each) => !isSecret(each)));
-  const live = liveGrantKeys(index, period, choice);
+  const live = liveGrantKeys(index, period, party && grantsOpenTo(index, party, head));
   return {
     ...standpointOf(period, head),
     count: items.length,
     items,
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
-    reachable: reachable(index, params, period, choice, handed),
+    reachable: reachable(index, params, period, party && grantsOpenTo(index, party, range.last), handed),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    ...rotation(index, params.secret !== undefined, head, secrets, [...secrets, ...afterwards.filter(isSecret)]),
+    ...rotation(index, values, {
+      secret: params.secret,
+      head,
+      handed: secrets,
+      afterwards: afterwards.filter(isSecret),
+    }),
   };
 }

@@ -2,7 +2,7 @@ import type { Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
-import { notRotated } from "./not-rotated.js";
+import { notRotated, notRotatedByVersion } from "./not-rotated.js";
 import { unused } from "./unused.js";
 import { type Period, periodOf, standpointOf, type When } from "./when.js";
 
@@ -14,6 +14,8 @@ export interface FindingsParams extends Omit<When, "to"> {
   /** With no limit, one answer holds them all. */
   readonly limit?: number | undefined;
   readonly cursor?: string | undefined;
+  /** Only to recompute a report of the first format. */
+  readonly rotationByVersion?: boolean;
 }
 
 export type Found = Omit<Finding, "at">;
@@ -67,7 +69,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const head = Math.min(pinned ?? unpinned.head, unpinned.head);
   const period = { ...unpinned, head, range: { first: unpinned.range.first, last: head } };
   const finders: Record<Finding["kind"], () => Found[]> = {
-    not_rotated: () => notRotated(index, period),
+    not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),
     rule_override: () => marked(index, period, "rule_override"),
     over_budget: () => marked(index, period, "over_budget"),

@@ -1,12 +1,14 @@
-import type { Holder, HoldersAnswer } from "../answers.js";
+import type { HandedOver, Holder, HoldersAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
 import { type Handed, nobody, totalOf } from "../index/handovers.js";
 import { resourcesIn } from "../index/profiles.js";
+import { handsIn } from "./hands.js";
 import {
   disabledSince,
   fits,
   type GrantChoice,
+  grantsOpenTo,
   type Holding,
   holdingKey,
   holdingOf,
@@ -16,57 +18,92 @@ import {
   liveGrantKeys,
   standingDuring,
 } from "./lookups.js";
-import { handoversOf, refuseUnknown, type Subjects, termsOf } from "./subjects.js";
+import { handoversOf, named, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
+import { Values } from "./values.js";
 import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
 
-export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal"> & Pick<When, "at">;
+export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal" | "credential"> & Pick<When, "at">;
 
-/** The three ways to hold something: might be handed it, could open it then, was handed it. */
+/** The ways to hold something: might be handed it, could open it then, was handed it, had it used on its behalf. */
 interface Evidence extends Holding {
   standing?: StandingRow;
   readonly live: number[];
   readonly handed: Handed[];
+  readonly caused: Handed[];
 }
 
-function gather(index: AuditIndex, params: HoldersParams, period: Period): Evidence[] {
+function liveChoice(index: AuditIndex, params: HoldersParams, period: Period): GrantChoice {
+  const [narrowest] = named(params);
+  return narrowest && grantsOpenTo(index, partyOf(index, ...narrowest), period.head);
+}
+
+function gather(index: AuditIndex, params: HoldersParams, period: Period, tallies: readonly Handed[]): Evidence[] {
   const found = new Map<string, Evidence>();
   const on = (holding: Holding): Evidence => {
     const { principal, kind, name } = holding;
-    const evidence = found.get(holdingKey(holding)) ?? { principal, kind, name, live: [], handed: [] };
+    const evidence = found.get(holdingKey(holding)) ?? { principal, kind, name, live: [], handed: [], caused: [] };
     found.set(holdingKey(holding), evidence);
     return evidence;
   };
-  for (const row of standingDuring(index, { first: period.head, last: period.head }, params)) on(row).standing = row;
+  const fitting = (holdings: Holding[]): Evidence[] => holdings.filter((holding) => fits(holding, params)).map(on);
 
-  const [narrowest] = termsOf(params);
-  const choice: GrantChoice = narrowest ? { column: "profile", among: index.profiles.withTerm(narrowest) } : undefined;
-  const named = new Map<number, Evidence[]>();
+  const byProfile = new Map<number, Evidence[]>();
   const namedBy = (profile: number): Evidence[] => {
     const { principal, sandboxes } = index.profiles.get(profile);
-    const holdings = resourcesIn(sandboxes).map((resource) => ({ principal, ...resource }));
-    return holdings.filter((holding) => fits(holding, params)).map(on);
+    return fitting(resourcesIn(sandboxes).map((resource) => ({ principal, ...resource })));
   };
-  for (const { key, profile } of liveGrantKeys(index, period, choice)) {
-    if (!named.has(profile)) named.set(profile, namedBy(profile));
-    for (const evidence of named.get(profile) ?? []) evidence.live.push(key);
+  for (const { key, profile } of liveGrantKeys(index, period, liveChoice(index, params, period))) {
+    if (!byProfile.has(profile)) byProfile.set(profile, namedBy(profile));
+    for (const evidence of byProfile.get(profile) ?? []) evidence.live.push(key);
   }
 
-  for (const tally of index.handovers.tally(period.range, handoversOf(index, params))) {
-    if (tally.profile !== nobody) on(holdingOf(tally)).handed.push(tally);
+  for (const tally of tallies) {
+    const holding = holdingOf(tally);
+    if (tally.profile !== nobody && fits(holding, params)) on(holding).handed.push(tally);
+    const callers = handsIn(index, [tally]).callers.filter((principal) => principal !== tally.principal);
+    for (const evidence of fitting(callers.map((principal) => ({ ...holding, principal }))))
+      evidence.caused.push(tally);
+  }
+
+  for (const row of standingDuring(index, { first: period.head, last: period.head }, params)) {
+    // A standing grant is no credential's, so it adds no row to a question about one.
+    if (params.credential === undefined || found.has(holdingKey(row))) on(row).standing = row;
   }
   return inKeyOrder(found);
 }
 
-function handedOf(index: AuditIndex, tallies: Evidence["handed"]): Holder["handed"] {
-  if (tallies.length === 0) return null;
-  const secrets = tallies.filter(({ kind }) => kind === "release");
-  const versions = new Map(secrets.map(({ scope, version }) => [`${scope} ${version}`, { scope, version }]));
+function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[]): HandedOver {
+  const secrets = tallies.filter(({ kind }) => kind !== "capability_call");
+  const versions = [...new Map(secrets.map((each) => [`${each.scope} ${each.version}`, each])).values()].map(
+    (each) => ({
+      scope: each.scope,
+      version: each.version,
+      rotate: values.fateOf(each).toRotate.length > 0,
+    }),
+  );
   const unheld = tallies.filter(({ overrode }) => overrode.includes("standing"));
   const without_standing = unheld.reduce((sum, { count }) => sum + count, 0);
-  return { ...occurrencesOf(index, totalOf(tallies)), versions: [...versions.values()], without_standing };
+  return { ...occurrencesOf(index, totalOf(tallies)), versions, without_standing, ...handsIn(index, tallies) };
 }
 
-function holderOf(index: AuditIndex, period: Period, { standing, live, handed, ...holding }: Evidence): Holder {
+function ruleUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["rule_uses"] {
+  const uses = new Map<string, { rule: string; name: string; tallies: Handed[] }>();
+  for (const tally of tallies.filter(({ profile }) => profile === nobody)) {
+    const { stack, rule } = JSON.parse(tally.route);
+    const key = `${stack}/${rule} ${tally.name}`;
+    const use = uses.get(key) ?? { rule: `${stack}/${rule}`, name: tally.name, tallies: [] };
+    use.tallies.push(tally);
+    uses.set(key, use);
+  }
+  return inKeyOrder(uses).map(({ tallies, ...use }) => ({ ...use, handed: handedOf(index, values, tallies) }));
+}
+
+function holderOf(
+  index: AuditIndex,
+  period: Period,
+  values: Values,
+  { standing, live, handed, caused, ...holding }: Evidence,
+): Holder {
   return {
     ...holding,
     since: standing ? index.stamps.textOf(standing.put) : null,
@@ -82,7 +119,8 @@ function holderOf(index: AuditIndex, period: Period, { standing, live, handed, .
     disabled: disabledSince(index, holding.principal, period.head) !== undefined,
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map((key) => liveGrant(index, key, period)),
-    handed: handedOf(index, handed),
+    handed: handed.length === 0 ? null : handedOf(index, values, handed),
+    caused: caused.length === 0 ? undefined : handedOf(index, values, caused),
   };
 }
 
@@ -90,8 +128,16 @@ function holderOf(index: AuditIndex, period: Period, { standing, live, handed, .
 export function holders(index: AuditIndex, params: HoldersParams, now = index.stamps.latest): HoldersAnswer {
   const period = periodOf(index, params, now);
   refuseUnknown(index, params);
-  const all = gather(index, params, period).map((evidence) => holderOf(index, period, evidence));
+  const values = new Values(index, period.head);
+  const tallies = index.handovers.tally(period.range, handoversOf(index, params));
+  const all = gather(index, params, period, tallies).map((evidence) => holderOf(index, period, values, evidence));
   const items = all.filter(({ since }) => since !== null);
   const others = all.filter(({ since }) => since === null);
-  return { ...standpointOf(period, period.head), count: items.length, items, others };
+  return {
+    ...standpointOf(period, period.head),
+    count: items.length,
+    items,
+    others,
+    rule_uses: ruleUses(index, values, tallies),
+  };
 }

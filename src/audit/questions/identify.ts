@@ -1,17 +1,98 @@
+import { secretBytesMax } from "../../events/secrets.js";
+import type { KeySet } from "../../keys/key-set.js";
+import { fingerprintOf } from "../../keys/sealing.js";
+import { SecretBytes } from "../../keys/secret-bytes.js";
+import { Refused } from "../../ledger/errors.js";
+import type { Source } from "../../ledger/history.js";
+import { readSealed } from "../../ledger/sealed-values.js";
 import type { IdentifyAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { VersionRow } from "../index/fold-access.js";
+import type { IndexedLedger } from "../indexed-ledger.js";
+import { leakedForms } from "../paste/leaked-forms.js";
+import { embeddedBytesMin, encodingsDeepMax } from "../paste/limits.js";
+import { piecesOf } from "../paste/pieces.js";
+import { readingsOf } from "../paste/readings.js";
+import { occurring, squeezed } from "../paste/search.js";
+import { Values } from "./values.js";
 
-/** The secret versions that have one of these fingerprints. An event keeps its fingerprint after the value is erased. */
-export function identify({ sql, stamps, size }: AuditIndex, macs: readonly string[]): IdentifyAnswer {
-  const text = "SELECT * FROM versions WHERE mac IN (SELECT value FROM json_each(?)) ORDER BY stored";
-  const items = sql.rows<VersionRow>(text, JSON.stringify(macs)).map((row) => ({
-    secret: row.name,
-    scope: row.scope,
-    version: row.version,
-    status: row.cause ?? ("current" as const),
-    stored_at: stamps.textOf(row.stored),
-    retired_at: row.cause === null ? undefined : stamps.textOf(row.retired),
-  }));
-  return { position: size - 1, clock_went_backwards: false, count: items.length, items };
+/** The values that the store still has, squeezed, by their fingerprints. */
+async function storedValues(source: Source, versions: readonly VersionRow[]): Promise<Map<string, string>> {
+  const values = new Map<string, string>();
+  for (const { sealed: id, keys, mac } of versions) {
+    const value = values.has(mac) ? undefined : await readSealed(source, { id, keys, mac });
+    if (value !== undefined) values.set(mac, squeezed(value.reveal().toString("latin1")));
+  }
+  return values;
+}
+
+function* candidatesIn(paste: Buffer, readings: readonly string[]): Generator<SecretBytes> {
+  // Encoding a value of the greatest size may triple it.
+  if (paste.length <= 3 * secretBytesMax) yield* leakedForms(new SecretBytes(paste));
+  const seen = new Set([""]);
+  for (const reading of readings) {
+    for (const piece of piecesOf(reading)) {
+      if (seen.has(piece)) continue;
+      seen.add(piece);
+      for (const ending of ["", "\n"]) yield new SecretBytes(Buffer.from(piece + ending, "latin1"));
+    }
+  }
+}
+
+async function keySetsOf({ keyring }: Source, versions: readonly VersionRow[]): Promise<KeySet[]> {
+  const sets = await Promise.all([...new Set(versions.map(({ keys }) => keys))].map((id) => keyring.find(id)));
+  if (sets.includes(undefined)) throw new Refused("store", "a key set of this ledger is missing from the store");
+  return sets as KeySet[];
+}
+
+function notSearched(erased: number, short: number): string[] {
+  const apart = "found only as a whole word, line, quoted string or field";
+  const versions = (count: number): string => `${count} ${count === 1 ? "version" : "versions"}`;
+  return [
+    erased > 0 && `Erased values (${versions(erased)}) inside other text: they are known by fingerprint, and ${apart}.`,
+    short > 0 && `Values under ${embeddedBytesMin} bytes (${versions(short)}) inside other text: they are ${apart}.`,
+    "Part of a value, and other tenants' secrets.",
+    `Encodings other than UTF-16, base64, hex, and URL or backslash escapes, or nested over ${encodingsDeepMax} deep.`,
+  ].filter((line) => typeof line === "string");
+}
+
+/** The secret versions whose values are in a paste. An event keeps its fingerprint after the value is erased. */
+export async function identify(
+  index: AuditIndex,
+  bytes: Uint8Array,
+  _now: number,
+  { source }: IndexedLedger,
+): Promise<IdentifyAnswer> {
+  const { sql, stamps, size } = index;
+  const paste = Buffer.from(bytes);
+  const readings = [...new Set(readingsOf(paste))];
+  const versions = sql.rows<VersionRow>("SELECT * FROM versions ORDER BY stored");
+  const stored = await storedValues(source, versions);
+  const isSearchable = (value = ""): boolean => value.length >= embeddedBytesMin;
+  const inPaste = occurring([...stored.values()].filter(isSearchable), readings.map(squeezed));
+  const macs = new Set([...stored].filter(([, value]) => inPaste.has(value)).map(([mac]) => mac));
+
+  const rest = versions.filter(({ mac }) => !isSearchable(stored.get(mac)));
+  const wanted = new Set(rest.map(({ mac }) => mac));
+  const keySets = await keySetsOf(source, rest);
+  for (const candidate of rest.length === 0 ? [] : candidatesIn(paste, readings)) {
+    for (const { mac } of keySets.map((keys) => fingerprintOf(keys, candidate))) if (wanted.has(mac)) macs.add(mac);
+  }
+
+  const values = new Values(index, size - 1);
+  const matched = versions.filter(({ mac }) => macs.has(mac));
+  const found = new Set(matched.flatMap((row) => values.fateOf(row).equal.map(({ stored }) => stored)));
+  const items = versions
+    .filter((row) => found.has(row.stored))
+    .map((row) => ({
+      secret: row.name,
+      scope: row.scope,
+      version: row.version,
+      status: row.cause ?? ("current" as const),
+      stored_at: stamps.textOf(row.stored),
+      retired_at: row.cause === null ? undefined : stamps.textOf(row.retired),
+    }));
+  const erased = rest.filter(({ mac }) => !stored.has(mac)).length;
+  const not_searched = notSearched(erased, rest.length - erased);
+  return { position: size - 1, clock_went_backwards: false, count: items.length, items, not_searched };
 }

@@ -5,7 +5,7 @@ import type { StandingRow, VersionRow } from "../index/fold-access.js";
 import type { GrantRow } from "../index/grants.js";
 import type { Receipt, ReceiptRow } from "../index/handovers.js";
 import type { PositionRange } from "../index/segments.js";
-import type { Subjects } from "./subjects.js";
+import type { Party, Subjects } from "./subjects.js";
 import type { Period } from "./when.js";
 
 /** Past this, an answer lists the newest and counts the rest. */
@@ -52,11 +52,6 @@ export function disabledSince({ sql }: AuditIndex, principal: string, position: 
   return sql.value(text, { principal, position });
 }
 
-export function versionRow({ sql }: AuditIndex, { name, scope, version }: Receipt): VersionRow {
-  const text = "SELECT * FROM versions WHERE name = ? AND scope = ? AND version = ?";
-  return sql.row(text, name, scope, version) as VersionRow;
-}
-
 /** The version that was current at `position`, if the secret existed then. */
 export function currentVersion(
   { sql }: AuditIndex,
@@ -68,12 +63,20 @@ export function currentVersion(
   return sql.row(text, { name, scope, position });
 }
 
-/** Which run grants a question is about: those with one of these keys, those with one of these profiles, or all. */
-export type GrantChoice = { readonly column: "key" | "profile"; readonly among: readonly number[] } | undefined;
+/** Which run grants a question is about: those with one of these keys or profiles and those in `alsoKeys`, or all. */
+export type GrantChoice = (Party["grants"] & { readonly alsoKeys?: readonly number[] }) | undefined;
 
 export function chosen(choice: GrantChoice): { where: string; among: string } {
-  const where = choice === undefined ? "1" : `${choice.column} IN (SELECT value FROM json_each(:among))`;
-  return { where, among: JSON.stringify(choice?.among ?? []) };
+  const isIn = (column: string, list: number): string =>
+    `${column} IN (SELECT value FROM json_each(:among, '$[${list}]'))`;
+  const where = choice === undefined ? "1" : `(${isIn(choice.column, 0)} OR ${isIn("key", 1)})`;
+  return { where, among: JSON.stringify([choice?.among ?? [], choice?.alsoKeys ?? []]) };
+}
+
+/** A party's own run grants, and those for which it had obtained a token by the position `issuedBy`. */
+export function grantsOpenTo({ sql }: AuditIndex, { grants, terms }: Party, issuedBy: number): GrantChoice {
+  const text = "SELECT grant FROM token_holders WHERE term IN (SELECT value FROM json_each(?)) AND issued <= ?";
+  return { ...grants, alsoKeys: sql.values(text, JSON.stringify(terms), issuedBy) };
 }
 
 /** The run grants that were live at the period's head, newest first, as keys with their profiles. */

@@ -2,7 +2,8 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { secretLabel } from "../story/line.js";
 import type { Found } from "./findings.js";
-import { disabledSince, versionRow } from "./lookups.js";
+import { disabledSince } from "./lookups.js";
+import { isKnownEqual, Values, versionRow, whyNotComparable } from "./values.js";
 import type { Period } from "./when.js";
 
 /** A holder had this, and was then cut off. */
@@ -30,8 +31,17 @@ function* lossesOfPrincipals(index: AuditIndex, head: number): Generator<Loss> {
   }
 }
 
-function lossesOfRuns({ sql, handovers }: AuditIndex, head: number): Loss[] {
-  const text = "SELECT key, id, ended FROM grants WHERE cause = 'revoked' AND ended <= ?";
+const revokedGrants = "SELECT key, id, ended FROM grants WHERE cause = 'revoked' AND ended <= ?";
+
+/** The same work held a revoked grant's earlier generations, and the descendants that had ended already. */
+const revokedWork = `WITH RECURSIVE work AS (
+                       ${revokedGrants}
+                       UNION SELECT renews, work.id, work.ended FROM work JOIN grants USING (key) WHERE renews IS NOT NULL
+                       UNION SELECT grants.key, work.id, work.ended FROM work JOIN grants ON grants.parent = work.key
+                     ) SELECT work.* FROM work JOIN grants USING (key) ORDER BY work.id = grants.id, work.ended, work.id`;
+
+/** Where `text` selects a key twice, the last row counts. */
+function lossesOfRuns({ sql, handovers }: AuditIndex, head: number, text: string): Loss[] {
   const revoked = new Map(
     sql.rows<{ key: number; id: string; ended: number }>(text, head).map((row) => [row.key, row]),
   );
@@ -47,14 +57,44 @@ function lossesOfRuns({ sql, handovers }: AuditIndex, head: number): Loss[] {
   return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
 }
 
-/** The versions that are still current, though one who was handed them has been cut off since they were stored. */
+function stillCurrent({ receipt, how }: Loss): string {
+  return `${secretLabel(receipt)} is still current, though ${receipt.principal} was handed it and ${how}`;
+}
+
+/** The current versions whose value was handed to one who has been cut off since. */
 export function notRotated(index: AuditIndex, { head }: Period): Found[] {
+  const values = new Values(index, head);
   const found = new Map<string, Found>();
-  for (const { receipt, position, how, grant } of [...lossesOfPrincipals(index, head), ...lossesOfRuns(index, head)]) {
+  for (const loss of [...lossesOfPrincipals(index, head), ...lossesOfRuns(index, head, revokedWork)]) {
+    const { receipt, position, how, grant } = loss;
+    const { principal } = receipt;
+    const fate = values.fateOf(receipt);
+    if (fate.version.stored > position) continue;
+    for (const current of [...fate.toRotate, ...fate.doubtful]) {
+      // A doubt about another name is told once, and not for each holder of each other secret.
+      const isEqual = isKnownEqual(fate, current);
+      const key =
+        isEqual || current.name === receipt.name ? `${current.stored} ${principal} ${isEqual}` : `${current.stored}`;
+      if (found.has(key)) continue;
+      const value = `the value of ${secretLabel(receipt)}, though ${principal} was handed that and ${how}`;
+      const verdict = isEqual ? `has ${value}` : `may have ${value}: ${whyNotComparable}`;
+      const message =
+        current.stored === fate.version.stored ? stillCurrent(loss) : `${secretLabel(current)} ${verdict}`;
+      found.set(key, { kind: "not_rotated", position, principal, name: current.name, grant, message });
+    }
+  }
+  return [...found.values()];
+}
+
+/** Judges by version number, as reports of the first format did. It serves only to recompute those. */
+export function notRotatedByVersion(index: AuditIndex, { head }: Period): Found[] {
+  const found = new Map<string, Found>();
+  for (const loss of [...lossesOfPrincipals(index, head), ...lossesOfRuns(index, head, revokedGrants)]) {
+    const { receipt, position, grant } = loss;
     const { stored, retired } = versionRow(index, receipt);
     const { principal, name } = receipt;
     if (stored > position || retired <= head || found.has(`${stored} ${principal}`)) continue;
-    const message = `${secretLabel(receipt)} is still current, though ${principal} was handed it and ${how}`;
+    const message = stillCurrent(loss);
     found.set(`${stored} ${principal}`, { kind: "not_rotated", position, principal, name, grant, message });
   }
   return [...found.values()];

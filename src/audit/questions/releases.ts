@@ -1,12 +1,13 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { nobody } from "../index/handovers.js";
+import { handsIn } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
 
 export const releasesPerPageMax = 1000;
 
-export interface ReleasesParams extends Omit<Subjects, "rid" | "credential">, Omit<When, "at"> {
+export interface ReleasesParams extends Omit<Subjects, "rid">, Omit<When, "at"> {
   readonly limit?: number | undefined;
   readonly cursor?: string | undefined;
 }
@@ -14,19 +15,31 @@ export interface ReleasesParams extends Omit<Subjects, "rid" | "credential">, Om
 type Particulars = Omit<Release, "position" | "at">;
 
 function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number): Particulars {
-  const { kind, name, scope, version, route, overrode } = index.handovers.receipt(receiptKey);
+  const receipt = index.handovers.receipt(receiptKey);
+  const { kind, name, scope, version, route, overrode } = receipt;
+  const hands = handsIn(index, [receipt]);
   const what =
     kind === "capability_call"
       ? { kind, secret: null, scope: null, version: null, capability: name }
       : { kind, secret: name, scope, version };
   if (grantKey === nobody) {
     const rule: Pick<Release, "stack" | "rule" | "target"> = JSON.parse(route);
-    return { ...what, principal: null, run: null, grant: null, sandbox: null, node_class: null, chain: [], ...rule };
+    return {
+      ...what,
+      principal: null,
+      run: null,
+      grant: null,
+      sandbox: null,
+      node_class: null,
+      chain: [],
+      ...rule,
+      ...hands,
+    };
   }
   const { id, run, chain, profile } = index.grants.byKey(grantKey);
   const { principal, nodeClass, stack } = index.profiles.get(profile);
   const who = { principal, run, grant: id, sandbox: route || null, node_class: nodeClass, chain: [...chain], stack };
-  return { ...what, ...who, ...(overrode && { overrode: overrode.split(",") }) };
+  return { ...what, ...who, ...hands, ...(overrode && { overrode: overrode.split(",") }) };
 }
 
 /** One page of hand-overs, oldest first. A page may pass `limit`, since it never splits an opening. */

@@ -2,7 +2,8 @@ import type { ExposureAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { type Handed, nobody } from "../index/handovers.js";
 import { secretLabel } from "../story/line.js";
-import { currentVersion, inKeyOrder, versionRow } from "./lookups.js";
+import { currentVersion, inKeyOrder } from "./lookups.js";
+import { isKnownEqual, type Values, type VersionName, whyNotComparable } from "./values.js";
 
 /** The hand-overs of each secret version or capability, in order of name, scope and version. */
 export function grouped(handed: readonly Handed[]): [Handed, ...Handed[]][] {
@@ -19,38 +20,82 @@ export function principalsOf(handed: readonly Handed[]): string[] {
   return [...new Set(holders.map(({ principal }) => principal))].sort();
 }
 
-/** `since` holds the suspects' hand-overs from the start of the period up to the head, past its end. */
-export function rotation(
-  index: AuditIndex,
-  suspectIsSecret: boolean,
-  head: number,
-  handed: readonly Handed[],
-  since: readonly Handed[],
-): Pick<ExposureAnswer, "rotate" | "warnings"> {
-  const rotate = new Map<string, ExposureAnswer["rotate"][number]>();
-  const warnings = new Map<string, ExposureAnswer["warnings"][number]>();
-  const versionKey = ({ name, scope, version }: Pick<Handed, "name" | "scope" | "version">): string =>
-    `${name} ${scope} ${version}`;
-  const later = new Map(grouped(since).map((group) => [versionKey(group[0]), group]));
+export interface Suspicion {
+  /** Set where a secret is the subject. */
+  readonly secret: string | undefined;
+  readonly head: number;
+  /** The suspects' hand-overs of secrets in the period, and from its end up to the head. */
+  readonly handed: readonly Handed[];
+  readonly afterwards: readonly Handed[];
+}
+
+type Warning = ExposureAnswer["warnings"][number];
+
+function versionKey({ name, scope, version }: VersionName): string {
+  return `${name} ${scope} ${version}`;
+}
+
+function warning({ name, scope, version }: VersionName, kind: Warning["kind"], message: string): Warning {
+  return { secret: name, scope, version, kind, message };
+}
+
+function* valuesStillInUse(values: Values, { handed }: Suspicion): Generator<Warning> {
+  for (const [old] of grouped(handed)) {
+    const fate = values.fateOf(old);
+    for (const current of [...fate.toRotate, ...fate.doubtful]) {
+      if (current.stored === fate.version.stored) continue;
+      const label = secretLabel(current);
+      yield isKnownEqual(fate, current)
+        ? warning(current, "same_value", `${label} has the same value as ${secretLabel(old)}; rotate it to a new one`)
+        : warning(current, "not_comparable", `${label} may have the value of ${secretLabel(old)}: ${whyNotComparable}`);
+    }
+  }
+}
+
+/** Whoever was handed the subject's value under another name is not in the answer. */
+function* otherNames({ sql }: AuditIndex, values: Values, { secret, head }: Suspicion): Generator<Warning> {
+  if (secret === undefined) return;
+  for (const own of sql.rows<VersionName>("SELECT * FROM versions WHERE name = ? AND stored <= ?", secret, head)) {
+    for (const other of values.fateOf(own).equal.filter(({ name }) => name !== secret)) {
+      const message = `${secretLabel(other)} has the same value as ${secretLabel(own)}; ask about ${other.name} too`;
+      yield warning(other, "same_value", message);
+    }
+  }
+}
+
+function* replacementsReceived(index: AuditIndex, { secret, head, handed, afterwards }: Suspicion): Generator<Warning> {
+  const since = new Map(grouped([...handed, ...afterwards]).map((group) => [versionKey(group[0]), group]));
   for (const group of grouped(handed)) {
     const [old] = group;
     const current = currentVersion(index, old, head);
-    if (current === undefined) continue;
-    const named = { secret: current.name, scope: current.scope, version: current.version };
-    const sameValue = versionRow(index, old).mac === current.mac;
-    if (sameValue) rotate.set(versionKey(current), named);
-    if (current.version === old.version) continue;
-    const warn = (kind: "same_value" | "received_replacement", message: string): unknown =>
-      warnings.set(`${versionKey(current)} ${kind}`, { ...named, kind, message });
-    const replacement = `${secretLabel(current)}, which replaced v${old.version}`;
-    if (sameValue) warn("same_value", `${replacement}, has the same value; rotate it to a new one`);
+    if (current === undefined || current.version === old.version) continue;
     // Where a secret is the subject, the suspects are those who held its old version.
     const held = new Set(principalsOf(group));
-    const takers = principalsOf(later.get(versionKey(current)) ?? []);
-    const again = takers.filter((principal) => !suspectIsSecret || held.has(principal));
+    const takers = principalsOf(since.get(versionKey(current)) ?? []);
+    const again = takers.filter((principal) => secret === undefined || held.has(principal));
     if (again.length === 0) continue;
-    const next = `${suspectIsSecret ? "if the leak came from there, " : ""}end that access, then rotate again`;
-    warn("received_replacement", `${again.join(", ")} also received ${replacement}; ${next}`);
+    const replacement = `${secretLabel(current)}, which replaced v${old.version}`;
+    const next = `${secret === undefined ? "" : "if the leak came from there, "}end that access, then rotate again`;
+    yield warning(current, "received_replacement", `${again.join(", ")} also received ${replacement}; ${next}`);
+  }
+}
+
+export function rotation(
+  index: AuditIndex,
+  values: Values,
+  suspicion: Suspicion,
+): Pick<ExposureAnswer, "rotate" | "warnings"> {
+  const toRotate = grouped(suspicion.handed).flatMap(([old]) => values.fateOf(old).toRotate);
+  const rotate = new Map(
+    toRotate.map((row) => [versionKey(row), { secret: row.name, scope: row.scope, version: row.version }]),
+  );
+  const warnings = new Map<string, Warning>();
+  for (const found of [
+    valuesStillInUse(values, suspicion),
+    otherNames(index, values, suspicion),
+    replacementsReceived(index, suspicion),
+  ]) {
+    for (const each of found) warnings.set(`${versionKey({ ...each, name: each.secret })} ${each.kind}`, each);
   }
   return { rotate: inKeyOrder(rotate), warnings: inKeyOrder(warnings) };
 }

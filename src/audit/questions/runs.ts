@@ -64,7 +64,7 @@ export async function tree(
 ): Promise<TreeAnswer> {
   const found = index.grants.find(grant);
   if (found === undefined) throw new Refused("not_found", `unknown run grant ${grant}; see: txco delegate list`);
-  const family = index.grants.family("id", found.chain[0] ?? grant).sort((a, b) => a - b);
+  const family = index.grants.tree(found.chain[0] ?? grant).sort((a, b) => a - b);
   const rows = index.sql.rows<GrantRow>(
     `SELECT * FROM grants WHERE key IN (SELECT value FROM json_each(?)) OR id IN (SELECT value FROM json_each(?))
      ORDER BY key`,

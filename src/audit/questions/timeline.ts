@@ -7,6 +7,7 @@ import type { Span, TimelineAnswer } from "../views.js";
 import { type Bucketed, bucketed, increment } from "./buckets.js";
 import { holdingOf, standingDuring } from "./lookups.js";
 import { refuseUnknown } from "./subjects.js";
+import { Values } from "./values.js";
 import { momentOf, standpointOf, type When } from "./when.js";
 
 /** Of versions, of policies, and of one holder's grants. Past it, the answer has the newest and counts the rest. */
@@ -68,8 +69,10 @@ export function timeline(index: AuditIndex, params: TimelineParams, now: number)
   };
 
   const { totals, byPrincipal } = released(index, secret, period);
+  const values = new Values(index, period.head);
   const versions = during<VersionRow>("versions", "stored", "retired").map(({ scope, version, stored, retired }) => ({
     ...{ scope, version, releases: totals.get(`${scope} ${version}`) ?? 0 },
+    rotate: values.fateOf({ name: secret, scope, version }).toRotate.length > 0,
     ...spanOf(stored, retired),
   }));
   const policies = during<PolicyRow>("policies", "began", "ended").map(({ scope, pull, began, ended }) => ({

@@ -2,7 +2,7 @@ import type { Standpoint, TakenAlong } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
-import { refuseUnknown, type Subjects, termsOf } from "./subjects.js";
+import { refuseUnknown, type Subjects, wantedOf } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
 
 export const tracePageEventsMax = 500;
@@ -47,7 +47,7 @@ export async function trace(
   const period = periodOf(index, params, now);
   if (cursor === undefined) refuseUnknown(index, params.follow ? { ...params, run: undefined } : params);
   const terms = [
-    ...termsOf(params),
+    ...wantedOf(index, params),
     ...(type === undefined ? [] : [term("type", type)]),
     ...(verdict === undefined ? [] : [term("verdict", verdict)]),
   ];

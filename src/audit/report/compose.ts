@@ -1,10 +1,11 @@
 import { createHash, hash } from "node:crypto";
 import { type Cell, csvLines } from "../../system/csv.js";
 import type { PositionRange } from "../index/segments.js";
+import { columnsOf } from "./formats.js";
 import type { Basis, FileEntry } from "./manifest.js";
 import { renderPage, type Table } from "./page.js";
 import { addTotal, type Part, type PartAsked, type Total } from "./part.js";
-import { csvFile, pageFile, type SectionName, sectionNames, sections, shownRowsMax } from "./sections.js";
+import { csvFile, pageFile, type SectionName, sectionNames, shownRowsMax } from "./sections.js";
 
 /** Bounds a part's memory, and how long other audit questions wait behind one. */
 const eventsPerPartMax = 4096;
@@ -33,12 +34,12 @@ export async function* compose(
   partOf: (asked: PartAsked) => Promise<Part>,
   files: Record<string, FileEntry>,
 ): AsyncGenerator<Piece> {
-  const terms = { end: Date.parse(basis.period.to), unusedDays: basis.query.unused_days };
+  const terms = { format: basis.format, end: Date.parse(basis.period.to), unusedDays: basis.query.unused_days };
   const tables: Table[] = [];
   for (const section of sectionNames) {
     const file = csvFile(section);
     const table = { section, rows: 0, shown: [] as Cell[][], totals: new Map<string, Total>() };
-    const header = csvLines([[...sections[section].columns]]);
+    const header = csvLines([columnsOf(basis.format, section)]);
     const digest = createHash("sha256").update(header);
     yield { file, text: header };
     for (const range of rangesOf(section, basis.positions)) {

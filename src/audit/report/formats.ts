@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { parseTime } from "../../system/time.js";
 import type { ReportQuery } from "./scope.js";
+import { type SectionName, sections } from "./sections.js";
 
 /** A change to what a report says of the same events takes a new format. A signed report is recomputed by its own. */
 export const reportFormat = z.enum(["txco-report/1", "txco-report/2"]);
@@ -9,6 +10,12 @@ export type ReportFormat = z.infer<typeof reportFormat>;
 
 export const firstFormat = "txco-report/1";
 export const currentFormat = "txco-report/2";
+
+const columnsSinceFirstFormat: readonly string[] = ["credentials", "rules", "callers"];
+
+export function columnsOf(format: ReportFormat, section: SectionName): string[] {
+  return sections[section].columns.filter((name) => format !== firstFormat || !columnsSinceFirstFormat.includes(name));
+}
 
 /** In the first format, a period that ends with a time of day ends at that time's first millisecond. */
 export function queryAsMeant(format: ReportFormat, query: ReportQuery): ReportQuery {

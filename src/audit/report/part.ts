@@ -1,5 +1,6 @@
 import { type Cell, csvLines } from "../../system/csv.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { columnsOf } from "./formats.js";
 import { type Bodies, type RowsAsked, rowMakers } from "./rows.js";
 import { type Row, type Section, type SectionName, sections, shownRowsMax } from "./sections.js";
 
@@ -27,7 +28,8 @@ export function addTotal(totals: Map<string, Total>, key: string, more: Total): 
 }
 
 export async function reportPart(index: AuditIndex, asked: PartAsked, _now: number, source: Bodies): Promise<Part> {
-  const { columns, shown, totalledBy }: Section = sections[asked.section];
+  const { shown, totalledBy }: Section = sections[asked.section];
+  const columns = columnsOf(asked.format, asked.section);
   const rows: Row[] = asked.range.last < 0 ? [] : await rowMakers[asked.section](index, asked, source);
   const cells = (row: Row, names: readonly string[]): Cell[] =>
     names.map((name) => row[name as keyof Row] ?? undefined);

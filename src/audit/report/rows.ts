@@ -11,39 +11,24 @@ import { releases } from "../questions/releases.js";
 import { cursorOf } from "../questions/when.js";
 import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
+import { firstFormat, type ReportFormat } from "./formats.js";
+import { typesIn } from "./registry.js";
 import type { Row, SectionName } from "./sections.js";
 
 export type Bodies = Pick<IndexedLedger, "bodies">;
 
 /** Rows depend only on the events up to `range.last`, so a later export gives the same ones. */
 export interface RowsAsked {
+  readonly format: ReportFormat;
   readonly range: PositionRange;
   /** When the period ends, in epoch milliseconds. */
   readonly end: number;
   readonly unusedDays: number;
 }
 
-const changeTypes: readonly EventType[] = [
-  ...([
-    "StandingGrantPut",
-    "StandingGrantRevoked",
-    "RunGrantRevoked",
-    "CredentialIssued",
-    "CredentialRevoked",
-  ] as const),
-  ...(["PrincipalCreated", "UserCreated", "PrincipalDisabled", "PrincipalEnabled"] as const),
-  ...(["PasswordCreated", "PasswordRevoked", "SecretVersionStored", "SecretPolicySet", "SecretRevoked"] as const),
-  ...([
-    "StacksActivated",
-    "TenantSuspended",
-    "TenantResumed",
-    "LedgerCreated",
-    "LedgerRestored",
-    "KeysRotated",
-  ] as const),
-];
-const accessTypes: readonly EventType[] = ["LedgerExported", "ReportIssued", "ReceiptIssued", "AuditQueried"];
-const refusalTypes: readonly EventType[] = ["SandboxRefused", "CapabilityRefused", "MintRefused", "RefusalsRepeated"];
+const changeTypes = typesIn("changes");
+const accessTypes = typesIn("audit-access");
+const refusalTypes = typesIn("refusals");
 /** An opening's requests and charges come just before its outcome. */
 const leadUpEventsMax = 2 * variablesPerOpeningMax;
 
@@ -116,19 +101,22 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
 
 function releaseRows(index: AuditIndex, { range }: RowsAsked): Row<"releases">[] {
   const { items } = releases(index, { cursor: cursorOf(range), limit: Number.POSITIVE_INFINITY });
-  return items.map(({ secret, capability, chain, overrode, ...rest }) => ({
+  return items.map(({ secret, capability, chain, overrode, credentials, rules, callers, ...rest }) => ({
     ...rest,
     name: secret ?? capability,
     chain: chain.join(" "),
     overrode: overrode?.join(" "),
+    credentials: credentials.join(" "),
+    rules: rules.join(" "),
+    callers: callers.join(" "),
   }));
 }
 
-function findingRows(index: AuditIndex, { range, end, unusedDays }: RowsAsked): Row<"findings">[] {
+function findingRows(index: AuditIndex, { format, range, end, unusedDays }: RowsAsked): Row<"findings">[] {
   // Only a cursor pins both the last position and the time from which idle days are counted.
   const params = { from: `@${range.first}`, cursor: `0-${range.last}-${end}`, unused_days: unusedDays };
   const rank = (kind: (typeof findingKind.options)[number]): number => findingKind.options.indexOf(kind);
-  return findings(index, params)
+  return findings(index, { ...params, rotationByVersion: format === firstFormat })
     .items.sort((a, b) => rank(a.kind) - rank(b.kind) || a.position - b.position || (a.message < b.message ? -1 : 1))
     .map(({ message, ...rest }) => ({ ...rest, finding: message }));
 }

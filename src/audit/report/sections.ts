@@ -28,7 +28,7 @@ export const sections = {
     about: "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
-      ...["node_class", "stack", "overrode", "rule", "target"],
+      ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
     ],
     totalledBy: ["name", "kind", "principal"],
   },

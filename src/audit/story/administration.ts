@@ -1,6 +1,6 @@
 import { because, type StoryLines, secretLabel, who } from "./line.js";
 
-export const administrationLines: StoryLines = {
+export const administrationLines = {
   LedgerCreated: ({ ledger }) => `the ledger ${ledger} began`,
   SealedValuesErased: ({ values }) => `the chassis erased ${values.length} of its sealed values`,
   TenantCreated: ({ name }, { actor }) => `${who(actor)} created the tenant ${name}`,
@@ -38,4 +38,4 @@ export const administrationLines: StoryLines = {
 
   AuditQueried: ({ question, params }, { actor }) =>
     `${who(actor)} asked audit ${question}${params.map(({ name, value }) => ` ${name}=${value}`).join("")}`,
-};
+} satisfies Partial<StoryLines>;

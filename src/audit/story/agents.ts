@@ -30,7 +30,7 @@ const endings: Record<SpawnEndCause, string> = {
 const outcome = ({ state, reason }: { state: string; reason?: string }): string =>
   reason ? `${state} (${reason})` : state;
 
-export const agentLines: StoryLines = {
+export const agentLines = {
   TeamCreated: ({ team, source }, { actor }) =>
     `${who(actor)} ${source ? `imported the dormant team ${named(team)} from ${named(source.root)}` : `created the team ${named(team)}`}`,
   TeamModeChanged: ({ team, mode, epoch }, { actor }) =>
@@ -61,4 +61,4 @@ export const agentLines: StoryLines = {
     `${data.control} was authorized as ${data.authorization}, from ${data.findings.local ? "the same" : "another"} host; ${member(data)} is reserved`,
   ControlRefused: (data) => `${data.control} for ${member(data)} ended ${outcome(data)} when it was checked again`,
   ControlEnded: (data) => `${data.control} for ${member(data)} ended ${outcome(data)}`,
-};
+} satisfies Partial<StoryLines>;

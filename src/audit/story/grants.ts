@@ -7,7 +7,7 @@ function minted(data: EventData<"RunGrantMinted">, { actor }: Pick<LedgerEvent, 
   return `${who(actor)} ${how} for ${work(data)}: may open ${data.allow.join(", ")}; ${terms}`;
 }
 
-export const grantLines: StoryLines = {
+export const grantLines = {
   StandingGrantPut: ({ principal, kind, name, reason }, { actor }) =>
     `${who(actor)} granted ${principal} the ${kind} ${name}${because(reason)}`,
   StandingGrantRevoked: ({ principal, kind, name, reason }, { actor }) =>
@@ -21,4 +21,4 @@ export const grantLines: StoryLines = {
   RunGrantExpired: (data) => `${data.grant} of ${work(data)} expired`,
   TokenIssued: (data, { actor }) =>
     `${who(actor)} handed ${data.grant} to ${data.purpose === "exec" ? "a command of " : ""}${work(data)}`,
-};
+} satisfies Partial<StoryLines>;

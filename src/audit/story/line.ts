@@ -1,9 +1,9 @@
 import type { Actor } from "../../events/fields.js";
 import type { EventData, EventType, LedgerEvent } from "../../events/index.js";
 
-/** Tells each event of a family as one line, in the past tense. The printer makes the text safe to show. */
+/** Tells each type of event as one line, in the past tense. The printer makes the text safe to show. */
 export type StoryLines = {
-  readonly [Type in EventType]?: (data: EventData<Type>, event: LedgerEvent<Type>) => string;
+  readonly [Type in EventType]: (data: EventData<Type>, event: LedgerEvent<Type>) => string;
 };
 
 export function who({ kind, id, stack, rule }: Actor): string {

@@ -1,7 +1,7 @@
 import { systemTenant } from "../../events/names.js";
 import { type StoryLines, who } from "./line.js";
 
-export const maintenanceLines: StoryLines = {
+export const maintenanceLines = {
   BackupRequested: (_data, { actor }) => `${who(actor)} asked for a backup of every ledger`,
   LedgerRestored({ epoch, abandoned, backup_taken_at }, { tenant }) {
     const from = backup_taken_at === undefined ? "to an older history" : `from the backup of ${backup_taken_at}`;
@@ -12,4 +12,4 @@ export const maintenanceLines: StoryLines = {
   },
   KeysRotated: ({ keys }, { actor }) => `${who(actor)} rotated the ledger's keys to ${keys}`,
   MasterKeyRotated: ({ master_key, previous }) => `the master key ${master_key} replaced ${previous}`,
-};
+} satisfies Partial<StoryLines>;

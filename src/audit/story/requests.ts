@@ -50,7 +50,7 @@ function request(data: EventData<"RequestDecided">): string {
     .join("; ");
 }
 
-export const requestLines: StoryLines = {
+export const requestLines = {
   RequestDecided: request,
   BudgetCharged: ({ grant, spent }) => `${grant} was charged one call, ${spent} so far`,
   SandboxOpened: (data) =>
@@ -61,4 +61,4 @@ export const requestLines: StoryLines = {
   CapabilityRefused: (data) => `${work(data)} was refused the call ${data.name} (${why(data.reason)})`,
   RefusalsRepeated: (data) =>
     `${work(data)} was refused ${data.count} more ${data.count === 1 ? "time" : "times"} after ${data.first_rid} (${why(data.reason)})`,
-};
+} satisfies Partial<StoryLines>;

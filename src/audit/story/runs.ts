@@ -15,7 +15,7 @@ function told({ stack, file, op, error }: FiredRule): string {
   return `${stack}/${file} ${op === undefined ? "fired" : `called ${op}`}`;
 }
 
-export const runLines: StoryLines = {
+export const runLines = {
   StackRunStarted: ({ stack, src, unrecorded }, { actor }) => {
     const causes = { dispatch: `${who(actor)} dispatched`, http: "a web request started", cap: "the call started" };
     return `${causes[src]} the stack ${stack}${unrecorded ? ` (${unrecorded} earlier web runs were not recorded)` : ""}`;
@@ -23,4 +23,4 @@ export const runLines: StoryLines = {
   RulesFired: ({ rules }) => rules.map(told).join("; "),
   StackRunEnded: ({ stack, outcome, message, fired, ms }) =>
     `the run of ${stack} ${endings[outcome]} after ${fired} rule${fired === 1 ? "" : "s"} and ${ms} ms${message ? `: ${message}` : ""}`,
-};
+} satisfies Partial<StoryLines>;

@@ -6,7 +6,7 @@ import { type Column, printList } from "../io/output.js";
 import { act, addListCommand, note, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
 
-const subjects = ["run", "grant", "principal", "credential", "secret"] as const;
+const subjects = ["run", "grant", "principal", "credential", "rule", "secret"] as const;
 
 type Options = Filters<(typeof subjects)[number] | "from" | "to" | "at"> & { format?: string };
 type ToRotate = ExposureAnswer["rotate"][number];
@@ -23,7 +23,7 @@ const received: Column<Received>[] = [
   { header: "TIMES", value: (item) => item.count },
   { header: "FIRST", value: (item) => item.first_at },
   { header: "LAST", value: (item) => item.last_at },
-  { header: "BY", value: (item) => item.principals.join(", ") },
+  { header: "BY", value: (item) => (item.principals.length > 0 ? item.principals : item.rules).join(", ") },
 ];
 
 const called: Column<ExposureAnswer["called"][number]>[] = [
@@ -76,7 +76,9 @@ async function printSections(session: Session, answer: ExposureAnswer): Promise<
 
 async function exposure(session: Session, { format: _format, ...params }: Options): Promise<void> {
   if (subjects.filter((name) => params[name] !== undefined).length > 1) {
-    throw usageError("name one suspect: give only one of --run, --grant, --principal, --credential and --secret");
+    throw usageError(
+      "name one suspect: give only one of --run, --grant, --principal, --credential, --rule and --secret",
+    );
   }
   const answer = await session.client.call("audit/exposure", params);
   if (session.json) return session.record(answer);

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import type { Holder } from "../../audit/answers.js";
+import type { Holder, HoldersAnswer } from "../../audit/answers.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
 
-type Options = Filters<"secret" | "capability" | "principal" | "at"> & { format?: string };
+type Options = Filters<"secret" | "capability" | "principal" | "credential" | "at"> & { format?: string };
 
 const namedRunsMax = 3;
 
@@ -14,11 +14,28 @@ function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Hol
   return [...runs, ...(count > runs.length ? [`${count - runs.length} more`] : [])].join(", ");
 }
 
-function remark({ disabled, handed }: Holder): string {
+function remark({ since, disabled, handed, caused }: Holder): string {
   const unheld = handed?.without_standing
     ? [`${handed.without_standing} allowed by a rule with no standing grant`]
     : [];
-  return [...(disabled ? ["disabled"] : []), ...unheld].join("; ");
+  const cutOff = disabled || since === null;
+  return [
+    ...(disabled ? ["disabled"] : []),
+    ...unheld,
+    ...(caused ? [`its capability calls led to ${caused.count} ${caused.count === 1 ? "use" : "uses"}`] : []),
+    ...(cutOff && handed?.versions.some(({ rotate }) => rotate) ? ["the value is still in use"] : []),
+  ].join("; ");
+}
+
+function ruleAsHolder({ rule, name, handed }: HoldersAnswer["rule_uses"][number]): Holder {
+  const ungranted = {
+    since: null,
+    standing_grant: null,
+    disabled: false,
+    live_run_grant_count: 0,
+    live_run_grants: [],
+  };
+  return { principal: `the rule ${rule}`, kind: "secret", name, ...ungranted, handed };
 }
 
 const columns: Column<Holder>[] = [
@@ -34,17 +51,21 @@ const columns: Column<Holder>[] = [
 ];
 
 async function holders(session: Session, { format: _format, ...params }: Options): Promise<void> {
-  if ((params.secret ?? params.capability ?? params.principal) === undefined) {
-    throw usageError("say whose or which: give --secret, --capability or --principal");
+  if ((params.secret ?? params.capability ?? params.principal ?? params.credential) === undefined) {
+    throw usageError("say whose or which: give --secret, --capability, --principal or --credential");
   }
   const answer = await session.client.call("audit/holders", params);
   if (session.json) return session.record(answer);
-  await session.list([...answer.items, ...answer.others], columns, "No holders.");
+  await session.list(
+    [...answer.items, ...answer.others, ...answer.rule_uses.map(ruleAsHolder)],
+    columns,
+    "No holders.",
+  );
   noteStandpoint(answer);
 }
 
 export function holdersCommand(audit: Command): void {
   const description = "show who might be handed something, who could open it, and who was handed it";
   const command = addListCommand(audit, "holders", description, "txco audit holders --secret GITHUB_PAT --at 30d");
-  filtering(command, "secret", "capability", "principal", "at").action(act(holders));
+  filtering(command, "secret", "capability", "principal", "credential", "at").action(act(holders));
 }

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { IdentifyAnswer } from "../../audit/answers.js";
+import { pasteBytesMax } from "../../audit/paste/limits.js";
 import type { Column } from "../io/output.js";
 import { readSecretValue } from "../io/secret-input.js";
-import { act, addListCommand, type Session } from "../session.js";
+import { act, addListCommand, note, type Session } from "../session.js";
 
 const columns: Column<IdentifyAnswer["items"][number]>[] = [
   { header: "SECRET", value: (item) => item.secret },
@@ -15,14 +16,15 @@ const columns: Column<IdentifyAnswer["items"][number]>[] = [
 
 async function identify(session: Session, { file }: { file?: string }): Promise<void> {
   const { client } = session;
-  const value = await readSecretValue({ file, prompt: "Leaked value: " });
+  const value = await readSecretValue({ file, prompt: "Leaked value: ", bytesMax: pasteBytesMax });
   const answer = await client.call("audit/identify", { value_base64: value.toString("base64") });
-  await session.listResult(answer, columns, "No secret of this tenant has ever had that value.");
+  await session.listResult(answer, columns, "No value of this tenant's secrets was found in it.");
+  if (!session.json) for (const line of answer.not_searched) note(`Not searched: ${line}`);
 }
 
 export function identifyCommand(audit: Command): void {
-  const description = "name the secret and version that a leaked value on stdin belongs to (admin)";
+  const description = "name the secrets whose values are in the text on stdin (admin)";
   addListCommand(audit, "identify", description, "txco audit identify < leaked.txt")
-    .option("--file <file>", "read the value from this file")
+    .option("--file <file>", "read the text from this file")
     .action(act(identify));
 }

@@ -63,11 +63,13 @@ async function store(
 ): Promise<z.infer<typeof stored>[]> {
   const versions = entries.map(({ name, value_base64: bytes }) => {
     const which = scoped(context, name);
-    return { which, sealed: context.tenant.values.seal(bytes), warnings: warningsAbout(context, which, bytes) };
+    const sealed = context.tenant.values.seal(bytes);
+    const otherFingerprints = context.tenant.values.fingerprints(bytes).filter(({ keys }) => keys !== sealed.ref.keys);
+    return { which, sealed, otherFingerprints, warnings: warningsAbout(context, which, bytes) };
   });
   const secrets = await context.submit(
     storeSecrets(
-      versions.map(({ which, sealed }) => ({ ...which, value: sealed.ref })),
+      versions.map(({ which, sealed, otherFingerprints }) => ({ ...which, value: sealed.ref, otherFingerprints })),
       must,
     ),
     versions.map(({ sealed }) => sealed),

@@ -1,4 +1,4 @@
-import { SecretBytes } from "../keys/secret-bytes.js";
+import { SecretBytes } from "../../keys/secret-bytes.js";
 
 /** What the stored value may have been, given a copy that was saved, pasted, quoted or encoded on its way. */
 export function leakedForms(leaked: SecretBytes): SecretBytes[] {

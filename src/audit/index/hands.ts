@@ -1,0 +1,54 @@
+import { LRUCache } from "lru-cache";
+import type { Actor } from "../../events/fields.js";
+import type { LedgerEvent } from "../../events/index.js";
+import { term } from "./postings.js";
+import type { Sql } from "./sql.js";
+
+const cachedIdsMax = 4096;
+const none: readonly string[] = [];
+
+export function credentialOf({ kind, id }: Actor): string | undefined {
+  return kind === "rule" || kind === "run" || kind === "node" ? undefined : id;
+}
+
+export function union(...lists: readonly (readonly string[] | undefined)[]): string[] {
+  return [...new Set(lists.flatMap((list) => list ?? none))].sort();
+}
+
+/**
+ * Who had a hand in an event, as terms: the credential or rule that acted, whoever started that rule's run, and whoever
+ * had a hand in the token that was presented. The caller of a capability is named by its grant and its principal.
+ */
+export class Hands {
+  readonly #sql: Sql;
+  readonly #cache = new LRUCache<string, readonly string[]>({ max: cachedIdsMax });
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Those of the event's run grant are in its profile, and may be left out here. */
+  of({ type, rid, actor, data }: LedgerEvent): readonly string[] {
+    if (actor.kind === "rule") return [term("rule", `${actor.stack}/${actor.rule}`), ...this.#behind(rid)];
+    const credential = credentialOf(actor);
+    if (credential !== undefined) return [term("credential", credential)];
+    return type !== "TokenIssued" && "token_id" in data && data.token_id ? this.#behind(data.token_id) : none;
+  }
+
+  /** `id` is a token's id, or the request id of a stack run. */
+  keep(id: string, hands: readonly string[]): void {
+    if (hands.length === 0) return;
+    const all = union(this.#behind(id), hands);
+    this.#sql.run("INSERT OR REPLACE INTO hands VALUES (?, ?)", id, JSON.stringify(all));
+    this.#cache.set(id, all);
+  }
+
+  #behind(id: string): readonly string[] {
+    const cached = this.#cache.get(id);
+    if (cached !== undefined) return cached;
+    const json = this.#sql.value<string>("SELECT terms FROM hands WHERE id = ?", id);
+    const hands: readonly string[] = json === undefined ? none : JSON.parse(json);
+    this.#cache.set(id, hands);
+    return hands;
+  }
+}
