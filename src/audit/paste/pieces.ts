@@ -9,31 +9,40 @@ const boundaries: readonly RegExp[] = [
   /(?<!\\)"((?:[^"\\\n]|\\.){0,65536})"/g,
   /'([^']*)'/g,
   /[!-~\x80-\xff]+/g,
-  /[^\s"'`,;()<>[\]{}]+/g,
-  /[^\s"'`,;()<>[\]{}&?#@:|]+/g,
-  /[=:](?=([^\s"'`,;()<>[\]{}&]{1,512}))/g,
-  /[\w+/.~-]+=*/g,
-  /[\w-]+/g,
 ];
+const word = /[^ \t\r\n"'`,;()<>[\]{}]+/g;
+const partsOfWord: readonly RegExp[] = [/[^&?#@:|]+/g, /=([^&#]+)/g, /:(.+)/g, /[\w+/.~-]+=*/g, /[\w-]+/g];
 
 const pemBlock = /-----BEGIN [A-Z0-9 ]{1,64}-----(?:[^-]|-(?!----)){1,65536}-----END [A-Z0-9 ]{1,64}-----/g;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour code begins with one
 const colourCode = /\x1b\[[\d;]*m/g;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
-const control = /[\x00-\x08\x0e-\x1f\x7f]/;
 
-/** The parts of a text that could each be one whole value: lines, words, quoted strings, fields and PEM blocks. */
-export function* piecesOf(reading: string): Generator<string> {
-  const text = reading.replace(/^\xef\xbb\xbf/, "").replace(colourCode, " ");
-  for (const boundary of boundaries) {
-    for (const [whole, piece = whole] of text.matchAll(boundary)) {
-      if (piece.length > secretBytesMax || control.test(piece)) continue;
-      yield piece.trim();
-      // An escape may hide a character that would end the piece, so a piece is also decoded after it is cut out.
-      if (piece.includes("\\")) yield withoutBackslashes(piece);
-      if (/[%+]/.test(piece)) yield* [piece, piece.replaceAll("+", " ")].map(withoutUrlEscapes);
+/** The parts of these texts that could each be one whole value: lines, words, quoted strings, fields and PEM blocks. */
+export function piecesOf(texts: readonly string[]): Set<string> {
+  const pieces = new Set<string>();
+  const cut = (text: string, pattern: RegExp): void => {
+    for (const [whole, piece = whole] of text.matchAll(pattern)) {
+      if (piece.length <= secretBytesMax) pieces.add(piece.replace(/^[ \t]+/, ""));
     }
+  };
+  const words = new Set<string>();
+  for (const given of texts) {
+    const text = given.replace(/^\xef\xbb\xbf/, "").replace(colourCode, " ");
+    for (const pattern of boundaries) cut(text, pattern);
+    for (const each of text.match(word) ?? []) words.add(each);
+    for (const [block] of text.matchAll(pemBlock)) pieces.add(block.replace(/\r?\n[ \t]*/g, "\n"));
   }
-  for (const [block] of text.matchAll(pemBlock)) yield block.replace(/\r?\n[ \t]*/g, "\n");
+  for (const each of words) {
+    pieces.add(each);
+    if (!/^[\w-]+$/.test(each)) for (const pattern of partsOfWord) cut(each, pattern);
+  }
+  // An escape may hide a character that would end a piece, so a piece is also decoded after it is cut out.
+  for (const piece of [...pieces]) {
+    pieces.add(piece.trimEnd());
+    if (piece.includes("\\")) pieces.add(withoutBackslashes(piece));
+    if (/[%+]/.test(piece)) for (const form of [piece, piece.replaceAll("+", " ")]) pieces.add(withoutUrlEscapes(form));
+  }
+  pieces.delete("");
+  return pieces;
 }

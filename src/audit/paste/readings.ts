@@ -22,7 +22,7 @@ export function withoutBackslashes(text: string): string {
 /** Other text may run into an encoded value, so each run is decoded from every offset at which a group could start. */
 function decodedRuns(runs: readonly string[], encoding: "base64" | "hex", groupLength: number): string {
   const decoded: string[] = [];
-  for (const run of new Set(runs)) {
+  for (const run of runs) {
     for (let at = 0; at < groupLength; at++) decoded.push(Buffer.from(run.slice(at), encoding).toString("latin1"));
   }
   return decoded.join("\n");
@@ -35,12 +35,15 @@ function base64Runs(text: string): string[] {
     .filter((run) => run.length >= 8);
 }
 
-const decoders: readonly ((text: string) => string)[] = [
+/** Most of what looks like base64 or hex is not, and decodes to noise. This keeps what reads as ASCII or UTF-8. */
+function legible(bytes: string): string {
+  return (bytes.match(/(?:[\t\r\n -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){6,65536}/g) ?? []).join("\n");
+}
+
+const unescapers: readonly ((text: string) => string)[] = [
   withoutUrlEscapes,
-  (text) => (/=[^\s&]{0,256}\+/.test(text) ? withoutUrlEscapes(text.replaceAll("+", " ")) : text),
+  (text) => (/=[^\s&=]{1,256}\+/.test(text) ? withoutUrlEscapes(text.replaceAll("+", " ")) : text),
   withoutBackslashes,
-  (text) => decodedRuns(base64Runs(text), "base64", 4),
-  (text) => decodedRuns(text.match(/[0-9a-f]+/gi)?.filter((run) => run.length >= 16) ?? [], "hex", 2),
 ];
 
 function asUtf8(paste: Buffer): Buffer {
@@ -50,25 +53,26 @@ function asUtf8(paste: Buffer): Buffer {
   return Buffer.from((mark === "feff" ? units.swap16() : units).toString("utf16le"));
 }
 
-/** The pieces of `decoded` that decoding changed. The rest has been read already. */
-function changedLines(text: string, decoded: string): string {
-  const before = new Set(text.split("\n"));
-  return decoded
-    .split("\n")
-    .filter((line) => !before.has(line))
-    .join("\n");
+export interface Readings {
+  /** The paste, and how it reads once each encoding, and each encoding inside that, is undone. */
+  readonly texts: string[];
+  /** All that its base64 and hex decode to, where a value that is not text may be. */
+  readonly bytes: string[];
 }
 
-/** The paste as it stands, and as it reads once each encoding, and each encoding inside that, is undone. */
-export function* readingsOf(paste: Buffer): Generator<string> {
-  for (const bytes of new Set([paste, asUtf8(paste)])) yield* readings(bytes.toString("latin1"), encodingsDeepMax);
-}
-
-function* readings(text: string, depthLeft: number, fresh = text): Generator<string> {
-  yield text;
-  if (depthLeft === 0) return;
-  for (const decode of decoders) {
-    const decoded = decode(fresh);
-    if (decoded !== "" && decoded !== fresh) yield* readings(decoded, depthLeft - 1, changedLines(fresh, decoded));
+export function readingsOf(paste: Buffer): Readings {
+  const texts = new Set([paste, asUtf8(paste)].map((each) => each.toString("latin1")));
+  const bytes: string[] = [];
+  const seenRuns = new Set<string>();
+  const unseen = (runs: readonly string[]): string[] => runs.filter((run) => !seenRuns.has(run) && seenRuns.add(run));
+  let latest = [...texts];
+  for (let depth = 0; depth < encodingsDeepMax; depth++) {
+    const runs = unseen(latest.flatMap(base64Runs));
+    const hexRuns = runs.flatMap((run) => run.match(/[0-9a-f]+/gi) ?? []).filter((run) => run.length >= 16);
+    const decoded = [decodedRuns(runs, "base64", 4), decodedRuns(hexRuns, "hex", 2)];
+    bytes.push(...decoded);
+    const next = [...decoded.map(legible), ...latest.flatMap((text) => unescapers.map((undo) => undo(text)))];
+    latest = next.filter((text) => !texts.has(text) && texts.add(text));
   }
+  return { texts: [...texts], bytes };
 }

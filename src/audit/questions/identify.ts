@@ -26,16 +26,11 @@ async function storedValues(source: Source, versions: readonly VersionRow[]): Pr
   return values;
 }
 
-function* candidatesIn(paste: Buffer, readings: readonly string[]): Generator<SecretBytes> {
+function* candidatesIn(paste: Buffer, texts: readonly string[]): Generator<SecretBytes> {
   // Encoding a value of the greatest size may triple it.
   if (paste.length <= 3 * secretBytesMax) yield* leakedForms(new SecretBytes(paste));
-  const seen = new Set([""]);
-  for (const reading of readings) {
-    for (const piece of piecesOf(reading)) {
-      if (seen.has(piece)) continue;
-      seen.add(piece);
-      for (const ending of ["", "\n"]) yield new SecretBytes(Buffer.from(piece + ending, "latin1"));
-    }
+  for (const piece of piecesOf(texts)) {
+    for (const ending of ["", "\n"]) yield new SecretBytes(Buffer.from(piece + ending, "latin1"));
   }
 }
 
@@ -65,17 +60,20 @@ export async function identify(
 ): Promise<IdentifyAnswer> {
   const { sql, stamps, size } = index;
   const paste = Buffer.from(bytes);
-  const readings = [...new Set(readingsOf(paste))];
+  const readings = readingsOf(paste);
   const versions = sql.rows<VersionRow>("SELECT * FROM versions ORDER BY stored");
   const stored = await storedValues(source, versions);
   const isSearchable = (value = ""): boolean => value.length >= embeddedBytesMin;
-  const inPaste = occurring([...stored.values()].filter(isSearchable), readings.map(squeezed));
+  const inPaste = occurring(
+    [...stored.values()].filter(isSearchable),
+    [...readings.texts, ...readings.bytes].map(squeezed),
+  );
   const macs = new Set([...stored].filter(([, value]) => inPaste.has(value)).map(([mac]) => mac));
 
   const rest = versions.filter(({ mac }) => !isSearchable(stored.get(mac)));
   const wanted = new Set(rest.map(({ mac }) => mac));
   const keySets = await keySetsOf(source, rest);
-  for (const candidate of rest.length === 0 ? [] : candidatesIn(paste, readings)) {
+  for (const candidate of rest.length === 0 ? [] : candidatesIn(paste, readings.texts)) {
     for (const { mac } of keySets.map((keys) => fingerprintOf(keys, candidate))) if (wanted.has(mac)) macs.add(mac);
   }
 
