@@ -2,10 +2,10 @@ import { Command, CommanderError } from "commander";
 import { ApiError } from "../client/transport.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands/index.js";
-import { CliError, usageError } from "./io/errors.js";
-import { outliveReaders, printRecord, write } from "./io/output.js";
+import { CliError, Interrupted, usageError } from "./io/errors.js";
+import { keepPipesBlocking, outliveReaders, printRecord, write } from "./io/output.js";
 import { refuseRepeatedFlags } from "./io/repeated-flags.js";
-import { keepIgnoringSignals } from "./io/signals.js";
+import { endBySignal, keepIgnoringSignals } from "./io/signals.js";
 import { note, unreachableExit } from "./session.js";
 
 const program = new Command("txco")
@@ -23,8 +23,8 @@ for (const register of commands) register(program);
 refuseRepeatedFlags(program);
 keepIgnoringSignals();
 program.hook("preAction", (_program, command) => {
-  // Node makes a pipe non-blocking once its stream is touched, which the programs that share it with a run would see.
-  if (command.name() !== "run") outliveReaders();
+  if (command.name() === "run") keepPipesBlocking();
+  else outliveReaders();
 });
 
 function failureOf(error: unknown): CliError {
@@ -48,5 +48,6 @@ try {
     if (!(error instanceof CommanderError)) note(`txco: ${message}`);
     if (program.opts().json) printRecord({ error: { code, message } }, true);
     process.exitCode = exitCode;
+    if (error instanceof Interrupted) endBySignal(error.signal);
   }
 }

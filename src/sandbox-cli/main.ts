@@ -1,13 +1,25 @@
 // The Node half of `txco sandbox`. bin/txco evaluates what this writes to descriptor 3, if it exits 0.
 import { openSandboxes } from "./ask.js";
 import { help, LaunchError, parseCommandLine } from "./command-line.js";
+import { readProc, signalsInMask, variablesIn } from "./inherited.js";
 import { findProgram } from "./program.js";
-import { execScript, quote, VariableError } from "./shell.js";
+import { execScript, quote, shellAdded, shellLoses, VariableError } from "./shell.js";
 
 const { writeFileSync } = process.getBuiltinModule("node:fs");
 
 const scriptDescriptor = 3;
 const withheldVariables = "TXCO_RUN TXCO_RUN_GRANT TXCO_GRANT_SOCK TXCO_BIN TXCO_NODE";
+
+/** bin/txco, which is still as its caller started it. */
+const shell = process.ppid;
+
+/** Node starts by undoing what `nohup` did, and a rule can keep an opening waiting for long. */
+function keepIgnoringSignals(): void {
+  const ignored = signalsInMask(/SigIgn:\s(\w+)/.exec(readProc(shell, "status").toString())?.[1] ?? "");
+  for (const [name, number] of Object.entries({ SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 })) {
+    if (ignored.includes(number)) process.on(name, () => {});
+  }
+}
 
 async function launchScript(args: string[]): Promise<Buffer> {
   const commandLine = parseCommandLine(args);
@@ -24,9 +36,13 @@ async function launchScript(args: string[]): Promise<Buffer> {
   const path = findProgram(program, PATH);
   if (typeof path !== "string") throw new LaunchError(path.exitCode, path.message);
 
+  keepIgnoringSignals();
   const variables = await openSandboxes(socketPath, token, sandboxes);
-  const prelude = `unset ${withheldVariables}\nshift ${sandboxes.length + 1}\n`;
-  return Buffer.concat([Buffer.from(prelude), execScript(variables, program, path)]);
+  const environment = readProc(shell, "environ");
+  const lost = variablesIn(environment, shellLoses);
+  const added = environment.length === 0 ? [] : shellAdded(lost.map(([name]) => name));
+  const prelude = `unset ${withheldVariables} ${added.join(" ")}\nshift ${sandboxes.length + 1}\n`;
+  return Buffer.concat([Buffer.from(prelude), execScript(variables, { name: program, path }, lost)]);
 }
 
 launchScript(process.argv.slice(2))

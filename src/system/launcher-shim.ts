@@ -9,7 +9,9 @@ const entry = fileURLToPath(packageFile("bin/txco"));
 /** Writes a `txco` that runs this install with this Node under any PATH. Returns the value for `TXCO_BIN`. */
 export function writeLauncherShim(privateDir: string): string {
   const path = resolve(privateDir, "txco");
-  writeFileSync(path, `#!/bin/sh\nexport TXCO_NODE=${quote(process.execPath)}\nexec /bin/sh ${quote(entry)} "$@"\n`);
+  // A second shell would not see the variables that this one dropped.
+  const lines = [`export TXCO_NODE=${quote(process.execPath)}`, `TXCO__ENTRY=${quote(entry)}`, '. "$TXCO__ENTRY"'];
+  writeFileSync(path, `#!/bin/sh\n${lines.join("\n")}\n`);
   chmodSync(path, 0o700);
   return path;
 }

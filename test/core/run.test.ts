@@ -91,11 +91,11 @@ describe("before the program starts", () => {
 test.each([
   [42, "traps it", 'trap "exit 42" TERM;'],
   [143, "does not trap it", ""],
-])("signals: SIGTERM is exit %i when the program %s, and the grant is closed", async (code, _how, trap) => {
+])("signals: SIGTERM is status %i when the program %s, and the grant is closed", async (code, _how, trap) => {
   const { run, grants } = await work();
   const running = run("--sandbox github", `${trap} echo started; ${waitForGo}`);
   await running.prints(/started/);
-  expect((await running.stop("SIGTERM")).code).toBe(code);
+  expect(await running.stop("SIGTERM")).toMatchObject(trap ? { code } : { signal: "SIGTERM" });
   expect(await grants()).toMatchObject([{ live: false, close_reason: `exit ${code}` }]);
 });
 

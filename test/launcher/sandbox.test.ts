@@ -1,7 +1,10 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { execScript } from "../../src/sandbox-cli/shell.js";
 import { writeLauncherShim } from "../../src/system/launcher-shim.js";
 import { lacks, scratch } from "../support/scratch.js";
 import {
@@ -91,6 +94,30 @@ test("the program inherits stdin and other descriptors", async () => {
   child.stdin.end("zero ");
   child.stdio[3].end("three");
   expect((await finished(child)).stdout).toBe("zero three");
+});
+
+describe.skipIf(process.platform !== "linux")("what the caller set up", () => {
+  test("a variable that a shell cannot name is passed on, off every argument list", async () => {
+    const { env } = await standInChassis(opened({}));
+    const folder = scratch();
+    symlinkSync("/usr/bin/printenv", join(folder, "print=env"));
+    const given = { ...env, "db.password": "hunter2 $x" };
+    expect((await sandbox(["a", "--", join(folder, "print=env"), "db.password"], given)).stdout).toBe("hunter2 $x\n");
+    const script = execScript(new Map(), { name: "true", path: "/bin/true" }, [["db.password", "hunter2"]]);
+    expect(String(script).match(/.*hunter2.*/g)).toEqual(["export TXCO__0='hunter2'"]);
+  });
+
+  test("under nohup, SIGHUP during the opening changes nothing", async () => {
+    const socket = join(scratch(), "slow.sock");
+    const env = { PATH: process.env.PATH, TXCO_RUN_GRANT: "t", TXCO_GRANT_SOCK: socket };
+    const server = createServer().listen(socket);
+    const child = spawn("nohup", [launcher, "sandbox", "a", "--", "echo", "ran"], { env, detached: true });
+    const [, response] = await once(server, "request");
+    process.kill(-child.pid, "SIGHUP");
+    response.end('{"ok":true,"env":{}}');
+    server.close();
+    expect(await finished(child)).toMatchObject({ code: 0, stdout: "ran\n" });
+  });
 });
 
 test("a sandbox that sets PATH does not change which program starts", async () => {

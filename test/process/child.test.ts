@@ -69,15 +69,17 @@ test("prompts: one with no newline is shown while the program waits for stdin", 
 });
 
 test.each([
-  ["SIGTERM", 'trap "exit 42" TERM;', 42],
-  ["SIGTERM", "", 143],
-  ["SIGINT", "", 130],
-  ["SIGHUP", "", 129],
-])("signals: %s to a program with trap %j gives exit %i", async (signal, trap, code) => {
+  ["SIGTERM", 'trap "exit 42" TERM;', [42, null]],
+  ["SIGINT", 'trap "exit 130" INT;', [130, null]],
+  ["SIGTERM", "", [null, "SIGTERM"]],
+  ["SIGINT", "", [null, "SIGINT"]],
+  ["SIGHUP", "", [null, "SIGHUP"]],
+  ["SIGUSR1", "", [null, "SIGUSR1"]],
+])("signals: %s to a program with trap %j ends the run with %j", async (signal, trap, ending) => {
   const { child, ended, shows } = start("sh", "-c", `${trap} echo up; while :; do sleep 0.05; done`);
   await shows("up\n");
   child.kill(signal);
-  expect(await ended).toEqual([code, null]);
+  expect(await ended).toEqual(ending);
 });
 
 test("signals: one sent to the whole process group arrives once", async () => {

@@ -67,7 +67,7 @@ test.each(["run", "run </dev/null"])("signals: under `%s` Ctrl-C reaches the pro
   const { terminal, shows, ended } = onTerminal(`trap : INT; ${line}`, script);
   await shows("up\r\n");
   terminal.write("\x03");
-  expect((await ended()).replace("^C", "")).toBe("up\r\ncaught\r\n[exit 9]\r\n");
+  expect((await ended()).replace("^C", "").replaceAll("\r\r", "\r")).toBe("up\r\ncaught\r\n[exit 9]\r\n");
 });
 
 test("the terminal's settings are restored, even after a program that is killed in raw mode", async () => {

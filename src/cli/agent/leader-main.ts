@@ -5,23 +5,27 @@ import { identify } from "../../lifecycle/processes.js";
 import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
-import { callerAuthority, variablesWithout } from "../io/withheld.js";
+import { variablesWithout } from "../io/withheld.js";
 import { runChild } from "../run/child.js";
+import type { Ending } from "../run/job.js";
 import { type RunFlags, type RunHooks, runProgram } from "../run/run-program.js";
 import { failureOf } from "./failure.js";
 import { paneVariables } from "./watcher-process.js";
 
 /** The program gets the caller's variables, but for those that describe the terminal that it is in. */
-function takeOn({ env, cwd, grant }: Launch): void {
+function takeOn({ env, cwd, grant }: Launch): Record<string, string> {
   for (const name of Object.keys(variablesWithout(paneVariables))) delete process.env[name];
-  Object.assign(process.env, env, { PWD: cwd }, grant && { TXCO_TOKEN: grant.access.token });
+  // `process.env` cannot hold exact text, so the program's variables are kept apart from it.
+  const variables = { ...(process.env as Record<string, string>), ...env, PWD: cwd };
+  Object.assign(process.env, variables, grant && { TXCO_TOKEN: grant.access.token });
   process.chdir(cwd);
+  return variables;
 }
 
-async function runWithoutGrant(argv: string[], { admit, started }: Required<RunHooks>): Promise<number> {
+async function runWithoutGrant(argv: string[], { admit, started, variables }: Required<RunHooks>): Promise<Ending> {
   const masker = new Masker([]);
   await admit(masker);
-  return runChild({ argv, env: variablesWithout(callerAuthority), exactEnv: new Map(), masker, started });
+  return runChild({ argv, env: variables, exactEnv: new Map(), masker, started });
 }
 
 async function lead(link: Link): Promise<number> {
@@ -31,9 +35,9 @@ async function lead(link: Link): Promise<number> {
   const seat = worker && readSeatFile(worker.seatFile);
   if (worker === undefined || seat === undefined)
     throw new LifecycleError("not_started", "the spawn was ended by force");
-  takeOn(launch);
 
   const hooks: Required<RunHooks> = {
+    variables: takeOn(launch),
     async admit(masker, runToken) {
       masker.add(Buffer.from(seat.token));
       link.send("prepared", { runToken });
@@ -45,7 +49,7 @@ async function lead(link: Link): Promise<number> {
     },
   };
   const { argv, grant } = launch;
-  const exitCode = await (grant === undefined
+  const { exitCode } = await (grant === undefined
     ? runWithoutGrant(argv, hooks)
     : runProgram({ client: clientOf(grant.access) }, grant.flags as RunFlags, argv, hooks));
 

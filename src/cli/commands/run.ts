@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { caller } from "../io/caller.js";
 import { usageError } from "../io/errors.js";
+import { endBySignal } from "../io/signals.js";
 import type { RunFlags } from "../run/run-program.js";
 import { act, addCommand, commaList } from "../session.js";
 import { withMintFlags } from "./delegate.js";
@@ -19,7 +21,7 @@ export function programAfterDashes(argv: string[]): string[] {
   if (dashes < 0 || argv.length === 0 || process.argv.length - dashes - 1 !== argv.length) {
     throw usageError("put the program last, after --");
   }
-  return argv;
+  return caller.lastArguments(argv.length);
 }
 
 export function runCommands(program: Command): void {
@@ -35,7 +37,9 @@ export function runCommands(program: Command): void {
   withRunFlags(run).action(
     act(async (session, flags: RunFlags, argv: string[]) => {
       const { runProgram } = await import("../run/run-program.js");
-      process.exitCode = await runProgram(session, flags, programAfterDashes(argv));
+      const { exitCode, signal } = await runProgram(session, flags, programAfterDashes(argv));
+      process.exitCode = exitCode;
+      if (signal !== undefined) endBySignal(signal);
     }),
   );
 

@@ -1,3 +1,5 @@
+import { constants } from "node:os";
+
 /** A failure that the user can act on. The message names the cause and the next step, and never holds a secret. */
 export class CliError extends Error {
   readonly code: string;
@@ -8,6 +10,16 @@ export class CliError extends Error {
     this.name = "CliError";
     this.code = code;
     this.exitCode = exitCode;
+  }
+}
+
+/** Once this is reported, the command ends by the signal. */
+export class Interrupted extends CliError {
+  readonly signal: NodeJS.Signals;
+
+  constructor(signal: NodeJS.Signals, message: string) {
+    super("interrupted", message, 128 + constants.signals[signal]);
+    this.signal = signal;
   }
 }
 

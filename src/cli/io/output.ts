@@ -141,6 +141,14 @@ export function survive(stream: NodeJS.WriteStream): NodeJS.WriteStream {
   return stream.listeners("error").includes(ignore) ? stream : stream.on("error", ignore);
 }
 
+/**
+ * Node makes a pipe non-blocking once its stream is touched, and the other programs that write to it then fail when it
+ * is full. A run leaves stdout's stream alone, but closing any socket touches stderr's.
+ */
+export function keepPipesBlocking(): void {
+  (process.stderr as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(true);
+}
+
 /** Lets a command finish after its reader has gone. Output that is lost in any other way makes it fail. */
 export function outliveReaders(): void {
   survive(process.stderr);

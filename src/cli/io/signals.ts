@@ -4,7 +4,7 @@ import { caller } from "./caller.js";
 
 const endingByDefault = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
 
-function isIgnored(signal: NodeJS.Signals): boolean {
+export function isIgnored(signal: NodeJS.Signals): boolean {
   return caller.ignoredSignals.includes(constants.signals[signal]);
 }
 

@@ -1,7 +1,10 @@
+import { caller } from "./caller.js";
+
 /** The caller's own authority, which no program that it starts may inherit. A store's URL can hold a password. */
 export const callerAuthority = /^TXCO_(TOKEN|STORE|COPY_TO|ABANDONED_STORE)$/;
 
+/** The caller's variables, as exact text. */
 export function variablesWithout(...patterns: RegExp[]): Record<string, string> {
-  const kept = Object.entries(process.env).filter(([name]) => !patterns.some((pattern) => pattern.test(name)));
-  return Object.fromEntries(kept.map(([name, value = ""]) => [name, value]));
+  const all = Object.entries(caller.variables());
+  return Object.fromEntries(all.filter(([name]) => !patterns.some((pattern) => pattern.test(name))));
 }

@@ -1,13 +1,32 @@
 import { execFileSync } from "node:child_process";
-import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { closeSync, constants, mkdtempSync, openSync, rmSync, write } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Readable, Writable } from "node:stream";
+import { type Readable, Writable } from "node:stream";
 import type { Masker, MaskingStream } from "../../masking/index.js";
 
 /** How long output is read after the program has ended, if something that it started still holds the pipe. */
 const lingerMs = 500;
+const writeRetryMs = 2;
+const sinkBytesMax = 256 * 1024;
+
+/** `process.stdout` would make a pipe non-blocking for every program that shares it, and block on a terminal. */
+export function sinkOf(descriptor: number): Writable {
+  const writeAll = (bytes: Buffer, done: (error?: Error) => void): void => {
+    write(descriptor, bytes, (error, written) => {
+      if (error?.code === "EAGAIN") setTimeout(writeAll, writeRetryMs, bytes, done);
+      else if (error !== null) done(error);
+      else if (written < bytes.length) writeAll(bytes.subarray(written), done);
+      else done();
+    });
+  };
+  return new Writable({
+    highWaterMark: sinkBytesMax,
+    write: (chunk: Buffer, _encoding, done) => (chunk.length === 0 ? done() : writeAll(chunk, done)),
+    writev: (chunks, done) => writeAll(Buffer.concat(chunks.map(({ chunk }) => chunk)), done),
+  });
+}
 
 /** Copies one source of a child's output to `sink`, masked, and no faster than `sink` takes it. */
 export class MaskedCopy {
@@ -49,6 +68,11 @@ export class MaskedCopy {
     });
   }
 
+  /** Resolves once the sink has taken all that was shown so far. */
+  written(): Promise<unknown> {
+    return new Promise((resolve) => this.sink.write(Buffer.alloc(0), resolve));
+  }
+
   /** Writes what was held back and waits for the sink. Answers the error, if output was lost. */
   async close(): Promise<Error | undefined> {
     this.source.destroy();
@@ -69,14 +93,14 @@ export interface Channel {
 }
 
 /** A true pipe. Node's own are sockets, on which `echo >/dev/stderr` fails. */
-export function openPipe(sink: Writable, masker: Masker): Channel {
+export function openPipe(descriptor: number, masker: Masker): Channel {
   const folder = mkdtempSync(join(tmpdir(), "txco-pipe-"));
   try {
     const path = join(folder, "pipe");
     execFileSync("/bin/sh", ["-c", 'command -p mkfifo "$0"', path]);
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const childEnd = openSync(path, constants.O_WRONLY);
-    const copy = new MaskedCopy(new Socket({ fd, readable: true, writable: false }), sink, masker);
+    const copy = new MaskedCopy(new Socket({ fd, readable: true, writable: false }), sinkOf(descriptor), masker);
     const finish = async (): Promise<Error | undefined> => {
       closeSync(childEnd);
       await copy.readToEnd();

@@ -1,19 +1,19 @@
-import { constants } from "node:os";
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
 import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../commands/delegate.js";
 import { commandLine, type Place } from "../io/command-line.js";
-import { CliError, usageError } from "../io/errors.js";
+import { CliError, Interrupted, usageError } from "../io/errors.js";
+import { endingSignals } from "../io/signals.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import { type Session, unreachableExit } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
 import { HeldGrant } from "./held-grant.js";
+import type { Ending } from "./job.js";
 import { type Relay, startRelay } from "./relay.js";
 
 const refusedExit = 77;
-const endingSignals = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
 
 export interface RunFlags extends MintFlags {
   sandbox?: string[];
@@ -23,17 +23,19 @@ export interface RunFlags extends MintFlags {
 }
 
 export interface RunHooks extends Pick<ChildOptions, "started"> {
+  /** What the program inherits, if not this process's variables. */
+  variables?: Record<string, string>;
   /** The program starts once this resolves. By then its sandboxes are open. */
   admit?(masker: Masker, runToken?: string): Promise<void>;
 }
 
-/** Mints, opens, runs the program as a child and closes the grant. Answers the exit code. */
+/** Mints, opens, runs the program as a child and closes the grant. Answers how the program ended. */
 export async function runProgram(
   session: Pick<Session, "client"> & Place,
   flags: RunFlags,
   argv: string[],
-  { admit, started }: RunHooks = {},
-): Promise<number> {
+  { admit, started, variables = variablesWithout(callerAuthority) }: RunHooks = {},
+): Promise<Ending> {
   const allow = [...(flags.sandbox ?? []), ...(flags.allow ?? [])];
   if (allow.length === 0) throw usageError("name what the program may hold, with --sandbox or --allow");
   const unstartable = checkProgram(argv[0] ?? "");
@@ -44,7 +46,7 @@ export async function runProgram(
   const interruption = new Interruption();
   let heldGrant: HeldGrant | undefined;
   let relay: Relay | undefined;
-  let exitCode: number | undefined;
+  let ending: Ending | undefined;
   try {
     const params = mintParams(flags, flags.run ?? newId("run").replace("_", "-"), allow);
     const held = await HeldGrant.mint(client, flags.stack, params, masker);
@@ -52,15 +54,15 @@ export async function runProgram(
     const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
-    const env = { ...variablesWithout(callerAuthority), ...grantEnv(held, token, relay) };
+    const env = { ...variables, ...grantEnv(held, token, relay) };
     if (admit !== undefined) await interruption.unless(admit(masker, token));
-    exitCode = interruption.exitCode ?? (await runChild({ argv, env, exactEnv, masker, started }));
-    return exitCode;
+    ending = interruption.ending ?? (await runChild({ argv, env, exactEnv, masker, started }));
+    return ending;
   } catch (error) {
     throw error instanceof ApiError ? launchFailure(session, error) : error;
   } finally {
     await relay?.close();
-    await heldGrant?.close(closeReason(exitCode));
+    await heldGrant?.close(closeReason(ending?.exitCode));
   }
 }
 
@@ -94,15 +96,16 @@ function launchFailure(session: Place, { code, message, status, rid }: ApiError)
 
 /** Holds off the signals that would end this process with its grant left open. A running child gets them instead. */
 class Interruption {
-  exitCode: number | undefined;
+  ending: Ending | undefined;
   readonly #arrived: Promise<CliError>;
 
   constructor() {
     this.#arrived = new Promise((resolve) => {
-      for (const signal of endingSignals) {
+      for (const signal of endingSignals()) {
         process.on(signal, () => {
-          this.exitCode ??= 128 + constants.signals[signal];
-          resolve(new CliError("interrupted", `${signal} arrived before the program started`, this.exitCode));
+          const error = new Interrupted(signal, `${signal} arrived before the program started`);
+          this.ending ??= { exitCode: error.exitCode, signal };
+          resolve(error);
         });
       }
     });

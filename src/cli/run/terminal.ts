@@ -1,13 +1,30 @@
-import { spawnSync } from "node:child_process";
-import { closeSync, constants, existsSync, openSync, readFileSync, readSync, writeSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync, statSync, writeSync } from "node:fs";
 import { createRequire } from "node:module";
-import { isatty, ReadStream, WriteStream } from "node:tty";
+import { isatty, ReadStream } from "node:tty";
 import type { Masker } from "../../masking/index.js";
-import { type Channel, MaskedCopy } from "./output.js";
+import { inForeground, Keyboard, stty } from "./keyboard.js";
+import { type Channel, MaskedCopy, sinkOf } from "./output.js";
+import { hasOpenedTerminal, leadsTerminal, sessionLister, statusOf } from "./process-table.js";
 
 /** More than a terminal buffers, so that all the program wrote is read, and an endless writer is not. */
 const leftoverBytesMax = 1024 * 1024;
-const typingRetryMs = 10;
+/** No signal says that a running job was brought to the foreground, or that a program has opened its terminal. */
+const keyboardCheckMs = 100;
+const promptBytesMax = 512;
+
+const signalKeys = [
+  { byte: 0x03, setting: "intr = ^C", signal: "SIGINT" },
+  { byte: 0x1c, setting: "quit = ^\\", signal: "SIGQUIT" },
+  { byte: 0x1a, setting: "susp = ^Z", signal: "SIGTSTP" },
+] as const;
+
+/** The program on a terminal. */
+export interface Occupant {
+  readonly pid: number;
+  readonly session: number;
+  /** Called just before a typed key sends the program this signal. */
+  onSignalKey(signal: NodeJS.Signals): void;
+}
 
 /**
  * node-pty's `spawn` ties all three streams to the terminal and takes only UTF-8 variables, so this uses the
@@ -24,56 +41,118 @@ export class Terminal implements Channel {
   readonly childEnd: number;
   /** This process's end. It is not closed on exec, so the caller must keep it from the child. */
   readonly master: number;
-  /** Whether keys are passed on. Otherwise Ctrl-C arrives here as a signal. */
-  readonly hasKeyboard = isatty(0) && inForeground();
   private readonly binding: PtyBinding = createRequire(import.meta.url)("node-pty").native;
-  private readonly screen = [process.stdout, process.stderr].find((stream) => stream.isTTY) ?? new WriteStream(0);
+  /** The caller's terminal. */
+  private readonly screen: number;
+  private readonly keyboard: Keyboard | undefined;
   private readonly source: ReadStream;
   private readonly copy: MaskedCopy;
+  private occupant: Occupant | undefined;
+  private wantsKeys = (): boolean => isatty(0);
+  private keyboardCheck: NodeJS.Timeout | undefined;
 
-  constructor(masker: Masker) {
-    const { master, slave, pty } = this.binding.open(...windowSize());
+  /** `keyboard` is the descriptor that keys can be read from, if there is one. */
+  constructor(masker: Masker, keyboard: number | undefined) {
+    this.screen = [1, 2].find(isatty) ?? keyboard ?? 0;
+    const { master, slave, pty } = this.binding.open(...this.windowSize());
     this.master = master;
     this.path = pty;
     // The binding's own descriptor is non-blocking, which programs do not expect.
     this.childEnd = openSync(pty, constants.O_RDWR | constants.O_NOCTTY);
     closeSync(slave);
-    this.source = new ReadStream(master);
-    this.copy = new MaskedCopy(this.source, this.screen, masker);
-    if (this.hasKeyboard) {
-      stty(this.childEnd, stty(0, "-g"));
-      process.stdin
-        .setRawMode(true)
-        .on("data", this.type)
-        .on("error", () => process.stdin.pause());
-    }
-    // Only one of the two terminals may turn LF into CRLF. In a pipeline, other programs need ours to.
-    stty(this.hasKeyboard && isatty(1) ? 0 : this.childEnd, "-opost");
+    // The keyboard's echo has to be off before a prompt shows.
+    this.source = new ReadStream(master).on("data", (chunk: Buffer) => mayBePrompt(chunk) && this.checkKeyboard());
+    this.copy = new MaskedCopy(this.source, sinkOf(this.screen), masker);
+
+    const interactive = isatty(0) && inForeground();
+    if (interactive) stty(this.childEnd, stty(0, "-g"));
+    // Only one of the two terminals may turn LF into CRLF. In a pipeline, other programs need the caller's to.
+    const rawOutput = interactive && isatty(1);
+    if (!rawOutput) stty(this.childEnd, "-opost");
+    this.keyboard = keyboard === undefined ? undefined : new Keyboard(keyboard, rawOutput, this.type);
+    this.resume();
+  }
+
+  /** With no keys to give it, the program must not take this terminal as its own: a prompt would wait for ever. */
+  get hasKeyboard(): boolean {
+    return this.keyboard !== undefined;
+  }
+
+  /** With stdin redirected, keys are passed on only while something in the program's session asks for them. */
+  serve(occupant: Occupant): void {
+    this.occupant = occupant;
+    if (isatty(0)) return;
+    const { pid, session } = occupant;
+    const members = sessionLister(session);
+    const isProgram = (member: number): boolean => member === pid || member !== session;
+    this.wantsKeys = () => members().some((member) => isProgram(member) && hasOpenedTerminal(member, this.path));
+  }
+
+  /** Whether one of the caller's descriptors is the terminal that this one stands in for. */
+  standsFor(descriptor: number): boolean {
+    if (!isatty(descriptor)) return false;
+    const devices = [fstatSync(this.screen), statSync("/dev/tty")];
+    return devices.some(({ rdev }) => rdev === fstatSync(descriptor).rdev);
   }
 
   resize(): void {
-    if (!this.source.destroyed) this.binding.resize(this.master, ...windowSize());
+    if (!this.source.destroyed) this.binding.resize(this.master, ...this.windowSize());
+  }
+
+  /** Shows what the program has written, and gives the caller's terminal back until `resume`. */
+  async pause(): Promise<void> {
+    clearInterval(this.keyboardCheck);
+    this.keyboardCheck = undefined;
+    this.readLeftover();
+    await this.copy.written();
+    this.keyboard?.release();
+  }
+
+  resume(): void {
+    this.keyboardCheck ??= setInterval(() => this.checkKeyboard(), keyboardCheckMs);
+    this.checkKeyboard();
   }
 
   async finish(): Promise<Error | undefined> {
+    clearInterval(this.keyboardCheck);
+    this.keyboardCheck = undefined;
     this.readLeftover();
     const failure = await this.copy.close();
     closeSync(this.childEnd);
-    if (this.hasKeyboard) process.stdin.off("data", this.type).pause().setRawMode(false);
+    this.keyboard?.release();
     return failure;
   }
 
+  private checkKeyboard(): void {
+    if (this.keyboard === undefined || this.keyboardCheck === undefined) return;
+    if (inForeground() && this.wantsKeys()) this.keyboard.take();
+    else this.keyboard.release();
+  }
+
   /** A stream's write would block this process while the program is not reading, and so stall its output. */
-  private readonly type = (keys: Buffer): void => {
-    if (this.source.destroyed) return;
-    const written = bytesMoved(() => writeSync(this.master, keys));
-    if (written === keys.length) {
-      process.stdin.resume();
-    } else {
-      process.stdin.pause();
-      setTimeout(this.type, typingRetryMs, keys.subarray(written));
+  private readonly type = (keys: Buffer): number => {
+    if (this.source.destroyed) return keys.length;
+    const signal = this.signalIn(keys);
+    if (signal !== undefined) {
+      // The signal may end the script around this process, and its shell then takes the terminal as it finds it.
+      if (signal !== "SIGTSTP" && statusOf(process.pid)?.group !== process.pid) this.keyboard?.release();
+      this.occupant?.onSignalKey(signal);
     }
+    return bytesMoved(() => writeSync(this.master, keys));
   };
+
+  /** A key is no signal to a program in raw mode, or to a shell that has given the terminal to a job of its own. */
+  private signalIn(keys: Buffer): NodeJS.Signals | undefined {
+    const key = signalKeys.find(({ byte }) => keys.includes(byte));
+    if (key === undefined || this.occupant === undefined || !leadsTerminal(this.occupant.pid)) return undefined;
+    const settings = stty(this.childEnd, "-a");
+    return settings.includes(key.setting) && !settings.includes("-isig") ? key.signal : undefined;
+  }
+
+  private windowSize(): [columns: number, rows: number] {
+    const [rows = 0, columns = 0] = stty(this.screen, "size").split(" ").map(Number);
+    return [columns, rows];
+  }
 
   /** A stream can take a hang-up for the end while output is still queued, so the rest is read directly. */
   private readLeftover(): void {
@@ -97,23 +176,6 @@ function bytesMoved(transfer: () => number): number {
   }
 }
 
-function stty(terminal: number, setting: string): string {
-  const { stdout } = spawnSync("/bin/stty", [setting], { stdio: [terminal, "pipe", "ignore"], encoding: "utf8" });
-  return stdout?.trim() ?? "";
-}
-
-/** Node keeps track of the size only for stdout and stderr, and stdin may be the one terminal. */
-function windowSize(): [columns: number, rows: number] {
-  const [rows = 0, columns = 0] = stty([0, 1, 2].find(isatty) ?? 0, "size")
-    .split(" ")
-    .map(Number);
-  return [columns, rows];
-}
-
-/** A background job that touched the keyboard would be stopped. Only Linux tells this cheaply. */
-function inForeground(): boolean {
-  if (!existsSync("/proc/self/stat")) return true;
-  const stat = readFileSync("/proc/self/stat", "latin1");
-  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return foregroundGroup === group || foregroundGroup === "-1";
+function mayBePrompt(chunk: Buffer): boolean {
+  return chunk.length <= promptBytesMax && chunk.at(-1) !== 0x0a;
 }
