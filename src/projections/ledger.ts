@@ -1,5 +1,5 @@
 import { systemTenant } from "../events/names.js";
-import type { Projection, State, Tables } from "./state.js";
+import type { Projection, StateOf, TablesOf } from "./projection.js";
 import { required } from "./table.js";
 
 export interface LedgerFacts {
@@ -28,6 +28,9 @@ export interface LedgerRows {
   /** By the id of a sealed value whose erasure is ordered and not yet recorded as done. */
   erasures: true;
 }
+
+type State = StateOf<LedgerRows>;
+type Tables = TablesOf<LedgerRows>;
 
 export const onlyRow = "";
 

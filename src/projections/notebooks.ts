@@ -1,5 +1,5 @@
 import type { Fingerprint, SealedRef } from "../events/fields.js";
-import type { Projection, State } from "./state.js";
+import type { Projection, StateOf } from "./projection.js";
 import { keyOf, required } from "./table.js";
 
 export interface NotebookName {
@@ -23,6 +23,8 @@ export interface NotebookRows {
   notebookEntriesByType: number;
   notebookEntriesByKey: number;
 }
+
+type State = StateOf<NotebookRows>;
 
 export function notebookKey({ namespace, notebook }: NotebookName, ...rest: (string | number)[]): string {
   return keyOf(namespace, notebook, ...rest);

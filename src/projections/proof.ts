@@ -1,6 +1,6 @@
 import type { EventData } from "../events/index.js";
 import { onlyRow } from "./ledger.js";
-import type { Projection } from "./state.js";
+import type { Projection } from "./projection.js";
 import { keyOf } from "./table.js";
 
 export interface VerificationRows {

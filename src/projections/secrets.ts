@@ -1,6 +1,7 @@
 import { type SealedRef, scopeOf, tenantScope } from "../events/fields.js";
 import { appStack, type PullPolicy } from "../events/names.js";
-import type { Projection, State } from "./state.js";
+import type { LedgerRows } from "./ledger.js";
+import type { Projection, StateOf } from "./projection.js";
 import { keyOf, required, under } from "./table.js";
 
 export interface Secret {
@@ -24,6 +25,8 @@ export interface SecretRows {
   secretMacs: true;
 }
 
+type State = StateOf<SecretRows>;
+
 export function secretKey(secret: { readonly name: string; readonly scope: string }): string {
   return `${secret.name} ${secret.scope}`;
 }
@@ -38,7 +41,7 @@ export function secretFor(state: State, stack: string, name: string): Secret | u
   return liveSecret(state, name, scopeOf(appStack(stack))) ?? liveSecret(state, name, tenantScope);
 }
 
-export const secretTables: Projection<SecretRows> = {
+export const secretTables: Projection<SecretRows, LedgerRows> = {
   tables: ["secrets", "secretValues", "secretMacs"],
   folds: {
     SecretVersionStored(tables, { at, data: { same_as = [], ...data } }) {

@@ -1,6 +1,6 @@
 import type { Actor } from "../events/fields.js";
 import { onlyRow } from "./ledger.js";
-import type { Projection, State } from "./state.js";
+import type { Projection, StateOf } from "./projection.js";
 import { keyOf, required } from "./table.js";
 
 export interface ActiveStack {
@@ -29,6 +29,8 @@ export interface StackRows {
   /** By stack and version. */
   stackVersions: StackVersion;
 }
+
+type State = StateOf<StackRows>;
 
 const nothingDeployed: Deployment = { position: 0, stacks: [] };
 

@@ -9,10 +9,11 @@ import { type CredentialRows, credentialTables } from "./identity/credentials.js
 import { type PrincipalRows, principalTables } from "./identity/principals.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
+import type { Fold, Folds, StateOf, TablesOf } from "./projection.js";
 import { type VerificationRows, verificationTables } from "./proof.js";
 import { type SecretRows, secretTables } from "./secrets.js";
 import { type StackRows, stackTables } from "./stacks.js";
-import type { ReadableTable, Table } from "./table.js";
+import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
 export const projectionVersion = 2;
@@ -33,7 +34,7 @@ interface Rows
     StandingGrantRows,
     RunGrantRows {}
 
-const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds }[] = [
+const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds<Rows> }[] = [
   ledgerTables,
   credentialTables,
   notebookTables,
@@ -50,24 +51,15 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
 ];
 
 export type TableName = keyof Rows;
-export type Tables = { readonly [Name in TableName]: Table<Rows[Name]> };
+export type Tables = TablesOf<Rows>;
 /** What deciders see: the tables, with no way to write. */
-export type State = { readonly [Name in TableName]: ReadableTable<Rows[Name]> };
-
-type Fold<Type extends EventType> = (tables: Tables, event: LedgerEvent<Type>) => void;
-type Folds = { readonly [Type in EventType]?: Fold<Type> };
-
-/** Some tables, and the folds that fill them. A fold never authorizes: its event has already happened. */
-export interface Projection<Own> {
-  readonly tables: readonly (keyof Own)[];
-  readonly folds: Folds;
-}
+export type State = StateOf<Rows>;
 
 export const tableNames: readonly TableName[] = projections.flatMap((projection) => projection.tables);
 
-const foldsByType = new Map<string, Fold<EventType>[]>();
+const foldsByType = new Map<string, Fold<Rows, EventType>[]>();
 for (const [type, fold] of projections.flatMap((projection) => Object.entries(projection.folds))) {
-  foldsByType.set(type, [...(foldsByType.get(type) ?? []), fold as Fold<EventType>]);
+  foldsByType.set(type, [...(foldsByType.get(type) ?? []), fold as Fold<Rows, EventType>]);
 }
 
 export function applyEvent(tables: Tables, event: LedgerEvent): void {

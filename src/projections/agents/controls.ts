@@ -1,8 +1,10 @@
 import type { ControlReason, ControlRequest, ControlState } from "../../events/agents/controls.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
-import type { Projection, Tables } from "../state.js";
+import type { Projection, TablesOf } from "../projection.js";
 import { keyOf, required, rows } from "../table.js";
+import type { SpawnRows } from "./spawns.js";
 import { amendSpawn, spawnAt } from "./spawns.js";
+import type { TeamRows } from "./teams.js";
 import { amendMember, nameKey } from "./teams.js";
 
 export const rejectionWindowMs = 60_000;
@@ -37,6 +39,8 @@ export interface ControlRows {
   /** How many of a seat's controls were turned away lately, by seat. */
   turnedAway: { readonly since: number; readonly count: number };
 }
+
+type Tables = TablesOf<ControlRows & SpawnRows & TeamRows>;
 
 export function isOpen({ state }: Pick<Control, "state">): boolean {
   return state === "pending" || state === "claimed" || state === "applying";
@@ -107,7 +111,7 @@ function admit(tables: Tables, { at, position, rid, actor, data }: LedgerEvent<"
   }
 }
 
-export const controlTables: Projection<ControlRows> = {
+export const controlTables: Projection<ControlRows, SpawnRows & TeamRows> = {
   tables: ["controls", "agentControls", "openControls", "replayKeys", "turnedAway"],
   folds: {
     ControlRequested: admit,

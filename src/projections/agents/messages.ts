@@ -1,5 +1,5 @@
 import type { SealedRef } from "../../events/fields.js";
-import type { Projection, Tables } from "../state.js";
+import type { Projection, TablesOf } from "../projection.js";
 import { keyOf, required } from "../table.js";
 import { nameKey } from "./teams.js";
 
@@ -29,6 +29,8 @@ export interface MessageRows {
   /** Ids, by team and the message's name in agmsg. */
   importedMessages: number;
 }
+
+type Tables = TablesOf<MessageRows>;
 
 function countUnread(tables: Tables, { team, to }: Message, change: number): void {
   tables.unreadCounts.set(nameKey(team, to), (tables.unreadCounts.get(nameKey(team, to)) ?? 0) + change);

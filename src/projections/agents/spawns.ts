@@ -1,8 +1,9 @@
 import type { Placement, SpawnEndCause } from "../../events/agents/controls.js";
 import type { Controller } from "../../events/agents/teams.js";
 import type { Fingerprint } from "../../events/fields.js";
-import type { Projection, State, Tables } from "../state.js";
+import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { keyOf, required } from "../table.js";
+import type { TeamRows } from "./teams.js";
 import { amendMember, nameKey, register, retire } from "./teams.js";
 
 /** One generation of a worker. */
@@ -40,6 +41,9 @@ export interface SpawnRows {
   provisioning: string;
 }
 
+type State = StateOf<SpawnRows>;
+type Tables = TablesOf<SpawnRows & TeamRows>;
+
 export function spawnAt(state: State, target: Pick<Spawn, "team" | "agent" | "generation">): Spawn | undefined {
   return state.spawns.get(state.agentSpawns.get(keyOf(nameKey(target.team, target.agent), target.generation)) ?? "");
 }
@@ -50,7 +54,7 @@ export function amendSpawn(tables: Tables, id: string, change: Partial<Spawn>): 
   if (spawn.state === "provisioning") tables.provisioning.delete(keyOf(spawn.readyBy, id));
 }
 
-export const spawnTables: Projection<SpawnRows> = {
+export const spawnTables: Projection<SpawnRows, TeamRows> = {
   tables: ["spawns", "agentSpawns", "provisioning"],
   folds: {
     SpawnStarted(tables, { at, data }) {

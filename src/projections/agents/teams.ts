@@ -1,6 +1,6 @@
 import type { Install, TeamMode, Workplace } from "../../events/agents/teams.js";
 import type { Fingerprint } from "../../events/fields.js";
-import type { Projection, State, Tables } from "../state.js";
+import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { keyOf, required, rows, under } from "../table.js";
 
 export interface Team {
@@ -45,6 +45,9 @@ export interface TeamRows {
   /** By id. */
   seats: Seat;
 }
+
+type State = StateOf<TeamRows>;
+type Tables = TablesOf<TeamRows>;
 
 /** These names may hold spaces, which a key's parts may not. */
 export function nameKey(...names: readonly string[]): string {

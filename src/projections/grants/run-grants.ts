@@ -1,8 +1,9 @@
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../../events/names.js";
+import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
-import type { Projection, State, Tables } from "../state.js";
+import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { keyOf, required, rows, under } from "../table.js";
 
 /** What first ended a run grant. */
@@ -57,6 +58,9 @@ export interface RunGrantRows {
   /** By credential and idempotency key. */
   mintKeys: { readonly grant: string; readonly request: string };
 }
+
+type State = StateOf<RunGrantRows>;
+type Tables = TablesOf<RunGrantRows & LedgerRows>;
 
 const mintingRoles: readonly string[] = ["admin", "stack", "runner"];
 
@@ -140,7 +144,7 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   }
 }
 
-export const runGrantTables: Projection<RunGrantRows> = {
+export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
   tables: ["runGrants", "runs", "liveRunGrants", "liveChildren", "mintKeys"],
   folds: {
     RunGrantMinted: mint,

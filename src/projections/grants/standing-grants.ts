@@ -1,5 +1,5 @@
 import type { ResourceKind } from "../../events/names.js";
-import type { Projection, State, Tables } from "../state.js";
+import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { keyOf, required } from "../table.js";
 
 export interface Holding {
@@ -27,6 +27,9 @@ export interface StandingGrantRows {
   /** How many live grants a principal holds. */
   standingCounts: number;
 }
+
+type State = StateOf<StandingGrantRows>;
+type Tables = TablesOf<StandingGrantRows>;
 
 function holdingKey({ kind, name, principal }: Holding): string {
   return `${kind} ${name} ${principal}`;

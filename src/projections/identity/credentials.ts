@@ -1,6 +1,6 @@
 import type { Fingerprint } from "../../events/fields.js";
 import type { CredentialTerms } from "../../events/identity.js";
-import type { Projection } from "../state.js";
+import type { Projection } from "../projection.js";
 import { required } from "../table.js";
 
 export interface Credential {

@@ -1,5 +1,5 @@
 import type { Fingerprint, SealedRef } from "../../events/fields.js";
-import type { Projection, Tables } from "../state.js";
+import type { Projection, TablesOf } from "../projection.js";
 import { keyOf, required } from "../table.js";
 
 export interface Principal {
@@ -32,6 +32,8 @@ export interface PrincipalRows {
   /** The ids of passwords that are not revoked, by principal and id. */
   livePasswords: string;
 }
+
+type Tables = TablesOf<PrincipalRows>;
 
 function setDisabled(tables: Tables, principal: string, disabled: boolean): void {
   tables.principals.set(principal, { ...required(tables.principals, principal), disabled });
