@@ -1,9 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { issueToken } from "../src/commands/grants/run-grants.js";
-import { open } from "../src/features/grants/grant-uses.js";
-import { invokeOp } from "../src/runtime/op.js";
-import { ops } from "../src/server/features.js";
 import { newId } from "../src/system/ids.js";
 import { startNode } from "../test/support/chassis.js";
 import { setUpRelease } from "../test/support/release.js";
@@ -32,7 +29,7 @@ export async function longHistory(events: number) {
   const end = Date.now() - 60_000;
   let now = end - periodMs;
   const node = await startNode({ data, clock: () => now });
-  const { chassis } = node;
+  const { chassis, features } = node;
   const tenant = await chassis.tenants.get("default");
   const [admin] = (await node.client.call("token/list", {})).items;
   const caller = (asStack?: string) => ({
@@ -40,7 +37,7 @@ export async function longHistory(events: number) {
     actor: { kind: "admin", id: admin.id, stack: asStack },
   });
   const call = (op: string, params: object, asStack?: string) =>
-    invokeOp(ops[op], params, { chassis, tenant: "default", caller: caller(asStack) });
+    features.call(op, params, { tenant: "default", caller: caller(asStack) });
 
   const files = upTo(secrets).map((at) => [`SANDBOXES/${sandboxAt(at)}.yaml`, `env:\n  KEY: secret:${secretAt(at)}\n`]);
   await setUpRelease(node.client, {
@@ -63,10 +60,10 @@ export async function longHistory(events: number) {
     const allow = [sandboxAt(first), sandboxAt(first + 1)];
     const terms = { principal: principalAt(number), run: `job-${number}`, allow, node_class: "reviewed" };
     const { id } = await call("delegate/mint", terms, stack);
-    const { tokenId } = await tenant.ledger.submit(caller(stack), issueToken(stack, id, "handover"));
+    const { tokenId } = await tenant.ledger.submit(caller(stack), issueToken(id, "handover"));
     for (const sandbox of allow) {
-      const presenter = { chassis, tenant, caller: { rid: newId("rid", now), actor: { kind: "run", id } } };
-      await open(presenter, { presentation: { grant: id, via: "http", token_id: tokenId }, sandboxes: [sandbox] });
+      const requester = { tenant, caller: { rid: newId("rid", now), actor: { kind: "run", id } } };
+      await features.uses.open(requester, { grant: id, via: "http", token_id: tokenId }, [sandbox]);
     }
     await call("delegate/close", { id }, stack);
   };

@@ -10,7 +10,6 @@ import { stopFor } from "./stop.js";
 
 /** A question first indexes what was written since the last feed, so this bounds its wait. */
 const unfedEventsMax = 1024;
-const retryFeedMs = 5000;
 const waitingJobsMax = 1000;
 
 /** A node's audit indexes. They are fed and asked in one worker thread, which starts when it is first needed. */
@@ -19,7 +18,6 @@ export class Audit {
   readonly #waiting = new Map<number, (reply: JobReply) => void>();
   /** The size of each ledger when it was last sent to the worker. */
   readonly #sent = new WeakMap<Ledger, number>();
-  readonly #feeding = new WeakSet<Ledger>();
   #worker: Worker | undefined;
   #jobs = 0;
   #closed = false;
@@ -53,17 +51,17 @@ export class Audit {
     return events;
   }
 
-  /** Lets the index catch up if it is far behind. Call it often. */
-  async feed(ledger: Ledger): Promise<void> {
+  /** How many events the index has yet to be told of, if they are enough to be worth a feed. */
+  unfed(ledger: Ledger): number {
     const unfed = ledger.size - (this.#sent.get(ledger) ?? 0);
-    if (unfed < unfedEventsMax || ledger.fault !== undefined || this.#feeding.has(ledger)) return;
-    this.#feeding.add(ledger);
+    return unfed < unfedEventsMax || this.#closed ? 0 : unfed;
+  }
+
+  async feed(ledger: Ledger): Promise<void> {
     try {
       await this.ask(ledger, "catchUp", undefined);
-      this.#feeding.delete(ledger);
     } catch (error) {
       this.#sent.delete(ledger);
-      setTimeout(() => this.#feeding.delete(ledger), retryFeedMs).unref();
       if (!this.#closed) throw error;
     }
   }

@@ -1,9 +1,6 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Actor } from "../events/fields.js";
-import type { Chassis } from "../runtime/chassis.js";
-import { invokeOp } from "../runtime/op.js";
-import { ops } from "../server/features.js";
+import type { ServeOptions } from "../server/serve.js";
 import { newId } from "../system/ids.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";
 import { CliError, usageError } from "./io/errors.js";
@@ -13,15 +10,15 @@ import { describeApplied, reportProblems, requireStacks } from "./stack-check.js
 const pollMs = 150;
 
 /** Applies a folder's stacks before the chassis is ready, and again whenever they change. */
-export function applyOnSave(dir: string, tenant: string): (chassis: Chassis, admin: Actor) => Promise<void> {
+export function applyOnSave(dir: string, tenant: string): NonNullable<ServeOptions["beforeReady"]> {
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw usageError(`${dir} is not a folder`);
-  return async (chassis, actor) => {
+  return async ({ chassis, features }, actor) => {
     const apply = async (folder: StackFolder): Promise<void> => {
       try {
         if (reportProblems(folder).errors > 0) throw new Error("a file has an error");
         requireStacks(folder);
-        const request = { chassis, tenant, caller: { actor, rid: newId("rid") } };
-        describeApplied(await invokeOp(ops["stack/apply"], { stacks: folder.stacks }, request)).forEach(note);
+        const request = { tenant, caller: { actor, rid: newId("rid") } };
+        describeApplied(await features.call("stack/apply", { stacks: folder.stacks }, request)).forEach(note);
       } catch (error) {
         const empty = error instanceof CliError && error.code === "no_stacks";
         const kept = empty ? "" : "the last good version stays in effect: ";

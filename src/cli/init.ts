@@ -6,7 +6,7 @@ import { z } from "zod";
 import type { TxcoClient } from "../client/client.js";
 import { scopeOf, tenantScope } from "../events/fields.js";
 import { owningStack, type PullPolicy, principalName, sandboxName, stackName } from "../events/names.js";
-import type { OpResult } from "../server/features.js";
+import type { OpResult } from "../server/api.js";
 import { compileStack, type StackFiles } from "../stacks/index.js";
 import { describeIssues } from "../system/issues.js";
 import { readStackFolder } from "../system/stack-folder.js";

@@ -1,5 +1,5 @@
 import { isAbsolute, join, relative } from "node:path";
-import type { OpResult } from "../server/features.js";
+import type { OpResult } from "../server/api.js";
 import { knownOps } from "../server/rule-ops.js";
 import { formatProblem, lintStacks, type Problem } from "../stacks/index.js";
 import { readStackFolder, type StackFolder } from "../system/stack-folder.js";

@@ -1,6 +1,8 @@
 import type { Actor } from "../events/fields.js";
-import type { NewEvent } from "../events/index.js";
+import type { DenialCause } from "../events/identity.js";
+import type { EventData, NewEvent } from "../events/index.js";
 import type { State } from "../projections/state.js";
+import type { Semantics } from "./semantics.js";
 
 export type RefusalCode =
   | "invalid_arg"
@@ -28,6 +30,22 @@ export type RefusalCode =
 export interface Refusal {
   readonly code: RefusalCode;
   readonly message: string;
+  /** Given when it is the caller's authority that falls short. */
+  readonly cause?: DenialCause;
+}
+
+type Uncounted<Type extends "RefusalsRepeated" | "OpRefusalsRepeated"> = {
+  readonly type: Type;
+  readonly data: Omit<EventData<Type>, "first_rid" | "count">;
+};
+
+/** A refusal as its window remembers it: what makes another one the same, and the event that will count those. */
+export type RefusalMemo = { readonly key: string } & (Uncounted<"RefusalsRepeated"> | Uncounted<"OpRefusalsRepeated">);
+
+/** A refusal whose window is open. `rid` is the request that recorded it. */
+export interface RecentRefusal {
+  readonly memo: RefusalMemo;
+  readonly rid: string;
 }
 
 /** All that a decider knows besides state: deciders read no clock and no random source. */
@@ -35,18 +53,26 @@ export interface Context {
   readonly now: number;
   readonly actor: Actor;
   readonly newId: (prefix: string) => string;
+  readonly semantics: Semantics;
+  readonly recentRefusal: (key: string) => RecentRefusal | undefined;
 }
 
-export interface Accepted<Answer> {
+interface Decided {
   readonly events: readonly NewEvent[];
+  /** The events record a refusal, and its repeats are only to be counted for a while. */
+  readonly remember?: RefusalMemo;
+  /** This is such a repeat. */
+  readonly repeats?: RecentRefusal;
+}
+
+export interface Accepted<Answer> extends Decided {
   /** Reads the answer from the state that the events lead to. */
   readonly answer: (state: State) => Answer;
   readonly refusal?: undefined;
 }
 
 /** A refusal may still have something to record, such as the attempt or an expiry. */
-export interface Declined {
-  readonly events: readonly NewEvent[];
+export interface Declined extends Decided {
   readonly refusal: Refusal;
 }
 
@@ -66,6 +92,17 @@ export function reply<Answer>(answer: Answer): Accepted<Answer> {
 
 export function refuse(code: RefusalCode, message: string, events: readonly NewEvent[] = []): Declined {
   return { events, refusal: { code, message } };
+}
+
+/** A command that appends these events, whatever the state. */
+export function appending(...events: NewEvent[]): Decider<void> {
+  return () => accept(events, () => undefined);
+}
+
+/** Records the attempt that was declined, unless one like it was recorded a moment ago. */
+export function recordOnce(declined: Declined, attempt: NewEvent, memo: RefusalMemo, context: Context): Declined {
+  const repeats = context.recentRefusal(memo.key);
+  return repeats ? { ...declined, repeats } : { ...declined, events: [...declined.events, attempt], remember: memo };
 }
 
 export function isDeclined<Value extends object>(value: Value | Declined): value is Declined {

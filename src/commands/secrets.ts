@@ -4,7 +4,7 @@ import type { PullPolicy } from "../events/names.js";
 import { liveSecret, type Secret, secretFor, secretKey } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
-import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
+import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
 
 export interface SecretName {
   readonly scope: string;
@@ -53,11 +53,24 @@ export function setPullPolicy(name: SecretName, pull: PullPolicy): Decider<Secre
   };
 }
 
-export function revokeSecret(name: SecretName): Decider<Secret> {
+/**
+ * A stack whose secret is revoked does not get the tenant's of that name unless `fallBack` says so, now or later:
+ * the revoke was probably meant to stop the work, not to hand it another secret.
+ */
+export function revokeSecret(name: SecretName, fallBack: boolean = false): Decider<Secret> {
   return (state) => {
+    const done = (event: NewEvent): Accepted<Secret> =>
+      accept([event], (after) => required(after.secrets, secretKey(name)));
+    if (fallBack && name.scope === tenantScope) {
+      return refuse("invalid_arg", "fall_back: is for a stack's own secret; name the stack with --stack");
+    }
+    if (fallBack && state.secrets.get(secretKey(name))?.blocksFallBack) {
+      return done({ type: "SecretFallBackAllowed", data: name });
+    }
     const secret = existingSecret(state, name);
     if (isDeclined(secret)) return secret;
-    return accept([{ type: "SecretRevoked", data: name }], (after) => required(after.secrets, secretKey(name)));
+    const blocks_fall_back = fallBack || name.scope === tenantScope ? undefined : true;
+    return done({ type: "SecretRevoked", data: { ...name, blocks_fall_back } });
   };
 }
 

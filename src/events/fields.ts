@@ -9,7 +9,6 @@ export const instant = z.string().length(24);
 
 /** The version of the rules of decision that produced an event, so that replay knows which apply. */
 export const semantics = ordinal;
-export const currentSemantics = 1;
 
 /** Names one generation of a ledger's keys. */
 export const keySetId = z.string().regex(/^k[0-9]{1,9}$/);
@@ -53,6 +52,13 @@ export const actor = z.strictObject({
   rule: stackPath.optional(),
 });
 export type Actor = z.infer<typeof actor>;
+
+const roles: ReadonlySet<string> = new Set(role.options);
+
+/** The id of the credential that the actor is, if it is one. */
+export function credentialOf({ kind, id }: Actor): string | undefined {
+  return roles.has(kind) ? id : undefined;
+}
 
 /** Declares an event's data, with what it means for the reference page. */
 export function event<Shape extends z.ZodRawShape>(meaning: string, shape: Shape): z.ZodObject<Shape, z.core.$strict> {

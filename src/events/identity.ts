@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { event, fingerprint, instant, role, sealedRef } from "./fields.js";
+import { event, fingerprint, instant, ordinal, role, sealedRef } from "./fields.js";
 import { idOf, nodeClass, principalName, sandboxName, stackName, text } from "./names.js";
 
 export const credentialTerms = z.strictObject({
@@ -17,6 +17,21 @@ export const passwordScope = z
   .max(200)
   .regex(/^[\w.*-]+:[\w.@+/*-]+:[\w.*-]+$/, { error: "must be domain:instance:action, such as mail:inbox:read" });
 
+/** An op's `family/verb`. */
+export const opName = z.string().max(64);
+
+/** Why a genuine credential was turned away. */
+export const denialCause = z.enum([
+  "revoked",
+  "expired",
+  "other_tenant",
+  "role",
+  "other_stack",
+  "not_its_own",
+  "tenant_suspended",
+]);
+export type DenialCause = z.infer<typeof denialCause>;
+
 export const identityEvents = {
   CredentialIssued: event("A credential for the admin API exists. Admin credentials are in `_system`.", {
     credential: idOf("tok"),
@@ -24,9 +39,26 @@ export const identityEvents = {
     expires_at: instant.optional(),
     fingerprint,
   }),
-  CredentialRevoked: event("The credential no longer works, and the run grants that it minted have ended.", {
+  CredentialRevoked: event(
+    "The credential no longer works. The run grants that it minted have ended, and so have the tokens that it fetched.",
+    { credential: idOf("tok") },
+  ),
+  CredentialRefused: event("A genuine credential had ended, or asked for something outside its authority.", {
     credential: idOf("tok"),
+    op: opName.optional(),
+    cause: denialCause,
   }),
+  OpRefusalsRepeated: event(
+    "The refused mint or credential in the request `first_rid` was refused `count` more times inside its window.",
+    {
+      op: opName.optional(),
+      principal: principalName.optional(),
+      /** The mint's error code, or the credential's `cause`. */
+      reason: z.string().max(32),
+      first_rid: idOf("rid"),
+      count: ordinal,
+    },
+  ),
   PrincipalCreated: event("A principal exists, and `stack` manages it for good.", {
     principal: principalName,
     stack: stackName,

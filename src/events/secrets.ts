@@ -23,6 +23,12 @@ export const secretEvents = {
   SecretRevoked: event("The secret no longer exists, and the value of every version is to be erased.", {
     scope: secretScope,
     name: secretName,
+    /** The stack does not get the tenant's secret of this name instead. */
+    blocks_fall_back: z.literal(true).optional(),
+  }),
+  SecretFallBackAllowed: event("The stack whose own secret was revoked gets the tenant's of that name from now on.", {
+    scope: secretScope,
+    name: secretName,
   }),
   SecretUsed: event("A rule used a secret for its own call, with no grant. `target` is a workspace or an origin.", {
     ...secretVersion.shape,

@@ -1,15 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { type Decider, isoTime } from "../commands/decision.js";
+import type { Purpose } from "../commands/authority.js";
+import { type Decider, isoTime, type RefusalMemo } from "../commands/decision.js";
+import { underAuthority } from "../commands/identity/refused-credentials.js";
+import { currentSemantics } from "../commands/semantics.js";
 import type { Actor } from "../events/fields.js";
 import { assertEvent, formatVersion, type LedgerEvent, type NewEvent } from "../events/index.js";
 import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
-import { applyEvent } from "../projections/state.js";
+import { applyEvent, type State } from "../projections/state.js";
 import { newId } from "../system/ids.js";
 import { askingForTurn, sealCommit, type TurnRequest } from "./commit-tag.js";
 import { Refused } from "./errors.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
+import type { RefusalWindows, Window } from "./refusal-windows.js";
 import type { Replica } from "./replica.js";
 import type { AppendedEvent, Blob, Commit } from "./stores/store.js";
 
@@ -19,7 +23,11 @@ export const commitBytesMax = 512 * 1024;
 export interface Caller {
   readonly actor: Actor;
   readonly rid: string;
+  /** By default, to continue work that the actor began. */
+  readonly purpose?: Purpose;
 }
+
+const continuing: Purpose = { verb: "continue" };
 
 export interface Command<Answer = unknown> {
   readonly decide: Decider<Answer>;
@@ -28,7 +36,20 @@ export interface Command<Answer = unknown> {
   readonly sealed: readonly Sealed[];
 }
 
-export type Outcome = { readonly answer: unknown; readonly error?: undefined } | { readonly error: unknown };
+/** The windows are for the writer to note, once it answers. */
+export type Outcome = ({ readonly answer: unknown } | { readonly error: unknown }) & {
+  readonly opens?: Window | undefined;
+  readonly repeats?: Window | undefined;
+};
+
+/** What a batch is decided on. */
+export interface BatchBasis {
+  readonly replica: Replica;
+  readonly tenant: string;
+  readonly refusals: RefusalWindows;
+  /** The state of `_system`, for every other ledger. */
+  readonly system: (() => State) | undefined;
+}
 
 /** Commands decided one after another, each seeing the ones before it, to be appended as one commit. */
 export class Batch {
@@ -36,6 +57,10 @@ export class Batch {
   readonly tree: MerkleTree;
   readonly #replica: Replica;
   readonly #tenant: string;
+  readonly #refusals: RefusalWindows;
+  readonly #system: State | undefined;
+  /** Those that this batch would open, so that its own repeats are counted too. They go if it is dropped. */
+  readonly #windows = new Map<string, Window>();
   readonly #now: number;
   readonly #at: string;
   readonly #records: AppendedEvent[] = [];
@@ -43,7 +68,9 @@ export class Batch {
   readonly #sealed: Blob[] = [];
   #bytes = 0;
 
-  constructor(replica: Replica, tenant: string, now: number) {
+  constructor({ replica, tenant, refusals, system }: BatchBasis, now: number) {
+    this.#refusals = refusals;
+    this.#system = system?.();
     this.#replica = replica;
     this.#tenant = tenant;
     this.#now = now;
@@ -54,13 +81,23 @@ export class Batch {
 
   readonly #newId = (prefix: string): string => newId(prefix, this.#now);
 
+  readonly #recentRefusal = (key: string): Window | undefined =>
+    (this.#windows.size === 0 ? undefined : this.#windows.get(key)) ?? this.#refusals.find(key, this.#now);
+
   /** Decides a command and takes in its events. It answers undefined, and takes nothing, if they do not fit. */
   add({ decide, caller, sealed }: Command): Outcome | undefined {
     const { tables } = this.#replica.overlay;
     let decision: ReturnType<Command["decide"]>;
     let events: LedgerEvent[];
     try {
-      decision = decide(tables, { now: this.#now, actor: caller.actor, newId: this.#newId });
+      const context = {
+        now: this.#now,
+        actor: caller.actor,
+        newId: this.#newId,
+        semantics: currentSemantics,
+        recentRefusal: this.#recentRefusal,
+      };
+      decision = underAuthority(caller.purpose ?? continuing, decide, this.#system)(tables, context);
       events = decision.events.map((event, index) => this.#place(event, caller, index));
     } catch (error) {
       // Nothing has been folded yet, so one command's bug need not fail its neighbours.
@@ -75,8 +112,18 @@ export class Batch {
     this.#take(events, records, sealed);
     this.#bytes += bytes;
 
-    if (decision.refusal === undefined) return { answer: decision.answer(tables) };
-    return { error: new Refused(decision.refusal.code, decision.refusal.message) };
+    const opens = decision.remember && this.#openWindow(decision.remember, caller);
+    // It came from `recentRefusal`.
+    const repeats = decision.repeats as Window | undefined;
+    if (decision.refusal === undefined) return { answer: decision.answer(tables), opens, repeats };
+    return { error: new Refused(decision.refusal.code, decision.refusal.message, repeats?.rid), opens, repeats };
+  }
+
+  #openWindow(memo: RefusalMemo, { actor, rid }: Caller): Window | undefined {
+    if (!this.#refusals.hasRoom) return undefined;
+    const window = { memo, actor, rid, since: this.#now };
+    this.#windows.set(memo.key, window);
+    return window;
   }
 
   toCommit(keyring: Keyring, turn?: TurnRequest): Commit {

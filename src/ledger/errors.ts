@@ -3,10 +3,13 @@ import type { RefusalCode } from "../commands/decision.js";
 /** A command was not carried out. Callers branch on `code`; the message holds no secret. */
 export class Refused extends Error {
   readonly code: RefusalCode;
+  /** For a repeat inside the refusal window: the request under which the trace has the refusal. */
+  readonly rid: string | undefined;
 
-  constructor(code: RefusalCode, message: string) {
+  constructor(code: RefusalCode, message: string, rid?: string) {
     super(message);
     this.code = code;
+    this.rid = rid;
   }
 }
 

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
-import { type Decider, reply } from "../commands/decision.js";
+import { appending, type Decider, reply } from "../commands/decision.js";
 import { createLedger } from "../commands/tenants.js";
-import type { LedgerEvent } from "../events/index.js";
+import type { LedgerEvent, NewEvent } from "../events/index.js";
 import { verifierKeyOf } from "../keys/checkpoint.js";
 import type { KeySet } from "../keys/key-set.js";
 import type { MasterKey } from "../keys/master-key.js";
@@ -16,6 +16,7 @@ import type { HeadMemory } from "./heads.js";
 import type { Source } from "./history.js";
 import { firstKeySet, Keyring } from "./keyring.js";
 import type { Span } from "./merkle.js";
+import { RefusalWindows } from "./refusal-windows.js";
 import { Replica } from "./replica.js";
 import type { Store } from "./stores/store.js";
 import { Turns } from "./turns.js";
@@ -32,6 +33,10 @@ export interface LedgerOptions {
   readonly node: string;
   /** Whether other nodes may be writing to the same store. */
   readonly shared?: boolean;
+  /** The `_system` ledger, which says whether an admin's credential is live. It is needed wherever admins submit. */
+  readonly system?: Ledger | undefined;
+  /** For how long a refusal's repeats are only counted. */
+  readonly refusalWindowMs?: number;
   /** Start the ledger if the store has none for this tenant. */
   readonly create?: boolean;
 }
@@ -50,7 +55,10 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   readonly store: Store;
   readonly tenant: string;
   readonly keyring: Keyring;
+  readonly refusals: RefusalWindows;
   readonly #node: string;
+  /** `_system`, if another node may have revoked an admin's credential there. */
+  readonly #sharedSystem: Ledger | undefined;
   readonly #replica: Replica;
   readonly #writer: Writer;
   readonly #stopWatching: () => void;
@@ -70,7 +78,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   }
 
   private constructor(
-    { store, tenant, stateFile, heads, clock, node, shared = false }: LedgerOptions,
+    { store, tenant, stateFile, heads, clock, node, shared = false, system, refusalWindowMs = 0 }: LedgerOptions,
     keyring: Keyring,
   ) {
     super();
@@ -78,7 +86,9 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.store = store;
     this.tenant = tenant;
     this.keyring = keyring;
+    this.refusals = new RefusalWindows(refusalWindowMs);
     this.#node = node;
+    this.#sharedSystem = shared ? system : undefined;
     const source = { store, tenant, keyring };
     const trouble = (error: unknown): void => void this.emit("trouble", error);
     const committed = (events: readonly LedgerEvent[]): void => void this.emit("commit", events);
@@ -88,6 +98,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.#writer = new Writer({
       ...source,
       replica: this.#replica,
+      refusals: this.refusals,
+      system: system && (() => system.state),
       clock,
       turns: shared ? turns : undefined,
       conflicted: () => this.emit("conflict"),
@@ -138,9 +150,25 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     return { actor: { kind: "node", id: this.#node }, rid: newId("rid") };
   }
 
-  /** Decides a command and resolves once its events are durable. A refusal rejects with Refused. */
+  /** Authorizes and decides a command, and resolves once its events are durable. A refusal rejects with Refused. */
   submit<Answer>(caller: Caller, decide: Decider<Answer>, sealed: readonly Sealed[] = []): Promise<Answer> {
-    return this.#writer.submit({ decide, caller, sealed });
+    const command = { decide, caller, sealed };
+    if (caller.actor.kind !== "admin" || this.#sharedSystem === undefined) return this.#writer.submit(command);
+    return this.#sharedSystem.sync().then(() => this.#writer.submit(command));
+  }
+
+  /** Rejects unless the caller has the authority now. */
+  admit(caller: Caller): Promise<void> {
+    return this.submit(caller, appending());
+  }
+
+  /** Appends events that only say what has happened already, whatever has become of the caller's authority since. */
+  record({ actor, rid }: Caller, ...events: NewEvent[]): Promise<void> {
+    return this.#writer.submit({
+      decide: appending(...events),
+      caller: { actor, rid, purpose: { verb: "record" } },
+      sealed: [],
+    });
   }
 
   /** Answers from state that is confirmed to be current. */
@@ -166,9 +194,21 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.#replica.forget();
   }
 
-  /** Remembers the head and flushes the state. Call it often. */
-  async persist(): Promise<void> {
-    await this.#replica.rememberHead();
+  /** How many events are past the head that `heads/` remembers. */
+  get unremembered(): number {
+    return this.#replica.unremembered;
+  }
+
+  rememberHead(): Promise<void> {
+    return this.#replica.rememberHead();
+  }
+
+  /** How many events a start would have to fold again. */
+  get unflushed(): number {
+    return this.#replica.unflushed;
+  }
+
+  flushState(): void {
     this.#replica.flush();
   }
 

@@ -1,70 +1,58 @@
-import type { RefusalMemo } from "../commands/grants/request.js";
+import type { RecentRefusal } from "../commands/decision.js";
+import type { Actor } from "../events/fields.js";
 import type { NewEvent } from "../events/index.js";
 
 /** Past this many, a refusal is not remembered, and so each repeat is decided and recorded. */
 const windowsMax = 100_000;
 
-export interface Window {
-  readonly memo: RefusalMemo;
-  /** The request whose refusal opened the window. */
-  readonly rid: string;
+export interface Window extends RecentRefusal {
+  /** Who was refused. */
+  readonly actor: Actor;
   readonly since: number;
-  repeats: number;
 }
 
 /** This node's memory of recent refusals, so that a program that keeps asking floods neither rules nor ledger. */
 export class RefusalWindows {
   readonly #lengthMs: number;
   readonly #open = new Map<string, Window>();
-  /** Those of the batch in flight, which may yet be dropped. */
-  readonly #tentative = new Map<string, Window>();
-  readonly #uncounted = new Set<Window>();
+  readonly #repeats = new Map<Window, number>();
 
   constructor(lengthMs: number) {
     this.#lengthMs = lengthMs;
   }
 
+  get hasRoom(): boolean {
+    return this.#lengthMs > 0 && this.#open.size < windowsMax;
+  }
+
   find(key: string, now: number): Window | undefined {
-    if (this.#open.size + this.#tentative.size === 0) return undefined;
-    const window = this.#tentative.get(key) ?? this.#open.get(key);
+    const window = this.#open.size === 0 ? undefined : this.#open.get(key);
     return window !== undefined && this.#isOpen(window, now) ? window : undefined;
   }
 
-  open(memo: RefusalMemo, rid: string, now: number): Window {
-    const window = { memo, rid, since: now, repeats: 0 };
-    if (this.#lengthMs > 0 && this.#open.size < windowsMax) this.#tentative.set(memo.key, window);
-    return window;
-  }
-
-  /** For a refusal that is now durable. */
-  confirm(window: Window): void {
-    if (this.#tentative.delete(window.memo.key)) this.#open.set(window.memo.key, window);
-  }
-
-  /** For a refusal that did not reach the ledger after all. */
-  forget(window: Window): void {
-    if (this.#tentative.get(window.memo.key) === window) this.#tentative.delete(window.memo.key);
-  }
-
-  /** For a batch that lost its race. Else a request that is decided again could repeat a refusal that never was. */
-  forgetTentative(): void {
-    this.#tentative.clear();
+  /** Call this once the refusal is durable. */
+  open(window: Window): void {
+    this.#open.set(window.memo.key, window);
   }
 
   countRepeat(window: Window): void {
-    window.repeats += 1;
-    this.#uncounted.add(window);
+    this.#repeats.set(window, (this.#repeats.get(window) ?? 0) + 1);
+  }
+
+  /** Whether `close` has anything to do. The oldest window comes first. */
+  closingIsDue(now: number): boolean {
+    const oldest = [this.#open.values().next().value, ...this.#repeats.keys()];
+    return oldest.some((window) => window !== undefined && !this.#isOpen(window, now));
   }
 
   /** Drops the windows that have closed by `now`, and answers the events that count their repeats. */
-  close(now: number): NewEvent[] {
+  close(now: number): { actor: Actor; event: NewEvent }[] {
     for (const [key, window] of this.#open) if (!this.#isOpen(window, now)) this.#open.delete(key);
-    const closed = [...this.#uncounted].filter((window) => !this.#isOpen(window, now));
-    return closed.map((window) => {
-      const data = { ...window.memo.about, first_rid: window.rid, count: window.repeats };
-      window.repeats = 0;
-      this.#uncounted.delete(window);
-      return { type: "RefusalsRepeated", data };
+    const closed = [...this.#repeats].filter(([window]) => !this.#isOpen(window, now));
+    return closed.map(([window, count]) => {
+      this.#repeats.delete(window);
+      const { type, data } = window.memo;
+      return { actor: window.actor, event: { type, data: { ...data, first_rid: window.rid, count } } as NewEvent };
     });
   }
 

@@ -79,6 +79,14 @@ export class Replica {
     return Math.max(this.#storeSize - this.size, 0);
   }
 
+  get unremembered(): number {
+    return this.#checked ? Math.max(this.size - this.#rememberedSize, 0) : 0;
+  }
+
+  get unflushed(): number {
+    return this.size - this.#flushedSize;
+  }
+
   subtree(span: Span): string | undefined {
     return span.end <= this.size ? this.#file.subtree(span) : undefined;
   }
@@ -156,7 +164,7 @@ export class Replica {
   }
 
   async rememberHead(): Promise<void> {
-    if (!this.#checked || this.size <= this.#rememberedSize) return;
+    if (this.unremembered === 0) return;
     const { id: ledger, epoch } = ledgerFacts(this.state);
     const { head } = this;
     await this.#options.heads.write(this.#options.tenant, { ledger, epoch, ...head });

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { systemTenant } from "../events/names.js";
 import { createMasterKey, type MasterKey, readMasterKey } from "../keys/master-key.js";
-import type { Settings } from "../runtime/settings.js";
 import { type DataFolder, dataFolder } from "../system/data-folder.js";
 import { behind, Heads } from "./heads.js";
 import { keyringEntries } from "./keyring.js";
@@ -24,7 +23,11 @@ export interface Storage {
   close(): Promise<void>;
 }
 
-export type StorageSettings = Pick<Settings, "data" | "store" | "secretMasterKey">;
+export interface StorageSettings {
+  readonly data?: string | undefined;
+  readonly store?: string | undefined;
+  readonly secretMasterKey?: string | undefined;
+}
 
 /** Where the settings point, with their defaults filled in. */
 export function locate(settings: StorageSettings): { folder: DataFolder; storeUrl: string; keyFile: string } {

@@ -1,7 +1,6 @@
-import { Batch, type Command, type Outcome } from "./batch.js";
+import { Batch, type BatchBasis, type Command, type Outcome } from "./batch.js";
 import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
-import type { Replica } from "./replica.js";
 import { type Commit, StoreError } from "./stores/store.js";
 import type { Turns } from "./turns.js";
 
@@ -20,8 +19,7 @@ interface Waiting extends Command {
   current: boolean;
 }
 
-export interface WriterOptions extends Source {
-  readonly replica: Replica;
+export interface WriterOptions extends Source, BatchBasis {
   readonly clock: () => number;
   /** Undefined when no other node can write to the store. */
   readonly turns: Turns | undefined;
@@ -100,7 +98,7 @@ export class Writer {
   }
 
   async #commitNextBatch(): Promise<void> {
-    const { replica, tenant, clock, keyring, turns } = this.#options;
+    const { replica, clock, keyring, turns } = this.#options;
     if (this.#unresolved !== undefined) await this.#resolve(this.#unresolved);
     for (const chore of this.#chores.splice(0)) chore();
     if (!replica.checked) await this.#catchUp();
@@ -119,7 +117,7 @@ export class Writer {
       }
 
       const decidedAt = performance.now();
-      const batch = new Batch(replica, tenant, clock());
+      const batch = new Batch(this.#options, clock());
       const outcomes = this.#decide(batch, commandsMax);
       if (batch.events.length === 0) {
         const standing = await this.#countCurrent(outcomes.length);
@@ -191,6 +189,8 @@ export class Writer {
   #answer(outcomes: readonly Outcome[]): void {
     this.#queue.splice(0, outcomes.length).forEach((command, index) => {
       const outcome = outcomes[index] as Outcome;
+      if (outcome.opens !== undefined) this.#options.refusals.open(outcome.opens);
+      if (outcome.repeats !== undefined) this.#options.refusals.countRepeat(outcome.repeats);
       if ("answer" in outcome) command.resolve(outcome.answer);
       else command.reject(outcome.error);
     });

@@ -14,6 +14,8 @@ export interface Secret {
   readonly rotatedAt: string;
   /** The row outlives a revoke, so that version numbers continue. */
   readonly revokedAt?: string;
+  /** On a stack's revoked secret: the tenant's of the same name does not stand in for it. */
+  readonly blocksFallBack?: true | undefined;
 }
 
 export interface SecretRows {
@@ -38,7 +40,9 @@ export function liveSecret(state: State, name: string, scope: string): Secret | 
 
 /** The secret that `stack` means by `name`: its app stack's own, else the tenant's. */
 export function secretFor(state: State, stack: string, name: string): Secret | undefined {
-  return liveSecret(state, name, scopeOf(appStack(stack))) ?? liveSecret(state, name, tenantScope);
+  const own = state.secrets.get(secretKey({ name, scope: scopeOf(appStack(stack)) }));
+  if (own !== undefined && own.revokedAt === undefined) return own;
+  return own?.blocksFallBack ? undefined : liveSecret(state, name, tenantScope);
 }
 
 export const secretTables: Projection<SecretRows, LedgerRows> = {
@@ -55,8 +59,15 @@ export const secretTables: Projection<SecretRows, LedgerRows> = {
     SecretPolicySet(tables, { data }) {
       tables.secrets.set(secretKey(data), { ...required(tables.secrets, secretKey(data)), pull: data.pull });
     },
+    SecretFallBackAllowed(tables, { data }) {
+      tables.secrets.set(secretKey(data), { ...required(tables.secrets, secretKey(data)), blocksFallBack: undefined });
+    },
     SecretRevoked(tables, { at, data }) {
-      tables.secrets.set(secretKey(data), { ...required(tables.secrets, secretKey(data)), revokedAt: at });
+      tables.secrets.set(secretKey(data), {
+        ...required(tables.secrets, secretKey(data)),
+        revokedAt: at,
+        blocksFallBack: data.blocks_fall_back,
+      });
       for (const [key, value] of tables.secretValues.scan({ prefix: under(data.name, data.scope) })) {
         tables.secretValues.delete(key);
         tables.erasures.set(value.id, true);

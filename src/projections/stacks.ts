@@ -26,6 +26,8 @@ export interface StackRows {
   fileParts: { readonly parts: number; readonly text: string };
   /** One row. */
   deployment: Deployment;
+  /** Every deployment that there has been, by position. */
+  deployments: Deployment;
   /** By stack and version. */
   stackVersions: StackVersion;
 }
@@ -45,7 +47,7 @@ export function storedFile(state: State, hash: string): string {
 }
 
 export const stackTables: Projection<StackRows> = {
-  tables: ["fileParts", "deployment", "stackVersions"],
+  tables: ["fileParts", "deployment", "deployments", "stackVersions"],
   folds: {
     StackFileStored(tables, { data: { hash, part, parts, text } }) {
       tables.fileParts.set(keyOf(hash, part), { parts, text });
@@ -55,6 +57,7 @@ export const stackTables: Projection<StackRows> = {
       const kept = deploymentOf(tables).stacks.filter((stack) => !replaced.has(stack.name));
       const stacks = [...kept, ...data.stacks].sort((a, b) => (a.name < b.name ? -1 : 1));
       tables.deployment.set(onlyRow, { position, stacks });
+      tables.deployments.set(keyOf(position), { position, stacks });
       for (const stack of data.stacks) {
         const version = { ...stack, position, appliedAt: at, appliedBy: actor };
         tables.stackVersions.set(keyOf(stack.name, stack.version), version);

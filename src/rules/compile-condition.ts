@@ -89,6 +89,7 @@ function compileComparison({ left, operator, right }: ComparisonNode, compilatio
   }
   return (envelope, context) => {
     context.meter.spend(1 + path.length);
+    context.onRead?.(path);
     return accept(order(readPath(envelope, path), operand(readNothing, context), context.meter));
   };
 }
@@ -124,5 +125,8 @@ function compileMatch({ left, right }: MatchNode, compilation: Compilation): Con
     return regex.matcher(text).find();
   }
   offerToLint(left, "=~", matches, compilation);
-  return (envelope, { meter }) => matches(readPath(envelope, path), meter);
+  return (envelope, { meter, onRead }) => {
+    onRead?.(path);
+    return matches(readPath(envelope, path), meter);
+  };
 }

@@ -38,6 +38,7 @@ export class Cursor {
     this.lineage = [];
     for (let name = stackName; name !== ""; name = name.slice(0, Math.max(0, name.lastIndexOf("/")))) {
       const stack = this.stacks(name);
+      if (stack?.error !== undefined) throw new RunError("error", `a file no longer compiles; ${stack.error}`);
       if (stack) this.lineage.push(stack);
     }
     const [nearest] = this.lineage;

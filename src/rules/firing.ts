@@ -42,7 +42,10 @@ export class Firing {
   prepare(): void {
     const { program } = this.rule;
     const envelope = this.input;
-    const read: Reader = (path) => readPath(this.input, path);
+    const read: Reader = (path) => {
+      this.context.onRead?.(path);
+      return readPath(this.input, path);
+    };
     for (const assignment of program.set) {
       this.input = this.write(this.input, assignment, this.evaluate(assignment, read));
     }
@@ -77,6 +80,7 @@ export class Firing {
     let { output, placed } = this;
     const into = placed && this.into;
     const read: Reader = (path) => {
+      this.context.onRead?.(path);
       // What the answer replaced is gone, so the input is no fallback there.
       if (into && startsWith(path, into)) return readPath(placed, path);
       return firstPresent(path, output, placed, this.input);

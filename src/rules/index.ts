@@ -1,9 +1,9 @@
 export { toBoolean } from "./coerce.js";
 export { compileRule } from "./compile.js";
 export { parseTarget } from "./cursor.js";
-export { isObject, type Json, type JsonObject } from "./json.js";
+export { isObject, type Json, type JsonObject, putField } from "./json.js";
 export { ruleFileBytesMax } from "./limits.js";
-export { readPath } from "./paths.js";
+export { type Path, readPath, startsWith } from "./paths.js";
 export { bootStack, isBuiltInOp, withoutReservedFields } from "./reserved.js";
 export type { Comparison, Problem, Rule } from "./rule.js";
 export { runStack } from "./run.js";

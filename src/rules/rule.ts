@@ -15,6 +15,7 @@ export interface Context {
   /** Milliseconds since the Unix epoch. */
   now: () => number;
   uuid: () => string;
+  onRead?: ((path: Path) => void) | undefined;
 }
 
 /** Where an expression's paths look. */

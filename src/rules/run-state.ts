@@ -34,7 +34,7 @@ export class RunState {
     this.options = options;
     this.envelope = options.envelope;
     this.cursor = new Cursor(options.stacks);
-    this.context = { meter, now: options.now, uuid: options.uuid };
+    this.context = { meter, now: options.now, uuid: options.uuid, onRead: options.onRead };
   }
 
   matches(rule: Rule, scope: Scope): boolean {

@@ -1,9 +1,12 @@
 import type { Json, JsonObject } from "./json.js";
+import type { Path } from "./paths.js";
 import type { Rule } from "./rule.js";
 
 /** Scopes ascend, and each scope's rules are in file-name order. */
 export interface RuleStack {
   name: string;
+  /** Why a file of it does not compile. Such a stack may lack the rule that refuses, so no run enters it. */
+  error?: string | undefined;
   scopes: readonly { number: number; rules: readonly Rule[] }[];
 }
 
@@ -45,6 +48,8 @@ export interface RunOptions {
   uuid: () => string;
   /** For `_grant`: any failure ends the run, a refusal outranks its siblings, and the work budget is small. */
   strict?: boolean;
+  /** Called with each path that a rule is about to read. What it throws ends the run. */
+  onRead?: ((path: Path) => void) | undefined;
   /** Called once for each rule that fires, when it has finished or failed. */
   onRule?: (rule: RuleRef, target: string | undefined, error: string | undefined) => void;
 }

@@ -3,11 +3,6 @@ export interface AdmissionLimits {
   readonly shareMax: number;
 }
 
-/** The `_grant` runs of one tenant that wait on ops. Each run grant has a share. */
-export const grantRunLimits: AdmissionLimits = { totalMax: 1024, shareMax: 128 };
-/** Its other runs. The web inlet has a share, and so has each credential and run grant. */
-export const stackRunLimits: AdmissionLimits = { totalMax: 1024, shareMax: 256 };
-
 /** Bounds the work in flight. One holder can take only a share, so it cannot shut the others out. */
 export class Admission {
   readonly #limits: AdmissionLimits;

@@ -1,20 +1,17 @@
+import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
-import { accept } from "../commands/decision.js";
 import type { NewEvent } from "../events/index.js";
-import { RunTokens } from "../features/grants/run-tokens.js";
-import { Workspaces } from "../features/workspaces/workspaces.js";
 import { openStorage, type Storage } from "../ledger/storage.js";
 import { newId } from "../system/ids.js";
 import { version } from "../system/version.js";
+import { countRepeats, ledgerReactors } from "./ledger-reactors.js";
 import { Metrics } from "./metrics.js";
+import { type Reactor, ReactorLoop } from "./reactors.js";
 import type { Settings } from "./settings.js";
-import type { Tenant } from "./tenant.js";
 import { Tenants } from "./tenants.js";
 
-const upkeepIntervalMs = 250;
-
-/** One running node: its storage, its tenants, and the work that it does by itself. */
+/** One running node, from start to stop. Only the server holds it: a feature is given just the parts that it needs. */
 export class Chassis {
   readonly node = newId("nod");
   readonly metrics = new Metrics();
@@ -23,11 +20,9 @@ export class Chassis {
   readonly clock: () => number;
   readonly storage: Storage;
   readonly tenants: Tenants;
-  readonly runTokens: RunTokens;
-  readonly workspaces: Workspaces;
-  readonly #upkeeps = new Map<Tenant, Promise<unknown>>();
+  readonly reactors: ReactorLoop;
   readonly #stopping = new AbortController();
-  #timer: NodeJS.Timeout | undefined;
+  #started = false;
   /** Set once start-up has done all that it promises, `client.json` included. Until then `/readyz` says no. */
   announced = false;
 
@@ -43,12 +38,15 @@ export class Chassis {
     this.storage = storage;
     const { metrics, node } = this;
     this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs: settings.grantRefusalWindow });
-    this.runTokens = new RunTokens(this.tenants);
-    this.workspaces = new Workspaces(storage.folder.workspaces);
+    const failed = ({ name }: Reactor): void => metrics.reactorFailures.inc({ reactor: name });
+    this.reactors = new ReactorLoop({ tenants: () => this.tenants.open, shared: storage.shared, log, failed });
+    metrics.watchReactors(this.reactors);
+    // Each run, and each caller who follows something, listens for shutdown.
+    setMaxListeners(0, this.stopping);
   }
 
   get ready(): boolean {
-    return this.#timer !== undefined && !this.stopping.aborted;
+    return this.#started && !this.stopping.aborted;
   }
 
   /** Aborts when shutdown begins, so that long work can end while the ledgers are still open. */
@@ -56,13 +54,14 @@ export class Chassis {
     return this.#stopping.signal;
   }
 
-  async start(): Promise<void> {
+  async start(reactors: readonly Reactor[] = []): Promise<void> {
     await this.tenants.start();
     await this.#recordInSystem({ type: "NodeStarted", data: { host: hostname(), version } });
-    await Promise.all(this.tenants.open.map(({ ledger }) => ledger.persist()));
+    await Promise.all(this.tenants.open.map(({ ledger }) => ledger.rememberHead()));
     const { heads, shared, store } = this.storage;
     await heads.rememberStore(shared ? store.description : undefined);
-    this.#timer = setInterval(() => this.#upkeep(), upkeepIntervalMs).unref();
+    this.reactors.start([...ledgerReactors, ...reactors]);
+    this.#started = true;
   }
 
   beginShutdown(): void {
@@ -71,13 +70,12 @@ export class Chassis {
 
   async close(): Promise<void> {
     this.beginShutdown();
-    await this.workspaces.ended();
-    if (this.#timer !== undefined) {
-      clearInterval(this.#timer);
-      await Promise.all(this.#upkeeps.values());
-      await this.#recordInSystem({ type: "NodeStopped", data: {} }).catch((error: unknown) =>
-        this.log.warn({ err: error }, "the stop was not recorded"),
-      );
+    if (this.#started) {
+      await this.reactors.stop();
+      const counts = this.tenants.open.map(({ ledger }) => countRepeats(ledger, Number.POSITIVE_INFINITY));
+      const written = await Promise.allSettled([...counts, this.#recordInSystem({ type: "NodeStopped", data: {} })]);
+      const failure = written.find((each) => each.status === "rejected");
+      if (failure) this.log.warn({ err: failure.reason }, "the stop, or a count of refusals, was not recorded");
     }
     await this.tenants.close();
     await this.storage.close();
@@ -85,18 +83,6 @@ export class Chassis {
 
   async #recordInSystem(event: NewEvent): Promise<void> {
     const { ledger } = await this.tenants.system();
-    await ledger.submit(ledger.ownCaller(), () => accept([event], () => undefined));
-  }
-
-  /** Each tenant on its own, so that a slow one holds up no other. */
-  #upkeep(): void {
-    for (const tenant of this.tenants.open) {
-      if (this.#upkeeps.has(tenant)) continue;
-      const upkeep = tenant
-        .upkeep(this.clock)
-        .catch((error: unknown) => this.log.warn({ tenant: tenant.name, err: error }, "upkeep failed"))
-        .finally(() => this.#upkeeps.delete(tenant));
-      this.#upkeeps.set(tenant, upkeep);
-    }
+    await ledger.record(ledger.ownCaller(), event);
   }
 }

@@ -1,11 +1,18 @@
 import { z } from "zod";
 import type { Op } from "./op.js";
 
-const download = z.custom<{ headers?: Record<string, string>; lines: AsyncIterable<string> }>();
+export interface Downloaded {
+  readonly headers?: Record<string, string>;
+  readonly lines: AsyncIterable<string>;
+}
+
+const download = z.custom<Downloaded>();
 
 /** An op whose answer is JSON Lines, made no faster than they are read. */
-export type Download<Params extends z.ZodType = z.ZodType> = Op<Params, typeof download>;
+export type Download<Params extends z.ZodType, Needs> = Op<Params, typeof download, Needs>;
 
-export function defineDownload<Params extends z.ZodType>(op: Omit<Download<Params>, "result">): Download<Params> {
+export function defineDownload<Params extends z.ZodType, Needs>(
+  op: Omit<Download<Params, Needs>, "result">,
+): Download<Params, Needs> {
   return { ...op, result: download };
 }

@@ -55,6 +55,7 @@ export function answerError(log: Logger, error: unknown, request: FastifyRequest
   const refused = refusalFor(log, error, request);
   const { op } = request.routeOptions.config;
   const code = op === undefined ? refused.code : errorCode(op, refused);
+  if (refused.rid !== undefined) reply.header("txco-rid", refused.rid);
   if (refused.code === "unauthorized") reply.header("www-authenticate", "Bearer");
   return reply
     .code(statusOf[refused.code])

@@ -1,7 +1,8 @@
 import { Refused } from "../ledger/errors.js";
 import type { Json, JsonObject } from "../rules/index.js";
-import { errorCode, invokeOp, type Op } from "./op.js";
-import { type Runner, ruleCaller } from "./op-handler.js";
+import { type AnyOp, errorCode, invokeOp } from "./op.js";
+import { type OpHandler, ruleCaller } from "./op-handler.js";
+import type { Tenants } from "./tenants.js";
 
 /**
  * A missing path is null, and for these options that means the default. Any other null is refused: a mistyped `parent`,
@@ -16,20 +17,17 @@ function paramsOf(written: JsonObject): JsonObject {
 }
 
 /** Lets rules call an op of the API, as their stack. */
-export function ledgerOpRunner(name: string, op: Op): Runner {
+export function ledgerOpHandler(tenants: Tenants, name: string, op: AnyOp): OpHandler {
   const into = `_${name.split("/")[0]}`;
-  return {
-    params: op.params,
-    async run(run, call) {
-      try {
-        const request = { chassis: run.chassis, tenant: run.tenant.name, caller: ruleCaller(run, call) };
-        // A rule sees just what the API would send.
-        const value: Json = JSON.parse(JSON.stringify(await invokeOp(op, paramsOf(call.params), request)));
-        return { into, value };
-      } catch (error) {
-        if (!(error instanceof Refused)) throw error;
-        return { into, value: { error: { code: errorCode(name, error), message: error.message } }, failed: true };
-      }
-    },
+  return async (run, call) => {
+    try {
+      const request = { tenant: run.tenant.name, caller: ruleCaller(run, call) };
+      // A rule sees just what the API would send.
+      const value: Json = JSON.parse(JSON.stringify(await invokeOp(tenants, name, op, paramsOf(call.params), request)));
+      return { into, value };
+    } catch (error) {
+      if (!(error instanceof Refused)) throw error;
+      return { into, value: { error: { code: errorCode(name, error), message: error.message } }, failed: true };
+    }
   };
 }

@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Ledger } from "../ledger/ledger.js";
+import type { ReactorLoop } from "./reactors.js";
 
 const outcomes = ["released", "called", "denied", "unavailable"] as const;
 type Outcome = (typeof outcomes)[number];
@@ -13,6 +14,10 @@ export class Metrics {
     ["outcome"],
   );
   readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
+  readonly refusedCalls = this.#counter("txco_refused_calls_total", "API calls answered with 401 or 403", ["status"]);
+  readonly reactorFailures = this.#counter("txco_reactor_failures_total", "Failed attempts at background work", [
+    "reactor",
+  ]);
   readonly #events = this.#counter("txco_events_total", "Events folded into this node's state");
   readonly #commits = this.#counter("txco_commits_total", "Commits folded into this node's state");
   readonly #conflicts = this.#counter("txco_append_conflicts_total", "Appends that another node got ahead of");
@@ -28,6 +33,7 @@ export class Metrics {
   constructor() {
     // Prometheus sees no rise in a series that first appears at 1.
     for (const outcome of outcomes) this.requests.inc({ outcome }, 0);
+    for (const status of [401, 403]) this.refusedCalls.inc({ status }, 0);
     const lag: Gauge = new Gauge({
       name: "txco_lag_events",
       help: "Events that this node knows of and has yet to fold",
@@ -55,6 +61,21 @@ export class Metrics {
     ledger.on("trouble", () => {
       this.#storageFailures += 1;
       this.#failures.inc();
+    });
+  }
+
+  watchReactors(loop: ReactorLoop): void {
+    const backlog: Gauge = new Gauge({
+      name: "txco_reactor_backlog",
+      help: "Background jobs that are due and not done",
+      labelNames: ["reactor"],
+      registers: [this.registry],
+      collect: () => {
+        for (const [{ name: reactor }, jobs] of loop.backlogs()) {
+          backlog.set({ reactor }, jobs);
+          this.reactorFailures.inc({ reactor }, 0);
+        }
+      },
     });
   }
 

@@ -1,13 +1,11 @@
-import type { z } from "zod";
 import type { SecretBytes } from "../keys/secret-bytes.js";
 import type { Caller } from "../ledger/batch.js";
 import type { OpAnswer, OpCall } from "../rules/index.js";
-import type { Chassis } from "./chassis.js";
+import { describeUnknownOp, type OpTable, opKey } from "../stacks/op-options.js";
 import type { Tenant } from "./tenant.js";
 
 /** What the ops of one run of a stack share. None of it can be reached from the envelope. */
 export interface RunContext {
-  readonly chassis: Chassis;
   readonly tenant: Tenant;
   readonly rid: string;
   /** Aborts when the run is out of time, or the node is stopping. */
@@ -16,14 +14,22 @@ export interface RunContext {
   readonly runToken?: SecretBytes | undefined;
 }
 
-/** Carries out one kind of `EXEC`. */
-export interface Runner {
-  /** The `WITH` clause without `into`, `redact` and `omit`. Lint takes the op's options from it. */
-  readonly params: z.ZodType;
-  /** Every foreseen failure, bad params included, is data in the answer. */
-  run(run: RunContext, call: OpCall): Promise<OpAnswer>;
-}
+/** Carries out a rule's `EXEC`. Every foreseen failure, bad params included, is data in the answer. */
+export type OpHandler = (run: RunContext, call: OpCall) => Promise<OpAnswer>;
 
 export function ruleCaller({ rid }: RunContext, call: OpCall): Caller {
   return { rid, actor: { kind: "rule", stack: call.runningStack, rule: call.rule.file } };
+}
+
+/** Passes each call to the handler of its target, or of its scheme. */
+export function dispatching(handlers: OpTable<OpHandler>): OpHandler {
+  return async (run, call) => {
+    const handler = handlers.get(opKey(handlers, call.target) ?? "");
+    if (handler !== undefined) return handler(run, call);
+    return {
+      value: {},
+      also: { error: { code: "unknown_op", message: describeUnknownOp(call.target) } },
+      failed: true,
+    };
+  };
 }

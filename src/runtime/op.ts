@@ -1,18 +1,16 @@
 import type { z } from "zod";
-import { authorized } from "../commands/authority.js";
-import type { Decider } from "../commands/decision.js";
-import type { Actor } from "../events/fields.js";
+import type { CallerKind } from "../commands/authority.js";
+import { type Decider, reply } from "../commands/decision.js";
 import { systemTenant } from "../events/names.js";
 import type { Sealed } from "../keys/sealing.js";
 import type { Caller } from "../ledger/batch.js";
 import { Refused } from "../ledger/errors.js";
 import { StoreError } from "../ledger/stores/store.js";
-import { runnerKeys } from "../stacks/op-options.js";
+import type { State } from "../projections/state.js";
+import { engineKeys } from "../stacks/op-options.js";
 import { describeIssues } from "../system/issues.js";
-import type { Chassis } from "./chassis.js";
 import type { Tenant } from "./tenant.js";
-
-export type CallerKind = Actor["kind"];
+import type { Tenants } from "./tenants.js";
 
 /** Those who act as a stack. */
 export const stackCallers: readonly CallerKind[] = ["admin", "stack", "rule"];
@@ -20,8 +18,8 @@ export const stackReaders: readonly CallerKind[] = [...stackCallers, "auditor"];
 export const adminOnly: readonly CallerKind[] = ["admin"];
 export const reviewers: readonly CallerKind[] = ["admin", "auditor"];
 
-/** An op is defined once. Rules, the HTTP route, OpenAPI, lint and the typed client all use this definition. */
-export interface Op<Params extends z.ZodType = z.ZodType, Result extends z.ZodType = z.ZodType> {
+/** All of an op but its work. */
+export interface OpSignature<Params extends z.ZodType = z.ZodType, Result extends z.ZodType = z.ZodType> {
   readonly summary: string;
   readonly callers: readonly CallerKind[];
   /** Which ledger it works on: the named tenant's (the default), always `_system`, or whichever is named. */
@@ -29,30 +27,59 @@ export interface Op<Params extends z.ZodType = z.ZodType, Result extends z.ZodTy
   readonly bodyBytesMax?: number;
   readonly params: Params;
   readonly result: Result;
-  run(params: z.output<Params>, context: OpContext): Promise<z.output<Result>>;
 }
 
-export function defineOp<Params extends z.ZodType, Result extends z.ZodType>(
-  op: Op<Params, Result>,
-): Op<Params, Result> {
+/**
+ * An op is defined once. Rules, the HTTP route, OpenAPI, lint and the typed client all use this definition.
+ * `Needs` is what it takes from the node besides its tenant, and the server supplies that.
+ */
+export interface Op<Params extends z.ZodType, Result extends z.ZodType, Needs = unknown>
+  extends OpSignature<Params, Result> {
+  readonly run: (params: z.output<Params>, context: OpContext, needs: Needs) => Promise<z.output<Result>>;
+}
+
+/** An op with whatever params. By default, one that needs nothing more. */
+export interface AnyOp<Needs = undefined, Answer = unknown> extends OpSignature {
+  readonly run: (params: never, context: OpContext, needs: Needs) => Promise<Answer>;
+}
+
+export function defineOp<Params extends z.ZodType, Result extends z.ZodType, Needs = unknown>(
+  op: Op<Params, Result, Needs>,
+): Op<Params, Result, Needs> {
   return op;
 }
 
+/** Gives an op what it needs. */
+export function supply<Needs, Answer>(op: AnyOp<NoInfer<Needs>, Answer>, needs: Needs): AnyOp<undefined, Answer> {
+  return { ...op, run: (params, context) => op.run(params, context, needs) };
+}
+
+export function supplyAll<Name extends string, Needs>(
+  ops: Readonly<Record<Name, AnyOp<NoInfer<Needs>>>>,
+  needs: Needs,
+): Record<Name, AnyOp> {
+  const supplied = Object.entries<AnyOp<Needs>>(ops).map(([name, op]) => [name, supply(op, needs)]);
+  return Object.fromEntries(supplied);
+}
+
+/** Who is asking, and in which tenant. */
+export interface Requester {
+  readonly tenant: Tenant;
+  readonly caller: Caller;
+}
+
 export interface OpRequest {
-  readonly chassis: Chassis;
   readonly tenant: string;
   readonly caller: Caller;
   readonly idempotencyKey?: string | undefined;
 }
 
-export class OpContext {
-  readonly chassis: Chassis;
+export class OpContext implements Requester {
   readonly tenant: Tenant;
   readonly caller: Caller;
   readonly idempotencyKey: string | undefined;
 
-  constructor({ chassis, caller, idempotencyKey }: OpRequest, tenant: Tenant) {
-    this.chassis = chassis;
+  constructor(tenant: Tenant, caller: Caller, idempotencyKey: string | undefined) {
     this.tenant = tenant;
     this.caller = caller;
     this.idempotencyKey = idempotencyKey;
@@ -61,7 +88,7 @@ export class OpContext {
   /** The stack that is calling. It comes from the running rule or the credential, never from the params. */
   get stack(): string {
     const { stack } = this.caller.actor;
-    if (stack === undefined) throw new Refused("no_stack", "this op acts as a stack; name one with --stack or ?stack=");
+    if (stack === undefined) throw noStack();
     return stack;
   }
 
@@ -71,8 +98,23 @@ export class OpContext {
   }
 
   submit<Answer>(decide: Decider<Answer>, sealed?: readonly Sealed[]): Promise<Answer> {
-    return this.tenant.ledger.submit(this.caller, authorized(decide), sealed);
+    return this.tenant.ledger.submit(this.caller, decide, sealed);
   }
+
+  /** For a decider that acts as the caller's stack. Only an auditor needs none. */
+  submitAsStack<Answer>(decide: Decider<Answer>): Promise<Answer> {
+    const { kind, stack } = this.caller.actor;
+    return stack === undefined && kind !== "auditor" ? Promise.reject(noStack()) : this.submit(decide);
+  }
+
+  /** Answers from state that is confirmed to be current, if the caller still has the authority. */
+  read<Answer>(query: (state: State, now: number) => Answer): Promise<Answer> {
+    return this.submit((state, { now }) => reply(query(state, now)));
+  }
+}
+
+function noStack(): Refused {
+  return new Refused("no_stack", "this op acts as a stack; name one with --stack or ?stack=");
 }
 
 /** Parses outside input, or refuses it with the fields at fault. */
@@ -82,35 +124,33 @@ export function parseParams<Schema extends z.ZodType>(schema: Schema, input: unk
   return parsed.data;
 }
 
-export function requireCaller(callers: readonly CallerKind[], { kind }: Actor): void {
-  if (callers.includes(kind)) return;
-  const roles = callers.filter((caller) => caller !== "rule").join(" or ");
-  throw new Refused("forbidden", `this takes a credential with the role ${roles}, and the caller's is ${kind}`);
+export function withoutEngineKeys(input: unknown): unknown {
+  if (typeof input !== "object" || input === null || !engineKeys.some((key) => key in input)) return input;
+  return Object.fromEntries(Object.entries(input).filter(([key]) => !engineKeys.includes(key)));
 }
 
-export function withoutRunnerKeys(input: unknown): unknown {
-  if (typeof input !== "object" || input === null || !runnerKeys.some((key) => key in input)) return input;
-  return Object.fromEntries(Object.entries(input).filter(([key]) => !runnerKeys.includes(key)));
-}
-
-/** Checks the caller and the params, and runs the op. Every foreseen failure is a Refused. */
-export async function invokeOp<Params extends z.ZodType, Result extends z.ZodType>(
-  op: Op<Params, Result>,
+/** Authorizes the caller, checks the params, and runs the op. Every foreseen failure is a Refused. */
+export async function invokeOp<Answer>(
+  tenants: Tenants,
+  name: string,
+  op: AnyOp<undefined, Answer>,
   input: unknown,
   request: OpRequest,
-): Promise<z.output<Result>> {
-  requireCaller(op.callers, request.caller.actor);
-  const params = parseParams(op.params, withoutRunnerKeys(input));
-  if (request.tenant === systemTenant && (op.ledger ?? "tenant") === "tenant") {
-    throw new Refused("no_tenant", `${systemTenant} is reserved and is no tenant; see: txco tenant list`);
-  }
+): Promise<Answer> {
+  const { actor, rid } = request.caller;
+  const caller: Caller = { actor, rid, purpose: { verb: "call", op: name, callers: op.callers } };
   try {
-    const tenant = await request.chassis.tenants.get(op.ledger === "system" ? systemTenant : request.tenant);
-    // An op seals and fingerprints before it submits, and another node may have rotated the keys. Recognising any
+    // The writer authorizes each command again. This is for what an op does before its first, or without any.
+    if (actor.kind !== "rule") await (await tenants.homeOf(actor, request.tenant)).ledger.admit(caller);
+    const params = parseParams(op.params, withoutEngineKeys(input));
+    if (request.tenant === systemTenant && (op.ledger ?? "tenant") === "tenant") {
+      throw new Refused("no_tenant", `${systemTenant} is reserved and is no tenant; see: txco tenant list`);
+    }
+    const tenant = await tenants.get(op.ledger === "system" ? systemTenant : request.tenant);
+    // An op seals and fingerprints before it submits, and another node may have rotated the keys. Admitting any
     // other caller has brought this ledger up to date already; an admin's credential is in `_system`.
-    const mayBeBehind = request.caller.actor.kind === "admin" && tenant.name !== systemTenant;
-    if (mayBeBehind && request.chassis.storage.shared) await tenant.ledger.sync();
-    return await op.run(params, new OpContext(request, tenant));
+    if (actor.kind === "admin" && tenant.name !== systemTenant && tenants.areShared) await tenant.ledger.sync();
+    return await op.run(params as never, new OpContext(tenant, caller, request.idempotencyKey), undefined);
   } catch (error) {
     throw asRefused(error) ?? error;
   }

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { reply } from "../commands/decision.js";
 import { underMasterKey } from "../commands/keys.js";
 import { registerTenant } from "../commands/tenants.js";
+import type { Actor } from "../events/fields.js";
 import { systemTenant } from "../events/names.js";
 import { KeyError } from "../keys/master-key.js";
 import type { Caller } from "../ledger/batch.js";
@@ -38,6 +39,11 @@ export class Tenants {
 
   get open(): Tenant[] {
     return [...this.#open.values()];
+  }
+
+  /** Whether other nodes may write to these ledgers too. */
+  get areShared(): boolean {
+    return this.#options.storage.shared;
   }
 
   /** The names of the ledgers that this node refuses to use. */
@@ -89,6 +95,11 @@ export class Tenants {
     return tenant;
   }
 
+  /** The ledger that says whether this caller may act in the named tenant. Admin credentials are in `_system`. */
+  homeOf({ kind }: Pick<Actor, "kind">, tenant: string): Promise<Tenant> {
+    return kind === "admin" ? this.system() : this.get(tenant);
+  }
+
   /** The ledger comes first, so a listed tenant always has one, and a create that was cut short can be repeated. */
   async create(caller: Caller, name: string): Promise<{ tenant: TenantEntry; created: boolean }> {
     await this.confirmMasterKey();
@@ -99,7 +110,7 @@ export class Tenants {
 
   async close(): Promise<void> {
     await Promise.allSettled(this.#opening.values());
-    await Promise.all(this.open.map((tenant) => tenant.close()));
+    await Promise.all(this.open.map(({ ledger }) => ledger.close()));
   }
 
   /** A restore of `_system` also abandons the tenants that were created after its backup. */
@@ -133,11 +144,21 @@ export class Tenants {
     const { storage, log, metrics, clock, node, refusalWindowMs } = this.#options;
     const stateFile = stateFileOf(storage.folder, name);
     try {
-      const ledger = await Ledger.open({ ...storage, tenant: name, stateFile, clock, node, create });
+      const system = name === systemTenant ? undefined : (await this.system()).ledger;
+      const ledger = await Ledger.open({
+        ...storage,
+        tenant: name,
+        stateFile,
+        clock,
+        node,
+        system,
+        refusalWindowMs,
+        create,
+      });
       metrics.watch(ledger);
       ledger.on("trouble", (error) => log.error({ tenant: name, err: error }, "storage failed"));
       ledger.on("halt", (fault) => this.#reportStop(name, fault));
-      const tenant = new Tenant(ledger, refusalWindowMs);
+      const tenant = new Tenant(ledger, clock);
       this.#open.set(name, tenant);
       return tenant;
     } catch (error) {

@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { parseDuration } from "../system/time.js";
-import type { RunContext } from "./op-handler.js";
 
 const timeoutMsMax = 10 * 60_000;
 const error = 'must be milliseconds or a duration such as "2s", and at most 10 minutes';
@@ -15,9 +14,9 @@ export const timeoutParam = z
 /** Why work was cut short: its own time ran out, or its run or node is stopping. */
 export type Interruption = "timeout" | "stopped";
 
-/** Gives `work` a signal that aborts with an `Interruption` as its reason. */
+/** Gives `work` a signal that aborts after `milliseconds`, or when `outer` does, with an `Interruption` as its reason. */
 export async function withinTime<Result>(
-  run: RunContext,
+  outer: AbortSignal,
   milliseconds: number,
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
@@ -25,14 +24,13 @@ export async function withinTime<Result>(
   const stop = (): void => limit.abort("stopped" satisfies Interruption);
   const timer = setTimeout(() => limit.abort("timeout" satisfies Interruption), milliseconds);
   // AbortSignal.any would leave a trace of every call on the node's long-lived signal.
-  const sources = [run.signal, run.chassis.stopping];
-  setMaxListeners(0, ...sources);
-  for (const source of sources) source.addEventListener("abort", stop);
-  if (sources.some(({ aborted }) => aborted)) stop();
+  setMaxListeners(0, outer);
+  outer.addEventListener("abort", stop);
+  if (outer.aborted) stop();
   try {
     return await work(limit.signal);
   } finally {
     clearTimeout(timer);
-    for (const source of sources) source.removeEventListener("abort", stop);
+    outer.removeEventListener("abort", stop);
   }
 }

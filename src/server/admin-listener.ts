@@ -2,7 +2,7 @@ import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { keepIndexed } from "../audit/ops/service.js";
+import { feedRoutes } from "../features/agents/feed-routes.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import type { Chassis } from "../runtime/chassis.js";
@@ -10,13 +10,17 @@ import { version } from "../system/version.js";
 import { requireCredential } from "./bearer-auth.js";
 import { consoleRoutes } from "./console/routes.js";
 import { downloadRoutes } from "./download-routes.js";
-import { feedRoutes } from "./feed-routes.js";
+import type { Features } from "./features.js";
 import { healthRoutes } from "./health-routes.js";
 import { createListener } from "./listener.js";
 import { opRoutes } from "./op-routes.js";
 import type { Tls } from "./tls.js";
 
-export async function adminListener(chassis: Chassis, tls: Tls | undefined): Promise<FastifyInstance> {
+export async function adminListener(
+  chassis: Chassis,
+  features: Features,
+  tls: Tls | undefined,
+): Promise<FastifyInstance> {
   const app = createListener(chassis, "admin", tls);
   await app.register(swagger, {
     transform: jsonSchemaTransform,
@@ -34,18 +38,19 @@ export async function adminListener(chassis: Chassis, tls: Tls | undefined): Pro
   const schema = { summary: "This document.", response: { 200: z.looseObject({ openapi: z.string() }) } };
   app.get("/openapi.json", { schema }, async () => app.swagger());
   healthRoutes(app, chassis);
-  keepIndexed(app, chassis);
+  // Before the requests in flight are awaited, since a question may be waiting on a long catch-up.
+  app.addHook("preClose", () => features.audit.close());
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
-  openRoute(app, chassis, { via: "http", purposes: ["handover"] });
-  capabilityRoute(app, chassis, "http");
+  openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
+  capabilityRoute(app, features.runTokenRoutes, features, "http");
 
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
-    requireCredential(scope, chassis);
-    opRoutes(scope, chassis);
-    downloadRoutes(scope, chassis);
+    requireCredential(scope, chassis, features.authenticator);
+    opRoutes(scope, chassis.tenants, features.ops);
+    downloadRoutes(scope, chassis.tenants, features.downloads);
     feedRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });
-  await consoleRoutes(app, chassis);
+  await consoleRoutes(app, chassis.tenants, features);
   return app;
 }

@@ -1,12 +1,29 @@
 import type { z } from "zod";
-import { auditOps } from "../audit/ops/index.js";
-import { ledgerOps } from "../audit/ops/proof.js";
-import { consoleOps } from "./console/link-op.js";
-import { ops } from "./features.js";
+import type { auditOps } from "../audit/ops/index.js";
+import type { ledgerOps } from "../audit/ops/proof.js";
+import type { agentOps } from "../features/agents/ops.js";
+import type { tokenOps } from "../features/identity/credential-ops.js";
+import type { secretOps } from "../features/secrets/ops.js";
+import type { dispatchOps } from "../features/stacks/dispatch-op.js";
+import type { stackOps } from "../features/stacks/ops.js";
+import type { keyOps } from "../features/tenants/key-ops.js";
+import type { tenantOps } from "../features/tenants/ops.js";
+import type { consoleOps } from "./console/link-op.js";
+import type { ruleFamilies } from "./rule-ops.js";
 
-/** Every op that the admin listener serves, by `family/verb`. */
-export const apiOps = { ...ops, ...auditOps, ...ledgerOps, ...consoleOps };
+/** Every op that the admin listener serves, by `family/verb`. `features.ts` does not compile until it supplies each. */
+type Api = typeof ruleFamilies &
+  typeof agentOps &
+  typeof auditOps &
+  typeof consoleOps &
+  typeof dispatchOps &
+  typeof keyOps &
+  typeof ledgerOps &
+  typeof secretOps &
+  typeof stackOps &
+  typeof tenantOps &
+  typeof tokenOps;
 
-export type OpName = keyof typeof apiOps;
-export type OpParams<Name extends OpName> = z.input<(typeof apiOps)[Name]["params"]>;
-export type OpResult<Name extends OpName> = z.output<(typeof apiOps)[Name]["result"]>;
+export type OpName = keyof Api;
+export type OpParams<Name extends OpName> = z.input<Api[Name]["params"]>;
+export type OpResult<Name extends OpName> = z.output<Api[Name]["result"]>;

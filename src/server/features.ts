@@ -1,25 +1,133 @@
-import type { z } from "zod";
+import { Audit } from "../audit/audit.js";
+import { indexReactor } from "../audit/index-reactor.js";
+import { exportDownload } from "../audit/ops/export.js";
+import { auditOps } from "../audit/ops/index.js";
+import { ledgerOps } from "../audit/ops/proof.js";
+import { reportDownload } from "../audit/ops/report.js";
+import { Scanner } from "../audit/proof/scanner.js";
+import { Walks } from "../audit/replay/walks.js";
+import { lapseReactor } from "../features/agents/lapse-reactor.js";
 import { agentOps } from "../features/agents/ops.js";
+import { parentHandler } from "../features/capabilities/parent-handler.js";
+import { EvidenceGatherer } from "../features/grants/evidence.js";
+import { expiryReactor } from "../features/grants/expiry-reactor.js";
+import { grantSocketPath } from "../features/grants/grant-socket-path.js";
+import { GrantUses } from "../features/grants/grant-uses.js";
+import type { RunTokenRoutes } from "../features/grants/run-token-routes.js";
+import { RunTokens } from "../features/grants/run-tokens.js";
+import { Authenticator } from "../features/identity/authentication.js";
 import { tokenOps } from "../features/identity/credential-ops.js";
+import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
 import { dispatchOps } from "../features/stacks/dispatch-op.js";
+import { httpHandler } from "../features/stacks/http-handler.js";
 import { stackOps } from "../features/stacks/ops.js";
+import { StackRuns } from "../features/stacks/stack-runs.js";
+import { backupDownload } from "../features/tenants/backup-download.js";
 import { keyOps } from "../features/tenants/key-ops.js";
 import { tenantOps } from "../features/tenants/ops.js";
-import { ruleFamilies } from "./for-rules.js";
+import { workspaceHandler } from "../features/workspaces/handler.js";
+import { Workspaces } from "../features/workspaces/workspaces.js";
+import type { Chassis } from "../runtime/chassis.js";
+import type { Downloaded } from "../runtime/download.js";
+import { ledgerOpHandler } from "../runtime/ledger-op-handler.js";
+import { type AnyOp, invokeOp, type OpRequest, supply, supplyAll } from "../runtime/op.js";
+import { dispatching, type OpHandler } from "../runtime/op-handler.js";
+import type { Reactor } from "../runtime/reactors.js";
+import type { OpName, OpParams, OpResult } from "./api.js";
+import { consoleOps } from "./console/link-op.js";
+import { ConsoleSessions } from "./console/sessions.js";
+import { forRules, knownOps, ruleFamilies, type schemeParams } from "./rule-ops.js";
 
-/** Every op, by `family/verb`. */
-export const ops = {
-  ...ruleFamilies,
-  ...dispatchOps,
-  ...secretOps,
-  ...stackOps,
-  ...tenantOps,
-  ...tokenOps,
-  ...keyOps,
-  ...agentOps,
-};
+export type DownloadName = "ledger/backup" | "ledger/export" | "audit/report";
 
-export type OpName = keyof typeof ops;
-export type OpParams<Name extends OpName> = z.input<(typeof ops)[Name]["params"]>;
-export type OpResult<Name extends OpName> = z.output<(typeof ops)[Name]["result"]>;
+/** Every feature of one node, each given what it needs. */
+export interface Features {
+  readonly ops: Readonly<Record<OpName, AnyOp>>;
+  readonly downloads: Readonly<Record<DownloadName, AnyOp<undefined, Downloaded>>>;
+  readonly reactors: readonly Reactor[];
+  readonly authenticator: Authenticator;
+  readonly runTokenRoutes: RunTokenRoutes;
+  readonly grantSocket: string | undefined;
+  readonly gatherer: EvidenceGatherer;
+  readonly uses: GrantUses;
+  readonly runs: StackRuns;
+  readonly workspaces: Workspaces;
+  readonly audit: Audit;
+  readonly consoleSessions: ConsoleSessions;
+  /** Calls an op with no listener in between. */
+  call<Name extends OpName>(name: Name, params: OpParams<Name>, request: OpRequest): Promise<OpResult<Name>>;
+}
+
+type Node = Pick<Chassis, "settings" | "log" | "clock" | "storage" | "tenants" | "metrics" | "stopping">;
+
+/** The one place where features meet. It starts nothing. */
+export function wireFeatures({ settings, log, clock, storage, tenants, metrics, stopping }: Node): Features {
+  // Rules call ops, and ops run rules, so the handlers are filled in once both exist.
+  const handlers = new Map<string, OpHandler>();
+  const callOp = dispatching(handlers);
+
+  const tokens = new RunTokens(tenants);
+  const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
+  const uses = new GrantUses(gatherer, (outcome) => metrics.requests.inc({ outcome }));
+  const runs = new StackRuns({ callOp, stopping, webTraceMax: settings.webTraceMax });
+  const { folder, storeUrl, master } = storage;
+  const grantSocket = grantSocketPath(settings, folder.root);
+  const workspaces = new Workspaces(settings.allowLocalWorkspace, {
+    folder: folder.workspaces,
+    grantSocket,
+    uses,
+    log,
+  });
+  const audit = new Audit({ storeUrl, master, folder: folder.projections });
+  const history = {
+    audit,
+    scanner: new Scanner(storage, stopping),
+    walks: new Walks(storage, stopping),
+    tenants,
+    knownOps,
+    stopping,
+  };
+  const consoleSessions = new ConsoleSessions(tenants, clock);
+
+  const ops: Features["ops"] = {
+    ...supplyAll(ruleFamilies, settings),
+    ...secretOps,
+    ...supplyAll(stackOps, knownOps),
+    ...supplyAll(dispatchOps, runs),
+    ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
+    ...supplyAll(agentOps, tokens),
+    ...supplyAll({ ...auditOps, ...ledgerOps }, history),
+    ...supplyAll(consoleOps, consoleSessions),
+  };
+  const downloads: Features["downloads"] = {
+    "ledger/backup": supply(backupDownload, { storage, stopping }),
+    "ledger/export": supply(exportDownload, history),
+    "audit/report": supply(reportDownload, history),
+  };
+  const schemes: Record<keyof typeof schemeParams, OpHandler> = {
+    "workspace://": workspaceHandler(workspaces),
+    "cap://": parentHandler(settings.parentUrl),
+    "http://": httpHandler,
+    "https://": httpHandler,
+  };
+  for (const [scheme, handler] of Object.entries(schemes)) handlers.set(scheme, handler);
+  for (const [name, op] of forRules(ops)) handlers.set(`txco://${name}`, ledgerOpHandler(tenants, name, op));
+
+  return {
+    ops,
+    downloads,
+    reactors: [expiryReactor, lapseReactor, erasureReactor, indexReactor(audit)],
+    authenticator: new Authenticator(tenants),
+    runTokenRoutes: { tokens, metrics, log },
+    grantSocket,
+    gatherer,
+    uses,
+    runs,
+    workspaces,
+    audit,
+    consoleSessions,
+    call: (name, params, request) =>
+      invokeOp(tenants, name, ops[name], params, request) as Promise<OpResult<typeof name>>,
+  };
+}

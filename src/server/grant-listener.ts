@@ -2,12 +2,13 @@ import type { FastifyInstance } from "fastify";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import type { Chassis } from "../runtime/chassis.js";
+import type { Features } from "./features.js";
 import { createListener } from "./listener.js";
 
 /** Serves the grant socket, where work on this machine presents its run token. */
-export function grantListener(chassis: Chassis): FastifyInstance {
+export function grantListener(chassis: Chassis, features: Features): FastifyInstance {
   const app = createListener(chassis, "grant");
-  openRoute(app, chassis, { via: "launcher", purposes: ["exec", "handover"] });
-  capabilityRoute(app, chassis, "launcher");
+  openRoute(app, features.runTokenRoutes, features.uses, { via: "launcher", purposes: ["exec", "handover"] });
+  capabilityRoute(app, features.runTokenRoutes, features, "launcher");
   return app;
 }

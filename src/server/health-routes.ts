@@ -3,7 +3,12 @@ import { z } from "zod";
 import type { Chassis } from "../runtime/chassis.js";
 import { Readiness } from "./readiness.js";
 
-const readyAnswer = z.object({ ok: z.boolean(), ledgers_stopped: z.int(), lag_events: z.int() });
+const readyAnswer = z.object({
+  ok: z.boolean(),
+  ledgers_stopped: z.int(),
+  lag_events: z.int(),
+  reactors_failing: z.array(z.string()),
+});
 
 const schemas = {
   health: { summary: "Whether the process is up.", response: { 200: z.object({ ok: z.literal(true) }) } },
@@ -24,9 +29,12 @@ export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
   const readiness = new Readiness(chassis);
   app.get("/readyz", { schema: schemas.ready }, async (_request, reply) => {
     const ok = await readiness.isReady();
-    return reply
-      .code(ok ? 200 : 503)
-      .send({ ok, ledgers_stopped: chassis.tenants.stopped.length, lag_events: chassis.metrics.lag });
+    return reply.code(ok ? 200 : 503).send({
+      ok,
+      ledgers_stopped: chassis.tenants.stopped.length,
+      lag_events: chassis.metrics.lag,
+      reactors_failing: chassis.reactors.failing.map(({ name }) => name),
+    });
   });
 
   const { registry } = chassis.metrics;

@@ -2,6 +2,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { answerError } from "../runtime/http-errors.js";
+import type {} from "../runtime/http-ops.js";
 import { newId } from "../system/ids.js";
 import type { Tls } from "./tls.js";
 
@@ -52,11 +53,16 @@ export function createListener(chassis: Chassis, name: string, tls?: Tls): Fasti
     reply.code(404).send({ error: { code: "no_route", message: "there is no such route; see /openapi.json" } }),
   );
 
+  app.decorateRequest("caller");
   const log = chassis.log.child({ listener: name });
   app.addHook("onResponse", (request: FastifyRequest, reply: FastifyReply, done) => {
     // The route's pattern stands in for the URL, which a caller could have put anything in.
     const route = request.routeOptions.url;
-    log.info({ rid: request.id, route, status: reply.statusCode, ms: Math.round(reply.elapsedTime) }, "request");
+    const credential = request.caller?.actor.id;
+    log.info(
+      { rid: request.id, route, credential, status: reply.statusCode, ms: Math.round(reply.elapsedTime) },
+      "request",
+    );
     done();
   });
   return app;

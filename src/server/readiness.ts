@@ -19,8 +19,9 @@ export class Readiness {
   }
 
   async isReady(): Promise<boolean> {
-    const { ready, announced, tenants } = this.#chassis;
+    const { ready, announced, tenants, reactors } = this.#chassis;
     if (!ready || !announced || tenants.stopped.includes(systemTenant)) return false;
+    if (reactors.failing.some(({ vital }) => vital)) return false;
     return this.#check.run().then(
       () => true,
       () => false,

@@ -1,26 +1,42 @@
-import { capRunner } from "../features/capabilities/parent-handler.js";
-import { httpRunner } from "../features/stacks/http-handler.js";
-import { workspaceRunner } from "../features/workspaces/handler.js";
-import type { OpAnswer, OpCall } from "../rules/index.js";
-import { ledgerOpRunner } from "../runtime/ledger-op-handler.js";
-import type { RunContext, Runner } from "../runtime/op-handler.js";
-import { describeUnknownOp, type OpTable, opKey } from "../stacks/op-options.js";
-import { ruleOps } from "./for-rules.js";
+import { capsOps } from "../features/capabilities/ops.js";
+import { capParams } from "../features/capabilities/parent-handler.js";
+import { delegateOps } from "../features/grants/run-grant-ops.js";
+import { grantOps } from "../features/grants/standing-grant-ops.js";
+import { credentialOps } from "../features/identity/password-ops.js";
+import { principalOps } from "../features/identity/principal-ops.js";
+import { userOps } from "../features/identity/user-ops.js";
+import { notebookOps } from "../features/notebooks/ops.js";
+import { httpParams } from "../features/stacks/http-handler.js";
+import { execParams } from "../features/workspaces/params.js";
+import type { OpSignature } from "../runtime/op.js";
+import type { KnownOps } from "../stacks/op-options.js";
 
-export type { RunContext };
+/** The families that rules use. They are apart from the rest so that `txco lint` need not load every feature. */
+export const ruleFamilies = {
+  ...capsOps,
+  ...credentialOps,
+  ...delegateOps,
+  ...grantOps,
+  ...notebookOps,
+  ...principalOps,
+  ...userOps,
+};
 
-/** All that a rule may `EXEC`. Lint checks stacks against this same table. */
-export const knownOps: OpTable<Runner> = new Map([
-  ...[...ruleOps].map(([name, op]) => [`txco://${name}`, ledgerOpRunner(name, op)] as const),
-  ["workspace://", workspaceRunner],
-  ["cap://", capRunner],
-  ["http://", httpRunner],
-  ["https://", httpRunner],
-]);
+/** The `WITH` clause of each scheme but `txco://`. */
+export const schemeParams = {
+  "workspace://": execParams,
+  "cap://": capParams,
+  "http://": httpParams,
+  "https://": httpParams,
+};
 
-/** Carries out one rule's `EXEC`. An op's failure is data in its answer. */
-export async function callRuleOp(run: RunContext, call: OpCall): Promise<OpAnswer> {
-  const runner = knownOps.get(opKey(knownOps, call.target) ?? "");
-  if (runner !== undefined) return runner.run(run, call);
-  return { value: {}, also: { error: { code: "unknown_op", message: describeUnknownOp(call.target) } }, failed: true };
+/** Those of the ops that a rule may call, as `txco://NAME`. */
+export function forRules<Each extends OpSignature>(ops: Readonly<Record<string, Each>>): [name: string, op: Each][] {
+  return Object.entries(ops).filter(([name, op]) => name in ruleFamilies && op.callers.includes("rule"));
 }
+
+/** All that a rule may `EXEC`, as lint checks it. */
+export const knownOps: KnownOps = new Map<string, Pick<OpSignature, "params">>([
+  ...forRules<OpSignature>(ruleFamilies).map(([name, op]) => [`txco://${name}`, op] as const),
+  ...Object.entries(schemeParams).map(([scheme, params]) => [scheme, { params }] as const),
+]);

@@ -4,13 +4,15 @@ import { hostname } from "node:os";
 import type { FastifyInstance } from "fastify";
 import type { Actor } from "../events/fields.js";
 import { systemTenant } from "../events/names.js";
-import { grantSocketPath } from "../features/grants/grant-socket-path.js";
-import { actorOf, createCredential, findCredential } from "../features/identity/authentication.js";
+import { actorOf } from "../features/identity/authentication.js";
+import { createCredential } from "../features/identity/issue-credential.js";
+import { credentialIsLive } from "../projections/identity/credentials.js";
 import { Chassis } from "../runtime/chassis.js";
 import type { Address, Settings } from "../runtime/settings.js";
 import { type ClientFile, readClientFile, writeClientFiles } from "../system/client-file.js";
 import { prepareSocketPath } from "../system/private-socket.js";
 import { adminListener } from "./admin-listener.js";
+import { type Features, wireFeatures } from "./features.js";
 import { grantListener } from "./grant-listener.js";
 import { createLog } from "./log.js";
 import { readTls, reloadTls } from "./tls.js";
@@ -22,11 +24,12 @@ const drainMsMax = 5000;
 export interface ServeOptions {
   readonly clock?: () => number;
   /** Runs once the ledgers are open, before `client.json` tells anyone so. `admin` is that file's credential. */
-  readonly beforeReady?: (chassis: Chassis, admin: Actor) => Promise<void>;
+  readonly beforeReady?: (node: Pick<Server, "chassis" | "features">, admin: Actor) => Promise<void>;
 }
 
 export interface Server {
   readonly chassis: Chassis;
+  readonly features: Features;
   readonly client: ClientFile;
   reloadTls(): void;
   close(): Promise<void>;
@@ -35,10 +38,12 @@ export interface Server {
 /** Starts a node and its listeners, all of them or none. */
 export async function serve(settings: Settings, options: ServeOptions = {}): Promise<Server> {
   const chassis = await Chassis.open(settings, createLog(settings.logLevel), options.clock);
+  const features = wireFeatures(chassis);
   const listeners: FastifyInstance[] = [];
   const close = async (): Promise<void> => {
     chassis.beginShutdown();
     await Promise.all(listeners.map(drain));
+    await features.workspaces.ended();
     await chassis.close();
   };
   const track = (app: FastifyInstance): FastifyInstance => {
@@ -49,19 +54,24 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
   try {
     const tls = readTls(chassis);
     const scheme = tls === undefined ? "http" : "https";
-    const url = await listen(track(await adminListener(chassis, tls)), scheme, settings.adminAddr, "--admin-addr");
-    const web_url = await listen(track(webListener(chassis, tls)), scheme, settings.webAddr, "--web-addr");
-    const socket = grantSocketPath(chassis);
-    if (socket !== undefined) await listenOnSocket(track(grantListener(chassis)), socket);
+    const url = await listen(
+      track(await adminListener(chassis, features, tls)),
+      scheme,
+      settings.adminAddr,
+      "--admin-addr",
+    );
+    const web_url = await listen(track(webListener(chassis, features, tls)), scheme, settings.webAddr, "--web-addr");
+    const socket = features.grantSocket;
+    if (socket !== undefined) await listenOnSocket(track(grantListener(chassis, features)), socket);
 
-    await chassis.start();
-    const { token, actor } = await localAdmin(chassis);
-    await options.beforeReady?.(chassis, actor);
+    await chassis.start(features.reactors);
+    const { token, actor } = await localAdmin(chassis, features);
+    await options.beforeReady?.({ chassis, features }, actor);
     const client = { url, web_url, token };
     await writeClientFiles(chassis.storage.folder, client);
     chassis.announced = true;
     chassis.log.info({ url, web_url, socket, store: chassis.storage.store.description, node: chassis.node }, "ready");
-    return { chassis, client, reloadTls: () => reloadTls(chassis, listeners), close };
+    return { chassis, features, client, reloadTls: () => reloadTls(chassis, listeners), close };
   } catch (error) {
     await close();
     throw error;
@@ -99,13 +109,17 @@ async function drain(app: FastifyInstance): Promise<void> {
 }
 
 /** The credential in `client.json` is kept from one start to the next, for as long as it works. */
-async function localAdmin({ tenants, storage }: Chassis): Promise<{ token: string; actor: Actor }> {
+async function localAdmin(
+  { tenants, storage, clock }: Chassis,
+  { authenticator }: Features,
+): Promise<{ token: string; actor: Actor }> {
   const kept = readClientFile(storage.folder.clientFile)?.token ?? "";
-  const credential = await findCredential(tenants, systemTenant, kept);
-  if (credential !== undefined) return { token: kept, actor: actorOf(credential, undefined) };
+  const credential = (await authenticator.prove(systemTenant, kept))?.credential;
+  if (credential?.terms.role === "admin" && credentialIsLive(credential, clock()))
+    return { token: kept, actor: actorOf(credential) };
 
   const system = await tenants.system();
   const terms = { role: "admin" as const, label: `client.json on ${hostname()}`.slice(0, 128) };
   const made = await createCredential(system, system.ledger.ownCaller(), { terms });
-  return { token: made.token.reveal().toString(), actor: actorOf(made.credential, undefined) };
+  return { token: made.token.reveal().toString(), actor: actorOf(made.credential) };
 }

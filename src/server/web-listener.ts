@@ -3,11 +3,12 @@ import { capabilityRoute } from "../features/capabilities/route.js";
 import { runGrantHeader } from "../features/grants/run-token-routes.js";
 import { webRequestOf } from "../features/stacks/web/request.js";
 import { MalformedResponse, sendWebResponse } from "../features/stacks/web/response.js";
-import { runWebRequest } from "../features/stacks/web/run.js";
+import { runWebRequest, type WebNeeds } from "../features/stacks/web/run.js";
 import { SecretBytes } from "../keys/secret-bytes.js";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { refusalFor } from "../runtime/http-errors.js";
+import type { Features } from "./features.js";
 import { bodyBytesMax, createListener } from "./listener.js";
 import type { Tls } from "./tls.js";
 
@@ -26,7 +27,7 @@ function fail(reply: FastifyReply, code: keyof typeof failures): FastifyReply {
   return reply.code(status).type("application/json").send({ error: { code, message } });
 }
 
-function webInlet(scope: FastifyInstance, chassis: Chassis): void {
+function webInlet(scope: FastifyInstance, chassis: Chassis, web: WebNeeds): void {
   const failLoudly = (reply: FastifyReply, code: keyof typeof failures, cause: string): FastifyReply => {
     chassis.log.warn({ rid: reply.request.id, cause }, "a web request was not answered");
     return fail(reply, code);
@@ -48,7 +49,7 @@ function webInlet(scope: FastifyInstance, chassis: Chassis): void {
     if (!chassis.ready) throw new Refused("unavailable", "this node is starting or stopping");
     const token = request.headers[runGrantHeader]?.toString();
     const runToken = token ? new SecretBytes(Buffer.from(token)) : undefined;
-    const end = await runWebRequest(chassis, { rid: request.id, req: webRequestOf(request), runToken });
+    const end = await runWebRequest(web, { rid: request.id, req: webRequestOf(request), runToken });
     if (end.outcome === "done") return sendWebResponse(reply, end.envelope);
     if (end.outcome === "stopped") return fail(reply, "unavailable");
     return failLoudly(reply, end.outcome === "timeout" ? "timeout" : "run_failed", end.message);
@@ -56,9 +57,10 @@ function webInlet(scope: FastifyInstance, chassis: Chassis): void {
 }
 
 /** Serves capability calls, and gives every other request to the stacks. */
-export function webListener(chassis: Chassis, tls: Tls | undefined): FastifyInstance {
+export function webListener(chassis: Chassis, features: Features, tls: Tls | undefined): FastifyInstance {
   const app = createListener(chassis, "web", tls);
-  capabilityRoute(app, chassis, "http");
-  app.register(async (scope) => webInlet(scope, chassis));
+  capabilityRoute(app, features.runTokenRoutes, features, "http");
+  const web = { tenants: chassis.tenants, runs: features.runs, webStack: chassis.settings.webStack };
+  app.register(async (scope) => webInlet(scope, chassis, web));
   return app;
 }

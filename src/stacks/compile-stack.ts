@@ -5,7 +5,7 @@ import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from 
 import { type Capability, capabilityFile } from "./capability-file.js";
 import { includePaths, roleOf } from "./layout.js";
 import { fileTooLarge, stackLimits } from "./limits.js";
-import { byteOrder, errorIn, firstProblems, inReadingOrder } from "./problems.js";
+import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
 import { sandboxFile } from "./sandbox-file.js";
 import { readYaml } from "./yaml-file.js";
 
@@ -30,7 +30,9 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
     capabilities: compileDeclarations("capability", capabilityName, capabilityFile, texts, found),
   };
   const problems = found.map((problem) => ({ ...problem, file: problem.file ? `${name}/${problem.file}` : name }));
-  return { stack, problems: inReadingOrder(problems) };
+  const ordered = inReadingOrder(problems);
+  const error = ordered.find(({ severity }) => severity === "error");
+  return { stack: { ...stack, error: error && formatProblem(error) }, problems: ordered };
 }
 
 function acceptedFiles(name: string, files: StackFiles, problems: Problem[]): Texts {

@@ -2,8 +2,8 @@ import { z } from "zod";
 
 const shownCharactersMax = 64;
 
-/** These keys of a `WITH` clause are the rule runner's, and mean nothing to the op. */
-export const runnerKeys: readonly string[] = ["into", "redact", "omit"];
+/** These keys of a `WITH` clause are the rule engine's, and mean nothing to the op. */
+export const engineKeys: readonly string[] = ["into", "redact", "omit"];
 
 /** Ops by their whole target, such as `txco://grant/put`, or by their scheme, such as `https://`. */
 export type OpTable<Entry> = ReadonlyMap<string, Entry>;
@@ -26,7 +26,7 @@ export function describeUnknownOp(target: string): string {
 
 /** The dotted `WITH` keys that an op with these params takes. */
 export function optionsOf(params: z.ZodType): string[] {
-  return [...keysOf(params), ...runnerKeys];
+  return [...keysOf(params), ...engineKeys];
 }
 
 function keysOf(schema: z.core.$ZodType): string[] {

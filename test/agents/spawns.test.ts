@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { accept } from "../../src/commands/decision.js";
 import { provisioningMsMax } from "../../src/events/agents/controls.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, setUpRelease, stack } from "../support/release.js";
@@ -173,7 +172,7 @@ describe("the audit", () => {
       type: "ControlAuthorized",
       data: { control: id, team, agent: "worker", ...effect, semantics: 1 },
     };
-    await ledger.submit({ ...ledger.ownCaller(), actor }, () => accept([planted], () => undefined));
+    await ledger.record({ ...ledger.ownCaller(), actor }, planted);
     const { code, stdout } = await crew.cli(["--json", "audit", "replay"]);
     expect([code, JSON.parse(stdout).mismatched]).toEqual([1, 1]);
   });

@@ -1,5 +1,4 @@
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { auditOf } from "../../src/audit/ops/service.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal } from "../support/release.js";
 import { auditedTenant } from "./support.js";
@@ -63,7 +62,7 @@ describe("filters", () => {
   test("events are found by request id and by position", async () => {
     const { ledger } = await node.chassis.tenants.get(tenant.name);
     const events = await tenant.events();
-    const audit = auditOf(node.chassis);
+    const audit = node.features.audit;
     expect(await audit.eventsOfRequest(ledger, refused.opened.rid)).toEqual(events.slice(-2));
     expect(await audit.eventsAt(ledger, [15, 0, 3])).toEqual([events[0], events[3], events[15]]);
     await expect(audit.eventsAt(ledger, [999])).rejects.toThrow("no event at position 999");

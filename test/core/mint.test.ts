@@ -99,7 +99,7 @@ describe("a mint", () => {
     const files = { "SANDBOXES/crm.yaml": "env:\n  KEY: secret:CRM_KEY\ncapabilities: [crm.lookup, crm.update]\n" };
     const { call, mint } = await newTenant(node, { files });
     await call("grant/put", { principal, kind: "capability", name: "crm.lookup" });
-    await fails(mint({ allow: "crm" }), "txco_delegate_exceeds_standing", "secret:CRM_KEY, crm.update;");
+    await fails(mint({ allow: "crm" }), "txco_delegate_exceeds_standing", "crm.update, secret:CRM_KEY;");
   });
 
   test("reports the first failure in order, records each, and changes no grant", async () => {

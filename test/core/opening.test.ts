@@ -42,7 +42,7 @@ describe("POST /v1/open", () => {
         checks: passing,
         proposal: "allow",
         verdict: "allow",
-        semantics: 1,
+        semantics: 2,
       },
       { grant: grant.id, spent: 1 },
       {
@@ -256,7 +256,7 @@ describe("an opening", () => {
     expect(await refusal(token)).toBe("pull");
     await call("secret/policy", { name: "GITHUB_PAT", pull: "any" });
     expect(await open(token)).toEqual({ GH_TOKEN: "the stack's" });
-    await call("secret/revoke", { name: "GITHUB_PAT" });
+    await call("secret/revoke", { name: "GITHUB_PAT", fall_back: true });
     expect(await open(token)).toEqual({ GH_TOKEN: values.GITHUB_PAT });
   });
 

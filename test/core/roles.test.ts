@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { ops } from "../../src/server/features.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal } from "../support/release.js";
 import { anId, fails, newTenant, values } from "./support.js";
@@ -14,7 +13,7 @@ const coreFamilies = /^(grant|delegate|principal|user|credential|secret|stack|te
 /** The ops that a credential is not forbidden. No op takes this param, so none of them does anything. */
 async function permittedOps(terms) {
   const { client } = await shared.credential(terms);
-  const names = Object.keys(ops).filter((name) => coreFamilies.test(name));
+  const names = Object.keys(node.features.ops).filter((name) => coreFamilies.test(name));
   const statuses = await Promise.all(
     names.map((name) => client.call(name, { unheard: 1 }).catch(({ status }) => status)),
   );

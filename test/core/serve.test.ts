@@ -3,7 +3,6 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { exchange } from "../../src/client/transport.js";
 import { settingsSchema } from "../../src/runtime/settings.js";
-import { ops } from "../../src/server/features.js";
 import { serve } from "../../src/server/serve.js";
 import { freePorts, startNode, startProcess } from "../support/chassis.js";
 import { start, txco, txcoBin } from "../support/processes.js";
@@ -156,7 +155,7 @@ describe("the admin listener", () => {
   test("describes every op in OpenAPI, with its params, result and security", async () => {
     const { openapi, paths } = await (await get("/openapi.json")).json();
     expect(openapi).toMatch(/^3\./);
-    const routes = Object.keys(ops).map((name) => `/v1/tenants/{tenant}/ops/${name}`);
+    const routes = Object.keys(node.features.ops).map((name) => `/v1/tenants/{tenant}/ops/${name}`);
     expect(Object.keys(paths)).toEqual(
       expect.arrayContaining([...routes, "/v1/open", "/v1/tenants/{tenant}/runs/{id}/token"]),
     );

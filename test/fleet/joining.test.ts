@@ -6,6 +6,7 @@ import { Watchers } from "../../src/ledger/stores/postgres/watchers.js";
 import { Chassis } from "../../src/runtime/chassis.js";
 import { settingsSchema } from "../../src/runtime/settings.js";
 import { adminListener } from "../../src/server/admin-listener.js";
+import { wireFeatures } from "../../src/server/features.js";
 import { startNode } from "../support/chassis.js";
 import { atEnd } from "../support/clean-up.js";
 import { sql } from "../support/postgres.js";
@@ -46,7 +47,7 @@ test("a node that is catching up is not ready, and shows how far it has come", a
   const logged = [];
   const log = pino({}, { write: (line) => logged.push(JSON.parse(line)) });
   const chassis = await Chassis.open(settingsSchema.parse({ ...shared, data: newPath("data") }), log);
-  const listener = await adminListener(chassis, undefined);
+  const listener = await adminListener(chassis, wireFeatures(chassis), undefined);
   atEnd(() => listener.close().then(() => chassis.close()));
   const joining = { url: await listener.listen({ host: "127.0.0.1", port: 0 }) };
   // A slow store stands in for a long history.
@@ -67,7 +68,10 @@ test("a node that is catching up is not ready, and shows how far it has come", a
   const progress = { msg: "catching up", tenant: "default", folded: 0, events };
   await eventually(() => expect(logged).toContainEqual(expect.objectContaining(progress)));
   const ready = await fetch(`${joining.url}/readyz`);
-  expect([ready.status, await ready.json()]).toEqual([503, { ok: false, ledgers_stopped: 0, lag_events: events }]);
+  expect([ready.status, await ready.json()]).toEqual([
+    503,
+    { ok: false, ledgers_stopped: 0, lag_events: events, reactors_failing: [] },
+  ]);
   expect(await metric(joining, "txco_lag_events")).toBe(events);
 
   proceed();

@@ -1,5 +1,4 @@
 import { expect, test, vi } from "vitest";
-import { open } from "../../src/features/grants/grant-uses.js";
 import { newId } from "../../src/system/ids.js";
 import { newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";
@@ -12,7 +11,7 @@ test("a refusal that lost its race is not remembered by the requests that are de
   const tenant = await chassis.tenants.get(name);
   const opening = ({ id }) => {
     const caller = { actor: { kind: "run", id }, rid: newId("rid") };
-    return open({ chassis, tenant, caller }, { presentation: { grant: id, via: "http" }, sandboxes: ["github"] });
+    return node.features.uses.open({ tenant, caller }, { grant: id, via: "http" }, ["github"]);
   };
   // With the value cached, both openings are decided in one batch: the first spends the budget, the second is refused.
   await opening(await mint());

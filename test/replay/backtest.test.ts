@@ -98,9 +98,11 @@ test("a call whose input was not kept can be told unless a rule looks into the i
   expect(await withRules(tenant, { "100/reviewed.txcl": reviewedOnly })).toMatchObject({ flipped: 1, unknown: 0 });
   expect(await withRules(tenant, byInput)).toMatchObject({ flipped: 0, unknowns: [{ needs: "the call's input" }] });
 
-  await tenant.client.call("stack/apply", { stacks: { _grant: { "100/idle.txcl": "EMIT .seen = true" } } });
-  await tenant.call(token, "crm.lookup", { all: true });
-  expect(await withRules(tenant, byInput)).toMatchObject({ flipped: 1, unknown: 1 });
+  for (const read of ["@grant.input.other", "@grant.input.all", "@grant.input"]) {
+    await tenant.client.call("stack/apply", { stacks: { _grant: { "100/idle.txcl": `EMIT .seen = ${read}` } } });
+    await tenant.call(token, "crm.lookup", { all: true });
+  }
+  expect(await withRules(tenant, byInput)).toMatchObject({ flipped: 2, unknown: 2 });
 });
 
 test("without a standing grant, the mints that rested on it flip with their requests, and no later ones", async () => {

@@ -1,6 +1,5 @@
 import { scanLedger } from "../../src/audit/proof/scan.js";
 import { storedHistory } from "../../src/audit/replay/stored-history.js";
-import { accept } from "../../src/commands/decision.js";
 import { setUpRelease } from "../support/release.js";
 
 let tenants = 0;
@@ -33,11 +32,9 @@ export async function releaseTenant(node, { rules, stacks, ...setup } = {}) {
     },
     /** Appends events that no decider gave, as a dishonest node that holds the ledger's keys would. */
     plant: (events, actor) =>
-      ledger.submit({ ...ledger.ownCaller(), ...(actor && { actor }) }, () =>
-        accept(
-          events.map(({ type, data }) => ({ type, data })),
-          () => undefined,
-        ),
+      ledger.record(
+        { ...ledger.ownCaller(), ...(actor && { actor }) },
+        ...events.map(({ type, data }) => ({ type, data })),
       ),
   };
 }

@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { exchange } from "../../src/client/transport.js";
-import { grantSocketPath } from "../../src/features/grants/grant-socket-path.js";
 import { startNode, startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { mintToken, principal, stack } from "../support/release.js";
@@ -46,7 +45,7 @@ test("each listener takes a call, charges it once, and gives the stack its facts
     stack,
     workspace: "bench",
   };
-  const socket = { url: "http://localhost", socketPath: grantSocketPath(node.chassis) };
+  const socket = { url: "http://localhost", socketPath: node.features.grantSocket };
   for (const endpoint of [{ url: node.url }, { url: node.webUrl }, socket]) {
     const body = JSON.stringify({ input: output.input });
     expect(await post(endpoint, "crm.lookup", token, body)).toEqual([200, { ok: true, output }]);

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test, vi } from "vitest";
 import { recordedRulesMax } from "../../src/events/stacks/runs.js";
+import { stackRunLimits } from "../../src/features/stacks/stack-runs.js";
 import { runStack } from "../../src/rules/index.js";
-import { stackRunLimits } from "../../src/runtime/admission.js";
 import { driveRun } from "../../src/runtime/drive-run.js";
 import { stacksOf } from "../rules/support.js";
 import { startNode } from "../support/chassis.js";

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { grantRunLimits } from "../../src/runtime/admission.js";
+import { grantRunLimits } from "../../src/features/grants/evidence.js";
 import { startNode } from "../support/chassis.js";
 import { mintToken, principal, setSecret, setUpRelease, stack } from "../support/release.js";
 import { startService, tenantWith } from "./support.js";

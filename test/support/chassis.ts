@@ -57,6 +57,7 @@ export async function startNode({ data = join(scratch(), "data"), clock, ...sett
   return {
     ...handleOf(data),
     chassis: server.chassis,
+    features: server.features,
     /** Every stored event of a tenant, from a position on. */
     async events(tenant = "default", from = 0) {
       const events = [];

@@ -43,11 +43,20 @@ function isRefusal({ outcome }: Found): boolean {
   return outcome.type.endsWith("Refused");
 }
 
-function repeats({ outcome: { data } }: Found, repeat: LedgerEvent<"RefusalsRepeated">): boolean {
+type Repeat = LedgerEvent<"RefusalsRepeated" | "OpRefusalsRepeated">;
+
+function isRepeat(event: LedgerEvent | undefined): event is Repeat {
+  return event?.type === "RefusalsRepeated" || event?.type === "OpRefusalsRepeated";
+}
+
+function repeats({ outcome: { type, data } }: Found, repeat: Repeat): boolean {
+  if (repeat.type === "OpRefusalsRepeated") {
+    return (type === "MintRefused" ? data.code : type === "CredentialRefused" && data.cause) === repeat.data.reason;
+  }
   return "reason" in data && "grant" in data && data.grant === repeat.data.grant && data.reason === repeat.data.reason;
 }
 
-/** The checks are worked out from the events, and the verdict is the record's, so a dishonest record can show here. */
+/** The checks are run on the state of the time, and the verdict is the record's, so a dishonest record can show here. */
 function flagged(explanation: Explanation): Explanation {
   const { verdict, checks, requests, outcome } = explanation;
   const binding = [...checks, ...requests.flatMap((request) => (request.rules?.rule ? [] : request.checks))];
@@ -56,24 +65,20 @@ function flagged(explanation: Explanation): Explanation {
   return { ...explanation, outcome: [...outcome, warning] };
 }
 
-async function explainOne(
-  archive: Archive,
-  found: Found,
-  known?: LedgerEvent<"RefusalsRepeated">,
-): Promise<Explanation> {
+async function explainOne(archive: Archive, found: Found, known?: Repeat): Promise<Explanation> {
   const { explainer, outcome, events } = found;
   const explanation = flagged(await explainer(archive.before((events[0] ?? outcome).position), outcome, events));
-  const repeat = known ?? (await archive.before(archive.size).last<"RefusalsRepeated">(subjects.repeats(outcome.rid)));
+  const repeat = known ?? (await archive.before(archive.size).last<Repeat["type"]>(subjects.repeats(outcome.rid)));
   if (repeat === undefined || !repeats(found, repeat)) return explanation;
   const times = `${repeat.data.count} more ${repeat.data.count === 1 ? "time" : "times"}`;
-  const told = `It was asked ${times} inside the refusal window, and refused from memory with no charge (@${repeat.position}).`;
+  const told = `It was asked ${times} inside the refusal window, and refused with no charge and no event of its own (@${repeat.position}).`;
   return { ...explanation, outcome: [...explanation.outcome, told] };
 }
 
 async function answer(archive: Archive, rid: string, found: Found[], told: LedgerEvent[]): Promise<Explained> {
   // Whoever asks is most likely after a refusal.
   const kept = new Set([...new Set([...found.filter(isRefusal), ...found])].slice(0, decisionsExplainedMax));
-  const repeat = told.find((event) => event.type === "RefusalsRepeated");
+  const repeat = told.find(isRepeat);
   const items: Explanation[] = [];
   for (const each of found) if (kept.has(each)) items.push(await explainOne(archive, each, repeat));
   const events = items.length > 0 ? [] : told.slice(0, eventsToldMax).map(causeOf);
@@ -81,11 +86,9 @@ async function answer(archive: Archive, rid: string, found: Found[], told: Ledge
 }
 
 async function explainEvent(archive: Archive, event: LedgerEvent): Promise<Explained> {
-  const rid = event.type === "RefusalsRepeated" ? event.data.first_rid : event.rid;
+  const rid = isRepeat(event) ? event.data.first_rid : event.rid;
   const found = decisionsIn(await archive.eventsOfRequest(rid)).filter((decision) =>
-    event.type === "RefusalsRepeated"
-      ? repeats(decision, event)
-      : decision.events.some(({ position }) => position === event.position),
+    isRepeat(event) ? repeats(decision, event) : decision.events.some(({ position }) => position === event.position),
   );
   return answer(archive, rid, found, [event]);
 }
@@ -99,7 +102,7 @@ export async function explain(archive: Archive, target: Target): Promise<Explain
   }
   const events = await archive.eventsOfRequest(target.rid);
   const [first] = events;
-  if (first?.type === "RefusalsRepeated") return explainEvent(archive, first);
+  if (isRepeat(first)) return explainEvent(archive, first);
   if (first !== undefined) return answer(archive, target.rid, decisionsIn(events), events);
   throw new Refused(
     "not_found",

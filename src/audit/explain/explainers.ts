@@ -1,8 +1,10 @@
 import type { EventType, LedgerEvent } from "../../events/index.js";
+import type { OutcomeType } from "../replay/replayers.js";
 import { explainControl } from "./control.js";
+import { explainCredential } from "./credential.js";
+import { explainUse } from "./grant-use.js";
 import { explainMint } from "./mint.js";
 import type { Past } from "./past.js";
-import { explainPresentation } from "./presentation.js";
 import type { Explanation } from "./shapes.js";
 
 /** `events` are all of the decision's, with `outcome` last. */
@@ -12,20 +14,25 @@ export type Explainer<Type extends EventType = EventType> = (
   events: readonly LedgerEvent[],
 ) => Promise<Explanation>;
 
+type Explained = OutcomeType | "CredentialRefused";
+
 /** By the type of a decision's last event. */
-const explainers: { readonly [Type in EventType]?: Explainer<Type> } = {
+const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } = {
   RunGrantMinted: explainMint,
   RunGrantNarrowed: explainMint,
   MintRefused: explainMint,
-  SandboxOpened: explainPresentation,
-  SandboxRefused: explainPresentation,
-  CapabilityCalled: explainPresentation,
-  CapabilityRefused: explainPresentation,
+  SandboxOpened: explainUse,
+  SandboxRefused: explainUse,
+  CapabilityCalled: explainUse,
+  CapabilityRefused: explainUse,
+  CredentialRefused: explainCredential,
   ControlRequested: explainControl,
+  // A claim only says which watcher will decide.
+  ControlClaimed: undefined,
   ControlAuthorized: explainControl,
   ControlRefused: explainControl,
 };
 
 export function explainerOf({ type }: LedgerEvent): Explainer | undefined {
-  return explainers[type] as Explainer | undefined;
+  return explainers[type as Explained] as Explainer | undefined;
 }

@@ -1,3 +1,5 @@
+import type { Context } from "../../commands/decision.js";
+import { currentSemantics, recordedSemantics } from "../../commands/semantics.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import { storedFile } from "../../projections/stacks.js";
@@ -66,4 +68,12 @@ export async function stackThen(past: Past, name: string): Promise<StackThen> {
   const active = event?.data.stacks.find((stack) => stack.name === name);
   const hashes: Record<string, string> = active ? JSON.parse(storedFile(past.today, active.manifest)) : {};
   return { event, paths: Object.keys(hashes), read: (path) => storedFile(past.today, hashes[path] ?? "") };
+}
+
+/** Who asked for a recorded decision, when, and under which rules of decision. */
+export function askerOf(
+  { actor, at }: LedgerEvent,
+  events: readonly LedgerEvent[],
+): Pick<Context, "actor" | "now" | "semantics"> {
+  return { actor, now: Date.parse(at), semantics: recordedSemantics(events) ?? currentSemantics };
 }

@@ -1,7 +1,9 @@
 import { fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
+import type { Request } from "../../commands/grants/request.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
-import type { EventData, LedgerEvent } from "../../events/index.js";
+import type { Checks } from "../../events/grants/requests.js";
+import type { LedgerEvent } from "../../events/index.js";
 import { appStack } from "../../events/names.js";
 import { resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
 import { liveSecret, secretFor } from "../../projections/secrets.js";
@@ -15,21 +17,39 @@ import { disabledCheck, mintAnew, standingCheck } from "./shared-checks.js";
 export interface Asked {
   readonly past: Past;
   readonly mint: MintEvent;
-  readonly request: EventData<"RequestDecided">;
+  readonly request: Request;
+  /** What the decider's checks give. */
+  readonly checks: Checks;
   readonly spent: number;
   readonly lastSpend: LedgerEvent | undefined;
-  /** Another variable of the sandbox has paid for this secret. */
-  readonly paid: boolean;
 }
 
 async function secretExists({ past, mint, request: { name, secret } }: Asked): Promise<Check> {
   if (secret !== undefined) {
-    const stored = await past.last(subjects.secret({ name, ...secret }));
-    return passed("exists", `the current version was ${secretLabel({ name, ...secret })}`, [stored]);
+    const stored = await past.last(subjects.secret(secret));
+    return passed("exists", `the current version was ${secretLabel(secret)}`, [stored]);
   }
   const stack = appStack(mint.data.stack);
   const scopes = [scopeOf(stack), tenantScope];
   const revokes = await Promise.all(scopes.map((scope) => past.last(subjects.secret({ name, scope }))));
+  if (
+    revokes[0]?.type === "SecretRevoked" &&
+    revokes[0].data.blocks_fall_back &&
+    revokes[1]?.type === "SecretVersionStored"
+  ) {
+    const command = txco(past, `secrets revoke ${name} --stack ${stack} --fall-back`);
+    const fix = {
+      text: `Store it again for ${stack}. Or, if the stack should get the tenant's secret instead:`,
+      command,
+    };
+    const detail = `the stack's own ${name} had been revoked, and the tenant's does not stand in for it`;
+    return failed(
+      "exists",
+      detail,
+      [revokes[0]],
+      unless(secretFor(past.today, stack, name) !== undefined, "That has changed", fix),
+    );
+  }
   const detail = revokes.some(Boolean)
     ? `the secret ${name} had been revoked`
     : `neither the stack ${stack} nor the tenant had a secret ${name}`;
@@ -40,7 +60,7 @@ async function secretExists({ past, mint, request: { name, secret } }: Asked): P
   return failed("exists", detail, revokes, unless(stored, `${name} has been stored`, fix));
 }
 
-async function capabilityExists({ past, request: { name, checks } }: Asked): Promise<Check> {
+async function capabilityExists({ past, request: { name }, checks }: Asked): Promise<Check> {
   const declarer = catalogueOf(past.today).capabilities.get(name)?.stack;
   if (!checks.exists) {
     const fix = { text: `Check the name, or declare it as STACK/CAPS/${name}.yaml.`, command: txco(past, "apply") };
@@ -53,10 +73,10 @@ async function capabilityExists({ past, request: { name, checks } }: Asked): Pro
     : passed("exists", `a stack declared ${name}, or ${fallbackCapabilityStack} answered for it`);
 }
 
-function allowlist({ past, mint, request: { kind, name } }: Asked): Check {
+function allowlist({ past, mint, request: { kind, name }, checks }: Asked): Check {
   const { sandboxes, allow, stack } = mint.data;
   const naming = sandboxes.find((sandbox) => resourcesOf([sandbox]).includes(resourceOf(kind, name)));
-  if (naming !== undefined) return passed("allowlist", `the grant's sandbox ${naming.name} names ${name}`);
+  if (checks.allowlist) return passed("allowlist", `the grant's sandbox ${naming?.name} names ${name}`);
 
   const detail = `none of the grant's sandboxes (${allow.join(", ")}) named ${name} when it was minted`;
   const declared = catalogueOf(past.today).stack(appStack(stack))?.sandboxes.values() ?? [];
@@ -67,22 +87,27 @@ function allowlist({ past, mint, request: { kind, name } }: Asked): Check {
   return failed("allowlist", detail, [mint], fix);
 }
 
-async function standing({ past, mint, request }: Asked): Promise<Check[]> {
-  const held = await standingCheck(past, request, mint.data.stack);
-  const disabled = await disabledCheck(past, "standing", request.principal);
-  if (disabled === undefined) return [held];
-  return held.passed ? [disabled] : [held, disabled];
+/** One check covers both the standing grant and its principal, and each has a cure of its own. */
+async function standing({ past, mint, request: { kind, name }, checks }: Asked): Promise<Check[]> {
+  const { principal, stack } = mint.data;
+  const holding = { principal, kind, name };
+  if (checks.standing) return [await standingCheck(past, true, holding, stack)];
+  const [put, status] = [await past.last(subjects.standing(holding)), await past.last(subjects.principal(principal))];
+  return [
+    ...(put?.type === "StandingGrantPut" ? [] : [await standingCheck(past, false, holding, stack)]),
+    ...(status?.type === "PrincipalDisabled" ? [await disabledCheck(past, "standing", principal)] : []),
+  ];
 }
 
-async function pull({ past, mint, request: { name, secret } }: Asked): Promise<Check[]> {
+async function pull({ past, mint, request: { name, secret }, checks }: Asked): Promise<Check[]> {
   if (secret === undefined) return [];
-  const event = await past.last(subjects.policy({ name, ...secret }));
+  const event = await past.last(subjects.policy(secret));
   const { node_class } = mint.data;
   const admits = (policy: string | undefined): boolean => policy === "any" || policy === node_class;
-  const policy = event?.type === "SecretPolicySet" ? event.data.pull : "none";
-  const causes = [event?.type === "SecretPolicySet" ? event : await past.last(subjects.secret({ name, ...secret }))];
+  const policy = secret.pull;
+  const causes = [event?.type === "SecretPolicySet" ? event : await past.last(subjects.secret(secret))];
   const facts = `the pull policy of ${name} was "${policy}"`;
-  if (admits(policy)) return [passed("pull", `${facts}, and the node was ${node_class}`, causes)];
+  if (checks.pull) return [passed("pull", `${facts}, and the node was ${node_class}`, causes)];
 
   const scope = secret.scope === tenantScope ? "" : ` --stack ${secret.scope.slice("stack:".length)}`;
   const command = txco(past, `secrets policy ${name} --pull ${node_class === "reviewed" ? "reviewed" : "any"}${scope}`);
@@ -97,16 +122,16 @@ async function pull({ past, mint, request: { name, secret } }: Asked): Promise<C
   return [failed("pull", detail, causes, unless(changed, "The pull policy has changed", { text, command }))];
 }
 
-function budget({ past, mint, spent, lastSpend, paid }: Asked): Check {
-  if (paid) return passed("budget", "another variable of this sandbox had paid for the secret");
+function budget({ past, mint, spent, lastSpend, request, checks }: Asked): Check {
+  if (!request.charged) return passed("budget", "another variable of this sandbox had paid for the secret");
   const detail = `the grant had spent ${spent} of its budget of ${mint.data.budget}`;
-  if (spent < mint.data.budget) return passed("budget", detail, [lastSpend]);
+  if (checks.budget) return passed("budget", detail, [lastSpend]);
   const text = "A budget is never topped up, and children's budgets count against it. Mint with a larger one.";
   return failed("budget", detail, [lastSpend], mintAnew(past, mint, text, { budget: 2 * mint.data.budget }));
 }
 
 /** In the order in which they are reported. */
-export async function requestChecks(asked: Asked): Promise<Check[]> {
+export async function wordRequestChecks(asked: Asked): Promise<Check[]> {
   const exists = await (asked.request.kind === "secret" ? secretExists(asked) : capabilityExists(asked));
   return [exists, allowlist(asked), ...(await standing(asked)), ...(await pull(asked)), budget(asked)];
 }

@@ -1,5 +1,6 @@
 import { endReason } from "../../commands/grants/expiry.js";
 import type { MintRequest } from "../../events/grants/grants.js";
+import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { type Holding, liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import { subjects } from "../index/fold-changes.js";
@@ -31,20 +32,18 @@ export function mintAnew(past: Past, { data }: MintEvent, text: string, change: 
   return { text, command: mintCommand(past, { ...data, parent: parent?.end ? undefined : parent?.id, ...change }) };
 }
 
-export async function tenantCheck(past: Past): Promise<Check> {
+export async function tenantCheck(past: Past, active: boolean): Promise<Check> {
   const event = await past.last(subjects.tenant);
-  if (event === undefined || event.type === "TenantResumed") {
-    return passed("tenant", "the tenant was not suspended", [event]);
-  }
+  if (active) return passed("tenant", "the tenant was not suspended", [event]);
   const { tenant, suspended } = ledgerFacts(past.today);
   const fix = { text: "Resume the tenant, once the cause is dealt with.", command: `txco tenant resume ${tenant}` };
   return failed("tenant", "the tenant was suspended", [event], unless(!suspended, "The tenant has been resumed", fix));
 }
 
-export async function standingCheck(past: Past, holding: Holding, stack: string): Promise<Check> {
+export async function standingCheck(past: Past, held: boolean, holding: Holding, stack: string): Promise<Check> {
   const { principal, kind, name } = holding;
   const event = await past.last(subjects.standing(holding));
-  if (event?.type === "StandingGrantPut") {
+  if (held) {
     return passed("standing", `${principal} held a standing grant for ${name}`, [event]);
   }
   const detail = event
@@ -56,10 +55,8 @@ export async function standingCheck(past: Past, holding: Holding, stack: string)
   return failed("standing", detail, [event], unless(given, `${name} has been granted`, fix));
 }
 
-/** Undefined unless the principal was disabled. */
-export async function disabledCheck(past: Past, name: string, principal: string): Promise<Check | undefined> {
+export async function disabledCheck(past: Past, name: string, principal: string): Promise<Check> {
   const event = await past.last(subjects.principal(principal));
-  if (event?.type !== "PrincipalDisabled") return undefined;
   const today = past.today.principals.get(principal);
   const command = txco(past, `principal enable ${principal} --stack ${today?.stack}`);
   const fix = unless(!today?.disabled, `${principal} has been enabled`, {
@@ -79,14 +76,18 @@ const endings = {
   revoked: ["had been revoked", "Find out why it was revoked. If the work should go on, mint a new grant."],
 } as const;
 
-/** Whether the grant of `mint` was live at the time `at`. */
-export async function liveCheck(past: Past, name: string, mint: MintEvent, at: string): Promise<Check> {
-  const { grant: id, expires_at } = mint.data;
-  const grant = past.today.runGrants.get(id);
-  const end = grant?.end !== undefined && grant.end.position < past.position ? grant.end : undefined;
-  if (end === undefined && at < expires_at) return passed(name, `${id} was live, until ${expires_at}`, [mint]);
+/** `grant` is as it stood then. */
+export async function liveCheck(
+  past: Past,
+  name: string,
+  live: boolean,
+  grant: RunGrant,
+  mint: MintEvent,
+): Promise<Check> {
+  const { id, end } = grant;
+  if (live) return passed(name, `${id} was live, until ${mint.data.expires_at}`, [mint]);
 
-  const [words, advice] = endings[grant && end ? endReason(grant) : "expired"];
+  const [words, advice] = endings[endReason(grant)];
   const through = end?.through?.startsWith("tok_") ? "the credential" : "its ancestor";
   const detail = `${id} ${words}${end?.through ? `, along with ${through} ${end.through}` : ""}`;
   return failed(name, detail, [mint, end && (await past.at(end.position))], mintAnew(past, mint, advice));

@@ -21,6 +21,7 @@ export const subjects = {
   secret: ({ name, scope }: Scoped): string => `secret ${name} ${scope}`,
   policy: ({ name, scope }: Scoped): string => `policy ${name} ${scope}`,
   credential: (id: string): string => `credential ${id}`,
+  revocation: (credential: string): string => `revocation ${credential}`,
   stack: (name: string): string => `stack ${name}`,
   team: (name: string): string => `team ${nameKey(name)}`,
   spawn: ({ team, agent }: Named): string => `spawn ${nameKey(team, agent)}`,
@@ -45,6 +46,7 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
     case "StandingGrantRevoked":
       return [subjects.standing(data)];
     case "SecretVersionStored":
+    case "SecretFallBackAllowed":
       return [subjects.secret(data)];
     case "SecretPolicySet":
       return [subjects.policy(data)];
@@ -52,6 +54,8 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
       return [subjects.secret(data), subjects.policy(data)];
     case "CredentialIssued":
       return [subjects.credential(data.credential)];
+    case "CredentialRevoked":
+      return [subjects.revocation(data.credential)];
     case "StacksActivated":
       return [...data.stacks.map(({ name }) => name), ...data.removed].map(subjects.stack);
     case "TeamCreated":
@@ -66,6 +70,7 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
     case "ControllerRevoked":
       return [subjects.controller(data)];
     case "RefusalsRepeated":
+    case "OpRefusalsRepeated":
       return [subjects.repeats(data.first_rid)];
     default:
       return [];

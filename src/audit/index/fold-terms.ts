@@ -84,6 +84,7 @@ export class TermFold {
         this.#post("capability", data.name);
         return;
       case "RefusalsRepeated":
+      case "OpRefusalsRepeated":
         this.#post("rid", data.first_rid);
         return;
       case "RunGrantMinted":
@@ -96,6 +97,7 @@ export class TermFold {
       case "SecretVersionStored":
       case "SecretPolicySet":
       case "SecretRevoked":
+      case "SecretFallBackAllowed":
       case "SecretUsed":
         this.#post("secret", data.name);
         return;

@@ -5,8 +5,8 @@ import { defineOp, reviewers } from "../../runtime/op.js";
 import { indexedArchive } from "../explain/archive.js";
 import { explain, type Target } from "../explain/explain.js";
 import { explained } from "../explain/shapes.js";
+import type { AuditNeeds } from "./needs.js";
 import { recordQuery } from "./record-query.js";
-import { auditOf } from "./service.js";
 
 export const explainOps = {
   "audit/explain": defineOp({
@@ -17,10 +17,10 @@ export const explainOps = {
       .partial()
       .refine((target) => Object.keys(target).length === 1, { error: "give one of rid and position" }),
     result: explained,
-    async run(target, context) {
+    async run(target, context, { audit }: AuditNeeds) {
       const { ledger } = context.tenant;
       await ledger.sync();
-      const archive = indexedArchive(auditOf(context.chassis), ledger);
+      const archive = indexedArchive(audit, ledger);
       const answer = await explain(archive, target as Target);
       await recordQuery(context, "explain", target, archive.size - 1);
       return answer;

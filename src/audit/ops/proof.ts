@@ -12,8 +12,8 @@ import { proofHashes, type Receipt, receiptFormat, receiptSchema } from "../proo
 import { lineage } from "../proof/signed-head.js";
 import { subtreeRoots } from "../proof/subtrees.js";
 import { firstKeyOf, headAfter, headView, signHead, viewOf } from "./heads.js";
-import { fault, faultIn, scannerOf } from "./scans.js";
-import { auditOf } from "./service.js";
+import type { AuditNeeds } from "./needs.js";
+import { fault, faultIn } from "./scans.js";
 
 const verification = z.union([headView.extend({ ok: z.literal(true) }), fault]);
 type Verification = z.infer<typeof verification>;
@@ -33,20 +33,19 @@ const status = z.object({
 const position = z.int({ error: "must be a whole number" }).min(0, { error: "must be 0 or more" });
 const anyLedger = { callers: reviewers, ledger: "any" } as const;
 
-async function verify(context: OpContext): Promise<Verification> {
+async function verify(context: OpContext, { scanner, tenants }: AuditNeeds): Promise<Verification> {
   const { ledger } = context.tenant;
   const head = await headAfter(context);
-  const { ledger: system } = await context.chassis.tenants.system();
+  const { ledger: system } = await tenants.system();
   const checksSystem = context.caller.actor.kind === "admin" && system !== ledger;
   const found =
-    (await faultIn(context.chassis, ledger, head)) ??
-    (checksSystem ? await faultIn(context.chassis, system, system.head) : undefined);
+    (await faultIn(scanner, ledger, head)) ?? (checksSystem ? await faultIn(scanner, system, system.head) : undefined);
   if (found !== undefined) return found;
   await headAfter(context, { type: "LedgerVerified", data: head });
   return { ok: true, ...viewOf(ledger, head) };
 }
 
-async function prove(context: OpContext, position: number): Promise<Receipt> {
+async function prove(context: OpContext, position: number, { scanner }: AuditNeeds): Promise<Receipt> {
   const { ledger } = context.tenant;
   const { size } = await headAfter(context);
   if (position >= size) throw new Refused("not_found", `there is no event at ${position}; the last is at ${size - 1}`);
@@ -56,7 +55,7 @@ async function prove(context: OpContext, position: number): Promise<Receipt> {
   if (provesInclusion(leafHash(event), position, proof, head)) {
     return { format: receiptFormat, position, event, proof, ...signHead(ledger, head) };
   }
-  const found = await faultIn(context.chassis, ledger, head);
+  const found = await faultIn(scanner, ledger, head);
   throw found === undefined
     ? new Refused("unavailable", "this node's kept hashes are damaged or being rebuilt; run: txco ledger rebuild")
     : new Refused("disabled", new ProofFailure(found.problem, found.position, found.ledger).message);
@@ -88,11 +87,11 @@ export const ledgerOps = {
     summary: "The ledger's size, and when it last passed verification.",
     params: noParams,
     result: status,
-    async run(_params, context) {
+    async run(_params, context, { scanner }: AuditNeeds) {
       const { ledger } = context.tenant;
       const last_verified = await context.submit((state) => reply(state.verification.get(onlyRow)));
       const origin = originOf(ledger.tenant, ledger.keyring.ledger);
-      return { origin, size: ledger.size, last_verified, scanning: scannerOf(context.chassis).progress(ledger) };
+      return { origin, size: ledger.size, last_verified, scanning: scanner.progress(ledger) };
     },
   }),
 
@@ -101,9 +100,9 @@ export const ledgerOps = {
     summary: "How far this node has come with long work. It does not wait for that work, so it may be stale.",
     params: noParams,
     result: status.pick({ scanning: true }).extend({ folded: z.int().describe("The events in this node's state") }),
-    run: async (_params, { chassis, tenant: { ledger } }) => ({
+    run: async (_params, { tenant: { ledger } }, { scanner }: AuditNeeds) => ({
       folded: ledger.size,
-      scanning: scannerOf(chassis).progress(ledger),
+      scanning: scanner.progress(ledger),
     }),
   }),
 
@@ -112,7 +111,7 @@ export const ledgerOps = {
     summary: "Read the store again from the first event (for an admin, `_system` too). A fault stops that ledger.",
     params: noParams,
     result: verification,
-    run: (_params, context) => verify(context),
+    run: (_params, context, needs: AuditNeeds) => verify(context, needs),
   }),
 
   "ledger/consistency": defineOp({
@@ -133,7 +132,7 @@ export const ledgerOps = {
     summary: "A receipt: one event, its inclusion proof and a checkpoint. It discloses no other event.",
     params: z.strictObject({ position }),
     result: receiptSchema,
-    run: (params, context) => prove(context, params.position),
+    run: (params, context, needs: AuditNeeds) => prove(context, params.position, needs),
   }),
 
   "ledger/rebuild": defineOp({
@@ -142,9 +141,9 @@ export const ledgerOps = {
     ledger: "any",
     params: noParams,
     result: z.object({ size: z.int() }),
-    async run(_params, { chassis, tenant: { ledger } }) {
+    async run(_params, { tenant: { ledger } }, { audit }: AuditNeeds) {
       await ledger.rebuild();
-      await auditOf(chassis).rebuild(ledger);
+      await audit.rebuild(ledger);
       return { size: ledger.size };
     },
   }),

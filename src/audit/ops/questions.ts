@@ -13,6 +13,7 @@ import { pasteBytesMax } from "../paste/limits.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 import { releasesPerPageMax } from "../questions/releases.js";
 import { answer } from "./answer.js";
+import type { AuditNeeds } from "./needs.js";
 import {
   at,
   capability,
@@ -50,7 +51,8 @@ export const questionOps = {
       cursor,
     }),
     result: releasesAnswer,
-    run: (params, context) => answer(context, "releases", params, { ...params, limit: undefined }),
+    run: (params, context, needs: AuditNeeds) =>
+      answer(needs, context, "releases", params, { ...params, limit: undefined }),
   }),
 
   "audit/holders": defineOp({
@@ -65,7 +67,7 @@ export const questionOps = {
         error: "name a secret or a capability, not both",
       }),
     result: holdersAnswer,
-    run: (params, context) => answer(context, "holders", params, params),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "holders", params, params),
   }),
 
   "audit/exposure": defineOp({
@@ -80,7 +82,7 @@ export const questionOps = {
         },
       ),
     result: exposureAnswer,
-    run: (params, context) => answer(context, "exposure", params, params),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "exposure", params, params),
   }),
 
   "audit/findings": defineOp({
@@ -96,7 +98,8 @@ export const questionOps = {
       cursor,
     }),
     result: findingsAnswer,
-    run: (params, context) => answer(context, "findings", params, { ...params, limit: undefined }),
+    run: (params, context, needs: AuditNeeds) =>
+      answer(needs, context, "findings", params, { ...params, limit: undefined }),
   }),
 
   "audit/identify": defineOp({
@@ -112,6 +115,7 @@ export const questionOps = {
         }),
     }),
     result: identifyAnswer,
-    run: ({ value_base64: paste }, context) => answer(context, "identify", paste.reveal(), {}),
+    run: ({ value_base64: paste }, context, needs: AuditNeeds) =>
+      answer(needs, context, "identify", paste.reveal(), {}),
   }),
 };

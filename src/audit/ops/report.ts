@@ -12,11 +12,16 @@ import { type Basis, type FileEntry, statementOf } from "../report/manifest.js";
 import { reportQuery } from "../report/scope.js";
 import { manifestFile, signatureFile } from "../report/sections.js";
 import { headAfter, signHead } from "./heads.js";
-import { auditOf } from "./service.js";
+import type { AuditNeeds } from "./needs.js";
 
-async function* signedPieces({ chassis, tenant }: OpContext, basis: Basis, keys: KeySet): AsyncGenerator<Piece> {
+async function* signedPieces(
+  { audit }: AuditNeeds,
+  { tenant }: OpContext,
+  basis: Basis,
+  keys: KeySet,
+): AsyncGenerator<Piece> {
   const files: Record<string, FileEntry> = {};
-  yield* compose(basis, (asked) => auditOf(chassis).ask(tenant.ledger, "reportPart", asked), files);
+  yield* compose(basis, (asked) => audit.ask(tenant.ledger, "reportPart", asked), files);
   const text = `${JSON.stringify({ ...basis, files }, undefined, 2)}\n`;
   yield { file: manifestFile, text };
   yield { file: signatureFile, text: signNote(tenant.name, keys, statementOf(text)) };
@@ -26,8 +31,11 @@ async function* asLines(pieces: AsyncIterable<Piece>): AsyncGenerator<string> {
   for await (const piece of pieces) yield `${JSON.stringify(piece)}\n`;
 }
 
-async function operatorOf({ chassis, tenant, caller: { actor } }: OpContext): Promise<Basis["operator"]> {
-  const { ledger } = actor.kind === "admin" ? await chassis.tenants.system() : tenant;
+async function operatorOf(
+  { tenants }: AuditNeeds,
+  { tenant, caller: { actor } }: OpContext,
+): Promise<Basis["operator"]> {
+  const { ledger } = await tenants.homeOf(actor, tenant.name);
   return { ...actor, label: ledger.state.credentials.get(actor.id ?? "")?.terms.label };
 }
 
@@ -35,18 +43,20 @@ export const reportDownload = defineDownload({
   summary: "Stream an access review. Each line is {file, text}: add the text to that file. The signature comes last.",
   callers: reviewers,
   params: reportQuery.extend({ unused_days: z.int().min(0).default(unusedDaysDefault) }),
-  async run(query, context) {
-    const { chassis, tenant, caller } = context;
+  async run(query, context, needs: AuditNeeds) {
+    const { tenant, caller } = context;
     const { ledger } = tenant;
-    const operator = await operatorOf(context);
+    const operator = await operatorOf(needs, context);
     await headAfter(context);
     // Nothing is awaited between these, so the checkpoint is of the very head that the index is asked at.
     const { head, keys } = ledger;
-    const [now, signed] = [chassis.clock(), signHead(ledger, head)];
-    const scope = await auditOf(chassis).ask(ledger, "scopeOfReport", query, now);
+    const [now, signed] = [tenant.clock(), signHead(ledger, head)];
+    const scope = await needs.audit.ask(ledger, "scopeOfReport", query, now);
     await headAfter(context, { type: "ReportIssued", data: scope.period });
 
     const about = { version, tenant: tenant.name, issued_at: isoTime(now), rid: caller.rid, operator, query };
-    return { lines: asLines(signedPieces(context, { format: currentFormat, ...about, ...scope, ...signed }, keys)) };
+    return {
+      lines: asLines(signedPieces(needs, context, { format: currentFormat, ...about, ...scope, ...signed }, keys)),
+    };
   },
 });

@@ -7,8 +7,8 @@ import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { traceAnswer } from "../answers.js";
 import { tracePageEventsMax } from "../questions/trace.js";
 import { storyOf } from "../story/index.js";
+import type { AuditNeeds } from "./needs.js";
 import { capability, credential, cursor, from, limit, principal, rule, run, secret, to } from "./params.js";
-import { auditOf } from "./service.js";
 
 const waitSecondsMax = 25;
 const lastEventsMax = 100_000;
@@ -43,15 +43,15 @@ const params = z.strictObject({
     .describe("To follow: the seconds to wait for an event, when `from` is the position after the last"),
 });
 
-async function nextCommit({ chassis, tenant }: OpContext, seconds: number): Promise<void> {
+async function nextCommit({ tenant }: OpContext, stopping: AbortSignal, seconds: number): Promise<void> {
   const over = new AbortController();
   const end = (): void => over.abort();
-  const timer = setTimeout(end, chassis.stopping.aborted ? 0 : seconds * 1000);
-  chassis.stopping.addEventListener("abort", end);
+  const timer = setTimeout(end, stopping.aborted ? 0 : seconds * 1000);
+  stopping.addEventListener("abort", end);
   // An abort only means that nothing came.
   await once(tenant.ledger, "commit", { signal: over.signal }).catch(() => undefined);
   clearTimeout(timer);
-  chassis.stopping.removeEventListener("abort", end);
+  stopping.removeEventListener("abort", end);
 }
 
 export const traceOps = {
@@ -61,13 +61,13 @@ export const traceOps = {
     ledger: "any",
     params,
     result: traceAnswer,
-    async run({ wait, ...filters }, context) {
-      const { chassis, tenant } = context;
-      if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, wait);
+    async run({ wait, ...filters }, context, { audit, stopping }: AuditNeeds) {
+      const { tenant } = context;
+      if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, stopping, wait);
       // Checks the credential again after the wait, and confirms the head. It appends nothing.
       await context.submit(() => reply(undefined));
       const asked = { ...filters, follow: wait !== undefined };
-      const { entries, ...page } = await auditOf(chassis).ask(tenant.ledger, "trace", asked, chassis.clock());
+      const { entries, ...page } = await audit.ask(tenant.ledger, "trace", asked, tenant.clock());
       const items = entries.map(({ body, ended }) => {
         const event: LedgerEvent = JSON.parse(body);
         return { ...event, story: storyOf(event), ...(ended.length > 0 && { ended }) };

@@ -10,6 +10,7 @@ import { who } from "../story/line.js";
 import { activityAnswer, holdingsAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
 import { answer } from "./answer.js";
 import { signHead } from "./heads.js";
+import type { AuditNeeds } from "./needs.js";
 import { at, from, limit, principal, run, to } from "./params.js";
 import { questionOps } from "./questions.js";
 
@@ -23,7 +24,7 @@ export const viewOps = {
     callers: reviewers,
     params: z.strictObject({ from, to }),
     result: activityAnswer,
-    run: (params, context) => answer(context, "activity", params),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "activity", params),
   }),
 
   "audit/holdings": defineOp({
@@ -39,7 +40,7 @@ export const viewOps = {
     }),
     result: holdingsAnswer,
     // The texts to search for stay out of the record, since a leaked value may have been pasted there.
-    run: (params, context) => answer(context, "holdings", params, { at: params.at }),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "holdings", params, { at: params.at }),
   }),
 
   "audit/timeline": defineOp({
@@ -47,7 +48,8 @@ export const viewOps = {
     callers: reviewers,
     params: z.strictObject({ secret: secretName, from, to, ...rowWindow }),
     result: timelineAnswer,
-    run: (params, context) => answer(context, "timeline", params, { ...params, rows: undefined, first_row: undefined }),
+    run: (params, context, needs: AuditNeeds) =>
+      answer(needs, context, "timeline", params, { ...params, rows: undefined, first_row: undefined }),
   }),
 
   "audit/incident": defineOp({
@@ -55,11 +57,11 @@ export const viewOps = {
     callers: reviewers,
     params: questionOps["audit/exposure"].params,
     result: z.object({ position: z.number(), html: z.string() }),
-    async run(asked, context) {
+    async run(asked, context, needs: AuditNeeds) {
       const { ledger } = context.tenant;
-      const exposure = await answer(context, "exposure", asked, asked);
+      const exposure = await answer(needs, context, "exposure", asked, asked);
       const { checkpoint } = signHead(ledger, ledger.head);
-      const issued = `${isoTime(context.chassis.clock())} for ${who(context.caller.actor)}`;
+      const issued = `${isoTime(context.tenant.clock())} for ${who(context.caller.actor)}`;
       const html = incidentPage({ tenant: ledger.tenant, asked, issued, exposure, checkpoint });
       return { position: exposure.position, html };
     },
@@ -76,7 +78,7 @@ export const viewOps = {
       limit: limit(runsPerPageMax),
     }),
     result: runsAnswer,
-    run: (params, context) => answer(context, "runs", params),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "runs", params),
   }),
 
   "audit/tree": defineOp({
@@ -84,6 +86,6 @@ export const viewOps = {
     callers: reviewers,
     params: z.strictObject({ grant: idOf("rgr") }),
     result: treeAnswer,
-    run: (params, context) => answer(context, "tree", params),
+    run: (params, context, needs: AuditNeeds) => answer(needs, context, "tree", params),
   }),
 };

@@ -4,7 +4,7 @@ import type { ActivityAnswer } from "../views.js";
 import { bucketed, increment } from "./buckets.js";
 import { standpointOf, type When } from "./when.js";
 
-const refusalTypes = ["SandboxRefused", "CapabilityRefused", "MintRefused"];
+const refusalTypes = ["SandboxRefused", "CapabilityRefused", "MintRefused", "CredentialRefused"];
 
 /** How many releases, capability calls and refusals there were, over time. */
 export function activity(index: AuditIndex, when: Omit<When, "at">, now: number): ActivityAnswer {

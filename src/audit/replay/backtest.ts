@@ -1,4 +1,6 @@
-import { decideRequest, type Hearing, type Question, type Request } from "../../commands/grants/request.js";
+import type { PolicyQuery } from "../../commands/grants/grant-rules.js";
+import { decideRequest, type Request, type RequestContext } from "../../commands/grants/request.js";
+import { currentSemantics } from "../../commands/semantics.js";
 import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
@@ -79,7 +81,13 @@ export class Backtest implements Visitor {
   #tryRequests(recorded: RecordedDecision, presented: Presentation, state: State): void {
     const grant = state.runGrants.get(presented.grant);
     if (grant === undefined) return;
-    const hearing = { state, grant, now: Date.parse(recorded.outcome.at), presentation: presentationOf(presented) };
+    const context = {
+      state,
+      grant,
+      now: Date.parse(recorded.outcome.at),
+      semantics: recorded.semantics ?? currentSemantics,
+      presentation: presentationOf(presented),
+    };
     const earlier: EventData<"RequestDecided">[] = [];
     let { spent } = grant;
     for (const event of recorded.events) {
@@ -87,32 +95,33 @@ export class Backtest implements Visitor {
       if (event.type !== "RequestDecided") continue;
       const { kind, name, sandbox, env, checks, principal, run, verdict: was, reason: was_reason } = event.data;
       const secret = kind === "secret" ? secretFor(state, grant.stack, name) : undefined;
-      const paid = earlier.some((other) => other.sandbox === sandbox && other.name === name);
-      const request = { kind, name, sandbox, env, exists: checks.exists, secret, spent, paid } as Request;
+      const charged = !earlier.some((other) => other.sandbox === sandbox && other.name === name);
+      const request = { kind, name, sandbox, env, exists: checks.exists, secret, charged };
       earlier.push(event.data);
       this.#tally(event, { kind, name, principal, run, was, was_reason }, () =>
-        this.#unminted.has(grant.id) ? neverMinted : this.#decide(hearing, request, recorded, event),
+        this.#unminted.has(grant.id) ? neverMinted : this.#decide(context, request, spent, recorded, event),
       );
     }
   }
 
   #decide(
-    hearing: Omit<Hearing, "inputs">,
+    context: Omit<RequestContext, "inputs">,
     request: Request,
+    spent: number,
     recorded: RecordedDecision,
     event: RecordedRequest,
   ): Would {
-    const run = recordedRun(recorded, event) ?? { now: hearing.now };
-    const asked = run.evidence && questionOf(hearing, request);
-    const inputs = inputsWith(this.#catalogueOf, (question) => {
+    const run = recordedRun(recorded, event) ?? { now: context.now };
+    const asked = run.evidence && queryOf(context, request, spent);
+    const inputs = inputsWith(this.#catalogueOf, (query) => {
       if (run.failure === "rule_admission") throw new Unrecorded("to know whether the node had room to run the rules");
-      return { now: run.now, evidence: borrowEvidence(question, asked, run) };
+      return { now: run.now, evidence: borrowEvidence(query, asked, run) };
     });
-    const verdict = decideRequest({ ...hearing, state: this.#lessWithdrawn(hearing.state), inputs }, request);
-    if (verdict.question !== undefined) throw new Unrecorded("an op's answer");
-    const { rules } = verdict.event.data as EventData<"RequestDecided">;
+    const verdict = decideRequest({ ...context, state: this.#lessWithdrawn(context.state), inputs }, request, spent);
+    if (verdict.decided === undefined) throw new Unrecorded("an op's answer");
+    const { rules, reason } = verdict.decided;
     const rule = rules?.file && `${rules.stack}/${rules.file}`;
-    return { would: verdict.reason === undefined ? "allow" : "refuse", would_reason: verdict.reason, rule };
+    return { would: reason === undefined ? "allow" : "refuse", would_reason: reason, rule };
   }
 
   readonly #catalogueOf = (state: State): Catalogue => {
@@ -156,12 +165,12 @@ export class Backtest implements Visitor {
 }
 
 /** What the rules of the time were asked. */
-function questionOf(hearing: Omit<Hearing, "inputs">, request: Request): Question | undefined {
-  let asked: Question | undefined;
-  const inputs = inputsWith(catalogueOf, (question) => {
-    asked = question;
+function queryOf(context: Omit<RequestContext, "inputs">, request: Request, spent: number): PolicyQuery | undefined {
+  let asked: PolicyQuery | undefined;
+  const inputs = inputsWith(catalogueOf, (query) => {
+    asked = query;
     return { now: 0, failure: "rule_timeout" };
   });
-  decideRequest({ ...hearing, inputs }, request);
+  decideRequest({ ...context, inputs }, request, spent);
   return asked;
 }

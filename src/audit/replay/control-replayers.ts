@@ -1,23 +1,22 @@
 import { authorizeControl, claimControl, requestControl } from "../../commands/agents/controls.js";
-import { authorized } from "../../commands/authority.js";
 import { requestOf } from "../../projections/agents/controls.js";
-import type { Replayer } from "./replayers.js";
+import type { Replayer } from "./replayer.js";
 
 const request: Replayer<"ControlRequested"> = {
-  decider: ({ data }) => authorized(requestControl(requestOf(data), data.capability_held)),
+  decider: ({ data }) => requestControl(requestOf(data), data.capability_held),
   drawnId: ({ data }) => data.control,
 };
 
-const claim: Replayer<"ControlClaimed"> = { decider: ({ data }) => authorized(claimControl(data.control, data.claim)) };
+const claim: Replayer<"ControlClaimed"> = { decider: ({ data }) => claimControl(data.control, data.claim) };
 
 const authorization: Replayer<"ControlAuthorized"> = {
-  decider: ({ data }) => authorized(authorizeControl(data.control, data.findings)),
+  decider: ({ data }) => authorizeControl(data.control, data.findings),
   drawnId: ({ data }) => data.authorization,
 };
 
 const refusal: Replayer<"ControlRefused"> = {
   decider: ({ data: { control, claim, findings } }) =>
-    authorized(findings === undefined ? claimControl(control, claim) : authorizeControl(control, findings)),
+    findings === undefined ? claimControl(control, claim) : authorizeControl(control, findings),
 };
 
 /** Whether a capability was shown, and what the watcher found on its host, are recorded inputs. */

@@ -1,5 +1,7 @@
-import type { RuleRun } from "../../commands/grants/grant-rules.js";
-import type { Inputs, Question } from "../../commands/grants/request.js";
+import { authorize } from "../../commands/authority.js";
+import type { PolicyQuery, RuleRun } from "../../commands/grants/grant-rules.js";
+import type { Inputs } from "../../commands/grants/request.js";
+import { currentSemantics } from "../../commands/semantics.js";
 import { Catalogue, catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { LedgerEvent, NewEvent } from "../../events/index.js";
 import { grantStackName } from "../../events/names.js";
@@ -9,12 +11,12 @@ import type { RecordedDecision } from "./walk.js";
 
 type RecordedRequest = LedgerEvent<"RequestDecided">;
 
-/** A recorded decision was no repeat inside a refusal window, and its values could be read. */
+/** The values of a recorded decision could be read. */
 export function inputsWith(catalogue: Inputs["catalogue"], ruleRun: Inputs["ruleRun"]): Inputs {
-  return { catalogue, ruleRun, remembers: () => false, holds: () => true };
+  return { catalogue, ruleRun, holds: () => true };
 }
 
-function requestFor({ requests }: RecordedDecision, { facts }: Question): RecordedRequest | undefined {
+function requestFor({ requests }: RecordedDecision, { facts }: PolicyQuery): RecordedRequest | undefined {
   return requests.find(({ data }) => (data.sandbox ?? "") === facts.sandbox && (data.env ?? "") === facts.env);
 }
 
@@ -27,8 +29,8 @@ export function recordedRun({ evidence }: RecordedDecision, { data }: RecordedRe
 }
 
 export function recordedInputs(recorded: RecordedDecision): Inputs {
-  return inputsWith(catalogueOf, (question) => {
-    const request = requestFor(recorded, question);
+  return inputsWith(catalogueOf, (query) => {
+    const request = requestFor(recorded, query);
     return request && recordedRun(recorded, request);
   });
 }
@@ -47,13 +49,19 @@ function lenientCatalogue(state: State): Catalogue {
 
 /** Takes the record's word for each verdict of the rules, so that all else can be checked without their evidence. */
 export function trustingInputs(recorded: RecordedDecision): Inputs {
-  return inputsWith(lenientCatalogue, (question) =>
-    requestFor(recorded, question)?.data.verdict === "allow" ? { now: 0 } : { now: 0, failure: "rule_timeout" },
+  return inputsWith(lenientCatalogue, (query) =>
+    requestFor(recorded, query)?.data.verdict === "allow" ? { now: 0 } : { now: 0, failure: "rule_timeout" },
   );
 }
 
-/** The events that the production decider gives for a recorded decision's parameters, caller and time. */
-export function redecide({ replayer, outcome }: RecordedDecision, state: State, inputs: Inputs): readonly NewEvent[] {
+/** The events that the production decider gives for a recorded decision's parameters, caller, time and semantics. */
+export function redecide(recorded: RecordedDecision, state: State, inputs: Inputs): readonly NewEvent[] {
+  const { replayer, outcome, semantics = currentSemantics } = recorded;
+  const { actor } = outcome;
+  const now = Date.parse(outcome.at);
+  if (!replayer.usesGrant && authorize(state, actor, { verb: "continue" }, now) !== undefined) return [];
   const newId = (prefix: string): string => replayer.drawnId?.(outcome) ?? `${prefix}_new`;
-  return replayer.decider(outcome, inputs)(state, { now: Date.parse(outcome.at), actor: outcome.actor, newId }).events;
+  // A decision that is on the record was no repeat inside a refusal window.
+  return replayer.decider(outcome, inputs)(state, { now, actor, newId, semantics, recentRefusal: () => undefined })
+    .events;
 }

@@ -1,4 +1,3 @@
-import { currentSemantics } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import type { State } from "../../projections/state.js";
 import { type Difference, firstDifference } from "./difference.js";
@@ -13,9 +12,12 @@ const saidByRules: ReadonlySet<string> = new Set(["rules", "reason"]);
 
 function check(recorded: RecordedDecision, state: State): Result {
   const { events, requests, evidence } = recorded;
-  const later = events.find(({ data }) => "semantics" in data && data.semantics !== currentSemantics);
-  if (later !== undefined) {
-    return { kind: "unverifiable", event: later, problem: "a later txco decided it; replay with that version" };
+  if (recorded.semantics === undefined) {
+    return {
+      kind: "unverifiable",
+      event: recorded.outcome,
+      problem: "a later txco decided it; replay with that version",
+    };
   }
   const blind = requests.find(({ data }) => data.rules?.evidence && !evidence.get(data.rules.evidence.id));
   const difference = blind

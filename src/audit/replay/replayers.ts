@@ -1,23 +1,13 @@
-import { authorized } from "../../commands/authority.js";
 import type { Decider } from "../../commands/decision.js";
-import { callCapability } from "../../commands/grants/capability-call.js";
+import { capabilityCall } from "../../commands/grants/capability-call.js";
+import { type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
 import { mintRunGrant } from "../../commands/grants/mint.js";
-import { openSandboxes } from "../../commands/grants/opening.js";
-import type { Inputs } from "../../commands/grants/request.js";
+import { opening } from "../../commands/grants/opening.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
 import { controlReplayers } from "./control-replayers.js";
-
-/** How to make again the decision that ends with an event of one type. */
-export interface Replayer<Type extends EventType = EventType> {
-  /** The production decider, given the parameters that the event recorded. */
-  decider(outcome: LedgerEvent<Type>, inputs: Inputs): Decider<unknown>;
-  /** The id that the decider drew, if it draws one. */
-  drawnId?(outcome: LedgerEvent<Type>): string;
-  /** Whether an event of a leading type, just before the outcome and in its request, is part of this decision. */
-  owns?(outcome: LedgerEvent<Type>, earlier: LedgerEvent): boolean;
-}
+import type { Replayer } from "./replayer.js";
 
 type MintType = "RunGrantMinted" | "RunGrantNarrowed";
 
@@ -33,7 +23,7 @@ export function presentationOf({ grant, via, token_id, exec }: Presentation): Pr
   return { grant, via, token_id, exec };
 }
 
-const mintAgain = ({ data }: { data: MintRequest }): Decider<unknown> => authorized(mintRunGrant(mintRequestOf(data)));
+const mintAgain = ({ data }: { data: MintRequest }): Decider<unknown> => mintRunGrant(mintRequestOf(data));
 
 const mint: Replayer<MintType> = {
   decider: mintAgain,
@@ -50,37 +40,113 @@ export function needsOutcome({ type }: LedgerEvent): boolean {
   return type === "RequestDecided" || type === "BudgetCharged";
 }
 
-const opening: Replayer<"SandboxOpened" | "SandboxRefused"> = {
-  decider: ({ data }, inputs) =>
-    openSandboxes({ presentation: presentationOf(data), sandboxes: data.sandboxes }, inputs),
-  owns: (_outcome, earlier) => needsOutcome(earlier),
-};
+export type UseType = "SandboxOpened" | "SandboxRefused" | "CapabilityCalled" | "CapabilityRefused";
 
-const call: Replayer<"CapabilityCalled" | "CapabilityRefused"> = {
-  decider: ({ data }, inputs) => callCapability(presentationOf(data), data.name, inputs),
-  owns: (_outcome, earlier) => needsOutcome(earlier),
-};
+/** The use of a grant that ended with this event. */
+export function useOf({ data }: LedgerEvent<UseType>): GrantUse<unknown> {
+  const presentation = presentationOf(data);
+  return "sandboxes" in data ? opening(presentation, data.sandboxes) : capabilityCall(presentation, data.name);
+}
 
-/** By the type of a decision's last event. */
-const replayers: { readonly [Type in EventType]?: Replayer<Type> } = {
-  RunGrantMinted: mint,
-  RunGrantNarrowed: mint,
-  MintRefused: { decider: mintAgain },
-  SandboxOpened: opening,
-  SandboxRefused: opening,
-  CapabilityCalled: call,
-  CapabilityRefused: call,
-  ...controlReplayers,
+const use: Replayer<UseType> = {
+  decider: (outcome, inputs) => useGrant(useOf(outcome), inputs),
+  usesGrant: true,
+  owns: (_outcome, earlier) => needsOutcome(earlier),
 };
 
 /**
- * The events that may come before an outcome in one decision, and so are not folded until it is known whose they are.
- * An expiry is not one: a grant past its time is decided alike before and after the event.
+ * What replay does with each type of event.
+ * - A replayer: the event ends a decision, which is made again.
+ * - `leading`: it may come before an outcome in one decision, and so is not folded until it is known whose it is. An
+ *   expiry is not one: a grant past its time is decided alike before and after the event.
+ * - `folded`: it is a fact, or an order that only authority decides, and is taken as it stands.
  */
-export const leadingTypes: ReadonlySet<EventType> = new Set(["RequestDecided", "BudgetCharged", "RunGrantClosed"]);
+const treatments = {
+  RunGrantMinted: mint,
+  RunGrantNarrowed: mint,
+  MintRefused: { decider: mintAgain },
+  SandboxOpened: use,
+  SandboxRefused: use,
+  CapabilityCalled: use,
+  CapabilityRefused: use,
+  ...controlReplayers,
+
+  RequestDecided: "leading",
+  BudgetCharged: "leading",
+  RunGrantClosed: "leading",
+
+  AgentImported: "folded",
+  AgentJoined: "folded",
+  AgentLeft: "folded",
+  AuditQueried: "folded",
+  BackupRequested: "folded",
+  CommandExited: "folded",
+  CommandStarted: "folded",
+  ControlEnded: "folded",
+  ControllerRevoked: "folded",
+  CredentialIssued: "folded",
+  CredentialRefused: "folded",
+  CredentialRevoked: "folded",
+  KeysRotated: "folded",
+  LedgerCreated: "folded",
+  LedgerExported: "folded",
+  LedgerRestored: "folded",
+  LedgerVerified: "folded",
+  MasterKeyRotated: "folded",
+  MessageImported: "folded",
+  MessageSent: "folded",
+  MessagesRead: "folded",
+  NodeStarted: "folded",
+  NodeStopped: "folded",
+  NotebookAppended: "folded",
+  OpRefusalsRepeated: "folded",
+  PasswordCreated: "folded",
+  PasswordRevoked: "folded",
+  PrincipalCreated: "folded",
+  PrincipalDisabled: "folded",
+  PrincipalEnabled: "folded",
+  ReceiptIssued: "folded",
+  RefusalsRepeated: "folded",
+  ReportIssued: "folded",
+  RulesFired: "folded",
+  RunGrantExpired: "folded",
+  RunGrantRevoked: "folded",
+  SealedValuesErased: "folded",
+  SeatIssued: "folded",
+  SecretFallBackAllowed: "folded",
+  SecretPolicySet: "folded",
+  SecretRevoked: "folded",
+  SecretUsed: "folded",
+  SecretVersionStored: "folded",
+  SpawnEnded: "folded",
+  SpawnReady: "folded",
+  SpawnStarted: "folded",
+  StackFileStored: "folded",
+  StackRunEnded: "folded",
+  StackRunStarted: "folded",
+  StacksActivated: "folded",
+  StandingGrantPut: "folded",
+  StandingGrantRevoked: "folded",
+  TeamContested: "folded",
+  TeamCreated: "folded",
+  TeamModeChanged: "folded",
+  TenantCreated: "folded",
+  TenantResumed: "folded",
+  TenantSuspended: "folded",
+  TokenIssued: "folded",
+  UserCreated: "folded",
+} as const satisfies { readonly [Type in EventType]: Replayer<Type> | "leading" | "folded" };
+
+/** The types of event that end a decision. */
+export type OutcomeType = { [Type in EventType]: (typeof treatments)[Type] extends string ? never : Type }[EventType];
+
+export function isLeading({ type }: LedgerEvent): boolean {
+  return treatments[type] === "leading";
+}
 
 export function replayerOf({ type }: LedgerEvent): Replayer | undefined {
-  return replayers[type] as Replayer | undefined;
+  const treatment = treatments[type];
+  return typeof treatment === "object" ? (treatment as Replayer) : undefined;
 }
 
 /** How many of the events just before an outcome belong to its decision. */

@@ -19,7 +19,9 @@ export interface Job {
   readonly tenant: string;
   readonly head: Head;
   /** Without it, the job is a replay. */
-  readonly backtest?: { readonly change: BacktestChange; readonly period: PositionRange | undefined } | undefined;
+  readonly backtest?:
+    | { readonly change: BacktestChange; readonly period: PositionRange | undefined; readonly lendsEvidence: boolean }
+    | undefined;
 }
 
 /** The thread reports as it goes, since that is when it learns that it should stop. */
@@ -34,7 +36,8 @@ await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest 
   try {
     // Another thread reads and verifies the events, which leaves this one only the deciding.
     const scan = scanInThread({ storeUrl, master, tenant, seen: head, exporting: true }, new AbortController().signal);
-    const history = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, scan);
+    const stored = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, scan);
+    const history = backtest?.lendsEvidence === false ? { ...stored, evidence: async () => undefined } : stored;
     const visitor = backtest ? new Backtest(backtest.change, backtest.period) : new Replay();
     let events = 0;
     for await (events of walk(history, visitor)) yield {};

@@ -1,8 +1,10 @@
 import type { Evidence } from "../../commands/grants/grant-rules.js";
+import { recordedSemantics, type Semantics } from "../../commands/semantics.js";
 import type { SealedRef } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { applyEvent, type State } from "../../projections/state.js";
-import { leadingTypes, needsOutcome, ownedCount, type Replayer, replayerOf } from "./replayers.js";
+import type { Replayer } from "./replayer.js";
+import { isLeading, needsOutcome, ownedCount, replayerOf } from "./replayers.js";
 import { ScratchState } from "./scratch-state.js";
 
 const eventsPerStep = 4096;
@@ -22,6 +24,8 @@ export interface RecordedDecision {
   /** The last of `events`. */
   readonly outcome: LedgerEvent;
   readonly requests: readonly LedgerEvent<"RequestDecided">[];
+  /** The rules of decision that it was made by. Undefined if this release does not have them. */
+  readonly semantics: Semantics | undefined;
   /** By sealed id. Evidence that is out of reach is there as undefined. */
   readonly evidence: ReadonlyMap<string, Evidence | undefined>;
 }
@@ -71,9 +75,12 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
           const requests = events.filter((each) => each.type === "RequestDecided");
           const sealed = requests.some(({ data }) => data.rules?.evidence !== undefined);
           const evidence = sealed ? await evidenceOf(history, requests) : noEvidence;
-          visitor.decision({ replayer, events, outcome: event, requests, evidence }, tables);
+          visitor.decision(
+            { replayer, events, outcome: event, requests, semantics: recordedSemantics(events), evidence },
+            tables,
+          );
           events.forEach(fold);
-        } else if (leadingTypes.has(event.type)) {
+        } else if (isLeading(event)) {
           held.push(event);
         } else {
           foldUnclaimed();

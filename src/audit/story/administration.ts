@@ -1,4 +1,15 @@
+import type { DenialCause } from "../../events/identity.js";
 import { because, type StoryLines, secretLabel, who } from "./line.js";
+
+export const denialInWords: Record<DenialCause, string> = {
+  revoked: "the credential had been revoked",
+  expired: "the credential had expired",
+  other_tenant: "it was used on another tenant",
+  role: "its role may not do that",
+  other_stack: "that is another stack's to do",
+  not_its_own: "that is outside the credential's terms",
+  tenant_suspended: "the tenant was suspended",
+};
 
 export const administrationLines = {
   LedgerCreated: ({ ledger }) => `the ledger ${ledger} began`,
@@ -12,6 +23,10 @@ export const administrationLines = {
   CredentialIssued: ({ role, credential, label }, { actor }) =>
     `${who(actor)} issued the ${role} credential ${credential}${because(label)}`,
   CredentialRevoked: ({ credential }, { actor }) => `${who(actor)} revoked the credential ${credential}`,
+  CredentialRefused: ({ op, cause }, { actor }) =>
+    `${who(actor)} was refused${op ? ` ${op}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
+  OpRefusalsRepeated: ({ op, count, first_rid, reason }, { actor }) =>
+    `${who(actor)} was refused${op ? ` ${op}` : ""} ${count} more ${count === 1 ? "time" : "times"} after ${first_rid} (${reason})`,
   PrincipalCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
   UserCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
   PrincipalDisabled: ({ principal }, { actor }) => `${who(actor)} disabled ${principal}`,
@@ -23,7 +38,9 @@ export const administrationLines = {
 
   SecretVersionStored: (secret, { actor }) => `${who(actor)} stored ${secretLabel(secret)}`,
   SecretPolicySet: (data, { actor }) => `${who(actor)} set the pull policy of ${secretLabel(data)} to ${data.pull}`,
-  SecretRevoked: (secret, { actor }) => `${who(actor)} revoked the secret ${secretLabel(secret)}`,
+  SecretRevoked: (secret, { actor }) =>
+    `${who(actor)} revoked the secret ${secretLabel(secret)}${secret.blocks_fall_back ? ", with no fall-back to the tenant's" : ""}`,
+  SecretFallBackAllowed: ({ scope, name }, { actor }) => `${who(actor)} let ${scope} fall back to the tenant's ${name}`,
   SecretUsed: (data, { actor }) => `${who(actor)} used ${secretLabel(data)} in its own ${data.use} for ${data.target}`,
 
   StackFileStored: ({ hash, part, parts }, { actor }) =>

@@ -8,6 +8,7 @@ export const reasonInWords: Record<RefusalReason, string> = {
   closed: "the run grant was closed",
   superseded: "its run had been minted again",
   revoked: "the run grant was revoked",
+  credential_ended: "the credential that obtained the token had been revoked or had expired",
   clock_skew: "the run grant was issued in this node's future",
   tenant_suspended: "the tenant was suspended",
   other_stack: "the run grant is another stack's",

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { Role } from "../../events/fields.js";
 import type { NodeClass } from "../../events/names.js";
-import type { OpResult } from "../../server/features.js";
+import type { OpResult } from "../../server/api.js";
 import { wholeSeconds } from "../io/durations.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note } from "../session.js";

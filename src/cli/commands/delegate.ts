@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { TxcoClient } from "../../client/client.js";
 import type { NodeClass } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
-import type { OpParams } from "../../server/features.js";
+import type { OpParams } from "../../server/api.js";
 import { wholeSeconds } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";

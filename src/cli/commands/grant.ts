@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { ResourceKind } from "../../events/names.js";
-import type { OpResult } from "../../server/features.js";
+import type { OpResult } from "../../server/api.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { uninterrupted } from "../io/uninterrupted.js";

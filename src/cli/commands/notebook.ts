@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { TxcoClient } from "../../client/client.js";
-import type { OpParams, OpResult } from "../../server/features.js";
+import type { OpParams, OpResult } from "../../server/api.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, number } from "../session.js";
 import { type AsStack, stackOption } from "./principal.js";

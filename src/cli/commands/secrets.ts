@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { Argument, type Command, Option } from "commander";
 import type { PullPolicy } from "../../events/names.js";
-import type { OpResult } from "../../server/features.js";
+import type { OpResult } from "../../server/api.js";
 import { type DotenvEntry, dotenvBytesMax, parseDotenv } from "../io/dotenv.js";
 import { CliError, usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";

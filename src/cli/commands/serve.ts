@@ -80,8 +80,8 @@ async function serveUntilSignalled(settings: Settings, options?: ServeOptions): 
   const { serve } = await import("../../server/serve.js");
   let signalled: Promise<unknown> | undefined;
   const starting = serve(settings, {
-    async beforeReady(chassis, admin) {
-      await options?.beforeReady?.(chassis, admin);
+    async beforeReady(node, admin) {
+      await options?.beforeReady?.(node, admin);
       // Whoever sees client.json may signal at once.
       signalled = firstSignal();
     },

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { OpResult } from "../../server/features.js";
+import type { OpResult } from "../../server/api.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand } from "../session.js";
 

@@ -2,7 +2,7 @@ import type { TxcoClient } from "../../client/client.js";
 import { type HttpAnswer, isPassing } from "../../client/transport.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { Masker } from "../../masking/index.js";
-import type { OpParams } from "../../server/features.js";
+import type { OpParams } from "../../server/api.js";
 import { note } from "../session.js";
 
 const renewRetryMsMax = 5000;

@@ -4,7 +4,7 @@ import {
   despawnOperation,
   type Findings,
 } from "../../events/agents/controls.js";
-import { type Actor, currentSemantics } from "../../events/fields.js";
+import type { Actor } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
 import { type Control, rejectionWindowMs } from "../../projections/agents/controls.js";
 import type { Spawn } from "../../projections/agents/spawns.js";
@@ -34,8 +34,14 @@ function changing(control: string, event: NewEvent): Decision<Control> {
   return accept([event], (after) => required(after.controls, control));
 }
 
-function stopping(control: Control, stop: Stop, claim: string, findings?: Findings): Decision<Control> {
-  const data = { ...aboutControl(control), ...stop, claim, findings, semantics: currentSemantics };
+function stopping(
+  control: Control,
+  stop: Stop,
+  semantics: number,
+  claim: string,
+  findings?: Findings,
+): Decision<Control> {
+  const data = { ...aboutControl(control), ...stop, claim, findings, semantics };
   return changing(control.id, { type: "ControlRefused", data });
 }
 
@@ -85,7 +91,7 @@ function refuseFlood(state: State, seat: string, now: number): Declined | undefi
 
 /** `capabilityHeld` says whether the caller showed the control capability of the generation that it names. */
 export function requestControl(request: ControlRequest, capabilityHeld: boolean): Decider<Control> {
-  return (state, { actor: { id: seat = "" }, now, newId }) => {
+  return (state, { actor: { id: seat = "" }, now, newId, semantics }) => {
     const earlier = state.controls.get(state.replayKeys.get(keyOf(seat, request.replay_key)) ?? "");
     if (earlier !== undefined && asksTheSame(earlier.request, request)) return reply(earlier);
     const stop = earlier === undefined ? admission(state, seat, request, capabilityHeld, now) : rejected("replayed");
@@ -94,7 +100,7 @@ export function requestControl(request: ControlRequest, capabilityHeld: boolean)
 
     const control = newId("ctl");
     const outcome = stop ?? { state: "pending" as const };
-    const data = { control, ...request, capability_held: capabilityHeld, ...outcome, semantics: currentSemantics };
+    const data = { control, ...request, capability_held: capabilityHeld, ...outcome, semantics: semantics.version };
     return changing(control, { type: "ControlRequested", data });
   };
 }
@@ -113,7 +119,7 @@ function refuseWhileClosed(state: State, { team }: Spawn): Declined | undefined 
 
 /** Answers the control as it then stands, which is claimed unless it has gone further. */
 export function claimControl(id: string, claim: string): Decider<Control> {
-  return (state, { actor, now }) => {
+  return (state, { actor, now, semantics }) => {
     const watched = watchedControl(state, actor, id);
     if (isDeclined(watched)) return watched;
     const { control, spawn } = watched;
@@ -126,7 +132,7 @@ export function claimControl(id: string, claim: string): Decider<Control> {
         : refuse("conflict", `${id} is claimed; only an expired claim is taken over`);
     }
     const stop = recheck(state, control.request, spawn, now);
-    if (stop !== undefined) return stopping(control, stop, claim);
+    if (stop !== undefined) return stopping(control, stop, semantics.version, claim);
     return changing(id, {
       type: "ControlClaimed",
       data: { ...aboutControl(control), claim, until: isoTime(now + claimMs) },
@@ -144,7 +150,7 @@ function refuseFindings({ local, in_place }: Findings, { allowRemote }: Spawn): 
  * does not stop the teardown. The claim's holder may ask again, and gets the same authorization.
  */
 export function authorizeControl(id: string, findings: Findings): Decider<Control> {
-  return (state, { actor, now, newId }) => {
+  return (state, { actor, now, newId, semantics }) => {
     const watched = watchedControl(state, actor, id);
     if (isDeclined(watched)) return watched;
     const { control, spawn } = watched;
@@ -154,12 +160,12 @@ export function authorizeControl(id: string, findings: Findings): Decider<Contro
     if (closed !== undefined) return closed;
     if (now >= control.claim.until) return refuse("conflict", `the claim on ${id} has expired; claim it again`);
     const stop = recheck(state, control.request, spawn, now) ?? refuseFindings(findings, spawn);
-    if (stop !== undefined) return stopping(control, stop, findings.claim, findings);
+    if (stop !== undefined) return stopping(control, stop, semantics.version, findings.claim, findings);
 
     const effect = { authorization: newId("eff"), findings, apply_by: isoTime(now + spawn.graceMs + applyMarginMs) };
     return changing(id, {
       type: "ControlAuthorized",
-      data: { ...aboutControl(control), ...effect, semantics: currentSemantics },
+      data: { ...aboutControl(control), ...effect, semantics: semantics.version },
     });
   };
 }

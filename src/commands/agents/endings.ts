@@ -81,8 +81,8 @@ function lapsed(state: State, now: number, limit: number): NewEvent[] {
   ];
 }
 
-export function lapseIsDue(state: State, now: number): boolean {
-  return lapsed(state, now, 1).length > 0;
+export function lapsesDue(state: State, now: number, max: number): number {
+  return lapsed(state, now, max).filter(({ type }) => type === "ControlEnded" || type === "SpawnEnded").length;
 }
 
 /** Records what time alone decides: an expired control, a lost applying watcher, a spawn that never got ready. */

@@ -30,8 +30,8 @@ function soonestExpiries(state: State, now: number, limit: number): NewEvent[] {
   return rows(state.liveRunGrants, { limit }).flatMap((id) => dueExpiry(required(state.runGrants, id), now));
 }
 
-export function expiryIsDue(state: State, now: number): boolean {
-  return soonestExpiries(state, now, 1).length > 0;
+export function expiriesDue(state: State, now: number, max: number): number {
+  return soonestExpiries(state, now, max).length;
 }
 
 export const sweepExpiries: Decider<void> = (state, { now }) =>

@@ -8,17 +8,28 @@ import {
   type JsonObject,
   type OpAnswer,
   type OpCall,
+  type Path,
   type RunResult,
   readPath,
   runStack,
 } from "../../rules/index.js";
 import type { Catalogue, DeployedStack } from "../stacks/catalogue.js";
+import { inputPartAt, isAmong } from "./call-input.js";
+
+/** One request, put to the `_grant` stack. `slot` tells it from the other requests of its opening. */
+export interface PolicyQuery {
+  readonly slot: string;
+  readonly catalogue: Catalogue;
+  readonly facts: JsonObject;
+}
 
 /** What a `_grant` run read that the ledger cannot supply. It is kept as one sealed value. */
 export interface Evidence {
   readonly answers: Readonly<Record<string, OpAnswer>>;
   readonly uuids: readonly string[];
+  /** Of a capability call: the parts of its input at `inputParts`. Semantics 1 kept all of it, and no `inputParts`. */
   readonly input?: JsonObject | undefined;
+  readonly inputParts?: readonly Path[] | undefined;
 }
 
 /** The inputs that one run of the rules gathered outside the writer. */
@@ -40,6 +51,8 @@ export interface GrantRunInputs {
   readonly now: number;
   readonly input?: JsonObject | undefined;
   readonly uuid: () => string;
+  /** Hears of each part of a call's input before a rule reads it. */
+  readonly readingInput: (part: Path) => void;
 }
 
 /** `_grant`, or a stack below it. */
@@ -49,33 +62,53 @@ export function isGrantStack(name: string): boolean {
 
 /** Starts the `_grant` stack on one request's facts, with time frozen. */
 export function startGrantRun(
-  catalogue: Catalogue,
-  facts: JsonObject,
-  { now, input, uuid }: GrantRunInputs,
+  { catalogue, facts }: PolicyQuery,
+  { now, input = {}, uuid, readingInput }: GrantRunInputs,
 ): Generator<OpCall[], RunResult, OpAnswer[]> {
   const date = new Date(now);
   const time = { hour: date.getUTCHours(), minute: date.getUTCMinutes(), weekday: date.getUTCDay() };
-  const grant = input === undefined ? { ...facts, time } : { ...facts, time, input };
+  const isCall = facts.kind === "capability";
+  const grant = isCall ? { ...facts, time, input } : { ...facts, time };
+  const onRead = (path: Path): void => {
+    const part = inputPartAt(path);
+    if (part !== undefined) readingInput(part);
+  };
   const envelope = { _txc: { src: "grant", grant } };
   // A rule of another stack would decide with this run's authority, and act with its own stack's.
   const stacks = (name: string): DeployedStack | undefined => (isGrantStack(name) ? catalogue.stack(name) : undefined);
-  return runStack({ stacks, stack: grantStackName, envelope, now: () => now, uuid, strict: true });
+  return runStack({
+    stacks,
+    stack: grantStackName,
+    envelope,
+    now: () => now,
+    uuid,
+    strict: true,
+    onRead: isCall ? onRead : undefined,
+  });
 }
 
 const responsePath = ["_txc", "grant", "res"];
 
-class MissingUuid extends Error {}
+/** Whether this part of the call's input is in the evidence. */
+export function keepsInput(evidence: Evidence | undefined, part: Path): boolean {
+  return evidence?.input !== undefined && isAmong(part, evidence.inputParts ?? [[]]);
+}
+
+class MissingEvidence extends Error {}
 
 /** Runs the rules with no effects, on the evidence in hand. It answers undefined if they need more. */
-function evaluate(catalogue: Catalogue, facts: JsonObject, { now, evidence }: RuleRun): RunResult | undefined {
+function evaluate(query: PolicyQuery, { now, evidence }: RuleRun): RunResult | undefined {
   let uuidsUsed = 0;
   const uuid = (): string => {
     const recorded = evidence?.uuids[uuidsUsed++];
-    if (recorded === undefined) throw new MissingUuid();
+    if (recorded === undefined) throw new MissingEvidence();
     return recorded;
   };
+  const readingInput = (part: Path): void => {
+    if (!keepsInput(evidence, part)) throw new MissingEvidence();
+  };
   try {
-    const run = startGrantRun(catalogue, facts, { now, input: evidence?.input, uuid });
+    const run = startGrantRun(query, { now, input: evidence?.input, uuid, readingInput });
     let step = run.next();
     while (!step.done) {
       const answers = step.value.flatMap(({ key }) => evidence?.answers[key] ?? []);
@@ -84,21 +117,16 @@ function evaluate(catalogue: Catalogue, facts: JsonObject, { now, evidence }: Ru
     }
     return step.value;
   } catch (error) {
-    if (error instanceof MissingUuid) return undefined;
+    if (error instanceof MissingEvidence) return undefined;
     throw error;
   }
 }
 
 /** The rules' word on one request, or undefined if they need an input that `run` lacks. */
-export function judge(
-  catalogue: Catalogue,
-  rules: DeployedStack,
-  facts: JsonObject,
-  run: RuleRun,
-): Judgement | undefined {
+export function judge(query: PolicyQuery, rules: DeployedStack, run: RuleRun): Judgement | undefined {
   const { version } = rules;
   if (run.failure !== undefined) return { allow: false, reason: run.failure, ruling: { version, now: run.now } };
-  const result = evaluate(catalogue, facts, run);
+  const result = evaluate(query, run);
   if (result === undefined) return undefined;
 
   const rule = result.failure === undefined ? result.decidedBy : result.failure.rule;

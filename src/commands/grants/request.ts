@@ -1,121 +1,77 @@
-import { currentSemantics, type SealedRef } from "../../events/fields.js";
+import type { SealedRef } from "../../events/fields.js";
 import { type Checks, type Presentation, proposalReason, type RefusalReason } from "../../events/grants/requests.js";
-import type { EventData, NewEvent } from "../../events/index.js";
-import { appStack, grantStackName, owningStack, type ResourceKind } from "../../events/names.js";
+import type { EventData } from "../../events/index.js";
+import { appStack, grantStackName, type ResourceKind } from "../../events/names.js";
 import { type RunGrant, resourceOf } from "../../projections/grants/run-grants.js";
 import { liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import type { Secret } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import type { JsonObject } from "../../rules/index.js";
+import type { Semantics } from "../semantics.js";
 import type { Catalogue } from "../stacks/catalogue.js";
-import { about, endReason, isLive } from "./expiry.js";
-import { type Judgement, judge, type RuleRun } from "./grant-rules.js";
-
-const clockSkewMsMax = 60_000;
-
-/** One request, put to the `_grant` stack. `slot` tells it from the other requests of its opening. */
-export interface Question {
-  readonly slot: string;
-  readonly catalogue: Catalogue;
-  readonly facts: JsonObject;
-}
+import { judge, type PolicyQuery, type RuleRun } from "./grant-rules.js";
 
 /** What the node knows and the ledger does not. Replay supplies the same from the record. */
 export interface Inputs {
   /** The stacks that decide. A backtest passes edited ones. */
   catalogue(state: State): Catalogue;
-  /** Whether a refusal with this key is inside its window. */
-  remembers(key: string): boolean;
   /** Whether this value has been fetched and decrypted. */
   holds(value: SealedRef): boolean;
-  /** What the rules gathered outside the writer, if they ran on this same question. */
-  ruleRun(question: Question): RuleRun | undefined;
+  /** What the rules gathered outside the writer, if they ran on this same query. */
+  ruleRun(query: PolicyQuery): RuleRun | undefined;
 }
 
-/** A refusal as its window remembers it. */
-export interface RefusalMemo {
-  readonly key: string;
-  readonly about: Omit<EventData<"RefusalsRepeated">, "first_rid" | "count">;
-}
-
-/** Every way that a presentation ends, but for success. The `needs` outcomes append nothing and ask to be tried again. */
-export type Setback =
-  | { readonly status: "refused"; readonly memo: RefusalMemo; readonly sandbox?: string | undefined }
-  | { readonly status: "repeated"; readonly key: string; readonly sandbox?: string | undefined }
-  | { readonly status: "needs_rules"; readonly question: Question }
-  | { readonly status: "needs_values"; readonly values: readonly SealedRef[] };
-
-/** The hard checks on the grant itself, which no rule can change. */
-export function grantRefusal(
-  state: State,
-  grant: RunGrant,
-  { exec }: Presentation,
-  now: number,
-): RefusalReason | undefined {
-  if (exec !== undefined && owningStack(exec.stack) !== owningStack(grant.stack)) return "other_stack";
-  if (!isLive(grant, now)) return endReason(grant);
-  if (grant.issuedAt > now + clockSkewMsMax) return "clock_skew";
-  if (ledgerFacts(state).suspended) return "tenant_suspended";
-  if (exec === undefined) return undefined;
-  return exec.workspace === grant.workspace && appStack(exec.stack) === appStack(grant.stack)
-    ? undefined
-    : "other_workspace";
-}
-
-/** Keyed by grant and reason alone, so that invented names cannot fill the ledger. */
-export function grantMemo(id: string, grant: RunGrant | undefined, reason: RefusalReason): RefusalMemo {
-  return { key: `${id} ${reason}`, about: { grant: id, principal: grant?.principal, run: grant?.run, reason } };
-}
-
+/** One secret or capability that is asked for. */
 export interface Request {
   readonly kind: ResourceKind;
   readonly name: string;
   readonly exists: boolean;
-  readonly sandbox?: string;
-  readonly env?: string;
+  readonly sandbox?: string | undefined;
+  readonly env?: string | undefined;
   readonly secret?: Secret | undefined;
-  /** The grant's total, with this opening's earlier charges. */
-  readonly spent: number;
-  /** True when another variable of the same sandbox has paid for this secret. */
-  readonly paid: boolean;
+  /** False when another variable of the same sandbox pays for this secret. */
+  readonly charged: boolean;
 }
 
-export type Verdict =
-  | { readonly question: Question }
-  | { readonly question?: undefined; readonly event: NewEvent; readonly reason: RefusalReason | undefined };
-
-export interface Hearing {
+/** All that a request is decided on. */
+export interface RequestContext {
   readonly state: State;
   readonly now: number;
+  readonly semantics: Semantics;
   readonly grant: RunGrant;
   readonly presentation: Presentation;
   readonly inputs: Inputs;
 }
 
-/** Decides one request: its last hard check, the proposal, then the rules. */
-export function decideRequest(hearing: Hearing, request: Request): Verdict {
-  const { state, now, grant, inputs } = hearing;
-  const checks = checksOf(state, grant, request);
-  if (!checks.exists) return verdict(grant, request, { checks }, "exists");
+/** Either the decision, or the query on which the rules must first run outside the writer. */
+export type Verdict =
+  { readonly query: PolicyQuery; readonly decided?: undefined } | { readonly decided: EventData<"RequestDecided"> };
+
+/** Decides one request: its last hard check, the proposal, then the rules. `spent` counts this use's earlier charges. */
+export function decideRequest(context: RequestContext, request: Request, spent: number): Verdict {
+  const { state, now, semantics, grant, inputs } = context;
+  const checks = requestChecks(state, grant, request, spent);
+  if (!checks.exists) return verdict(context, request, { checks }, "exists");
 
   const failed = proposalReason.options.find((check) => !checks[check]);
   const proposal = failed ?? "allow";
-  const catalogue = inputs.catalogue(state);
+  const deployed = inputs.catalogue(state);
+  const catalogue = semantics.brokenRulesRefuse ? deployed : deployed.overlookingErrors;
   const rules = catalogue.stack(grantStackName);
-  if (rules === undefined) return verdict(grant, request, { checks, proposal }, failed);
+  if (rules === undefined) return verdict(context, request, { checks, proposal }, failed);
 
   const slot = `${request.sandbox ?? ""} ${request.env ?? ""}`;
-  const question = { slot, catalogue, facts: factsOf(hearing, request, checks, failed) };
-  // A capability's input must be sealed as evidence first. Any other request may need nothing but the time.
-  const run = inputs.ruleRun(question) ?? (request.kind === "secret" ? { now } : undefined);
-  const judgement: Judgement | undefined = run && judge(catalogue, rules, question.facts, run);
-  if (judgement === undefined) return { question };
+  const query = { slot, catalogue, facts: factsOf(context, request, spent, checks, failed) };
+  // Rules that call no op and read no input need nothing but the time.
+  const judgement = judge(query, rules, inputs.ruleRun(query) ?? { now });
+  if (judgement === undefined) return { query };
   const reason = judgement.allow === undefined ? failed : judgement.reason;
-  return verdict(grant, request, { checks, proposal, rules: judgement.ruling }, reason);
+  return verdict(context, request, { checks, proposal, rules: judgement.ruling }, reason);
 }
 
-function checksOf(state: State, grant: RunGrant, { kind, name, exists, secret, spent, paid }: Request): Checks {
+export function requestChecks(state: State, grant: RunGrant, request: Request, spent: number): Checks {
+  const { kind, name, exists, secret, charged } = request;
   const { principal } = grant;
   const pull = secret?.pull;
   return {
@@ -125,14 +81,15 @@ function checksOf(state: State, grant: RunGrant, { kind, name, exists, secret, s
       liveStandingGrant(state, { principal, kind, name }) !== undefined &&
       state.principals.get(principal)?.disabled === false,
     pull: kind === "capability" || pull === "any" || (pull === "reviewed" && grant.nodeClass === "reviewed"),
-    budget: paid || spent < grant.budget,
+    budget: !charged || spent < grant.budget,
   };
 }
 
 /** What the rules see as `@grant`. */
 function factsOf(
-  { state, grant, presentation }: Hearing,
-  { kind, name, sandbox, env, secret, spent }: Request,
+  { state, grant, presentation }: RequestContext,
+  { kind, name, sandbox, env, secret }: Request,
+  spent: number,
   checks: Checks,
   failed: string | undefined,
 ): JsonObject {
@@ -162,12 +119,12 @@ function factsOf(
 }
 
 function verdict(
-  grant: RunGrant,
+  { grant, semantics }: RequestContext,
   { kind, name, sandbox, env, secret }: Request,
   grounds: Pick<EventData<"RequestDecided">, "checks" | "proposal" | "rules">,
   reason: RefusalReason | undefined,
 ): Verdict {
-  const data: EventData<"RequestDecided"> = {
+  const decided: EventData<"RequestDecided"> = {
     grant: grant.id,
     principal: grant.principal,
     run: grant.run,
@@ -181,19 +138,7 @@ function verdict(
     rules: grounds.rules,
     verdict: reason === undefined ? "allow" : "refuse",
     reason,
-    semantics: currentSemantics,
+    semantics: semantics.version,
   };
-  return { event: { type: "RequestDecided", data }, reason };
-}
-
-export function requestKey(grant: RunGrant, kind: ResourceKind, name: string, sandbox = ""): string {
-  return `${grant.id} ${kind} ${name} ${sandbox}`;
-}
-
-export function requestMemo(grant: RunGrant, { kind, name, sandbox }: Request, reason: RefusalReason): RefusalMemo {
-  return { key: requestKey(grant, kind, name, sandbox), about: { ...about(grant), kind, name, sandbox, reason } };
-}
-
-export function charge(grant: RunGrant, spent: number): NewEvent {
-  return { type: "BudgetCharged", data: { grant: grant.id, spent } };
+  return { decided };
 }

@@ -1,36 +1,26 @@
-import type { Actor } from "../../events/fields.js";
 import type { TokenPurpose } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack } from "../../events/names.js";
 import { liveRunGrants, type RunGrant, resourceOf } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
-import { required } from "../../projections/table.js";
-import { refuseIfSuspended } from "../authority.js";
-import { accept, type Decider, type Declined, isDeclined, refuse } from "../decision.js";
+import { keyOf, required } from "../../projections/table.js";
+import { authorize, refuseIfSuspended } from "../authority.js";
+import { accept, type Context, type Decider, type Declined, isDeclined, refuse } from "../decision.js";
 import { about, dueExpiry, endReason, isLive } from "./expiry.js";
 
 /** Keeps one decision's events well inside one commit. */
 export const grantsPerDecisionMax = 500;
 
-/** Refuses unless the caller minted the grant. An absent `stack` is an auditor's, who reads any. */
-export function refuseUnlessMinter(grant: RunGrant, stack: string | undefined, actor: Actor): Declined | undefined {
-  const minter = owningStack(grant.stack);
-  if (stack !== undefined && owningStack(stack) !== minter) {
-    return refuse("not_owner", `${grant.id} was minted by the stack ${minter}, not by ${owningStack(stack)}`);
-  }
-  if (actor.kind === "runner" && actor.id !== grant.credential) {
-    return refuse(
-      "forbidden",
-      `a runner credential acts only on run grants that it minted, and ${grant.id} is not one`,
-    );
-  }
-  return undefined;
-}
-
-export function ownRunGrant(state: State, stack: string | undefined, id: string, actor: Actor): RunGrant | Declined {
+/** The run grant, provided that the caller may do this to it. */
+export function grantFor(
+  verb: "read" | "end" | "renew" | "hand over",
+  id: string,
+  state: State,
+  { actor, now }: Context,
+): RunGrant | Declined {
   const grant = state.runGrants.get(id);
   if (grant === undefined) return refuse("not_found", `no run grant ${id} in this tenant; see: txco delegate list`);
-  return refuseUnlessMinter(grant, stack, actor) ?? grant;
+  return authorize(state, actor, { verb, grant }, now) ?? grant;
 }
 
 export function refuseUnlessLive(grant: RunGrant, now: number): Declined | undefined {
@@ -38,11 +28,11 @@ export function refuseUnlessLive(grant: RunGrant, now: number): Declined | undef
   return refuse("not_live", `${grant.id} has ended (${endReason(grant)}); mint a new one`, dueExpiry(grant, now));
 }
 
-export function getRunGrant(stack: string | undefined, id: string): Decider<RunGrant> {
-  return (state, { actor, now }) => {
-    const grant = ownRunGrant(state, stack, id, actor);
+export function getRunGrant(id: string): Decider<RunGrant> {
+  return (state, context) => {
+    const grant = grantFor("read", id, state, context);
     if (isDeclined(grant)) return grant;
-    return accept(dueExpiry(grant, now), (after) => required(after.runGrants, id));
+    return accept(dueExpiry(grant, context.now), (after) => required(after.runGrants, id));
   };
 }
 
@@ -61,24 +51,24 @@ function revoking(grant: RunGrant): NewEvent[] {
   return grant.revokedAt === undefined ? [{ type: "RunGrantRevoked", data: about(grant) }] : [];
 }
 
-function end(stack: string, id: string, ending: (grant: RunGrant) => NewEvent[]): Decider<Ended> {
-  return (state, { actor, now }) => {
-    const grant = ownRunGrant(state, stack, id, actor);
+function end(id: string, ending: (grant: RunGrant) => NewEvent[]): Decider<Ended> {
+  return (state, context) => {
+    const grant = grantFor("end", id, state, context);
     if (isDeclined(grant)) return grant;
     const events = ending(grant);
-    return accept([...dueExpiry(grant, now), ...events], (after) => ({
+    return accept([...dueExpiry(grant, context.now), ...events], (after) => ({
       grant: required(after.runGrants, id),
       changed: events.length > 0,
     }));
   };
 }
 
-export function closeRunGrant(stack: string, id: string, reason: string): Decider<Ended> {
-  return end(stack, id, (grant) => closing(grant, reason));
+export function closeRunGrant(id: string, reason: string): Decider<Ended> {
+  return end(id, (grant) => closing(grant, reason));
 }
 
-export function revokeRunGrant(stack: string, id: string): Decider<Ended> {
-  return end(stack, id, revoking);
+export function revokeRunGrant(id: string): Decider<Ended> {
+  return end(id, revoking);
 }
 
 export interface Suspect {
@@ -95,7 +85,8 @@ export function containIncident({ principal, secret, credential }: Suspect): Dec
         (grant) =>
           grant.principal === principal ||
           (secret !== undefined && grant.allow.includes(resourceOf("secret", secret))) ||
-          (credential !== undefined && grant.credential === credential),
+          (credential !== undefined &&
+            (grant.credential === credential || state.fetchedGrants.get(keyOf(credential, grant.id)))),
       )
       .slice(0, grantsPerDecisionMax);
     return accept(grants.flatMap(revoking), (after) => grants.map(({ id }) => required(after.runGrants, id)));
@@ -126,19 +117,22 @@ export function listRunGrants(stack: string | undefined, live: boolean, after?: 
   };
 }
 
+export interface IssuedToken {
+  readonly grant: RunGrant;
+  readonly tokenId: string;
+  readonly purpose: TokenPurpose;
+}
+
 /** Records a token before it is signed. */
-export function issueToken(
-  stack: string,
-  id: string,
-  purpose: TokenPurpose,
-): Decider<{ grant: RunGrant; tokenId: string }> {
-  return (state, { actor, now, newId }) => {
-    const grant = ownRunGrant(state, stack, id, actor);
+export function issueToken(id: string, purpose: TokenPurpose): Decider<IssuedToken> {
+  return (state, context) => {
+    const { now, newId } = context;
+    const grant = grantFor("hand over", id, state, context);
     if (isDeclined(grant)) return grant;
     const refusal = refuseIfSuspended(state) ?? refuseUnlessLive(grant, now);
     if (refusal !== undefined) return refusal;
     const tokenId = newId("rtk");
     const data = { ...about(grant), token_id: tokenId, purpose };
-    return accept([{ type: "TokenIssued", data }], () => ({ grant, tokenId }));
+    return accept([{ type: "TokenIssued", data }], () => ({ grant, tokenId, purpose }));
   };
 }

@@ -34,6 +34,7 @@ export class Catalogue {
   readonly capabilities: ReadonlyMap<string, DeclaredCapability>;
   /** Where in the ledger these stacks took effect. */
   readonly position: number;
+  #overlookingErrors: Catalogue | undefined;
 
   constructor(stacks: readonly DeployedStack[], position: number = 0) {
     this.position = position;
@@ -45,6 +46,15 @@ export class Catalogue {
   }
 
   readonly stack = (name: string): DeployedStack | undefined => this.#stacks.get(name);
+
+  /** As semantics 1 ran them: a file that does not compile is left out, and the rest of its stack runs. */
+  get overlookingErrors(): Catalogue {
+    this.#overlookingErrors ??= new Catalogue(
+      this.stacks.map((stack) => ({ ...stack, error: undefined })),
+      this.position,
+    );
+    return this.#overlookingErrors;
+  }
 
   get stacks(): DeployedStack[] {
     return [...this.#stacks.values()];

@@ -31,6 +31,7 @@ export const refusalReason = z.enum([
   "closed",
   "superseded",
   "revoked",
+  "credential_ended",
   "clock_skew",
   "tenant_suspended",
   "other_stack",

@@ -1,9 +1,10 @@
 import { visibleTeam } from "../../commands/agents/seats.js";
+import type { CallerKind } from "../../commands/authority.js";
 import { type Decision, isDeclined } from "../../commands/decision.js";
 import { storedName } from "../../events/agents/teams.js";
 import type { Team } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
-import type { CallerKind, OpContext } from "../../runtime/op.js";
+import type { OpContext } from "../../runtime/op.js";
 
 export const seatOnly: readonly CallerKind[] = ["seat"];
 export const teamCallers: readonly CallerKind[] = ["seat", "admin"];

@@ -11,6 +11,7 @@ import { Refused } from "../../ledger/errors.js";
 import { type Spawn, spawnAt } from "../../projections/agents/spawns.js";
 import { defineOp, type OpContext } from "../../runtime/op.js";
 import { noParams } from "../../runtime/shapes.js";
+import type { RunTokens } from "../grants/run-tokens.js";
 import { acting, seatOnly } from "./callers.js";
 import { draftSeat } from "./seats.js";
 import * as views from "./views.js";
@@ -26,9 +27,13 @@ async function changeSpawn(context: OpContext, decide: Decider<Spawn>): Promise<
 }
 
 /** A spawn ends its run grant, so the watcher has to show that it holds that grant and does not merely name it. */
-async function grantHeld({ chassis, tenant }: OpContext, token: string | undefined): Promise<string | undefined> {
+async function grantHeld(
+  tokens: RunTokens,
+  { tenant }: OpContext,
+  token: string | undefined,
+): Promise<string | undefined> {
   if (token === undefined) return undefined;
-  const genuine = await chassis.runTokens.verify(token);
+  const genuine = await tokens.verify(token);
   if (genuine?.tenant !== tenant) throw new Refused("forbidden", "run_token: it is not a run token of this tenant");
   return genuine.claims.grant;
 }
@@ -83,8 +88,8 @@ export const controlOps = {
       renews: z.boolean().default(false),
     }),
     result: views.spawn,
-    run: async ({ run_token, ...staged }, context) =>
-      changeSpawn(context, activateSpawn({ ...staged, grant: await grantHeld(context, run_token) })),
+    run: async ({ run_token, ...staged }, context, tokens: RunTokens) =>
+      changeSpawn(context, activateSpawn({ ...staged, grant: await grantHeld(tokens, context, run_token) })),
   }),
 
   "watcher/status": defineOp({

@@ -13,6 +13,7 @@ import type { Message } from "../../projections/agents/messages.js";
 import type { Spawn } from "../../projections/agents/spawns.js";
 import type { OpContext } from "../../runtime/op.js";
 import { noParams } from "../../runtime/shapes.js";
+import type { TeamNews } from "./team-news.js";
 import * as views from "./views.js";
 
 /** Each round also shows the caller that the connection lives. */
@@ -25,7 +26,12 @@ export interface Feed<Params extends z.ZodType = z.ZodType, Item extends z.ZodTy
   readonly summary: string;
   readonly params: Params;
   readonly item: Item;
-  follow(params: z.output<Params>, context: OpContext, signal: AbortSignal): AsyncGenerator<z.output<Item>>;
+  follow(
+    params: z.output<Params>,
+    context: OpContext,
+    signal: AbortSignal,
+    news: TeamNews,
+  ): AsyncGenerator<z.output<Item>>;
 }
 
 function defineFeed<Params extends z.ZodType, Item extends z.ZodType>(feed: Feed<Params, Item>): Feed<Params, Item> {
@@ -34,14 +40,14 @@ function defineFeed<Params extends z.ZodType, Item extends z.ZodType>(feed: Feed
 
 /** Yields at once, then after each commit about the team, or once `waitMs` has passed. It misses no commit. */
 async function* rounds(
-  { tenant }: OpContext,
+  news: TeamNews,
   team: string,
   signal: AbortSignal,
   waitMs: () => number = () => quietRoundMs,
 ): AsyncGenerator<void> {
   let wake = (): void => {};
   const changed = (): void => wake();
-  const unfollow = tenant.news.follow(team, changed);
+  const unfollow = news.follow(team, changed);
   signal.addEventListener("abort", changed);
   try {
     while (!signal.aborted) {
@@ -61,7 +67,7 @@ async function* rounds(
 
 /** Unread messages past each name's cursor: for one name, or for all of the seat's that no exclusive watch holds. */
 function undelivered(
-  { tenant }: OpContext,
+  news: TeamNews,
   { team, agent: only }: { team: string; agent?: string | undefined },
   cursors: ReadonlyMap<string, number>,
 ): Decider<Message[]> {
@@ -69,7 +75,7 @@ function undelivered(
     const held = namesHeld(state, actor.id, team).map(({ agent }) => agent);
     const member = actingMember(state, actor, { team, as: only ?? held[0] });
     if (isDeclined(member)) return member;
-    const names = only === undefined ? held.filter((name) => !tenant.news.isHeld(team, name)) : [only];
+    const names = only === undefined ? held.filter((name) => !news.isHeld(team, name)) : [only];
     return reply(names.flatMap((name) => unreadOf(state, team, name, cursors.get(name))).sort((a, b) => a.id - b.id));
   };
 }
@@ -92,11 +98,10 @@ export const feeds = {
     summary: "Follow the seat's unread messages: exclusively for `agent`, or broadly. It carries no control.",
     params: z.strictObject({ team: storedName, agent: storedName.optional() }),
     item: z.object({ messages: z.array(views.message) }),
-    async *follow(watch, context, signal) {
+    async *follow(watch, context, signal, news) {
       const { team, agent } = watch;
-      const { news } = context.tenant;
       const cursors = new Map<string, number>();
-      const next = (): Promise<Message[]> => context.submit(undelivered(context, watch, cursors));
+      const next = (): Promise<Message[]> => context.submit(undelivered(news, watch, cursors));
       // The seat proves the name before it can hold it.
       await next();
       if (agent !== undefined && news.isHeld(team, agent)) {
@@ -104,7 +109,7 @@ export const feeds = {
       }
       const release = agent === undefined ? undefined : news.hold(team, agent);
       try {
-        for await (const _round of rounds(context, team, signal)) {
+        for await (const _round of rounds(news, team, signal)) {
           for (let more = true; more && !signal.aborted; ) {
             const messages = await next();
             for (const { to, id } of messages) cursors.set(to, id);
@@ -122,9 +127,9 @@ export const feeds = {
     summary: "Follow a control that the seat submitted, up to its result.",
     params: z.strictObject({ id: idOf("ctl") }),
     item: views.control,
-    async *follow({ id }, context, signal) {
+    async *follow({ id }, context, signal, news) {
       const { request } = await context.submit(ownControl(id));
-      for await (const _round of rounds(context, request.team, signal, () => openControlRoundMs)) {
+      for await (const _round of rounds(news, request.team, signal, () => openControlRoundMs)) {
         const control = await context.submit(ownControl(id));
         yield views.controlView(control);
         if (!isOpen(control)) return;
@@ -138,10 +143,10 @@ export const feeds = {
     item: z.object({
       controls: z.array(z.object({ id: z.string(), state: controlState, issuer: z.string(), request: controlRequest })),
     }),
-    async *follow(_params, context, signal) {
+    async *follow(_params, context, signal, news) {
       let { spawn, controls } = await context.submit(duties);
       const waitMs = (): number => (controls.length === 0 ? quietRoundMs : openControlRoundMs);
-      for await (const _round of rounds(context, spawn.team, signal, waitMs)) {
+      for await (const _round of rounds(news, spawn.team, signal, waitMs)) {
         ({ controls } = await context.submit(duties));
         yield { controls: controls.map(({ id, state, issuer, request }) => ({ id, state, issuer, request })) };
       }

@@ -1,9 +1,11 @@
 import { type Called, fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
+import type { Denied } from "../../commands/grants/grant-use.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import { appStack } from "../../events/names.js";
 import { isObject, type Json, type JsonObject, readPath } from "../../rules/index.js";
-import { admitCall, type Denied, type Presenter } from "../grants/grant-uses.js";
-import { admitted, type RunEnd, runPlan } from "../stacks/stack-runs.js";
+import type { Requester } from "../../runtime/op.js";
+import type { GrantUses } from "../grants/grant-uses.js";
+import type { RunEnd, StackRuns } from "../stacks/stack-runs.js";
 
 export const capabilityTimeoutMsDefault = 60_000;
 
@@ -19,24 +21,30 @@ export interface Answered {
   readonly answer: CapabilityAnswer;
 }
 
+export interface CallNeeds {
+  readonly uses: GrantUses;
+  readonly runs: StackRuns;
+}
+
 /** Decides and charges one call, then runs the stack that answers it. A node with no room charges nothing. */
 export function answerCall(
-  presenter: Presenter,
+  { uses, runs }: CallNeeds,
+  requester: Requester,
   presentation: Presentation,
   name: string,
   input: JsonObject,
 ): Promise<Answered | Denied> {
-  return admitted(presenter.tenant, presentation.grant, async () => {
-    const called = await admitCall(presenter, presentation, name, input);
+  return runs.admitted(requester.tenant, presentation.grant, async () => {
+    const called = await uses.call(requester, presentation, name, input);
     if (called.status === "denied") return called;
     const { catalogue } = called;
     const declared = catalogue.capabilities.get(name);
-    const end = await runPlan(presenter, {
+    const end = await runs.run(requester, {
       catalogue,
       src: "cap",
       stack: declared?.stack ?? fallbackCapabilityStack,
       scope: declared?.entry,
-      envelope: { _txc: { src: "cap", rid: presenter.caller.rid, cap: factsOf(called, name, input) } },
+      envelope: { _txc: { src: "cap", rid: requester.caller.rid, cap: factsOf(called, name, input) } },
       timeoutMs: declared?.timeoutMs ?? capabilityTimeoutMsDefault,
     });
     return { status: "called", answer: answerOf(end, name) };

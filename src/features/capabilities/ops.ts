@@ -17,8 +17,8 @@ export const capsOps = {
     callers: [...stackReaders, "runner"],
     params: noParams,
     result: listOf(capability),
-    async run(_params, { tenant }) {
-      const { capabilities } = await tenant.ledger.read(catalogueOf);
+    async run(_params, context) {
+      const { capabilities } = await context.read(catalogueOf);
       const items = [...capabilities.values()].map(({ name, stack, description, input, timeoutMs }) => {
         return { name, stack, description, input, timeout: timeoutMs };
       });

@@ -3,8 +3,8 @@ import { capabilityName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";
 import { isObject, type Json, type OpAnswer, type OpCall, readPath } from "../../rules/index.js";
-import { parseParams, withoutRunnerKeys } from "../../runtime/op.js";
-import type { RunContext, Runner } from "../../runtime/op-handler.js";
+import { parseParams, withoutEngineKeys } from "../../runtime/op.js";
+import type { OpHandler, RunContext } from "../../runtime/op-handler.js";
 import { outsideInput } from "../../runtime/outside-input.js";
 import { timeoutParam, withinTime } from "../../runtime/time-limit.js";
 import { HttpFailure, readAnswer, send } from "../stacks/http-exchange.js";
@@ -13,7 +13,7 @@ import { HttpFailure, readAnswer, send } from "../stacks/http-exchange.js";
 const timeoutMsDefault = 70_000;
 const into = "_cap";
 
-const capParams = z.strictObject({ input: outsideInput, timeout: timeoutParam });
+export const capParams = z.strictObject({ input: outsideInput, timeout: timeoutParam });
 
 const failureByStatus: Record<number, readonly [code: string, message: string]> = {
   400: ["invalid_arg", "the parent chassis did not take this input; it must be an object of at most 1 MiB"],
@@ -26,11 +26,10 @@ const failureByStatus: Record<number, readonly [code: string, message: string]> 
 };
 
 /** `cap://NAME`: calls a capability of the parent chassis, with the token that came with this run's web request. */
-export const capRunner: Runner = {
-  params: capParams,
-  async run(run, call) {
+export function parentHandler(parentUrl: string | undefined): OpHandler {
+  return async (run, call) => {
     try {
-      return await callParent(run, call);
+      return await callParent(parentUrl, run, call);
     } catch (error) {
       if (error instanceof Refused) return failure("invalid_arg", error.message);
       if (!(error instanceof HttpFailure)) throw error;
@@ -40,21 +39,20 @@ export const capRunner: Runner = {
         error.message,
       );
     }
-  },
-};
+  };
+}
 
-async function callParent(run: RunContext, call: OpCall): Promise<OpAnswer> {
-  const { input, timeout } = parseParams(capParams, withoutRunnerKeys(call.params));
+async function callParent(parentUrl: string | undefined, run: RunContext, call: OpCall): Promise<OpAnswer> {
+  const { input, timeout } = parseParams(capParams, withoutEngineKeys(call.params));
   const name = call.target.slice("cap://".length);
   if (!capabilityName.safeParse(name).success) return failure("unknown", "EXEC must be like cap://crm.lookup");
-  const { parentUrl } = run.chassis.settings;
   if (parentUrl === undefined) return failure("unconfigured", "start this chassis with --parent-url");
   const token = run.runToken?.reveal();
   if (token === undefined) return failure("denied", "this run did not begin with a Txco-Run-Grant header");
 
   const url = new URL(`${parentUrl.replace(/\/+$/, "")}/v1/cap/${name}`);
   const request = { url, method: "POST", headers: new Map([["txco-run-grant", token.toString()]]) };
-  const response = await withinTime(run, timeout ?? timeoutMsDefault, (signal) =>
+  const response = await withinTime(run.signal, timeout ?? timeoutMsDefault, (signal) =>
     send({ ...request, body: JSON.stringify({ input }), signal }),
   );
   // The token enters no envelope, even if the answer repeats it.

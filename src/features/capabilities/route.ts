@@ -2,12 +2,10 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Via } from "../../events/grants/requests.js";
 import { capabilityName } from "../../events/names.js";
-import type { Chassis } from "../../runtime/chassis.js";
 import { parseParams } from "../../runtime/op.js";
 import { outsideInput } from "../../runtime/outside-input.js";
-import { fail, presentationErrors } from "../../server/presentation-errors.js";
-import { runBearer } from "../grants/run-token-routes.js";
-import { answerCall } from "./answer.js";
+import { fail, presentationErrors, type RunTokenRoutes, runBearer } from "../grants/run-token-routes.js";
+import { answerCall, type CallNeeds } from "./answer.js";
 
 const callParams = z.object({ name: capabilityName });
 // A strict object's message would name the other keys, which are the caller's data.
@@ -29,19 +27,18 @@ const schema = {
 };
 
 /** A call hands nothing over, so every listener takes a workspace command's token too. */
-export function capabilityRoute(app: FastifyInstance, chassis: Chassis, via: Via): void {
-  const errorHandler = presentationErrors(chassis, "a capability call could not be answered");
+export function capabilityRoute(app: FastifyInstance, routes: RunTokenRoutes, needs: CallNeeds, via: Via): void {
+  const errorHandler = presentationErrors(routes, "a capability call could not be answered");
   app.post("/v1/cap/:name", { schema, errorHandler }, async (request, reply) => {
-    const bearer = await runBearer(chassis, request, { via, purposes: ["exec", "handover"] });
+    const bearer = await runBearer(routes, request, { via, purposes: ["exec", "handover"] });
     if (bearer === undefined) return fail(reply, 401, "unauthorized");
     const name = callParams.safeParse(request.params).data?.name;
     if (name === undefined) return fail(reply, 404, "no_capability");
     const { input } = parseParams(callBody, request.body ?? {});
 
-    const outcome = await answerCall(bearer.presenter, bearer.presentation, name, input);
-    chassis.metrics.requests.inc({ outcome: outcome.status });
+    const outcome = await answerCall(needs, bearer.requester, bearer.presentation, name, input);
     reply
-      .header("txco-rid", outcome.status === "denied" ? outcome.rid : request.id)
+      .header("txco-rid", (outcome.status === "denied" && outcome.rid) || request.id)
       .header("cache-control", "no-store");
     if (outcome.status === "called") return outcome.answer;
     if (outcome.reason === "exists") return fail(reply, 404, "no_capability");

@@ -1,13 +1,12 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
+import type { Denied } from "../../commands/grants/grant-use.js";
 import { sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import { sandboxName } from "../../events/names.js";
-import type { Chassis } from "../../runtime/chassis.js";
 import { parseParams } from "../../runtime/op.js";
-import { fail, presentationErrors } from "../../server/presentation-errors.js";
-import { type Denied, open } from "./grant-uses.js";
-import { type Entrance, runBearer } from "./run-token-routes.js";
+import type { GrantUses } from "./grant-uses.js";
+import { type Entrance, fail, presentationErrors, type RunTokenRoutes, runBearer } from "./run-token-routes.js";
 
 const openBodyBytesMax = 16 * 1024;
 
@@ -36,26 +35,24 @@ const mistakes: Partial<Record<RefusalReason, string>> = {
   too_many_variables: `these sandboxes set more than ${variablesPerOpeningMax} variables; open fewer at once`,
 };
 
-function deny(reply: FastifyReply, { reason, sandbox, rid }: Denied): object {
+function deny(reply: FastifyReply, { reason, sandbox, rid = reply.request.id }: Denied): object {
   reply.header("txco-rid", rid);
   if (sandbox !== undefined) reply.header("txco-sandbox", sandbox);
   const mistake = mistakes[reason];
   return mistake === undefined ? fail(reply, 403, "refused") : fail(reply, 400, "bad_request", mistake);
 }
 
-export function openRoute(app: FastifyInstance, chassis: Chassis, entrance: Entrance): void {
-  const { requests } = chassis.metrics;
-  const errorHandler = presentationErrors(chassis, "an opening could not be decided");
+export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: GrantUses, entrance: Entrance): void {
+  const errorHandler = presentationErrors(routes, "an opening could not be decided");
 
   app.post("/v1/open", { schema, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
     const { sandboxes } = parseParams(openBody, request.body);
-    const bearer = await runBearer(chassis, request, entrance);
+    const bearer = await runBearer(routes, request, entrance);
     if (bearer === undefined) return fail(reply, 403, "refused");
 
-    const outcome = await open(bearer.presenter, { presentation: bearer.presentation, sandboxes });
-    requests.inc({ outcome: outcome.status });
+    const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes);
     if (outcome.status === "denied") return deny(reply, outcome);
-    reply.header("txco-rid", bearer.presenter.caller.rid).header("cache-control", "no-store");
+    reply.header("txco-rid", request.id).header("cache-control", "no-store");
     const env = [...outcome.env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
     return { ok: true, env: Object.fromEntries(env) };
   });

@@ -5,6 +5,7 @@ import {
   containIncident,
   getRunGrant,
   grantsPerDecisionMax,
+  issueToken,
   listRunGrants,
   revokeRunGrant,
 } from "../../commands/grants/run-grants.js";
@@ -13,8 +14,10 @@ import { idOf, nodeClass, principalName, runName, sandboxName, secretName, works
 import { Refused } from "../../ledger/errors.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { adminOnly, defineOp, type OpContext, parseParams, stackCallers, stackReaders } from "../../runtime/op.js";
+import type { Settings } from "../../runtime/settings.js";
 import { list, listOf, oneOrMore, positiveWhole } from "../../runtime/shapes.js";
 import { runGrant, runGrantView } from "./run-grant-view.js";
+import { signIssued } from "./run-tokens.js";
 
 const minters = [...stackCallers, "runner" as const];
 const byId = z.strictObject({ id: z.string({ error: "is required: a run grant's id" }).min(1).max(64) });
@@ -32,8 +35,13 @@ const mintParams = z.strictObject({
   parent: idOf("rgr").optional(),
 });
 
-function mintRequestOf({ generation, ...params }: z.infer<typeof mintParams>, context: OpContext): MintRequest {
-  const { settings } = context.chassis;
+export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}`>;
+
+function mintRequestOf(
+  { generation, ...params }: z.infer<typeof mintParams>,
+  context: OpContext,
+  settings: MintLimits,
+): MintRequest {
   const { ttl = settings.runGrantTtlDefault, budget = settings.runGrantBudgetDefault } = params;
   if (ttl > settings.runGrantTtlMax) {
     throw new Refused("invalid_arg", `ttl: must be at most ${settings.runGrantTtlMax} (--run-grant-ttl-max)`);
@@ -51,8 +59,8 @@ export const delegateOps = {
     callers: minters,
     params: mintParams,
     result: runGrant,
-    run: async (params, context) =>
-      runGrantView(context.tenant.name, await context.submit(mintRunGrant(mintRequestOf(params, context)))),
+    run: async (params, context, limits: MintLimits) =>
+      runGrantView(context.tenant.name, await context.submit(mintRunGrant(mintRequestOf(params, context, limits)))),
   }),
 
   "delegate/renew": defineOp({
@@ -60,8 +68,7 @@ export const delegateOps = {
     callers: minters,
     params: byId,
     result: runGrant,
-    run: async ({ id }, context) =>
-      runGrantView(context.tenant.name, await context.submit(renewRunGrant(context.stack, id))),
+    run: async ({ id }, context) => runGrantView(context.tenant.name, await context.submitAsStack(renewRunGrant(id))),
   }),
 
   "delegate/get": defineOp({
@@ -69,8 +76,7 @@ export const delegateOps = {
     callers: stackReaders,
     params: byId,
     result: runGrant,
-    run: async ({ id }, context) =>
-      runGrantView(context.tenant.name, await context.submit(getRunGrant(context.readingStack, id))),
+    run: async ({ id }, context) => runGrantView(context.tenant.name, await context.submitAsStack(getRunGrant(id))),
   }),
 
   "delegate/close": defineOp({
@@ -79,7 +85,7 @@ export const delegateOps = {
     params: byId.extend({ reason: closeReason.nullish() }),
     result: runGrant.extend({ closed: z.boolean() }),
     async run({ id, reason }, context) {
-      const { grant, changed } = await context.submit(closeRunGrant(context.stack, id, reason || "done"));
+      const { grant, changed } = await context.submitAsStack(closeRunGrant(id, reason || "done"));
       return { ...runGrantView(context.tenant.name, grant), closed: changed };
     },
   }),
@@ -90,7 +96,7 @@ export const delegateOps = {
     params: byId,
     result: runGrant.extend({ revoked: z.boolean() }),
     async run({ id }, context) {
-      const { grant, changed } = await context.submit(revokeRunGrant(context.stack, id));
+      const { grant, changed } = await context.submitAsStack(revokeRunGrant(id));
       return { ...runGrantView(context.tenant.name, grant), revoked: changed };
     },
   }),
@@ -107,7 +113,8 @@ export const delegateOps = {
   }),
 
   "delegate/contain": defineOp({
-    summary: "Revoke every live run grant of a principal, that names a secret, or that a credential minted.",
+    summary:
+      "Revoke every live run grant of a principal, that names a secret, or that a credential minted or holds a token for.",
     callers: adminOnly,
     params: z
       .strictObject({ principal: principalName, secret: secretName, credential: idOf("tok") })
@@ -127,3 +134,15 @@ export const delegateOps = {
     },
   }),
 };
+
+/** It has a route of its own and is in no table of ops, so that no rule can ever hold a token. */
+export const handOverOp = defineOp({
+  summary: "Sign a token for a live run grant, for work that the caller starts.",
+  callers: ["admin", "stack", "runner"],
+  params: z.object({ id: z.string().max(64) }),
+  result: z.object({ token: z.string() }),
+  async run({ id }, context) {
+    const issued = await context.submitAsStack(issueToken(id, "handover"));
+    return { token: (await signIssued(context.tenant, issued)).token.reveal().toString() };
+  },
+});

@@ -1,11 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { authorized } from "../../commands/authority.js";
-import { issueToken } from "../../commands/grants/run-grants.js";
-import type { TokenPurpose } from "../../events/grants/grants.js";
+import type { IssuedToken } from "../../commands/grants/run-grants.js";
 import { type KeySet, keySetNumber } from "../../keys/key-set.js";
 import { claimedSigner, type RunTokenClaims, signRunToken, verifyRunToken } from "../../keys/run-token.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
-import type { Caller } from "../../ledger/batch.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import type { Tenant } from "../../runtime/tenant.js";
@@ -19,22 +16,17 @@ export interface GenuineToken {
   readonly claims: RunTokenClaims;
 }
 
-export interface IssuedToken {
+export interface SignedToken extends IssuedToken {
   readonly token: SecretBytes;
-  readonly tokenId: string;
-  readonly grant: RunGrant;
 }
 
-/** Signs a token for a live grant of `stack`, once the event that records it is durable. */
-export async function issueRunToken(
-  { ledger }: Tenant,
-  caller: Caller,
-  { stack, id, purpose }: { stack: string; id: string; purpose: TokenPurpose },
-): Promise<IssuedToken> {
-  const { grant, tokenId } = await ledger.submit(caller, authorized(issueToken(stack, id, purpose)));
-  const { keys, tenant } = ledger;
-  const token = await signRunToken(keys, { purpose, ledger: keys.ledger, tenant, grant: id, jti: tokenId });
-  return { token, tokenId, grant };
+/** Signs the token that a durable `TokenIssued` event names. */
+export async function signIssued({ ledger: { keys, tenant } }: Tenant, issued: IssuedToken): Promise<SignedToken> {
+  const { purpose, grant, tokenId } = issued;
+  return {
+    ...issued,
+    token: await signRunToken(keys, { purpose, ledger: keys.ledger, tenant, grant: grant.id, jti: tokenId }),
+  };
 }
 
 /** Keys that were rotated out may have leaked, so they speak only for grants that were minted before that. */

@@ -1,52 +1,83 @@
-import { authorized } from "../../commands/authority.js";
-import { type IssueCredential, issueCredential } from "../../commands/identity/credentials.js";
+import { deny } from "../../commands/authority.js";
+import { appending } from "../../commands/decision.js";
 import type { Actor } from "../../events/fields.js";
-import { generateBearer, parseBearer } from "../../keys/bearer.js";
+import { parseBearer } from "../../keys/bearer.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Caller } from "../../ledger/batch.js";
 import { Refused } from "../../ledger/errors.js";
 import { type Credential, credentialIsLive } from "../../projections/identity/credentials.js";
+import type { State } from "../../projections/state.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { Tenants } from "../../runtime/tenants.js";
-import { newId } from "../../system/ids.js";
 
-/** The live credential that `token` proves, for use on the named tenant. */
-export async function findCredential(
-  tenants: Tenants,
-  tenantName: string,
-  token: string,
-): Promise<Credential | undefined> {
-  const bearer = parseBearer(token);
-  if (bearer === undefined) return undefined;
-  const home = bearer.label === "admin" ? await tenants.system() : await tenants.find(tenantName);
-  const credential = await home?.ledger.read((state, now) => {
-    const found = state.credentials.get(bearer.id);
-    return found !== undefined && credentialIsLive(found, now) ? found : undefined;
-  });
-  return credential && home?.values.matches(bearer.secret, credential.fingerprint) ? credential : undefined;
+/** Looking through every tenant for a stray token may take one part in this many of the node's time. */
+const strayShare = 10;
+const unknownHere =
+  "the credential is missing, unknown to this tenant, revoked or expired; check TXCO_TOKEN and --tenant";
+
+/** A token that some ledger issued. That says nothing yet about its authority. */
+export interface Proven {
+  readonly credential: Credential;
+  /** The ledger that holds it. */
+  readonly home: Tenant;
 }
 
-/** The actor that a credential is, acting as the stack it asked for. A stack's own may name a slot or channel of it. */
-export function actorOf({ id, terms }: Credential, asked: string | undefined): Actor {
-  const bound = terms.stack;
-  if (bound !== undefined && asked !== undefined && asked !== bound && !asked.startsWith(`${bound}/`)) {
-    throw new Refused("forbidden", `this credential acts only as the stack ${bound}`);
-  }
-  // A runner's list of sandboxes means those of its own stack, and a slot's may give other secrets.
-  if (terms.role === "runner" && (asked ?? bound) !== bound) {
-    throw new Refused("forbidden", `this runner credential acts only as the stack ${bound}`);
-  }
-  return { kind: terms.role, id, stack: asked ?? bound };
+/** The actor that a credential is, acting as the stack it asked for. Whether it may is for `authorize` to say. */
+export function actorOf({ id, terms }: Credential, asked?: string): Actor {
+  return { kind: terms.role, id, stack: asked ?? terms.stack };
 }
 
-/** The token is in the answer and nowhere else. `home` is `_system` for an admin's. */
-export async function createCredential(
-  home: Tenant,
-  caller: Caller,
-  { terms, ttlMs }: Pick<IssueCredential, "terms" | "ttlMs">,
-): Promise<{ credential: Credential; token: SecretBytes }> {
-  const id = newId("tok");
-  const token = generateBearer(terms.role, id);
-  const issue = issueCredential({ id, terms, ttlMs, fingerprint: home.values.fingerprint(token) });
-  return { credential: await home.ledger.submit(caller, authorized(issue)), token };
+/** Says who a credential's token is. */
+export class Authenticator {
+  readonly #tenants: Tenants;
+  #nextSearchAt = 0;
+
+  constructor(tenants: Tenants) {
+    this.#tenants = tenants;
+  }
+
+  async prove(tenant: string, token: string): Promise<Proven | undefined> {
+    const bearer = parseBearer(token);
+    if (bearer === undefined) return undefined;
+    const home = bearer.label === "admin" ? await this.#tenants.system() : await this.#tenants.find(tenant);
+    const find = (state: State): Credential | undefined => state.credentials.get(bearer.id);
+    // Another node may have issued it a moment ago.
+    const credential = home && (find(home.ledger.state) ?? (await home.ledger.read(find)));
+    return home && credential ? provenIn(home, credential, bearer.secret) : this.#findStray(bearer.id, bearer.secret);
+  }
+
+  /** A token names no tenant, so one that is used on the wrong tenant has to be looked for. */
+  #findStray(id: string, secret: SecretBytes): Proven | undefined {
+    const started = performance.now();
+    if (started < this.#nextSearchAt) return undefined;
+    const home = this.#tenants.open.find(({ ledger }) => !ledger.fault && ledger.state.credentials.get(id));
+    const tookMs = performance.now() - started;
+    if (tookMs > 1) this.#nextSearchAt = started + tookMs * strayShare;
+    const credential = home?.ledger.state.credentials.get(id);
+    return home && credential && provenIn(home, credential, secret);
+  }
+}
+
+function provenIn(home: Tenant, credential: Credential, secret: SecretBytes): Proven | undefined {
+  return home.values.matches(secret, credential.fingerprint) ? { credential, home } : undefined;
+}
+
+export function unknownCredential(): Refused {
+  return new Refused("unauthorized", unknownHere);
+}
+
+/**
+ * Rejects, on the record, a credential that has ended or is another tenant's. The writer still decides whether any
+ * other may do what it asks.
+ */
+export async function turnAwayUnusable(
+  { credential, home }: Proven,
+  tenant: string,
+  { actor, rid }: Caller,
+  op: string,
+): Promise<void> {
+  const stray = actor.kind !== "admin" && home.name !== tenant;
+  if (!stray && credentialIsLive(credential, home.clock())) return;
+  const caller: Caller = { actor, rid, purpose: { verb: "call", op, callers: [actor.kind] } };
+  await home.ledger.submit(caller, stray ? () => deny("other_tenant", "unauthorized", unknownHere) : appending());
 }

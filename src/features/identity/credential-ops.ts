@@ -7,7 +7,8 @@ import { type Credential, credentialIsLive } from "../../projections/identity/cr
 import { rows } from "../../projections/table.js";
 import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
 import { list, listOf, noParams, positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
-import { createCredential } from "./authentication.js";
+import type { Tenants } from "../../runtime/tenants.js";
+import { createCredential } from "./issue-credential.js";
 
 const ttlSecondsMax = 10 * 366 * 86_400;
 
@@ -54,11 +55,11 @@ export const tokenOps = {
     callers: adminOnly,
     params: credentialTerms.extend({ ttl: positiveWhole.max(ttlSecondsMax).optional() }),
     result: credential.extend({ token: z.string() }),
-    async run({ ttl, ...terms }, { chassis, tenant, caller }) {
+    async run({ ttl, ...terms }, { tenant, caller }, tenants: Tenants) {
       checkBounds(terms);
-      const home = terms.role === "admin" ? await chassis.tenants.system() : tenant;
+      const home = terms.role === "admin" ? await tenants.system() : tenant;
       const made = await createCredential(home, caller, { terms, ttlMs: ttl && ttl * 1000 });
-      return { ...view(made.credential, chassis.clock()), token: made.token.reveal().toString() };
+      return { ...view(made.credential, tenant.clock()), token: made.token.reveal().toString() };
     },
   }),
 
@@ -67,8 +68,8 @@ export const tokenOps = {
     callers: reviewers,
     params: noParams,
     result: listOf(credential),
-    async run(_params, { chassis, tenant, caller }) {
-      const homes = caller.actor.kind === "admin" ? [await chassis.tenants.system(), tenant] : [tenant];
+    async run(_params, { tenant, caller }, tenants: Tenants) {
+      const homes = caller.actor.kind === "admin" ? [await tenants.system(), tenant] : [tenant];
       const lists = homes.map(({ ledger }) =>
         ledger.read((state, now) => rows(state.credentials).map((row) => view(row, now))),
       );
@@ -77,15 +78,16 @@ export const tokenOps = {
   }),
 
   "token/revoke": defineOp({
-    summary: "Revoke a credential. The run grants that a stack or runner credential minted end with it.",
+    summary:
+      "Revoke a credential. The run grants that a stack or runner credential minted, and its tokens, end with it.",
     callers: adminOnly,
     params: z.strictObject({ id: idOf("tok") }),
     result: credential.extend({ revoked: z.boolean() }),
-    async run({ id }, { chassis, tenant, caller }) {
-      const system = await chassis.tenants.system();
+    async run({ id }, { tenant, caller }, tenants: Tenants) {
+      const system = await tenants.system();
       const home = (await system.ledger.read((state) => state.credentials.get(id))) ? system : tenant;
       const { credential: row, revoked } = await home.ledger.submit(caller, revokeCredential(id));
-      return { ...view(row, chassis.clock()), revoked };
+      return { ...view(row, tenant.clock()), revoked };
     },
   }),
 };

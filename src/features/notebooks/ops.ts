@@ -110,7 +110,7 @@ export const notebookOps = {
       truncated: z.boolean(),
     }),
     async run({ after = 0, since, until, tail, type, limit = tail ?? pageEntriesDefault, ...params }, context) {
-      const now = context.chassis.clock();
+      const now = context.tenant.clock();
       const times = { since: timeOf("since", since, now), until: timeOf("until", until, now) };
       const found = await context.submit(readEntries(nameOf(params, context), { after, type, tail, limit, ...times }));
       const entries = await unsealPage(context, found.entries);

@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
-import { scopeOf } from "../../events/fields.js";
+import { scopeOf, tenantScope } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName } from "../../events/names.js";
 import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { liveSecret, type Secret } from "../../projections/secrets.js";
-import { rows } from "../../projections/table.js";
+import { rows, under } from "../../projections/table.js";
 import { adminOnly, defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
 
@@ -45,9 +45,17 @@ function scoped({ caller: { actor } }: OpContext, name: string): SecretName {
   return { scope: scopeOf(actor.stack && appStack(actor.stack)), name };
 }
 
+function fallBackAdvice({ name, scope }: Secret): string {
+  const stack = scope.slice("stack:".length);
+  const command = `txco secrets revoke ${name} --stack ${stack} --fall-back`;
+  return `${stack} does not get the tenant's ${name}, since its own was revoked; to allow that: ${command}`;
+}
+
 function warningsAbout({ tenant }: OpContext, { name, scope }: SecretName, bytes: SecretBytes): string[] {
   const before = liveSecret(tenant.ledger.state, name, scope);
+  const blocked = rows(tenant.ledger.state.secrets, { prefix: under(name) }).filter((row) => row.blocksFallBack);
   return [
+    ...(scope === tenantScope ? blocked.map(fallBackAdvice) : []),
     bytes.reveal().length < quietlyMaskedBytesMin && `${name} is very short, so masking it in output will be noisy`,
     bytes.reveal().includes(0) && `${name} holds a NUL byte, so no program can be given it in a variable`,
     before &&
@@ -142,15 +150,22 @@ export const secretOps = {
   }),
 
   "secret/revoke": defineOp({
-    summary: "Erase the value of every version of a secret. Its history stays.",
+    summary: "Erase the value of every version of a secret. A stack gets the tenant's instead only with `fall_back`.",
     callers: adminOnly,
-    params: byName,
-    result: secret,
-    async run({ name }, context) {
-      const revoked = await context.submit(revokeSecret(scoped(context, name)));
-      // The revoke stands either way, and upkeep retries an erasure that fails.
-      await context.tenant.values.eraseOrdered().catch(() => undefined);
-      return view(revoked);
+    params: byName.extend({ fall_back: z.boolean().default(false) }),
+    result: secret.extend({ warnings: z.array(z.string()) }),
+    async run({ name, fall_back }, context) {
+      const revoked = await context.submit(revokeSecret(scoped(context, name), fall_back));
+      const erased = await context.tenant.values.eraseOrdered().then(
+        () => true,
+        () => false,
+      );
+      const blocks = revoked.blocksFallBack && liveSecret(context.tenant.ledger.state, name, tenantScope);
+      const warnings = [
+        !erased && `${name} is revoked, but the store has yet to erase its value; the chassis keeps trying`,
+        blocks && fallBackAdvice(revoked),
+      ];
+      return { ...view(revoked), warnings: warnings.filter((warning) => typeof warning === "string") };
     },
   }),
 

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { authorized } from "../../commands/authority.js";
 import { recordSecretUses } from "../../commands/secrets.js";
 import type { EventData } from "../../events/index.js";
 import { secretName, text } from "../../events/names.js";
@@ -69,7 +68,7 @@ export class RuleSecrets {
     for (let attempt = 0; attempt < attemptsMax; attempt++) {
       if (this.#uses.size === 0) return this.#filled;
       const record = recordSecretUses(this.#call.runningStack, [...this.#uses.values()]);
-      if (await this.#run.tenant.ledger.submit(caller, authorized(record))) return this.#filled;
+      if (await this.#run.tenant.ledger.submit(caller, record)) return this.#filled;
       await this.#fetch();
     }
     throw new Refused("unavailable", "the secrets of this call kept changing; try again");

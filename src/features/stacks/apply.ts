@@ -1,12 +1,12 @@
-import { hash } from "node:crypto";
 import { type Activated, activateStacks, storeFilePart } from "../../commands/stacks/activation.js";
 import { stackFiles } from "../../commands/stacks/catalogue.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
 import { deploymentOf } from "../../projections/stacks.js";
 import type { OpContext } from "../../runtime/op.js";
-import { knownOps } from "../../server/rule-ops.js";
 import { formatProblem, lintStacks, type StackFiles } from "../../stacks/index.js";
+import { contentHash, manifestOf } from "../../stacks/manifest.js";
+import type { KnownOps } from "../../stacks/op-options.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
 
 const problemsShownMax = 20;
@@ -23,10 +23,10 @@ interface Application {
 type Applied = Activated & { warnings: string[] };
 
 /** Checks the stacks, stores their files, and activates all of them or none. */
-export async function applyStacks(context: OpContext, application: Application): Promise<Applied> {
+export async function applyStacks(context: OpContext, application: Application, knownOps: KnownOps): Promise<Applied> {
   for (let attempt = 1; ; attempt += 1) {
     try {
-      return await applyOnce(context, application);
+      return await applyOnce(context, application, knownOps);
     } catch (error) {
       // Another apply got there first, so the stacks are checked again beside the ones that it left.
       const overtaken = error instanceof Refused && error.code === "conflict";
@@ -35,8 +35,8 @@ export async function applyStacks(context: OpContext, application: Application):
   }
 }
 
-async function applyOnce(context: OpContext, { stacks, prune }: Application): Promise<Applied> {
-  const { basedOn, kept } = await context.tenant.ledger.read((state) => {
+async function applyOnce(context: OpContext, { stacks, prune }: Application, knownOps: KnownOps): Promise<Applied> {
+  const { basedOn, kept } = await context.read((state) => {
     const deployment = deploymentOf(state);
     const staying = prune ? [] : deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));
     const files = staying.map(({ name, manifest }) => [name, stackFiles(state, manifest)] as const);
@@ -56,15 +56,6 @@ async function applyOnce(context: OpContext, { stacks, prune }: Application): Pr
   const activated = await context.submit(activateStacks({ basedOn, stacks: versions, prune }));
   const applied = problems.filter(({ file }) => Object.keys(stacks).some((name) => file.startsWith(`${name}/`)));
   return { ...activated, warnings: applied.map(formatProblem) };
-}
-
-function contentHash(text: string): string {
-  return hash("sha256", text);
-}
-
-function manifestOf(files: StackFiles): string {
-  const sorted = Object.entries(files).sort(([a], [b]) => (a < b ? -1 : 1));
-  return JSON.stringify(Object.fromEntries(sorted.map(([path, text]) => [path, contentHash(text)])));
 }
 
 async function storeFiles(context: OpContext, texts: readonly string[]): Promise<void> {

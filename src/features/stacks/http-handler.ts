@@ -3,8 +3,8 @@ import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";
 import type { Json, OpCall } from "../../rules/index.js";
-import { asRefused, parseParams, withoutRunnerKeys } from "../../runtime/op.js";
-import type { RunContext, Runner } from "../../runtime/op-handler.js";
+import { asRefused, parseParams, withoutEngineKeys } from "../../runtime/op.js";
+import type { OpHandler, RunContext } from "../../runtime/op-handler.js";
 import { timeoutParam, withinTime } from "../../runtime/time-limit.js";
 import { RuleSecrets, secretReferences } from "../secrets/rule-secrets.js";
 import { HttpFailure, readAnswer, send } from "./http-exchange.js";
@@ -20,25 +20,22 @@ const headerName = z
     error: "is a header that the connection sets",
   });
 
-const httpParams = z.strictObject({
+export const httpParams = z.strictObject({
   method: z.string().toUpperCase().pipe(z.enum(methods)).nullish(),
   timeout: timeoutParam,
   secrets: z.strictObject({ headers: secretReferences(headerName).optional() }).optional(),
 });
 
 /** `http://` and `https://`. */
-export const httpRunner: Runner = {
-  params: httpParams,
-  async run(run, call) {
-    const masker = new Masker();
-    try {
-      return { value: await exchange(run, call, masker) };
-    } catch (error) {
-      const { code, message, details } = asFailure(error);
-      const value = { error: { code: `txco_http_${code}`, message: masker.maskText(message), ...details } };
-      return { value, failed: true };
-    }
-  },
+export const httpHandler: OpHandler = async (run, call) => {
+  const masker = new Masker();
+  try {
+    return { value: await exchange(run, call, masker) };
+  } catch (error) {
+    const { code, message, details } = asFailure(error);
+    const value = { error: { code: `txco_http_${code}`, message: masker.maskText(message), ...details } };
+    return { value, failed: true };
+  }
 };
 
 function asFailure(error: unknown): HttpFailure {
@@ -50,7 +47,7 @@ function asFailure(error: unknown): HttpFailure {
 }
 
 async function exchange(run: RunContext, call: OpCall, masker: Masker): Promise<Json> {
-  const params = parseParams(httpParams, withoutRunnerKeys(call.params));
+  const params = parseParams(httpParams, withoutEngineKeys(call.params));
   const url = addressOf(call.target);
   const method = params.method ?? "POST";
   const references = params.secrets?.headers ?? {};
@@ -59,7 +56,7 @@ async function exchange(run: RunContext, call: OpCall, masker: Masker): Promise<
   const body = method === "GET" || method === "HEAD" ? undefined : JSON.stringify(call.input);
 
   const timeoutMs = params.timeout ?? timeoutMsDefault;
-  const response = await withinTime(run, timeoutMs, (signal) => send({ url, method, headers, body, signal }));
+  const response = await withinTime(run.signal, timeoutMs, (signal) => send({ url, method, headers, body, signal }));
   return readAnswer(response, headers.size === 0 ? undefined : masker);
 }
 

@@ -9,6 +9,7 @@ import { keyOf, required, rows, under } from "../../projections/table.js";
 import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
 import { list, listOf, noParams, positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
 import { stackLimits } from "../../stacks/index.js";
+import type { KnownOps } from "../../stacks/op-options.js";
 import { applyStacks } from "./apply.js";
 
 const applied = z.object({
@@ -52,7 +53,7 @@ export const stackOps = {
       prune: z.boolean().default(false),
     }),
     result: applied,
-    run: (params, context) => applyStacks(context, params),
+    run: (params, context, knownOps: KnownOps) => applyStacks(context, params, knownOps),
   }),
 
   "stack/rollback": defineOp({
@@ -60,7 +61,7 @@ export const stackOps = {
     callers: adminOnly,
     params: z.strictObject({ name: stackName, version: positiveWhole.optional() }),
     result: applied,
-    async run({ name, version }, context) {
+    async run({ name, version }, context, knownOps: KnownOps) {
       const files = await context.tenant.ledger.read((state) => {
         const [, previous] = rows(state.stackVersions, { prefix: under(name), reverse: true, limit: 2 });
         const wanted = version === undefined ? previous : state.stackVersions.get(keyOf(name, version));
@@ -69,7 +70,7 @@ export const stackOps = {
       if (files === undefined) {
         throw new Refused("not_found", `${name} has no such earlier version; see: txco stack versions ${name}`);
       }
-      return applyStacks(context, { stacks: { [name]: files }, prune: false });
+      return applyStacks(context, { stacks: { [name]: files }, prune: false }, knownOps);
     },
   }),
 

@@ -1,11 +1,12 @@
-import { accept } from "../../commands/decision.js";
+import { appending } from "../../commands/decision.js";
 import type { EventData, NewEvent } from "../../events/index.js";
 import { shortened } from "../../events/shortened.js";
 import { type FiredRule, type RunOutcome, recordedRulesMax, runTextBytesMax } from "../../events/stacks/runs.js";
 import type { Caller } from "../../ledger/batch.js";
 import type { OpCall, RuleRef } from "../../rules/index.js";
+import type { Requester } from "../../runtime/op.js";
 import type { Tenant } from "../../runtime/tenant.js";
-import type { Presenter } from "../grants/grant-uses.js";
+import type { WebAllowance } from "./web/allowance.js";
 
 /** These write events of their own, so leaving their run out would save little and hide who started it. */
 const alwaysRecordedOps = /^(workspace:\/\/|txco:\/\/delegate\/mint$)/;
@@ -23,6 +24,7 @@ export class RunRecord {
   readonly #tenant: Tenant;
   readonly #caller: Caller;
   readonly #start: Start;
+  readonly #allowance: WebAllowance | undefined;
   readonly #began = performance.now();
   /** The rules that were listed when their ops started, and have not finished. */
   readonly #calling = new Set<RuleRef>();
@@ -32,11 +34,13 @@ export class RunRecord {
   #wanted: boolean;
   #started = false;
 
-  constructor({ chassis, tenant, caller }: Presenter, start: Start) {
+  /** A web run is recorded only within `allowance`. */
+  constructor({ tenant, caller }: Requester, start: Start, allowance: WebAllowance | undefined) {
+    this.#allowance = allowance;
     this.#tenant = tenant;
     this.#caller = caller;
     this.#start = start;
-    this.#wanted = start.src !== "http" || tenant.webAllowance.take(chassis.clock(), chassis.settings.webTraceMax);
+    this.#wanted = allowance?.take() ?? true;
   }
 
   readonly ruleFinished = (rule: RuleRef, target: string | undefined, error: string | undefined): void => {
@@ -45,23 +49,25 @@ export class RunRecord {
     if (!listed || error !== undefined) this.#list(rule, target, error);
   };
 
-  /** Resolves once the ledger says that these ops are starting. */
-  opsStarting(calls: readonly OpCall[]): Promise<void> {
+  /** Resolves once the ledger says that these ops are starting. It rejects if whoever began the run may no longer. */
+  async opsStarting(calls: readonly OpCall[]): Promise<void> {
     for (const { rule, target } of calls) {
       this.#fired += 1;
       this.#calling.add(rule);
       this.#list(rule, target, undefined);
       this.#wanted ||= alwaysRecordedOps.test(target);
     }
-    return this.#append([]);
+    if (!this.#wanted) return;
+    await this.#tenant.ledger.submit(this.#caller, appending(...this.#takeWaiting()));
+    this.#started = true;
   }
 
-  end(outcome: RunOutcome, cause: string | undefined): Promise<void> {
-    if (!this.#wanted) this.#tenant.webAllowance.countUnrecorded();
+  async end(outcome: RunOutcome, cause: string | undefined): Promise<void> {
+    if (!this.#wanted) return this.#allowance?.countUnrecorded();
     const message = cause && shortened(cause, runTextBytesMax);
     const ms = Math.round(performance.now() - this.#began);
     const data = { stack: this.#start.stack, outcome, message, fired: this.#fired, ms };
-    return this.#append([{ type: "StackRunEnded", data }]);
+    await this.#tenant.ledger.record(this.#caller, ...this.#takeWaiting(), { type: "StackRunEnded", data });
   }
 
   #list({ stack, file }: RuleRef, target: string | undefined, error: string | undefined): void {
@@ -74,17 +80,13 @@ export class RunRecord {
     });
   }
 
-  async #append(last: readonly NewEvent[]): Promise<void> {
-    if (!this.#wanted) return;
+  #takeWaiting(): NewEvent[] {
     const events: NewEvent[] = [];
     if (!this.#started) {
-      const unrecorded = this.#start.src === "http" ? this.#tenant.webAllowance.takeUnrecorded() : undefined;
-      events.push({ type: "StackRunStarted", data: { ...this.#start, unrecorded } });
+      events.push({ type: "StackRunStarted", data: { ...this.#start, unrecorded: this.#allowance?.takeUnrecorded() } });
     }
     if (this.#waiting.length > 0) events.push({ type: "RulesFired", data: { rules: this.#waiting } });
-    events.push(...last);
     this.#waiting = [];
-    if (events.length > 0) await this.#tenant.ledger.submit(this.#caller, () => accept(events, () => undefined));
-    this.#started = true;
+    return events;
   }
 }

@@ -3,6 +3,7 @@ import { rotateKeys } from "../../commands/keys.js";
 import { endorse } from "../../keys/endorsement.js";
 import { adminOnly, defineOp } from "../../runtime/op.js";
 import { noParams } from "../../runtime/shapes.js";
+import type { Tenants } from "../../runtime/tenants.js";
 
 export const keyOps = {
   "ledger/rotate-keys": defineOp({
@@ -11,9 +12,8 @@ export const keyOps = {
     ledger: "any",
     params: noParams,
     result: z.object({ tenant: z.string(), keys: z.string(), previous: z.string(), checkpoint_key: z.string() }),
-    async run(_params, context) {
+    async run(_params, context, tenants: Tenants) {
       const { ledger } = context.tenant;
-      const { tenants } = context.chassis;
       await Promise.all([ledger.sync(), tenants.confirmMasterKey()]);
       const old = ledger.keys;
       const rotation = endorse(ledger.tenant, old, await ledger.keyring.generate());

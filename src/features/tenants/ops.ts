@@ -33,7 +33,7 @@ export const tenantOps = {
     ledger: "system",
     params: byName,
     result: tenant.extend({ created: z.boolean() }),
-    async run({ name }, { chassis: { tenants }, caller }) {
+    async run({ name }, { caller }, tenants: Tenants) {
       const { tenant: entry, created } = await tenants.create(caller, name);
       return { ...(await view(tenants, entry)), created };
     },
@@ -45,9 +45,9 @@ export const tenantOps = {
     ledger: "system",
     params: noParams,
     result: listOf(tenant),
-    async run(_params, { chassis, tenant: system }) {
+    async run(_params, { tenant: system }, tenants: Tenants) {
       const entries = await system.ledger.read((state) => rows(state.tenants));
-      return list(await Promise.all(entries.map((entry) => view(chassis.tenants, entry))));
+      return list(await Promise.all(entries.map((entry) => view(tenants, entry))));
     },
   }),
 
@@ -57,8 +57,8 @@ export const tenantOps = {
     ledger: "system",
     params: byName.extend({ reason: text(256).optional() }),
     result: change,
-    async run({ name, reason }, { chassis, caller }) {
-      const { ledger } = await chassis.tenants.get(name);
+    async run({ name, reason }, { caller }, tenants: Tenants) {
+      const { ledger } = await tenants.get(name);
       return { name, status: "suspended" as const, changed: await ledger.submit(caller, suspendTenant(reason)) };
     },
   }),
@@ -69,8 +69,8 @@ export const tenantOps = {
     ledger: "system",
     params: byName,
     result: change,
-    async run({ name }, { chassis, caller }) {
-      const { ledger } = await chassis.tenants.get(name);
+    async run({ name }, { caller }, tenants: Tenants) {
+      const { ledger } = await tenants.get(name);
       return { name, status: "active" as const, changed: await ledger.submit(caller, resumeTenant) };
     },
   }),

@@ -1,17 +1,17 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { authorized } from "../../commands/authority.js";
-import { accept, type Decider } from "../../commands/decision.js";
-import type { EventData, NewEvent } from "../../events/index.js";
+import type { Logger } from "pino";
+import { appending } from "../../commands/decision.js";
+import type { EventData } from "../../events/index.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Masker } from "../../masking/index.js";
 import type { OpCall } from "../../rules/index.js";
+import type { Requester } from "../../runtime/op.js";
 import { type RunContext, ruleCaller } from "../../runtime/op-handler.js";
 import { type Interruption, withinTime } from "../../runtime/time-limit.js";
 import { checkVariable, findProgram } from "../../system/exact-spawn.js";
 import { newId } from "../../system/ids.js";
-import { grantSocketPath } from "../grants/grant-socket-path.js";
-import type { Presenter } from "../grants/grant-uses.js";
+import type { GrantUses } from "../grants/grant-uses.js";
 import { workspaceId } from "../grants/run-grant-view.js";
 import { RuleSecrets } from "../secrets/rule-secrets.js";
 import { asWorkspaceError, WorkspaceError } from "./errors.js";
@@ -30,39 +30,38 @@ export interface ExecRequest {
   readonly params: ExecParams;
 }
 
-/** What the node lends to a command that holds a grant. */
+/** What the node lends to a command. */
 export interface Host {
+  /** Where the workspaces are. */
+  readonly folder: string;
+  readonly grantSocket: string | undefined;
+  readonly uses: GrantUses;
+  readonly log: Logger;
   /** The value for `TXCO_BIN`. */
   launcher(): string;
-  /** Has `masker` learn whatever this token opens, until the answer is called. */
-  watch(tokenId: string, masker: Masker): () => void;
 }
 
 type Ending = Pick<EventData<"CommandExited">, "outcome" | "exit">;
-
-function recording(event: NewEvent): Decider<void> {
-  return () => accept([event], () => undefined);
-}
 
 /** One rule's command, from the checks that cost nothing to its recorded exit. */
 export class Execution {
   readonly #request: ExecRequest;
   readonly #host: Host;
-  readonly #presenter: Presenter;
+  readonly #requester: Requester;
   readonly #masker = new Masker();
 
   constructor(request: ExecRequest, host: Host) {
     const { run, call } = request;
     this.#request = request;
     this.#host = host;
-    this.#presenter = { chassis: run.chassis, tenant: run.tenant, caller: ruleCaller(run, call) };
+    this.#requester = { tenant: run.tenant, caller: ruleCaller(run, call) };
   }
 
   /** Every foreseen failure is a scrubbed WorkspaceError. */
   async carryOut(): Promise<CommandResult> {
     const { run, call, workspace, params } = this.#request;
-    const { storage, log } = run.chassis;
-    const home = join(storage.folder.workspaces, workspaceId(run.tenant.name, call.runningStack, workspace));
+    const { folder, log } = this.#host;
+    const home = join(folder, workspaceId(run.tenant.name, call.runningStack, workspace));
     const folders = await prepareFolders(home, params.cwd ?? "");
     try {
       return await this.#equipAndRun(this.#plainCommand(folders));
@@ -94,10 +93,16 @@ export class Execution {
     const use = { use: "env", target: workspace, references, masker, check: checkVariable } as const;
     const secrets = await RuleSecrets.find(run, call, use);
     const wanted = { stack: call.runningStack, workspace, sandboxes: params.sandbox ?? [] };
-    const handed = params.grant ? await handOver(this.#presenter, { ...wanted, grant: params.grant }) : undefined;
+    const handed = params.grant
+      ? await handOver(this.#host.uses, this.#requester, { ...wanted, grant: params.grant })
+      : undefined;
 
     const exactEnv = new Map([...revealed(await secrets.take()), ...(handed ? this.#grantVariables(handed) : [])]);
-    const unwatch = handed && this.#host.watch(handed.tokenId, masker);
+    const unwatch =
+      handed &&
+      this.#host.uses.watchToken(handed.tokenId, (values) => {
+        for (const value of values) masker.add(value.reveal());
+      });
     try {
       return await this.#runRecorded({ ...plain, exactEnv }, handed);
     } finally {
@@ -108,24 +113,24 @@ export class Execution {
   #grantVariables({ env, token, grant }: HandedOver): [string, Buffer][] {
     const secret = revealed([...env, ["TXCO_RUN_GRANT", token]]);
     for (const [, value] of secret) this.#masker.add(value);
-    const socket = grantSocketPath(this.#presenter.chassis);
+    const socket = this.#host.grantSocket;
     const plain = { TXCO_RUN: grant.run, TXCO_BIN: this.#host.launcher(), ...(socket && { TXCO_GRANT_SOCK: socket }) };
     return [...secret, ...Object.entries(plain).map(([name, text]): [string, Buffer] => [name, Buffer.from(text)])];
   }
 
   async #runRecorded(command: Command, handed: HandedOver | undefined): Promise<CommandResult> {
     const { run, workspace, params } = this.#request;
-    const { chassis, tenant, caller } = this.#presenter;
+    const { tenant, caller } = this.#requester;
     const holder = handed && { grant: handed.grant.id, principal: handed.grant.principal, run: handed.grant.run };
     const about = { command_id: newId("cmd"), workspace, ...holder };
-    const started = recording({ type: "CommandStarted", data: { ...about, token_id: handed?.tokenId } });
-    await tenant.ledger.submit(caller, authorized(started));
+    const started = appending({ type: "CommandStarted", data: { ...about, token_id: handed?.tokenId } });
+    await tenant.ledger.submit(caller, started);
 
     const timeoutMs = params.timeout ?? timeoutMsDefault;
     const began = performance.now();
     let ending: Ending = { outcome: "start_failed" };
     try {
-      return await withinTime(run, timeoutMs, async (signal) => {
+      return await withinTime(run.signal, timeoutMs, async (signal) => {
         const result = await runProcess(command, this.#masker, signal);
         ending = result ? { outcome: "exited", exit: result.exit } : { outcome: signal.reason };
         if (result === undefined) throw interrupted(signal.reason, timeoutMs);
@@ -135,8 +140,10 @@ export class Execution {
       const data = { ...about, ...ending, duration_ms: Math.round(performance.now() - began) };
       // The command has had its effects, so the rule hears of them even if the store is down.
       await tenant.ledger
-        .submit(caller, recording({ type: "CommandExited", data }))
-        .catch((error: unknown) => chassis.log.warn({ rid: run.rid, err: error }, "a command's exit was not recorded"));
+        .record(caller, { type: "CommandExited", data })
+        .catch((error: unknown) =>
+          this.#host.log.warn({ rid: run.rid, err: error }, "a command's exit was not recorded"),
+        );
     }
   }
 }

@@ -1,9 +1,12 @@
-import { grantRefusal } from "../../commands/grants/request.js";
+import { reply } from "../../commands/decision.js";
+import type { Denied } from "../../commands/grants/grant-use.js";
+import { grantChecks } from "../../commands/grants/hard-checks.js";
+import { issueToken } from "../../commands/grants/run-grants.js";
 import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
-import { asRefused } from "../../runtime/op.js";
-import { type Denied, open, type Presenter } from "../grants/grant-uses.js";
-import { type IssuedToken, issueRunToken } from "../grants/run-tokens.js";
+import { asRefused, type Requester } from "../../runtime/op.js";
+import type { GrantUses } from "../grants/grant-uses.js";
+import { type SignedToken, signIssued } from "../grants/run-tokens.js";
 import { WorkspaceError } from "./errors.js";
 
 export interface Wanted {
@@ -13,7 +16,7 @@ export interface Wanted {
   readonly sandboxes: readonly string[];
 }
 
-export interface HandedOver extends IssuedToken {
+export interface HandedOver extends SignedToken {
   readonly env: ReadonlyMap<string, SecretBytes>;
 }
 
@@ -24,6 +27,7 @@ const causes: Partial<Record<RefusalReason, string>> = {
   closed: "the run grant has ended (closed); mint a new one",
   superseded: "the run grant has ended (superseded); use its run's newest",
   revoked: "the run grant has ended (revoked)",
+  credential_ended: "the credential that minted the run grant has expired; mint a new one",
   clock_skew: "the run grant was issued in this node's future; check the nodes' clocks",
   tenant_suspended: "the tenant is suspended",
   other_stack: "the run grant is another stack's",
@@ -38,11 +42,11 @@ function refusal({ reason, sandbox }: Denied): WorkspaceError {
 }
 
 /** Opens a command's sandboxes and signs its token, or throws. */
-export async function handOver(presenter: Presenter, wanted: Wanted): Promise<HandedOver> {
-  const { grant: id, stack } = wanted;
+export async function handOver(uses: GrantUses, requester: Requester, wanted: Wanted): Promise<HandedOver> {
+  const { tenant, caller } = requester;
   try {
-    const env = await openFor(presenter, wanted);
-    return { env, ...(await issueRunToken(presenter.tenant, presenter.caller, { stack, id, purpose: "exec" })) };
+    const env = await openFor(uses, requester, wanted);
+    return { env, ...(await signIssued(tenant, await tenant.ledger.submit(caller, issueToken(wanted.grant, "exec")))) };
   } catch (error) {
     const refused = asRefused(error);
     if (refused === undefined) throw error;
@@ -51,20 +55,19 @@ export async function handOver(presenter: Presenter, wanted: Wanted): Promise<Ha
   }
 }
 
-async function openFor(presenter: Presenter, wanted: Wanted): Promise<HandedOver["env"]> {
+async function openFor(uses: GrantUses, requester: Requester, wanted: Wanted): Promise<HandedOver["env"]> {
   const { grant, stack, workspace, sandboxes } = wanted;
   const presentation: Presentation = { grant, via: "exec", exec: { stack, workspace } };
   // With no sandbox there is no opening to record, unless the grant is refused.
-  if (sandboxes.length === 0 && (await isUsable(presenter, presentation))) return new Map();
-  const outcome = await open(presenter, { presentation, sandboxes });
-  presenter.chassis.metrics.requests.inc({ outcome: outcome.status });
+  if (sandboxes.length === 0 && (await isUsable(requester, presentation))) return new Map();
+  const outcome = await uses.open(requester, presentation, sandboxes);
   if (outcome.status === "denied") throw refusal(outcome);
   return outcome.env;
 }
 
-function isUsable({ tenant }: Presenter, presentation: Presentation): Promise<boolean> {
-  return tenant.ledger.read((state, now) => {
+function isUsable({ tenant: { ledger } }: Requester, presentation: Presentation): Promise<boolean> {
+  return ledger.submit(ledger.ownCaller(), (state, context) => {
     const grant = state.runGrants.get(presentation.grant);
-    return grant !== undefined && grantRefusal(state, grant, presentation, now) === undefined;
+    return reply(grant !== undefined && grantChecks(state, context, grant, presentation).every(({ fault }) => !fault));
   });
 }

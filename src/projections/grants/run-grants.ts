@@ -1,3 +1,4 @@
+import { credentialOf } from "../../events/fields.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../../events/names.js";
@@ -57,15 +58,23 @@ export interface RunGrantRows {
   liveChildren: string;
   /** By credential and idempotency key. */
   mintKeys: { readonly grant: string; readonly request: string };
+  /** The credential that fetched a token, by the token's id, unless it also minted the grant. */
+  tokenFetchers: string;
+  /** The same, by credential and grant. */
+  fetchedGrants: true;
 }
 
 type State = StateOf<RunGrantRows>;
 type Tables = TablesOf<RunGrantRows & LedgerRows>;
 
-const mintingRoles: readonly string[] = ["admin", "stack", "runner"];
-
 export function resourceOf(kind: ResourceKind, name: string): string {
   return kind === "secret" ? `secret:${name}` : name;
+}
+
+/** The inverse of `resourceOf`. */
+export function namedBy(resource: string): { kind: ResourceKind; name: string } {
+  const name = resource.replace(/^secret:/, "");
+  return { kind: name === resource ? "capability" : "secret", name };
 }
 
 export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
@@ -107,7 +116,7 @@ function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" 
     spent: 0,
     parent: data.parent,
     depth: parent === undefined ? 0 : parent.depth + 1,
-    credential: mintingRoles.includes(actor.kind) ? actor.id : undefined,
+    credential: credentialOf(actor),
     keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),
@@ -145,10 +154,16 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
 }
 
 export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
-  tables: ["runGrants", "runs", "liveRunGrants", "liveChildren", "mintKeys"],
+  tables: ["runGrants", "runs", "liveRunGrants", "liveChildren", "mintKeys", "tokenFetchers", "fetchedGrants"],
   folds: {
     RunGrantMinted: mint,
     RunGrantNarrowed: mint,
+    TokenIssued(tables, { actor, data }) {
+      const fetcher = credentialOf(actor);
+      if (fetcher === undefined || fetcher === required(tables.runGrants, data.grant).credential) return;
+      tables.tokenFetchers.set(data.token_id, fetcher);
+      tables.fetchedGrants.set(keyOf(fetcher, data.grant), true);
+    },
     BudgetCharged(tables, { data }) {
       const grant = required(tables.runGrants, data.grant);
       tables.runGrants.set(grant.id, { ...grant, spent: grant.spent + 1 });

@@ -1,12 +1,11 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import type { z } from "zod";
-import { reportDownload } from "../../audit/ops/report.js";
-import type { Chassis } from "../../runtime/chassis.js";
-import { invokeOp, type Op } from "../../runtime/op.js";
-import { apiOps, type OpName } from "../api.js";
+import { type AnyOp, invokeOp } from "../../runtime/op.js";
+import type { Tenants } from "../../runtime/tenants.js";
+import type { OpName } from "../api.js";
 import { sendDownload } from "../download-routes.js";
+import type { Features } from "../features.js";
 import { pageRoutes } from "./page.js";
-import { requireVisit, sessionRoutes } from "./session-routes.js";
+import { requireSession, sessionRoutes } from "./session-routes.js";
 
 /** With the access review, all that a session can call, whoever signed in. They add only to the record of who asked. */
 const readOnlyOps = [
@@ -45,19 +44,18 @@ const headers = {
   "cross-origin-resource-policy": "same-origin",
 };
 
-async function invoke<Params extends z.ZodType, Result extends z.ZodType>(
-  chassis: Chassis,
-  op: Op<Params, Result>,
-  request: FastifyRequest,
-): Promise<z.output<Result>> {
-  const { tenant, actor } = await requireVisit(chassis, request);
-  const result = await invokeOp(op, request.body ?? {}, { chassis, tenant, caller: { rid: request.id, actor } });
-  // A follower of the trace may have waited past the end of its session.
-  await requireVisit(chassis, request);
-  return result;
-}
+export async function consoleRoutes(app: FastifyInstance, tenants: Tenants, features: Features): Promise<void> {
+  async function invoke<Answer>(name: string, op: AnyOp<undefined, Answer>, request: FastifyRequest): Promise<Answer> {
+    const { tenant, actor } = await requireSession(features.consoleSessions, request);
+    const result = await invokeOp(tenants, name, op, request.body ?? {}, {
+      tenant,
+      caller: { rid: request.id, actor },
+    });
+    // A follower of the trace may have waited past the end of its session.
+    await requireSession(features.consoleSessions, request);
+    return result;
+  }
 
-export async function consoleRoutes(app: FastifyInstance, chassis: Chassis): Promise<void> {
   const routes = async (scope: FastifyInstance): Promise<void> => {
     // These routes are the page's own, and no part of the API that OpenAPI describes.
     scope.addHook("onRoute", (route) => {
@@ -65,11 +63,11 @@ export async function consoleRoutes(app: FastifyInstance, chassis: Chassis): Pro
     });
     scope.addHook("onRequest", async (_request, reply) => void reply.headers(headers));
     pageRoutes(scope);
-    sessionRoutes(scope, chassis);
+    sessionRoutes(scope, tenants, features);
     for (const name of readOnlyOps)
-      scope.post(`/:tenant/ops/${name}`, (request) => invoke(chassis, apiOps[name] as Op, request));
+      scope.post(`/:tenant/ops/${name}`, (request) => invoke(name, features.ops[name], request));
     scope.post("/:tenant/audit/report", async (request, reply) =>
-      sendDownload(reply, await invoke(chassis, reportDownload, request)),
+      sendDownload(reply, await invoke("audit/report", features.downloads["audit/report"], request)),
     );
   };
   await app.register(routes, { prefix: "/console" });

@@ -1,11 +1,12 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { tenantName } from "../../events/names.js";
-import { actorOf, findCredential } from "../../features/identity/authentication.js";
+import { actorOf, turnAwayUnusable } from "../../features/identity/authentication.js";
 import { Refused } from "../../ledger/errors.js";
-import type { Chassis } from "../../runtime/chassis.js";
-import { parseParams, requireCaller, reviewers } from "../../runtime/op.js";
-import { randomSecret, sessionMs, type Visit, visitsOf } from "./sessions.js";
+import { parseParams, reviewers } from "../../runtime/op.js";
+import type { Tenants } from "../../runtime/tenants.js";
+import type { Features } from "../features.js";
+import { type ConsoleSession, type ConsoleSessions, randomSecret, sessionMs } from "./sessions.js";
 
 /**
  * A browser sends a cookie to every port of a host, the web inlet's included. So the cookie is half of a session's
@@ -39,41 +40,46 @@ function tenantOf(request: FastifyRequest): string {
   return parseParams(ofTenant, request.params).tenant;
 }
 
-export async function requireVisit(chassis: Chassis, request: FastifyRequest): Promise<Visit> {
-  const visit = await visitsOf(chassis).sessions.find(secretOf(request), tenantOf(request));
-  if (visit !== undefined) return visit;
+export async function requireSession({ sessions }: ConsoleSessions, request: FastifyRequest): Promise<ConsoleSession> {
+  const session = await sessions.find(secretOf(request), tenantOf(request));
+  if (session !== undefined) return session;
   throw new Refused("unauthorized", "you are not signed in to this tenant; for a link, run: txco console");
 }
 
-async function provenVisit(chassis: Chassis, tenant: string, given: z.infer<typeof proof>): Promise<Visit> {
+type SignInNeeds = Pick<Features, "authenticator" | "consoleSessions">;
+
+async function provenSession(tenants: Tenants, needs: SignInNeeds, request: FastifyRequest): Promise<ConsoleSession> {
+  const [tenant, given] = [tenantOf(request), parseParams(proof, request.body)];
   if ("code" in given) {
-    const visit = await visitsOf(chassis).links.take(given.code, tenant);
-    if (visit !== undefined) return visit;
+    const session = await needs.consoleSessions.links.take(given.code, tenant);
+    if (session !== undefined) return session;
     throw new Refused("unauthorized", "this link was used or has expired; for a new one, run: txco console");
   }
-  const credential = await findCredential(chassis.tenants, tenant, given.token);
-  if (credential === undefined) {
+  const proven = await needs.authenticator.prove(tenant, given.token);
+  if (proven === undefined) {
     throw new Refused("unauthorized", "this credential is unknown to this tenant, revoked or expired");
   }
-  const actor = actorOf(credential, undefined);
-  requireCaller(reviewers, actor);
-  return { tenant: (await chassis.tenants.get(tenant)).name, actor };
+  const op = "console/sign-in";
+  const caller = { actor: actorOf(proven.credential), rid: request.id };
+  await turnAwayUnusable(proven, tenant, caller, op);
+  await proven.home.ledger.admit({ ...caller, purpose: { verb: "call", op, callers: reviewers } });
+  return { tenant: (await tenants.get(tenant)).name, actor: caller.actor };
 }
 
-export function sessionRoutes(scope: FastifyInstance, chassis: Chassis): void {
-  const { sessions } = visitsOf(chassis);
+export function sessionRoutes(scope: FastifyInstance, tenants: Tenants, needs: SignInNeeds): void {
+  const { sessions } = needs.consoleSessions;
 
   scope.post("/:tenant/sign-in", async (request, reply) => {
     // Another origin cannot add a header without a preflight, which nothing here answers.
     if (request.headers[pageKeyHeader] === undefined) throw new Refused("forbidden", "sign in on the console's page");
-    const visit = await provenVisit(chassis, tenantOf(request), parseParams(proof, request.body));
+    const session = await provenSession(tenants, needs, request);
     const [cookie, key] = [randomSecret(), randomSecret()];
-    sessions.add(`${cookie} ${key}`, visit);
+    sessions.add(`${cookie} ${key}`, session);
     setCookie(request, reply, cookie, sessionMs);
     return { key };
   });
 
-  scope.post("/:tenant/visitor", async (request) => (await requireVisit(chassis, request)).actor);
+  scope.post("/:tenant/visitor", async (request) => (await requireSession(needs.consoleSessions, request)).actor);
 
   scope.post("/:tenant/sign-out", async (request, reply) => {
     if (await sessions.take(secretOf(request), tenantOf(request))) setCookie(request, reply, "", 0);

@@ -1,8 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { authorize } from "../../commands/authority.js";
 import type { Actor } from "../../events/fields.js";
-import { credentialIsLive } from "../../projections/identity/credentials.js";
-import type { Chassis } from "../../runtime/chassis.js";
+import type { Tenants } from "../../runtime/tenants.js";
 
 const linkMs = 5 * 60_000;
 export const sessionMs = 12 * 3_600_000;
@@ -11,7 +11,7 @@ const ticketsPerCredentialMax = 100;
 const credentialsMax = 1000;
 
 /** Who reads which tenant, on the strength of which credential. */
-export interface Visit {
+export interface ConsoleSession {
   readonly tenant: string;
   readonly actor: Pick<Actor, "kind" | "id">;
 }
@@ -20,24 +20,26 @@ export function randomSecret(): string {
   return randomBytes(32).toString("hex");
 }
 
-/** Visits that a secret stands for, until a time. Only the secrets' hashes are kept, and only in memory. */
+/** Sessions that a secret stands for, until a time. Only the secrets' hashes are kept, and only in memory. */
 class Tickets {
-  readonly #chassis: Chassis;
+  readonly #tenants: Tenants;
+  readonly #clock: () => number;
   readonly #lifeMs: number;
-  readonly #byHash = new Map<string, Visit & { readonly until: number }>();
+  readonly #byHash = new Map<string, ConsoleSession & { readonly until: number }>();
   readonly #byCredential = new LRUCache<string, string[]>({
     max: credentialsMax,
     dispose: (hashes) => this.#forget(hashes),
   });
 
-  constructor(chassis: Chassis, lifeMs: number) {
-    this.#chassis = chassis;
+  constructor(tenants: Tenants, clock: () => number, lifeMs: number) {
+    this.#tenants = tenants;
+    this.#clock = clock;
     this.#lifeMs = lifeMs;
   }
 
   /** Answers when it ends. */
-  add(secret: string, { tenant, actor: { kind, id = "" } }: Visit): number {
-    const until = this.#chassis.clock() + this.#lifeMs;
+  add(secret: string, { tenant, actor: { kind, id = "" } }: ConsoleSession): number {
+    const until = this.#clock() + this.#lifeMs;
     const hashes = this.#byCredential.get(id) ?? [];
     this.#byCredential.set(id, hashes);
     if (hashes.push(hash("sha256", secret)) > ticketsPerCredentialMax) this.#forget(hashes.splice(0, 1));
@@ -45,22 +47,20 @@ class Tickets {
     return until;
   }
 
-  /** The visit, if it is to this tenant and both it and its credential are still live. */
-  async find(secret: string, tenant: string): Promise<Visit | undefined> {
-    const visit = this.#byHash.get(hash("sha256", secret));
-    if (visit?.tenant !== tenant || visit.until <= this.#chassis.clock()) return undefined;
-    const { tenants } = this.#chassis;
-    const { ledger } = await (visit.actor.kind === "admin" ? tenants.system() : tenants.get(tenant));
-    return ledger.read((state, now) => {
-      const credential = state.credentials.get(visit.actor.id ?? "");
-      return credential !== undefined && credentialIsLive(credential, now) ? visit : undefined;
-    });
+  /** The session, if it is to this tenant and both it and its credential are still live. */
+  async find(secret: string, tenant: string): Promise<ConsoleSession | undefined> {
+    const session = this.#byHash.get(hash("sha256", secret));
+    if (session?.tenant !== tenant || session.until <= this.#clock()) return undefined;
+    const { ledger } = await this.#tenants.homeOf(session.actor, tenant);
+    return ledger.read((state, now) =>
+      authorize(state, session.actor, { verb: "continue" }, now) ? undefined : session,
+    );
   }
 
-  /** As `find`, but the secret is spent. Of two that race, one gets the visit. */
-  async take(secret: string, tenant: string): Promise<Visit | undefined> {
-    const visit = await this.find(secret, tenant);
-    return this.#byHash.delete(hash("sha256", secret)) ? visit : undefined;
+  /** As `find`, but the secret is spent. Of two that race, one gets the session. */
+  async take(secret: string, tenant: string): Promise<ConsoleSession | undefined> {
+    const session = await this.find(secret, tenant);
+    return this.#byHash.delete(hash("sha256", secret)) ? session : undefined;
   }
 
   #forget(hashes: readonly string[]): void {
@@ -68,18 +68,13 @@ class Tickets {
   }
 }
 
-export interface Visits {
+/** This node's console sessions, and the links that start one. */
+export class ConsoleSessions {
   readonly links: Tickets;
   readonly sessions: Tickets;
-}
 
-const visits = new WeakMap<Chassis, Visits>();
-
-export function visitsOf(chassis: Chassis): Visits {
-  const found = visits.get(chassis) ?? {
-    links: new Tickets(chassis, linkMs),
-    sessions: new Tickets(chassis, sessionMs),
-  };
-  visits.set(chassis, found);
-  return found;
+  constructor(tenants: Tenants, clock: () => number) {
+    this.links = new Tickets(tenants, clock, linkMs);
+    this.sessions = new Tickets(tenants, clock, sessionMs);
+  }
 }

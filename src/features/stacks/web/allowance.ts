@@ -2,15 +2,22 @@ const hourMs = 3_600_000;
 
 /** Anyone can send a web request and an event is for ever, so only so many web runs an hour are recorded. */
 export class WebAllowance {
+  readonly #clock: () => number;
+  readonly #perHourMax: number;
   #hour = 0;
   #used = 0;
   #unrecorded = 0;
 
-  /** Whether a run that begins at `now` may be recorded. */
-  take(now: number, perHourMax: number): boolean {
-    const hour = Math.floor(now / hourMs);
+  constructor(clock: () => number, perHourMax: number) {
+    this.#clock = clock;
+    this.#perHourMax = perHourMax;
+  }
+
+  /** Whether a run that begins now may be recorded. */
+  take(): boolean {
+    const hour = Math.floor(this.#clock() / hourMs);
     if (hour !== this.#hour) [this.#hour, this.#used] = [hour, 0];
-    return ++this.#used <= perHourMax;
+    return ++this.#used <= this.#perHourMax;
   }
 
   countUnrecorded(): void {

@@ -1,68 +1,48 @@
+import { hardChecks } from "../../commands/grants/grant-use.js";
+import { requestChecks } from "../../commands/grants/request.js";
+import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { RefusalReason } from "../../events/grants/requests.js";
 import type { LedgerEvent } from "../../events/index.js";
+import { inputsWith } from "../replay/redecide.js";
+import { useOf } from "../replay/replayers.js";
 import { secretLabel, work } from "../story/line.js";
 import { reasonInWords } from "../story/requests.js";
-import { failed, type MintEvent, type Past, passed } from "./past.js";
-import { requestChecks } from "./request-checks.js";
+import { type PastUse, wordHardCheck } from "./hard-checks.js";
+import { askerOf, failed, type Past } from "./past.js";
+import { stateBefore } from "./past-state.js";
+import { wordRequestChecks } from "./request-checks.js";
 import { explainRuling, isRulesRefusal, rulingFixes } from "./ruling.js";
 import type { Check, Explanation, Fix, RequestExplained } from "./shapes.js";
-import { liveCheck, mintAnew, tenantCheck } from "./shared-checks.js";
 
-type Outcome = LedgerEvent<"SandboxOpened" | "SandboxRefused" | "CapabilityCalled" | "CapabilityRefused">;
-
-/** The hard checks that are worth a line only when they fail. */
-function rareCheck(mint: MintEvent, { data, at }: Outcome, reason: RefusalReason | undefined): Check[] {
-  const { stack, workspace } = mint.data;
-  const fail = (name: string, detail: string, fix: Fix): Check[] => [failed(name, detail, [mint], fix)];
-  switch (reason) {
-    case "other_stack":
-      return fail("stack", `${stack} minted the grant, but a rule of ${data.exec?.stack} used it`, {
-        text: `Mint the grant in ${data.exec?.stack}, or run the command from ${stack}.`,
-      });
-    case "other_workspace":
-      return fail(
-        "workspace",
-        `the grant was for ${workspace ? `the workspace ${workspace}` : "no workspace"} of ${stack}, ` +
-          `but the command ran in ${data.exec?.workspace} of ${data.exec?.stack}`,
-        { text: `In the stack ${data.exec?.stack}, mint WITH workspace = "${data.exec?.workspace}".` },
-      );
-    case "clock_skew":
-      return fail("clock", `the grant was issued at ${mint.at}, over a minute ahead of this node's ${at}`, {
-        text: "Set the nodes' clocks right, then try again.",
-      });
-    case "variable_conflict":
-    case "too_many_variables":
-      return fail("variables", reasonInWords[reason], { text: "Open these sandboxes for separate programs." });
-    default:
-      return [];
-  }
-}
-
-function sandboxCheck(past: Past, mint: MintEvent, asked: readonly string[]): Check {
-  const { allow } = mint.data;
-  const unnamed = asked.filter((name) => !allow.includes(name));
-  if (unnamed.length === 0) return passed("sandbox", `the grant names ${asked.join(", ")}`);
-  const text = "Check the name. A grant never widens, so to add a sandbox, mint again (for `txco run`, add --allow).";
-  const fix = mintAnew(past, mint, text, { allow: [...allow, ...unnamed] });
-  return failed("sandbox", `the grant names ${allow.join(", ")}, and not ${unnamed.join(", ")}`, [mint], fix);
-}
+type Outcome = PastUse["outcome"];
+type AskThen = ReturnType<typeof stateBefore>;
 
 async function explainRequests(
-  past: Past,
-  mint: MintEvent,
+  { past, outcome, grant, mint }: PastUse,
   events: readonly LedgerEvent[],
+  then: AskThen,
 ): Promise<RequestExplained[]> {
+  const use = useOf(outcome);
+  const context = {
+    ...askerOf(outcome, events),
+    grant,
+    presentation: use.presentation,
+    inputs: inputsWith(catalogueOf, () => undefined),
+  };
+  const requests = await then((state) => use.requests({ ...context, state }));
   const explained: RequestExplained[] = [];
-  let { spent, last } = await past.spending(mint.data.grant);
+  let { spent, last } = await past.spending(grant.id);
   for (const [index, event] of events.entries()) {
     if (event.type !== "RequestDecided") continue;
     const { kind, name, sandbox, env, proposal, verdict, reason } = event.data;
-    const paid = explained.some((other) => other.sandbox === sandbox && other.name === name);
-    const checks = await requestChecks({ past, mint, request: event.data, spent, lastSpend: last, paid });
+    // Only a forged record lists a request that its use did not make.
+    const request = requests[explained.length] ?? { kind, name, exists: false, charged: true };
+    const results = await then((state) => requestChecks(state, grant, request, spent));
+    const checks = await wordRequestChecks({ past, mint, request, checks: results, spent, lastSpend: last });
     const rules = event.data.rules && (await explainRuling(past, event.data, event.data.rules));
     const next = events[index + 1];
     const charged = next?.type === "BudgetCharged" ? next : undefined;
-    const charge = charged && { position: charged.position, spent: charged.data.spent, budget: mint.data.budget };
+    const charge = charged && { position: charged.position, spent: charged.data.spent, budget: grant.budget };
     if (charged) [spent, last] = [spent + 1, charged];
     explained.push({
       position: event.position,
@@ -79,6 +59,27 @@ async function explainRequests(
     });
   }
   return explained;
+}
+
+async function checksOf(
+  past: Past,
+  outcome: Outcome,
+  events: readonly LedgerEvent[],
+): Promise<{ checks: Check[]; requests: RequestExplained[] }> {
+  const { grant: id } = outcome.data;
+  const then = stateBefore(past);
+  const [grant, mint] = [await then((state) => state.runGrants.get(id)), await past.mintOf(id)];
+  if (grant === undefined || mint === undefined) {
+    const fix = { text: "The ledger was probably restored from before this grant was minted. Mint a new one." };
+    return {
+      checks: [failed("grant", `the token is genuine, but the ledger has no run grant ${id}`, [], fix)],
+      requests: [],
+    };
+  }
+  const use = { past, outcome, grant, mint };
+  const results = await then((state) => hardChecks(state, askerOf(outcome, events), grant, useOf(outcome)));
+  const worded = await Promise.all(results.map((check) => wordHardCheck(check, use)));
+  return { checks: worded.filter((check) => check !== undefined), requests: await explainRequests(use, events, then) };
 }
 
 function outcomeOf(outcome: Outcome, charges: number): string[] {
@@ -107,27 +108,10 @@ function whyRefused(reason: RefusalReason, checks: Check[], last?: RequestExplai
 }
 
 /** Explains an opening or a capability call. */
-export async function explainPresentation(
-  past: Past,
-  outcome: Outcome,
-  events: readonly LedgerEvent[],
-): Promise<Explanation> {
+export async function explainUse(past: Past, outcome: Outcome, events: readonly LedgerEvent[]): Promise<Explanation> {
   const { data } = outcome;
   const reason = "reason" in data ? data.reason : undefined;
-  const mint = await past.mintOf(data.grant);
-  const checks = mint
-    ? [
-        await liveCheck(past, "grant", mint, outcome.at),
-        await tenantCheck(past),
-        ...("sandboxes" in data ? [sandboxCheck(past, mint, data.sandboxes)] : []),
-        ...rareCheck(mint, outcome, reason),
-      ]
-    : [
-        failed("grant", `the token is genuine, but the ledger has no run grant ${data.grant}`, [], {
-          text: "The ledger was probably restored from before this grant was minted. Mint a new one.",
-        }),
-      ];
-  const requests = mint ? await explainRequests(past, mint, events) : [];
+  const { checks, requests } = await checksOf(past, outcome, events);
   const act = "sandboxes" in data ? `open ${data.sandboxes.join(", ")}` : `call ${data.name}`;
   const last = requests.at(-1);
   return {

@@ -1,0 +1,42 @@
+import { LedgerFault, Refused } from "../../ledger/errors.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import type { Storage } from "../../ledger/storage.js";
+import { fromThread } from "../../system/thread.js";
+import { walkHeap } from "../heaps.js";
+import { stopFor } from "../stop.js";
+import type { Job, News } from "./store-thread.js";
+
+/** Each takes two threads, and reads the whole ledger. */
+const walksPerNodeMax = 2;
+
+/** The replays and backtests that are running on this node. */
+export class Walks {
+  readonly #storage: Pick<Storage, "storeUrl" | "master">;
+  readonly #stopping: AbortSignal;
+  #running = 0;
+
+  constructor(storage: Pick<Storage, "storeUrl" | "master">, stopping: AbortSignal) {
+    this.#storage = storage;
+    this.#stopping = stopping;
+  }
+
+  async run(ledger: Ledger, backtest?: Job["backtest"]): Promise<News["report"]> {
+    if (this.#running === walksPerNodeMax) {
+      throw new Refused("unavailable", `this node is running ${walksPerNodeMax} replays or backtests; try again later`);
+    }
+    const { storeUrl, master } = this.#storage;
+    const job: Job = { storeUrl, master, tenant: ledger.tenant, head: ledger.head, backtest };
+    this.#running += 1;
+    try {
+      let last: News = {};
+      for await (last of fromThread<News>("audit/replay/store-thread.js", job, this.#stopping, walkHeap));
+      if (last.fault !== undefined) throw stopFor(ledger, new LedgerFault(last.fault.position, last.fault.problem));
+      if (last.outage !== undefined) throw new Refused("store", `the store is unavailable: ${last.outage}`);
+      return last.report;
+    } catch (error) {
+      throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
+    } finally {
+      this.#running -= 1;
+    }
+  }
+}

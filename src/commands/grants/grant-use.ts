@@ -1,0 +1,138 @@
+import type { SealedRef } from "../../events/fields.js";
+import type { Presentation, RefusalReason } from "../../events/grants/requests.js";
+import type { NewEvent } from "../../events/index.js";
+import type { RunGrant } from "../../projections/grants/run-grants.js";
+import type { State } from "../../projections/state.js";
+import {
+  type Accepted,
+  accept,
+  type Context,
+  type Decider,
+  type RecentRefusal,
+  type RefusalMemo,
+  reply,
+} from "../decision.js";
+import { about, dueExpiry } from "./expiry.js";
+import type { PolicyQuery } from "./grant-rules.js";
+import { grantChecks, type HardCheck } from "./hard-checks.js";
+import { decideRequest, type Inputs, type Request, type RequestContext } from "./request.js";
+
+/** `reason` is for the chassis: work is told that it was refused, and never why. */
+export interface Denied {
+  readonly status: "denied";
+  readonly reason: RefusalReason;
+  readonly sandbox: string | undefined;
+  /** For a repeat inside the refusal window: the request under which the trace says why. */
+  readonly rid?: string;
+}
+
+/** Every way that a use ends, but for success. The `needs` outcomes append nothing and ask to be tried again. */
+export type NotGranted =
+  | Denied
+  | { readonly status: "needs_rules"; readonly query: PolicyQuery }
+  | { readonly status: "needs_values"; readonly values: readonly SealedRef[] };
+
+/** What the event of every refused use says. */
+export interface RefusedUse extends Presentation {
+  readonly principal: string | undefined;
+  readonly run: string | undefined;
+  readonly reason: RefusalReason;
+  readonly semantics: number;
+}
+
+/** One way to use a run grant, such as opening sandboxes or calling a capability. */
+export interface GrantUse<Granted> {
+  readonly presentation: Presentation;
+  /** Its own hard checks, which follow the grant's. */
+  checks(grant: RunGrant): HardCheck[];
+  /** In the order in which they are decided. It is asked only once the hard checks have passed. */
+  requests(context: RequestContext): Request[];
+  /** The name under which a refusal of this request is remembered. */
+  rememberedAs(request: Request, context: RequestContext): string;
+  refused(use: RefusedUse, sandbox: string | undefined): NewEvent;
+  /** Completes `events`, which allow and charge every request. */
+  granted(context: RequestContext, requests: readonly Request[], events: NewEvent[]): Accepted<Granted | NotGranted>;
+}
+
+/** Every hard check of one use, by name. */
+export function hardChecks(
+  state: State,
+  context: Pick<Context, "now" | "semantics">,
+  grant: RunGrant,
+  use: GrantUse<unknown>,
+): HardCheck[] {
+  return [...grantChecks(state, context, grant, use.presentation), ...use.checks(grant)];
+}
+
+/** Decides one whole use: its requests, their charges and the outcome are appended together or not at all. */
+export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decider<Granted | NotGranted> {
+  return (state, context) => {
+    const { presentation } = use;
+    const grant = state.runGrants.get(presentation.grant);
+    if (grant === undefined) return refuseOutright(use, context, undefined, "unknown_grant");
+    const failed = hardChecks(state, context, grant, use).find(({ fault }) => fault !== undefined);
+    if (failed?.fault !== undefined) return refuseOutright(use, context, grant, failed.fault, failed);
+
+    const asked = { state, now: context.now, semantics: context.semantics, grant, presentation, inputs };
+    const requests = use.requests(asked);
+    const keyOf = (request: Request): string =>
+      `${grant.id} ${request.kind} ${use.rememberedAs(request, asked)} ${request.sandbox ?? ""}`;
+    // The window is checked for the whole use first, so that a hit runs no rule and charges nothing.
+    for (const request of requests) {
+      const recent = context.recentRefusal(keyOf(request));
+      if (recent !== undefined) return repeating(recent, request.sandbox);
+    }
+
+    const events: NewEvent[] = [];
+    let { spent } = grant;
+    for (const request of requests) {
+      const verdict = decideRequest(asked, request, spent);
+      if (verdict.decided === undefined) return reply({ status: "needs_rules", query: verdict.query });
+      events.push({ type: "RequestDecided", data: verdict.decided });
+      const { kind, name, sandbox, reason } = verdict.decided;
+      if (reason !== undefined) {
+        const data = { ...about(grant), kind, name, sandbox, reason };
+        return refusing(use, context, { key: keyOf(request), type: "RefusalsRepeated", data }, sandbox, events);
+      }
+      if (request.charged) events.push({ type: "BudgetCharged", data: { grant: grant.id, spent: ++spent } });
+    }
+    return use.granted(asked, requests, events);
+  };
+}
+
+type UseMemo = Extract<RefusalMemo, { type: "RefusalsRepeated" }>;
+
+/** Keyed by grant, reason and ended credential alone, so that invented names cannot fill the ledger. */
+function refuseOutright(
+  use: GrantUse<unknown>,
+  context: Context,
+  grant: RunGrant | undefined,
+  reason: RefusalReason,
+  check?: HardCheck,
+): Accepted<Denied> {
+  const id = use.presentation.grant;
+  const sandbox = check?.name === "sandbox" ? check.subjects?.[0] : undefined;
+  const key = `${id} ${reason} ${check?.name === "credential" ? check.subjects : ""}`;
+  const recent = context.recentRefusal(key);
+  if (recent !== undefined) return repeating(recent, sandbox);
+  const data = { grant: id, principal: grant?.principal, run: grant?.run, reason };
+  const before = grant ? dueExpiry(grant, context.now) : [];
+  return refusing(use, context, { key, type: "RefusalsRepeated", data }, sandbox, before);
+}
+
+function refusing(
+  use: GrantUse<unknown>,
+  { semantics }: Context,
+  memo: UseMemo,
+  sandbox: string | undefined,
+  before: readonly NewEvent[],
+): Accepted<Denied> {
+  const { principal, run, reason } = memo.data;
+  const event = use.refused({ ...use.presentation, principal, run, reason, semantics: semantics.version }, sandbox);
+  return { ...accept([...before, event], () => ({ status: "denied", reason, sandbox })), remember: memo };
+}
+
+function repeating(repeats: RecentRefusal, sandbox: string | undefined): Accepted<Denied> {
+  const { reason } = (repeats.memo as UseMemo).data;
+  return { ...reply({ status: "denied", reason, sandbox, rid: repeats.rid }), repeats };
+}

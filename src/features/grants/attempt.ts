@@ -1,0 +1,96 @@
+import { isGrantStack, type PolicyQuery, type RuleRun } from "../../commands/grants/grant-rules.js";
+import { type Denied, type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
+import type { Inputs } from "../../commands/grants/request.js";
+import { catalogueOf } from "../../commands/stacks/catalogue.js";
+import type { SealedRef } from "../../events/fields.js";
+import type { SecretBytes } from "../../keys/secret-bytes.js";
+import type { Caller } from "../../ledger/batch.js";
+import { Refused } from "../../ledger/errors.js";
+import { unreadable } from "../../ledger/sealed-values.js";
+import type { JsonObject } from "../../rules/index.js";
+import type { Requester } from "../../runtime/op.js";
+import type { EvidenceGatherer, GatheredRun } from "./evidence.js";
+
+const ruleRunsPerRequestMax = 4;
+
+interface Asked extends GatheredRun {
+  readonly signature: string;
+  readonly times: number;
+}
+
+/** Takes one use of a grant through the writer, fetching values and running rules outside it whenever it asks. */
+export class Attempt implements Inputs {
+  readonly catalogue = catalogueOf;
+  readonly #requester: Requester;
+  readonly #gatherer: EvidenceGatherer;
+  readonly #input: JsonObject | undefined;
+  readonly #values = new Map<string, SecretBytes | undefined>();
+  readonly #asked = new Map<string, Asked>();
+
+  constructor(requester: Requester, gatherer: EvidenceGatherer, input?: JsonObject) {
+    this.#requester = requester;
+    this.#gatherer = gatherer;
+    this.#input = input;
+  }
+
+  async carryThrough<Granted extends { readonly status: "opened" | "called" }>(
+    use: GrantUse<Granted>,
+  ): Promise<Granted | Denied> {
+    const {
+      tenant,
+      caller: { actor, rid },
+    } = this.#requester;
+    const caller: Caller = { actor, rid, purpose: { verb: "use" } };
+    const decide = useGrant(use, this);
+    for (;;) {
+      const sealed = [...this.#asked.values()].flatMap((asked) => asked.sealed ?? []);
+      const outcome = await tenant.ledger.submit(caller, decide, sealed);
+      if (outcome.status === "needs_values") await this.#fetch(outcome.values);
+      else if (outcome.status === "needs_rules") await this.#ask(use.presentation.grant, outcome.query);
+      else return outcome;
+    }
+  }
+
+  holds(ref: SealedRef): boolean {
+    const value = this.#values.get(ref.id) ?? this.#requester.tenant.values.cached(ref);
+    if (value !== undefined) this.#values.set(ref.id, value);
+    return value !== undefined;
+  }
+
+  ruleRun(query: PolicyQuery): RuleRun | undefined {
+    const asked = this.#asked.get(query.slot);
+    if (asked === undefined) return undefined;
+    return asked.run.failure !== undefined || asked.signature === signatureOf(query) ? asked.run : undefined;
+  }
+
+  value(ref: SealedRef): SecretBytes {
+    const value = this.#values.get(ref.id);
+    if (value === undefined) throw unreadable(ref);
+    return value;
+  }
+
+  /** A value that is gone may just have been revoked, which the next decision shows. Twice means that it is lost. */
+  async #fetch(refs: readonly SealedRef[]): Promise<void> {
+    const lost = refs.find(({ id }) => this.#values.has(id));
+    if (lost !== undefined) throw unreadable(lost);
+    for (const ref of refs) this.#values.set(ref.id, await this.#requester.tenant.values.find(ref));
+  }
+
+  async #ask(grant: string, query: PolicyQuery): Promise<void> {
+    const before = this.#asked.get(query.slot);
+    const times = (before?.times ?? 0) + 1;
+    if (times > ruleRunsPerRequestMax) {
+      throw new Refused("unavailable", "what the _grant stack decides on kept changing; try again");
+    }
+    const signature = signatureOf(query);
+    const earlier = before?.signature === signature ? before.run : undefined;
+    const gathered = await this.#gatherer.gather(this.#requester, { grant, query, input: this.#input, earlier });
+    this.#asked.set(query.slot, { ...gathered, signature, times });
+  }
+}
+
+/** Leaves out what was spent. So when many requests share a grant, each still finishes, and no op is called twice. */
+function signatureOf({ catalogue, facts }: PolicyQuery): string {
+  const rules = catalogue.stacks.filter(({ name }) => isGrantStack(name)).map(({ name, version }) => [name, version]);
+  return JSON.stringify([rules, { ...facts, budget: null }]);
+}
