@@ -14,7 +14,7 @@ const fromFile = (content) => readSecretValue({ file: join(scratch({ f: content 
 
 describe("a file", () => {
   test("keeps every byte", async () => {
-    const bytes = Buffer.from([0xff, 0, 0x24, 0x0d, 0x0a]);
+    const bytes = Buffer.from([0xef, 0xbb, 0xbf, 0xff, 0, 0x24, 0x0d, 0x0a]);
     expect(await fromFile(bytes)).toEqual(bytes);
   });
 
@@ -36,8 +36,11 @@ describe("a pipe", () => {
   test.concurrent.each([
     ["one line loses its LF", " a b \n", got(" a b ")],
     ["one line loses its CRLF", "abc\r\n", got("abc")],
-    ["several lines are kept exactly", "a\r\nb\n", got("a\r\nb\n")],
-    ["a line of 64 KiB fits with its ending", `${"x".repeat(65536)}\r\n`, got("x".repeat(65536))],
+    ["one line loses its byte order mark", "\ufeffabc\r\n", got("abc")],
+    ["so does one with no line ending", "\ufeffabc", got("abc")],
+    ["several lines are kept exactly", "\ufeffa\r\nb\n", got("\ufeffa\r\nb\n")],
+    ["UTF-16 text is refused", Buffer.from("\ufeffabc\r\n", "utf16le"), "the value is UTF-16 text"],
+    ["a line of 64 KiB fits with its mark and ending", `\ufeff${"x".repeat(65536)}\r\n`, got("x".repeat(65536))],
     ["a bare line ending is empty", "\n", "the value is empty"],
   ])("%s", async (_rule, input, expected) => {
     const run = watchProcess(process.execPath, [program]);

@@ -1,13 +1,15 @@
-import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { Argument, type Command, Option } from "commander";
+import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { PullPolicy } from "../../events/names.js";
 import type { OpResult } from "../../server/api.js";
-import { type DotenvEntry, dotenvBytesMax, parseDotenv } from "../io/dotenv.js";
+import type { DotenvEntry, DotenvOptions } from "../io/dotenv.js";
 import { CliError, usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
-import { readSecretValue } from "../io/secret-input.js";
+import { readBounded, readSecretValue } from "../io/secret-input.js";
 import { act, addCommand, addListCommand, note, type Session } from "../session.js";
+
+type Stored = OpResult<"secret/set">;
+type Dialect = DotenvOptions["dialect"];
 
 interface Scope {
   stack?: string;
@@ -38,19 +40,42 @@ export function warnAbout({ warnings }: { warnings: string[] }): void {
   for (const warning of warnings) note(`warning: ${warning}`);
 }
 
-function printStored(session: Session, stored: OpResult<"secret/set">): void {
+/** Warns of each tenant's secret that some stacks will not see, since they have their own of that name. */
+async function warnIfHidden({ client }: Session, stored: Stored[]): Promise<Stored[]> {
+  if (stored.some(({ scope }) => scope !== tenantScope)) return stored;
+  // The secrets are stored by now, so a failure here must not look like a failure to store them.
+  const all = await client.call("secret/list", {}).catch((error: Error) => {
+    note(`warning: stored, but could not check for stacks with a secret of the same name: ${error.message}`);
+  });
+  return stored.map((secret) => {
+    const stacks = (all?.items ?? [])
+      .filter(({ name, scope }) => name === secret.name && scope !== tenantScope)
+      .map(({ scope }) => scope.slice(scopeOf("").length));
+    if (stacks.length === 0) return secret;
+    const warning = `these stacks have their own ${secret.name}, which hides this one: ${stacks.join(", ")}; change or revoke theirs with --stack`;
+    return { ...secret, warnings: [...secret.warnings, warning] };
+  });
+}
+
+async function printStored(session: Session, answer: Stored): Promise<void> {
+  const [stored = answer] = await warnIfHidden(session, [answer]);
   warnAbout(stored);
   session.record(session.json ? stored : { ...stored, warnings: undefined });
 }
 
-async function readDotenv(file: string): Promise<DotenvEntry[]> {
+async function readDotenv(file: string, dialect: Dialect): Promise<{ entries: DotenvEntry[]; warnings: string[] }> {
+  if (file === "-" && process.stdin.isTTY) throw usageError("a terminal would show the values; pipe the file in");
+  const { dotenvBytesMax, parseDotenv } = await import("../io/dotenv.js");
+  const source = file === "-" ? "standard input" : file;
+  const warnings: string[] = [];
   try {
-    // One byte past the limit is enough for the parser to refuse a larger file.
-    const entries = parseDotenv(await buffer(createReadStream(file, { end: dotenvBytesMax })));
-    if (entries.length === 0) throw new Error("it sets no variable");
-    return entries;
+    const warn = (warning: string): void => void warnings.push(`${source}: ${warning}`);
+    const entries = parseDotenv(await readBounded(file, dotenvBytesMax), { dialect, warn });
+    warnAbout({ warnings });
+    if (entries.length === 0) throw new Error("it gives no variable a value");
+    return { entries, warnings };
   } catch (error) {
-    throw new CliError("invalid_arg", `${file}: ${(error as Error).message}. Nothing was imported.`);
+    throw new CliError("invalid_arg", `${source}: ${(error as Error).message}. Nothing was imported.`);
   }
 }
 
@@ -79,7 +104,7 @@ export function secretsCommands(parent: Command): void {
     .action(
       act(async (session, { stack, file }: ValueSource, name: string) => {
         const { client } = session;
-        printStored(
+        await printStored(
           session,
           await client.call("secret/set", { name, value_base64: await askForValue(name, file) }, { stack }),
         );
@@ -93,7 +118,7 @@ export function secretsCommands(parent: Command): void {
       act(async (session, { stack, file, generate }: ValueSource, name: string) => {
         const { client } = session;
         const value_base64 = generate ? undefined : await askForValue(name, file);
-        printStored(session, await client.call("secret/rotate", { name, value_base64, generate }, { stack }));
+        await printStored(session, await client.call("secret/rotate", { name, value_base64, generate }, { stack }));
       }),
     );
 
@@ -107,17 +132,22 @@ export function secretsCommands(parent: Command): void {
     ),
   );
 
-  add("import <file>", "store every variable of a .env file, all of them or none", "import .env").action(
-    act(async (session, { stack }: Scope, file: string) => {
-      const entries = (await readDotenv(file)).map(({ name, value }) => ({
-        name,
-        value_base64: value.toString("base64"),
-      }));
-      const imported = await session.client.call("secret/import", { secrets: entries }, { stack });
-      imported.items.forEach(warnAbout);
-      await session.listResult(imported, columns, "");
-    }),
-  );
+  add("import <file>", "store every variable of a .env file (- for stdin), all of them or none", "import .env")
+    .addOption(
+      new Option("--dialect <name>", "refuse doubtful lines, or read them as Node's dotenv package does")
+        .choices(["strict", "node"])
+        .default("strict"),
+    )
+    .action(
+      act(async (session, { stack, dialect }: Scope & { dialect: Dialect }, file: string) => {
+        const { entries, warnings } = await readDotenv(file, dialect);
+        const values = entries.map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
+        const answer = await session.client.call("secret/import", { secrets: values }, { stack });
+        const imported = { ...answer, items: await warnIfHidden(session, answer.items), warnings };
+        imported.items.forEach(warnAbout);
+        await session.listResult(imported, columns, "");
+      }),
+    );
 
   add("policy <name>", "say which work may be handed a secret", "policy GITHUB_PAT --pull reviewed")
     .addOption(pullOption("no work, work on a reviewed node, or any work").makeOptionMandatory())

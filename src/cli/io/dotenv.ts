@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import { parse as parseAsNode } from "dotenv";
 import { secretName } from "../../events/names.js";
 import { secretBytesMax } from "../../events/secrets.js";
+import { type Assignment, type Doubt, doubtsMax, readAssignments } from "./dotenv-syntax.js";
 import { CliError } from "./errors.js";
 
 export const dotenvBytesMax = 4 * 1024 * 1024;
@@ -11,116 +13,104 @@ export interface DotenvEntry {
   line: number;
 }
 
-const assignment = /^\s*(?:export\s+)?([^\s=]+)\s*=(.*)$/s;
-const blankOrComment = /^\s*(#|$)/;
-const expansion = /\$[A-Za-z_{($]/;
-const escapes: Record<string, string> = { n: "\n", r: "\r", t: "\t", '"': '"', "\\": "\\", $: "$" };
-const useSingleQuotes = "to keep the value as it is typed, put it in single quotes";
-const notExpanded = `the value holds a $ that some tools expand, and txco does not; ${useSingleQuotes}`;
-
-/**
- * Reads a `.env` file. Dotenv libraries cut a value at `#` and skip lines that they cannot read, which would store a
- * wrong secret in silence. Here a line that could mean two things is refused, by its number and never by its text.
- */
-export function parseDotenv(bytes: Buffer): DotenvEntry[] {
-  const lines = linesOf(bytes);
-  const entries = new Map<string, DotenvEntry>();
-  for (let index = 0; index < lines.length; index++) {
-    const text = lines[index] ?? "";
-    if (blankOrComment.test(text)) continue;
-    const line = index + 1;
-    const [name, rest] = splitAssignment(text, line);
-    const quoted = /^\s*["']/.test(rest) ? quotedValue(rest.trimStart(), lines, line) : undefined;
-    const value = Buffer.from(quoted?.value ?? bareValue(rest, line));
-    if (value.length === 0) refuse(line, "the value is empty; give it one, or remove the line");
-    if (value.length > secretBytesMax) refuse(line, `the value is over the limit of ${secretBytesMax} bytes`);
-    const earlier = entries.get(name);
-    if (earlier && !earlier.value.equals(value)) {
-      refuse(line, `${name} already has another value on line ${earlier.line}; remove one of the two`);
-    }
-    if (!earlier) entries.set(name, { name, value, line });
-    index += quoted?.furtherLines ?? 0;
-  }
-  return [...entries.values()];
+export interface DotenvOptions {
+  /** `node` reads the file as the `dotenv` package does. */
+  dialect?: "strict" | "node";
+  /** Called only if the file is accepted. */
+  warn?: (warning: string) => void;
 }
 
-function refuse(line: number, reason: string): never {
-  throw new CliError("invalid_dotenv", `line ${line}: ${reason}`);
+interface Reading {
+  assignments: Assignment[];
+  doubts: Doubt[];
+  warnings?: string[];
 }
 
-function linesOf(bytes: Buffer): string[] {
+const lineEnding = /\r\n?|\n/;
+/** As dotenvx, SOPS and Ansible Vault write a value. */
+const ciphertext = /^(encrypted:|ENC\[AES|\$ANSIBLE_VAULT;)/;
+
+/** Reads a `.env` file, or names every line that stops it, by its number and never by its text. */
+export function parseDotenv(bytes: Buffer, { dialect, warn }: DotenvOptions = {}): DotenvEntry[] {
   if (bytes.length > dotenvBytesMax) {
     throw new CliError("invalid_dotenv", `the file is over the limit of ${dotenvBytesMax} bytes; split it`);
   }
-  const lineEnding = /\r\n?|\n/;
-  if (isText(bytes)) return bytes.toString().split(lineEnding);
-  const rawLines = bytes.toString("latin1").split(lineEnding);
-  const index = rawLines.findIndex((raw) => !isText(Buffer.from(raw, "latin1")));
-  refuse(index + 1, "this is not UTF-8 text, or holds a NUL; save the file as UTF-8");
-}
-
-function isText(bytes: Buffer): boolean {
-  return isUtf8(bytes) && !bytes.includes(0);
-}
-
-function splitAssignment(text: string, line: number): [string, string] {
-  const [, name, rest] = assignment.exec(text) ?? [];
-  // `abc==` is the last line of wrapped base64, whose first line would otherwise pass for the whole value.
-  if (name === undefined || rest === undefined || rest.trim() === "=") {
-    refuse(line, "expected NAME=value; put a value of several lines in quotes, and start a comment with #");
+  const text = bytes.toString();
+  const reading: Reading = dialect === "node" ? readAsNode(text) : readAssignments(text.split(lineEnding));
+  const { assignments, warnings = [] } = reading;
+  const doubts = [...linesThatAreNotText(bytes), ...reading.doubts];
+  const byName = new Map<string, Assignment>();
+  for (const assignment of assignments) {
+    const earlier = byName.get(assignment.name);
+    const reason = reasonToRefuse(assignment, earlier);
+    if (reason) doubts.push({ line: assignment.line, reason });
+    else if (!earlier?.value) byName.set(assignment.name, assignment);
   }
+  if (doubts.length > 0) throw new CliError("invalid_dotenv", describe(doubts));
+
+  const entries: DotenvEntry[] = [];
+  for (const { name, value, line, warning } of byName.values()) {
+    if (value === "") warn?.(`line ${line}: ${name} is empty, and is skipped`);
+    else entries.push({ name, value: Buffer.from(value), line });
+    if (warning) warn?.(`line ${line}: in ${name}, ${warning}`);
+  }
+  for (const warning of warnings) warn?.(warning);
+  return entries;
+}
+
+function reasonToRefuse({ name, value }: Assignment, earlier: Assignment | undefined): string | undefined {
   const issue = secretName.safeParse(name).error?.issues[0];
-  if (issue) refuse(line, `the name before = ${issue.message}`);
-  return [name, rest];
-}
-
-function bareValue(rest: string, line: number): string {
-  // Only ` # ` after at most one word is surely a comment. A passphrase may hold ` #1`.
-  const uncommented = /^(\s*[^\s#]\S*|#\S*|)\s+#(?:\s|$)/.exec(rest)?.[1] ?? rest;
-  const value = uncommented.trim();
-  if (/\s#/.test(uncommented)) {
-    refuse(line, "the # could start a comment or be part of the value; put the value in single quotes");
+  if (issue) return `the name before = ${issue.message}`;
+  if (Buffer.byteLength(value) > secretBytesMax) return `the value is over the limit of ${secretBytesMax} bytes`;
+  if (ciphertext.test(value)) {
+    return "the value is encrypted; decrypt the file with the tool that wrote it, and pipe that to `txco secrets import -`";
   }
-  if (/^[`“”„‘’«]/.test(value)) refuse(line, "the value starts with a backtick or a curly quote; use straight quotes");
-  if (expansion.test(value)) refuse(line, notExpanded);
-  if (value.endsWith("\\")) refuse(line, `the value ends in a backslash, as if it went on; ${useSingleQuotes}`);
-  return value;
-}
-
-/** Reads the value that opens at the start of `first`, which is the rest of line number `line`. */
-function quotedValue(first: string, lines: string[], line: number): { value: string; furtherLines: number } {
-  const quote = first.charAt(0);
-  const parts: string[] = [];
-  let text: string | undefined = first.slice(1);
-  for (; text !== undefined; text = lines[line + parts.length - 1]) {
-    const end = closingQuote(text, quote);
-    const part = end === -1 ? text : text.slice(0, end);
-    if (parts.length > 0 && /^(export )?[A-Z][A-Z0-9_]*=[^=\s]/.test(part)) break;
-    parts.push(part);
-    if (end === -1) continue;
-    if (!/^(\s*$|\s+#)/.test(text.slice(end + 1))) {
-      if (parts.length > 1) break;
-      refuse(line, "text follows the closing quote; if the value holds a quote, put it in the other kind");
-    }
-    const raw = parts.join("\n");
-    return { value: quote === "'" ? raw : unescaped(raw, line), furtherLines: parts.length - 1 };
+  if (earlier?.value && earlier.value !== value) {
+    return `${name} already has another value on line ${earlier.line}; remove one of the two`;
   }
-  refuse(line, `the quote is not closed before the next NAME= or the end of the file; add the closing ${quote}`);
+  return undefined;
 }
 
-function closingQuote(text: string, quote: string): number {
-  for (let at = 0; at < text.length; at++) {
-    if (text[at] === quote) return at;
-    if (text[at] === "\\" && quote === '"') at++;
+/** The package tells of no line that it cuts or skips, so our own reading finds those. */
+function readAsNode(text: string): Reading {
+  // The package's other parser takes quadratic time over blank lines.
+  const values = new Map(Object.entries(parseAsNode(text, { fast: true })));
+  const lines = text.split(lineEnding);
+  const ours = readAssignments(lines);
+  const differing = ours.assignments.filter(({ name, value, warning }) => warning || values.get(name) !== value);
+  const unsure = new Set([...ours.doubts, ...differing].map(({ line }) => line));
+  const lineOf = new Map(lines.map((line, index) => [/^\s*(?:export\s+)?([\w.-]+)/.exec(line)?.[1], index + 1]));
+  const assignments = [...values]
+    .map(([name, value]) => ({ name, value, line: lineOf.get(name) ?? 1 }))
+    // Such a name may be the last line of a secret, so it is not shown.
+    .filter(({ value, line }) => value !== "" || !unsure.has(line));
+  const warning = `${linesNamed([...unsure])}: the dotenv package cuts, skips or reads this unlike other tools; check it`;
+  return { assignments, doubts: [], warnings: unsure.size > 0 ? [warning] : [] };
+}
+
+function linesThatAreNotText(bytes: Buffer): Doubt[] {
+  const isText = (some: Buffer): boolean => isUtf8(some) && !some.includes(0);
+  if (isText(bytes)) return [];
+  const reason = "this is not UTF-8 text, or holds a NUL; save the file as UTF-8";
+  const lines = bytes.toString("latin1").split(lineEnding);
+  return lines.flatMap((raw, index) => (isText(Buffer.from(raw, "latin1")) ? [] : [{ line: index + 1, reason }]));
+}
+
+/** Gives each line its first reason, and names the lines that share a reason together. */
+function describe(doubts: Doubt[]): string {
+  const distinct = doubts.sort((a, b) => a.line - b.line).filter(({ line }, at) => line !== doubts[at - 1]?.line);
+  const linesByReason = new Map<string, number[]>();
+  for (const { line, reason } of distinct.slice(0, doubtsMax)) {
+    linesByReason.set(reason, [...(linesByReason.get(reason) ?? []), line]);
   }
-  return -1;
+  const sentences = [...linesByReason].map(([reason, lines]) => `${linesNamed(lines)}: ${reason}`);
+  if (distinct.length >= doubtsMax) sentences.push(`Only the first ${doubtsMax} such lines are named`);
+  return sentences.join(". ");
 }
 
-function unescaped(raw: string, line: number): string {
-  if (expansion.test(raw.replace(/\\./gs, " "))) refuse(line, notExpanded);
-  return raw.replace(
-    /\\(.)/gs,
-    (_pair, character: string) =>
-      escapes[character] ?? refuse(line, `a backslash starts none of \\n \\r \\t \\" \\\\ \\$; ${useSingleQuotes}`),
-  );
+function linesNamed(lines: number[]): string {
+  return lines
+    .sort((a, b) => a - b)
+    .map((line) => `line ${line}`)
+    .join(", ");
 }
