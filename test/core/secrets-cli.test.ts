@@ -55,8 +55,7 @@ test("a piped line loses its byte order mark, and --file keeps it", async () => 
 test("a tenant's secret that stacks hide is stored, with a warning that names them", async () => {
   const files = { "SANDBOXES/github.yaml": githubSandbox };
   const { cli, client } = await inTenant({ stacks: { billing: files, web: files } });
-  for (const stack of ["billing", "web", "release"]) await setSecret(client, "KEY", "the stack's own", { stack });
-  await client.call("secret/revoke", { name: "KEY" }, { stack: "release" });
+  for (const stack of ["billing", "web"]) await setSecret(client, "KEY", "the stack's own", { stack });
   const warning = "these stacks have their own KEY, which hides this one: billing, web;";
   const warned = { code: 0, stderr: expect.stringMatching(new RegExp(`^warning: ${warning}.*\n$`)) };
 

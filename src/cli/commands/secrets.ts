@@ -52,7 +52,7 @@ async function warnIfHidden({ client }: Session, stored: Stored[]): Promise<Stor
       .filter(({ name, scope }) => name === secret.name && scope !== tenantScope)
       .map(({ scope }) => scope.slice(scopeOf("").length));
     if (stacks.length === 0) return secret;
-    const warning = `these stacks have their own ${secret.name}, which hides this one: ${stacks.join(", ")}; change or revoke theirs with --stack`;
+    const warning = `these stacks have their own ${secret.name}, which hides this one: ${stacks.join(", ")}; set theirs too with --stack, or revoke it with --fall-back`;
     return { ...secret, warnings: [...secret.warnings, warning] };
   });
 }
