@@ -105,6 +105,35 @@ describe("a value that left shows under everyone who had a hand in it", () => {
   });
 });
 
+describe("a credential that has ended", () => {
+  test.each([
+    ["was revoked", (tenant, id) => tenant.client.call("token/revoke", { id }), ["not_rotated", "token_after_end"]],
+    ["has expired", () => clock.advance(31_000), ["token_after_end"]],
+  ])("holds no live grant once it %s, and its refusals are on the record", async (_how, end, kinds) => {
+    const tenant = await auditedTenant(node);
+    const { id: credential, client } = await credentialIn(tenant, { ttl: 30 });
+    const grant = await mint(tenant.client, { ttl: 3600 });
+    const token = await client.handOver(grant.id, { stack });
+    await tenant.client.open(token, ["github"]);
+    expect(await tenant.ask("exposure", { credential })).toMatchObject({ live_run_grant_count: 1 });
+
+    await end(tenant, credential);
+    await expect(tenant.client.open(token, ["github"])).rejects.toThrow();
+    for (let tries = 0; tries < 3; tries++) await expect(mint(client)).rejects.toThrow();
+    clock.advance(120_000);
+    const refusals = async () =>
+      (await tenant.ask("trace", { credential, verdict: "refuse" })).items.map(({ type }) => type);
+    await expect
+      .poll(refusals, { timeout: 30_000 })
+      .toEqual(["SandboxRefused", "CredentialRefused", "OpRefusalsRepeated"]);
+    expect(await tenant.ask("exposure", { credential })).toMatchObject({ count: 1, live_run_grant_count: 0 });
+    expect((await tenant.ask("findings")).items.map(({ kind }) => kind)).toEqual([...kinds, "pull_any"]);
+    expect((await reportOf(tenant))("refusals.csv")).toMatch(
+      new RegExp(`OpRefusalsRepeated,.*,2,rid_\\w+,stack ${credential}`),
+    );
+  });
+});
+
 describe("a renewed run", () => {
   const openWith = async (tenant, { id }) =>
     tenant.client.open(await tenant.client.handOver(id, { stack }), ["github"]);

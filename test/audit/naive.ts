@@ -127,6 +127,7 @@ export function holders({ events, live, standing, handovers }, principals, names
 export function exposure({ events, grants, live, standing, handovers, tokens }, field, value, from, to, plain) {
   const suspect = (grant) =>
     field === "secret" ? grant.names.includes(value) : grant && isSuspect(grant, field, value);
+  const revoked = ofType(events, "CredentialRevoked").some(({ data }) => data.credential === value);
   const fetched = (grant, by) =>
     tokens.some((each) => each.by === value && each.grant === grant.grant && each.position <= by);
   const handed = handovers
@@ -160,7 +161,9 @@ export function exposure({ events, grants, live, standing, handovers, tokens }, 
     calls: handed.length - secrets.length,
     rotate: sortedSet(secrets.flatMap(withItsValue).map(label)),
     live: sortedSet(
-      live.filter((grant) => suspect(grant) || fetched(grant, events.at(-1).position)).map(({ grant }) => grant),
+      live
+        .filter((grant) => suspect(grant) || (!revoked && fetched(grant, events.at(-1).position)))
+        .map(({ grant }) => grant),
     ),
     reachable: sortedSet(
       couldHave

@@ -1,6 +1,7 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { ResourceKind } from "../../events/names.js";
 import { keySetNumber } from "../../keys/key-set.js";
+import { term } from "./postings.js";
 import type { EventOf } from "./registry.js";
 import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
@@ -38,10 +39,22 @@ const retireVersion = `UPDATE versions SET retired = ?, cause = ? WHERE stored =
                        ) AND retired = ${never}`;
 const endPolicy = `UPDATE policies SET ended = ? WHERE name = ? AND scope = ? AND ended = ${never}`;
 
-/** Keeps when each standing grant, disabling, secret version and pull policy began and ended. */
+/** Keeps when each credential, standing grant, disabling, secret version and pull policy began and ended. */
 export function foldAccess(sql: Sql, event: EventOf<"access">): void {
   const { type, position, actor, data } = event;
   switch (type) {
+    case "CredentialIssued": {
+      const expiresAt = data.expires_at === undefined ? never : Date.parse(data.expires_at);
+      sql.run(`INSERT INTO credentials VALUES (?, ?, ${never})`, term("credential", data.credential), expiresAt);
+      break;
+    }
+    case "CredentialRevoked":
+      sql.run(
+        "UPDATE credentials SET revoked = min(revoked, ?) WHERE term = ?",
+        position,
+        term("credential", data.credential),
+      );
+      break;
     case "StandingGrantPut":
       sql.run(
         `INSERT INTO standing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ${never})`,

@@ -1,6 +1,7 @@
+import type { RefusalReason } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import type { AuditIndex } from "./audit-index.js";
-import type { EndCause, Grant } from "./grants.js";
+import type { Grant } from "./grants.js";
 import { nobody } from "./handovers.js";
 import { term } from "./postings.js";
 import type { EventOf } from "./registry.js";
@@ -8,7 +9,7 @@ import type { EventOf } from "./registry.js";
 /** What `audit findings` reports of a run grant. Each is kept once for a grant, with where it first happened. */
 export type MarkKind = "rule_override" | "over_budget" | "token_after_end" | "reviewed_child";
 
-const endReasons: readonly string[] = ["expired", "closed", "superseded", "revoked"] satisfies EndCause[];
+const endReasons: readonly RefusalReason[] = ["expired", "closed", "superseded", "revoked", "credential_ended"];
 
 type OfNoGrant =
   "RunGrantMinted" | "RunGrantNarrowed" | "CredentialRevoked" | "LedgerRestored" | "StackRunStarted" | "SecretUsed";

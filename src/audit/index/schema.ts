@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 5;
+export const indexVersion = 6;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -54,6 +54,8 @@ export const schema = `
   );
   CREATE INDEX standing_by_name ON standing (name);
   CREATE INDEX standing_by_principal ON standing (principal);
+
+  CREATE TABLE credentials (term TEXT PRIMARY KEY, expires_at INT, revoked INT) WITHOUT ROWID;
 
   CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
 

@@ -8,6 +8,7 @@ import {
   fits,
   type GrantChoice,
   grantsOpenTo,
+  grantsStillOpenTo,
   holdingKey,
   holdingOf,
   inKeyOrder,
@@ -89,7 +90,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     };
   });
   const calls = grouped(handed.filter((each) => !isSecret(each)));
-  const live = liveGrantKeys(index, period, party && grantsOpenTo(index, party, head));
+  const live = liveGrantKeys(index, period, party && grantsStillOpenTo(index, party, period));
   return {
     ...standpointOf(period, head),
     count: items.length,

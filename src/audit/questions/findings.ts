@@ -32,7 +32,8 @@ interface Mark {
 }
 
 const markMessages: Record<MarkKind, (mark: Mark) => string> = {
-  token_after_end: ({ run, detail }) => `a token of the run ${run} was presented after its grant ended (${detail})`,
+  token_after_end: ({ run, detail }) =>
+    `a token of the run ${run} was presented after ${detail === "credential_ended" ? "the credential that obtained it had ended" : `its grant ended (${detail})`}`,
   rule_override: ({ name, detail, grants }) =>
     `a rule allowed ${name} though checks failed (${detail}), under ${grants} run ${grants === 1 ? "grant" : "grants"}`,
   over_budget: ({ run, budget }) => `the run ${run} spent more than its budget of ${budget}`,

@@ -8,7 +8,7 @@ import {
   disabledSince,
   fits,
   type GrantChoice,
-  grantsOpenTo,
+  grantsStillOpenTo,
   type Holding,
   holdingKey,
   holdingOf,
@@ -34,7 +34,7 @@ interface Evidence extends Holding {
 
 function liveChoice(index: AuditIndex, params: HoldersParams, period: Period): GrantChoice {
   const [narrowest] = named(params);
-  return narrowest && grantsOpenTo(index, partyOf(index, ...narrowest), period.head);
+  return narrowest && grantsStillOpenTo(index, partyOf(index, ...narrowest), period);
 }
 
 function gather(index: AuditIndex, params: HoldersParams, period: Period, tallies: readonly Handed[]): Evidence[] {

@@ -79,6 +79,18 @@ export function grantsOpenTo({ sql }: AuditIndex, { grants, terms }: Party, issu
   return { ...grants, alsoKeys: sql.values(text, JSON.stringify(terms), issuedBy) };
 }
 
+/** The same at the period's head, where a token no longer counts if the credential that fetched it has ended. */
+export function grantsStillOpenTo(
+  { sql }: AuditIndex,
+  { grants, terms }: Party,
+  { head, moment }: Period,
+): GrantChoice {
+  const text = `SELECT grant FROM token_holders LEFT JOIN credentials USING (term)
+                WHERE term IN (SELECT value FROM json_each(:terms)) AND issued <= :head
+                AND (NOT fetched OR revoked IS NULL OR (revoked > :head AND expires_at > :moment))`;
+  return { ...grants, alsoKeys: sql.values(text, { terms: JSON.stringify(terms), head, moment }) };
+}
+
 /** The run grants that were live at the period's head, newest first, as keys with their profiles. */
 export function liveGrantKeys(
   { sql }: AuditIndex,

@@ -57,6 +57,28 @@ function lossesOfRuns({ sql, handovers }: AuditIndex, head: number, text: string
   return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
 }
 
+/** A revoke that ends a working token cuts its holder off, as one that ends its grant does. */
+function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): Loss[] {
+  const text = `SELECT grant, term, id, revoked FROM credentials JOIN token_holders USING (term)
+                JOIN grants ON grants.key = grant WHERE fetched AND revoked <= ? AND ended > revoked`;
+  const cutOff = sql.rows<{ grant: number; term: string; id: string; revoked: number }>(text, head);
+  if (cutOff.length === 0) return [];
+  const byReceipt = new Map<string, (typeof cutOff)[number]>();
+  for (const row of cutOff) {
+    const receipts = sql.values<number>("SELECT receipt FROM receipt_terms WHERE term = ?", row.term);
+    for (const receipt of receipts) byReceipt.set(`${receipt} ${row.grant}`, row);
+  }
+  const grants = new Set(cutOff.map(({ grant }) => grant));
+  const losses = new Map<number, Loss>();
+  handovers.scan({ first: 0, last: head }, (_position, key, grant) => {
+    const row = grants.has(grant) && !losses.has(key) ? byReceipt.get(`${key} ${grant}`) : undefined;
+    const how = "the credential that fetched its token was revoked";
+    if (row) losses.set(key, { receipt: handovers.receipt(key), position: row.revoked, how, grant: row.id });
+    return true;
+  });
+  return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
+}
+
 function stillCurrent({ receipt, how }: Loss): string {
   return `${secretLabel(receipt)} is still current, though ${receipt.principal} was handed it and ${how}`;
 }
@@ -65,7 +87,11 @@ function stillCurrent({ receipt, how }: Loss): string {
 export function notRotated(index: AuditIndex, { head }: Period): Found[] {
   const values = new Values(index, head);
   const found = new Map<string, Found>();
-  for (const loss of [...lossesOfPrincipals(index, head), ...lossesOfRuns(index, head, revokedWork)]) {
+  for (const loss of [
+    ...lossesOfPrincipals(index, head),
+    ...lossesOfRuns(index, head, revokedWork),
+    ...lossesOfTokens(index, head),
+  ]) {
     const { receipt, position, how, grant } = loss;
     const { principal } = receipt;
     const fate = values.fateOf(receipt);

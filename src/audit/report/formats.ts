@@ -11,10 +11,15 @@ export type ReportFormat = z.infer<typeof reportFormat>;
 export const firstFormat = "txco-report/1";
 export const currentFormat = "txco-report/2";
 
-const columnsSinceFirstFormat: readonly string[] = ["credentials", "rules", "callers"];
+const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
+  releases: ["credentials", "rules", "callers"],
+  refusals: ["by"],
+};
 
 export function columnsOf(format: ReportFormat, section: SectionName): string[] {
-  return sections[section].columns.filter((name) => format !== firstFormat || !columnsSinceFirstFormat.includes(name));
+  return sections[section].columns.filter(
+    (name) => format !== firstFormat || !addedSinceFirstFormat[section]?.includes(name),
+  );
 }
 
 /** In the first format, a period that ends with a time of day ends at that time's first millisecond. */

@@ -62,10 +62,10 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
   const leadUp = { first: Math.max(0, range.first - leadUpEventsMax), last: range.last };
   const requests = index.postings.matching([term("verdict", "refuse"), term("type", "RequestDecided")], leadUp);
   const events = await eventsAt(index, source, [...requests, ...positionsOf(index, refusalTypes, leadUp)]);
-  return events.flatMap(({ position, at, type, rid, data }, order): Row<"refusals">[] => {
+  return events.flatMap(({ position, at, type, rid, actor, data }, order): Row<"refusals">[] => {
     if (position < range.first) return [];
     const { principal, run, grant, name, reason } = data as Row<"refusals">;
-    const row = { position, at, type, principal, run, grant, name, reason, times: 1, rid };
+    const row = { position, at, type, principal, run, grant, name, reason, times: 1, rid, by: who(actor) };
     const before = events[order - 1];
     switch (type) {
       case "SandboxRefused": {
@@ -76,6 +76,10 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
         return [{ ...row, grant: data.parent, sandboxes: data.allow.join(" "), reason: data.code }];
       case "RefusalsRepeated":
         return [{ ...row, sandboxes: data.sandbox, times: data.count, rid: data.first_rid }];
+      case "CredentialRefused":
+        return [{ ...row, name: data.op, reason: data.cause }];
+      case "OpRefusalsRepeated":
+        return [{ ...row, name: data.op, times: data.count, rid: data.first_rid }];
       default:
         return type === "CapabilityRefused" ? [row] : [];
     }

@@ -35,7 +35,20 @@ export const sections = {
   refusals: {
     title: "Refusals",
     about: "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
-    columns: ["position", "at", "type", "principal", "run", "grant", "sandboxes", "name", "reason", "times", "rid"],
+    columns: [
+      "position",
+      "at",
+      "type",
+      "principal",
+      "run",
+      "grant",
+      "sandboxes",
+      "name",
+      "reason",
+      "times",
+      "rid",
+      "by",
+    ],
     totalledBy: ["principal", "name", "reason"],
   },
   "audit-access": {
