@@ -42,6 +42,16 @@ test("prompts: the program has a terminal, its prompt shows at once, and masking
   expect(await ended()).toBe("Password: héllo [REDACTED]\r\n[REDACTED]\r\n[exit 4]\r\n");
 });
 
+test("a control sequence shows whole, and once, though its last letter could start a secret", async () => {
+  const script = `stty -echo; printf '\\033[s'; read -r go; printf 'o\\033[s'; read -r go; printf %s "\${KEY#s}"`;
+  const { terminal, shows, ended } = onTerminal("run", script);
+  for (const text of ["\x1b[s", "o\x1b[s"]) {
+    await shows(text);
+    terminal.write("\r");
+  }
+  expect(await ended()).toBe("\x1b[so\x1b[s[REDACTED][exit 0]\r\n");
+});
+
 test("exact bytes reach a program on a terminal, and stay masked when LF becomes CRLF", async () => {
   const { ended, file } = onTerminal("run", 'printf %s "$KEY" | tee got', {
     OPENED_KEY: awkwardBytes.toString("base64"),

@@ -28,18 +28,18 @@ export function sinkOf(descriptor: number): Writable {
   });
 }
 
+export type Masking = Pick<MaskingStream, "write" | "end">;
+
 /** Copies one source of a child's output to `sink`, masked, and no faster than `sink` takes it. */
 export class MaskedCopy {
-  private readonly masking: MaskingStream;
   private childRuns = true;
   private failure: NodeJS.ErrnoException | undefined;
 
   constructor(
     private readonly source: Readable,
     private readonly sink: Writable,
-    masker: Masker,
+    private readonly masking: Masking,
   ) {
-    this.masking = masker.stream();
     source.on("data", (chunk: Buffer) => this.write(chunk)).on("error", () => source.destroy());
     sink.on("drain", () => source.resume());
     // Closing the source gives the program the SIGPIPE that it would have had from the sink itself.
@@ -100,7 +100,11 @@ export function openPipe(descriptor: number, masker: Masker): Channel {
     execFileSync("/bin/sh", ["-c", 'command -p mkfifo "$0"', path]);
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const childEnd = openSync(path, constants.O_WRONLY);
-    const copy = new MaskedCopy(new Socket({ fd, readable: true, writable: false }), sinkOf(descriptor), masker);
+    const copy = new MaskedCopy(
+      new Socket({ fd, readable: true, writable: false }),
+      sinkOf(descriptor),
+      masker.stream(),
+    );
     const finish = async (): Promise<Error | undefined> => {
       closeSync(childEnd);
       await copy.readToEnd();

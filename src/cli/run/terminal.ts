@@ -5,6 +5,7 @@ import type { Masker } from "../../masking/index.js";
 import { inForeground, Keyboard, stty } from "./keyboard.js";
 import { type Channel, MaskedCopy, sinkOf } from "./output.js";
 import { hasOpenedTerminal, leadsTerminal, sessionLister, statusOf } from "./process-table.js";
+import { withWholeSequences } from "./whole-sequences.js";
 
 /** More than a terminal buffers, so that all the program wrote is read, and an endless writer is not. */
 const leftoverBytesMax = 1024 * 1024;
@@ -62,7 +63,7 @@ export class Terminal implements Channel {
     closeSync(slave);
     // The keyboard's echo has to be off before a prompt shows.
     this.source = new ReadStream(master).on("data", (chunk: Buffer) => mayBePrompt(chunk) && this.checkKeyboard());
-    this.copy = new MaskedCopy(this.source, sinkOf(this.screen), masker);
+    this.copy = new MaskedCopy(this.source, sinkOf(this.screen), withWholeSequences(masker.stream()));
 
     const interactive = isatty(0) && inForeground();
     if (interactive) stty(this.childEnd, stty(0, "-g"));
