@@ -96,9 +96,10 @@ async function watch(shell: ChildProcess, reports: number): Promise<Job> {
       await whileStopped(signal);
       line.write("\n");
     }
-    // bash ends by the SIGINT that ended its job. After any other end, nothing would watch the program.
+    // The shell was killed, and nothing would watch the program.
     if (exists(pid)) signalGroup(pid, "SIGKILL");
-    return exit;
+    // bash exits without a word when SIGINT ends its job.
+    return endingOf([null, (await exit).signal ?? "SIGINT"]);
   };
   return { pid, session: shell.pid, ended };
 }
