@@ -1,7 +1,7 @@
-const [request, opening, call, mint, expiry] = ["request", "opening", "capability-call", "mint", "expiry"].map(
-  (name) => `src/commands/${name}.ts`,
-);
-const folds = "src/projections/run-grants.ts";
+const [request, opening, call, mint, review, hard, use, expiry] = [
+  ...["request", "opening", "capability-call", "mint", "mint-checks", "hard-checks", "grant-use", "expiry"],
+].map((name) => `src/commands/grants/${name}.ts`);
+const folds = "src/projections/grants/run-grants.ts";
 
 /** Replaces the one place in `file` that reads `from`. Without `to`, that is a condition which never holds. */
 const mutant = (name, file, from, to = "false") => ({ name, file, from, to });
@@ -22,17 +22,16 @@ const hardChecks = [
   mutant("an expiry is recorded", expiry, "grant.end === undefined && now >= grant.expiresAt"),
   mutant("the grant is the newest of its run", mint, ', ...closing(previous, "superseded")', ""),
   mutant("the grant's credential stands", folds, "grant.credential !== data.credential", "true"),
-  mutant("the grant is not from the future", request, "grant.issuedAt > now + clockSkewMsMax"),
-  mutant("the tenant is live", request, "ledgerFacts(state).suspended"),
-  mutant("the grant is this stack's", request, "owningStack(exec.stack) !== owningStack(grant.stack)"),
-  mutant("the grant is for this workspace", request, "exec.workspace === grant.workspace", "true"),
-  mutant("the workspace is this app stack's", request, "appStack(exec.stack) === appStack(grant.stack)", "true"),
-  mutant("an opening checks its grant", opening, "unusable !== undefined"),
-  mutant("a call checks its grant", call, "unusable !== undefined"),
-  mutant("the grant names the sandbox", opening, 'return refuseOutright("sandbox_not_named", name)', "continue"),
+  mutant("the grant is not from the future", hard, "grant.issuedAt > now + clockSkewMsMax"),
+  mutant("the tenant is live", hard, "ledgerFacts(state).suspended"),
+  mutant("the grant is this stack's", hard, "owningStack(exec.stack) !== owningStack(grant.stack)"),
+  mutant("the grant is for this workspace", hard, "exec.workspace !== grant.workspace"),
+  mutant("the workspace is this app stack's", hard, "appStack(exec.stack) !== appStack(grant.stack)"),
+  mutant("a use checks its grant", use, "...grantChecks(state, context, grant, use.presentation), ", ""),
+  mutant("the grant names the sandbox", opening, "unnamed.length > 0"),
   mutant("no variable is set twice", opening, "new Set(variables).size < variables.length"),
   mutant("the secret exists", request, "!checks.exists"),
-  mutant("a stack answers the capability", call, "const exists = declared", "const exists = true"),
+  mutant("a stack answers the capability", call, "const exists = ", "const exists = true || "),
 ];
 
 const sizeChecks = [
@@ -54,22 +53,22 @@ const proposalChecks = [
 ];
 
 const narrowingRules = [
+  mutant("the stack declares each sandbox", review, "missing.length > 0"),
+  mutant("the principal holds all that is named", review, "missing.length === 0", "true"),
   mutant(
-    "the stack declares each sandbox",
-    mint,
-    "const sandbox = declared?.get(name);",
-    "const sandbox = declared?.get(name) ?? { name, env: [], capabilities: [] };",
+    "the parent is this stack's",
+    review,
+    'authorize(state, actor, { verb: "narrow", grant: parent }, now)',
+    "undefined",
   ),
-  mutant("the principal holds all that is named", mint, "unheld !== undefined"),
-  mutant("the parent is this stack's", mint, "foreign !== undefined"),
-  mutant("the parent is live", mint, "!isLive(parent, now)"),
-  mutant("at most four levels", mint, "parent.depth >= depthMax"),
-  mutant("only what the parent names", mint, "beyond.length > 0"),
-  mutant("no ancestor's run name", mint, "run === request.run"),
-  mutant("the generation is later", mint, "generation <= latest"),
-  mutant("no more budget than the parent has left", mint, "request.budget > parent.budget - parent.spent"),
+  mutant("the parent is live", review, "isLive(parent, now)", "true"),
+  mutant("at most four levels", review, "parent.depth >= depthMax"),
+  mutant("only what the parent names", review, "beyond.length > 0"),
+  mutant("no ancestor's run name", review, "ancestor.run === run"),
+  mutant("the generation is later", review, "generation <= latest"),
+  mutant("no more budget than the parent has left", review, "budget <= left", "true"),
   mutant("the budget comes out of the parent's", folds, "parent.spent + grant.budget", "parent.spent"),
-  mutant("it expires with the parent at the latest", mint, "parent?.expiresAt ?? ", ""),
+  mutant("it expires with the parent at the latest", mint, "parent?.expiresAt, ", ""),
   mutant("it ends with the parent", folds, "!grant.hasChildren", "true"),
 ];
 

@@ -33,9 +33,10 @@ export class Episode {
     this.referee = new Referee(this.model, this.stored, count);
   }
 
-  decided = (rid, decision) => {
+  decided = ({ rid, actor }, decision) => {
     const step = this.#inFlight.get(rid);
-    if (step) step.decision = { ...decision, order: this.#decisions++ };
+    if (step?.actor === actor && decision.ledger === tenantName)
+      step.decision = { ...decision, order: this.#decisions++ };
   };
 
   async run(steps) {
@@ -44,6 +45,7 @@ export class Episode {
     const team = new TeamCommands(dice, model, () => this.now);
     try {
       for (const node of nodes) await node.start();
+      this.root = await nodes[0].firstAdmin();
       for (const commands of grants.setUp()) await this.#round(commands);
       while (this.steps < steps) {
         const choices = [...grants.choices(this.withRules), ...team.choices()];
@@ -57,7 +59,7 @@ export class Episode {
         await this.#round(commands.slice(0, steps - this.steps), true);
         await this.#betweenRounds();
       }
-      for (const { tenant } of nodes) await tenant.ledger.sync();
+      for (const node of nodes) await node.sync();
       this.referee.judge([]);
       this.referee.laws.rebuilt(
         this.referee.events,
@@ -84,7 +86,7 @@ export class Episode {
 
     // An append of unknown outcome has to be settled before the model can be told what became of it.
     for (const { link } of flaky) link.flaky = false;
-    for (const node of flaky) if (node !== doomed) await node.tenant.ledger.sync();
+    for (const node of flaky) if (node !== doomed) await node.sync();
     for (const { link } of nodes) await Promise.all(link.strays.splice(0));
     this.referee.judge(steps);
     this.#inFlight.clear();
@@ -96,6 +98,7 @@ export class Episode {
     await this.dice.turns(3);
     const step = {
       ...command,
+      actor: command.actor.kind === "admin" ? { id: this.root, ...command.actor } : command.actor,
       rid: newId("rid"),
       node: node.index,
       troubled: troubled(node),
@@ -125,7 +128,7 @@ export class Episode {
   async #betweenRounds() {
     if (!this.dice.percent(5)) return;
     const node = this.dice.pick(this.nodes);
-    await node.tenant.upkeep(node.clock);
+    await node.react();
     this.model.requests.tidy(node.index, node.clock());
   }
 }

@@ -17,7 +17,7 @@ const resources = [
 ];
 const unknownGrant = "rgr_00000000000000000000000000";
 
-export const admin = (op, params, stack?) => ({ op, params, actor: { kind: "admin", id: "tok_admin", stack } });
+export const admin = (op, params, stack?) => ({ op, params, actor: { kind: "admin", stack } });
 
 /** Draws commands about grants. It looks at the model, so that most of them are valid. */
 export class GrantCommands {

@@ -1,20 +1,23 @@
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { admitCall, open } from "../../../src/features/grants/grant-uses.js";
+import { handOverOp } from "../../../src/features/grants/run-grant-ops.js";
+import { createCredential } from "../../../src/features/identity/issue-credential.js";
 import { masterKeyFrom } from "../../../src/keys/master-key.js";
+import { ledgerReactors } from "../../../src/runtime/ledger-reactors.js";
 import { asRefused, invokeOp } from "../../../src/runtime/op.js";
 import { settingsSchema } from "../../../src/runtime/settings.js";
 import { Tenants } from "../../../src/runtime/tenants.js";
-import { ops } from "../../../src/server/features.js";
+import { wireFeatures } from "../../../src/server/features.js";
 import { createLog } from "../../../src/server/log.js";
 import { FaultyLink } from "./faulty-link.js";
+import { witnessDecisions } from "./witness.js";
 
 export const tenantName = "default";
 const master = masterKeyFrom(Buffer.alloc(32, 7));
 const log = createLog("silent");
 // The real time limit must not run out on a busy machine: the model could not know of it.
 const settings = settingsSchema.parse({ grantDecideTimeout: "10m" });
-const metrics = { watch() {}, ledgerStopped() {} };
+const metrics = { watch() {}, ledgerStopped() {}, requests: { inc() {} } };
 
 /** The real tenants, ledgers, state files and ops of one node, with no listener and no timer. */
 export class Node {
@@ -44,15 +47,39 @@ export class Node {
     };
     const link = new FaultyLink(store, dice, count);
     // Turn-taking between nodes runs on real timers and only saves conflicts, which are wanted here.
-    const storage = { folder: { projections: this.#projections }, store: link, shared: false, master, heads };
+    const folder = { root: this.#projections, projections: this.#projections };
+    const storage = { folder, store: link, shared: false, master, heads };
     const { clock } = this;
     const tenants = new Tenants({ storage, log, metrics, clock, node: `nod_${this.index}`, refusalWindowMs });
     const stopping = new AbortController().signal;
-    this.chassis = { settings, log, clock, storage, tenants, stopping, workspaces: { opened() {} } };
+    this.features = wireFeatures({ settings, log, clock, storage, tenants, metrics, stopping });
+    this.tenants = tenants;
     this.link = link;
     await tenants.start();
     this.tenant = await tenants.get(tenantName);
-    witnessDecisions(this.tenant.ledger, decided);
+    this.system = await tenants.system();
+    for (const { name, ledger } of tenants.open) {
+      witnessDecisions(ledger, (caller, place) => {
+        const systemSize = ledger === this.system.ledger ? place.position : this.system.ledger.size;
+        decided(caller, { ...place, ledger: name, now: clock(), systemSize });
+      });
+    }
+  }
+
+  /** Makes an admin credential as a first start does, and answers its id. */
+  async firstAdmin() {
+    const { system } = this;
+    return (await createCredential(system, system.ledger.ownCaller(), { terms: { role: "admin" } })).credential.id;
+  }
+
+  async sync() {
+    for (const { ledger } of this.tenants.open) await ledger.sync();
+  }
+
+  /** One turn of each reactor, but for the audit index's: its thread cannot reach a store in memory. */
+  async react() {
+    const reactors = [...ledgerReactors, ...this.features.reactors].filter(({ name }) => name !== "audit_index");
+    for (const tenant of this.tenants.open) for (const reactor of reactors) await reactor.work(tenant);
   }
 
   /** Starts again from the state files as they are on disk, or from none. Whatever was only in memory is lost. */
@@ -67,42 +94,30 @@ export class Node {
 
   async stop() {
     this.link.severed = true;
-    await this.chassis.tenants.close();
+    await this.tenants.close();
   }
 
-  async perform({ op, params, actor, rid }) {
-    const { chassis, tenant } = this;
-    const caller = { actor, rid };
+  async perform(step) {
     try {
-      if (op in ops) return await invokeOp(ops[op], params, { chassis, tenant: tenantName, caller });
-      const { grant, exec, sandboxes, name } = params;
-      const [presenter, presentation] = [
-        { chassis, tenant, caller },
-        { grant, via: exec ? "exec" : "http", exec },
-      ];
-      if (op === "call") return await admitCall(presenter, presentation, name, {});
-      const { env, ...outcome } = await open(presenter, { presentation, sandboxes });
-      const values = env && [...env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
-      return { ...outcome, env: values && Object.fromEntries(values) };
+      return await this.#carryOut(step);
     } catch (error) {
       const refused = asRefused(error);
       if (refused === undefined) throw error;
-      return { error: refused.code, message: refused.message };
+      return { error: refused.code, message: refused.message, rid: refused.rid };
     }
   }
-}
 
-/** Reports when, and after how many events, the writer decides each command. It changes no decision. */
-function witnessDecisions(ledger, decided) {
-  const submit = ledger.submit.bind(ledger);
-  let [batch, position] = [undefined, 0];
-  const witnessed = (rid, decide) => (state, context) => {
-    // Each batch draws ids with a function of its own.
-    if (context.newId !== batch) [batch, position] = [context.newId, ledger.size];
-    const decision = decide(state, context);
-    decided(rid, { position, events: decision.events.length, now: context.now });
-    position += decision.events.length;
-    return decision;
-  };
-  ledger.submit = (caller, decide, sealed) => submit(caller, witnessed(caller.rid, decide), sealed);
+  async #carryOut({ op, params, actor, rid }) {
+    const { features, tenants, tenant } = this;
+    const caller = { actor, rid };
+    if (op in features.ops) return features.call(op, params, { tenant: tenantName, caller });
+    if (op === "token") return invokeOp(tenants, op, handOverOp, params, { tenant: tenantName, caller });
+
+    const { grant, token_id, exec, sandboxes, name, input = {} } = params;
+    const presentation = { grant, token_id, via: exec ? "exec" : "http", exec };
+    if (op === "call") return features.uses.call({ tenant, caller }, presentation, name, input);
+    const { env, ...outcome } = await features.uses.open({ tenant, caller }, presentation, sandboxes);
+    const values = env && [...env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
+    return { ...outcome, env: values && Object.fromEntries(values) };
+  }
 }

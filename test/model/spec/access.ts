@@ -23,7 +23,9 @@ export class Access {
   }
 
   secretFor(stack, name) {
-    return [appOf(stack), "tenant"].map((scope) => this.secrets.get(`${scope} ${name}`)).find((row) => row?.value);
+    const own = this.secrets.get(secretKey(stack, name));
+    const secret = own && !own.fallsBack ? own : this.secrets.get(secretKey(undefined, name));
+    return secret?.value ? secret : undefined;
   }
 
   "principal/create"({ principal }, { stack }) {
@@ -70,10 +72,12 @@ export class Access {
     return { version: secret.version, pull };
   }
 
-  "secret/revoke"({ name }, { stack }) {
+  /** A stack gets the tenant's secret in place of its revoked one only once an admin asks, then or later. */
+  "secret/revoke"({ name, fall_back = false }, { stack }) {
+    demand(stack || !fall_back, "invalid_arg");
     const secret = this.secrets.get(secretKey(stack, name));
-    demand(secret?.value, "not_found");
-    secret.value = undefined;
+    demand(secret?.value || (secret && fall_back && !secret.fallsBack), "not_found");
+    Object.assign(secret, { value: undefined, fallsBack: fall_back });
     return { version: secret.version };
   }
 

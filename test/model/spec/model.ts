@@ -21,11 +21,11 @@ export class Model {
   answer(op, params, context) {
     const part = [this.requests, this.grants, this.access, this.team].find((part) => op in part);
     try {
-      demand(within(params.ttl, 3600) && within(params.budget, 1000), "invalid_arg");
       if (context.credential) {
         demand(this.grants.credentials.get(context.credential).live, "unauthorized");
       }
       if (context.credential) demand(!this.access.suspended, "no_tenant");
+      demand(within(params.ttl, 3600) && within(params.budget, 1000), "invalid_arg");
       return part[op](params, context);
     } catch (error) {
       if (error instanceof Refusal) return { error: error.code };
