@@ -18,13 +18,9 @@ export class Patterns {
   readonly prefilter = new Prefilter();
 
   add(value: Buffer): void {
-    if (value.length < derivedFromBytesMin) {
-      this.addForms(plainForms(value), exact);
-      return;
-    }
     this.escapes.learn(addedCharacters);
     this.escapes.learn(value);
-    this.addForms(plainForms(value), inText);
+    this.addForms(plainForms(value), value.length < derivedFromBytesMin ? exact : inText);
     this.addForms(base64Forms(value), inBase64);
     this.addForms(hexForms(value), inHex);
   }
@@ -32,9 +28,9 @@ export class Patterns {
   private addForms(forms: Buffer[], marking: Marking): void {
     for (const form of forms) {
       this.automaton.add(form, marking);
-      const starts = marking.escapes
-        ? this.escapes.printedStarts(form, startBytes)
-        : [form.toString("latin1", 0, startBytes)];
+      // A short value can match with an escape too, where it starts as a longer one does and so shares its marks.
+      const starts =
+        marking === inHex ? [form.toString("latin1", 0, startBytes)] : this.escapes.printedStarts(form, startBytes);
       for (const start of starts) this.prefilter.add(Buffer.from(start, "latin1"));
     }
   }

@@ -66,6 +66,10 @@ describe("escaped punctuation", () => {
     expect(masking("a&b-123", "c&d-1234").maskText("a%26b-123 c%26d-1234")).toBe("a%26b-123 [REDACTED]");
   });
 
+  test("a short value that starts as a longer one does gives the same output however it is split", () => {
+    expect(shown(masking("&b-12", "&d-123456"), "it was (%26b-12) then")).toBe("it was ([REDACTED]) then");
+  });
+
   test.each(['"fern-Gate"', "\\fern-Gate\\", "\nfern/Gate\n"])("a line of JSON that holds %j stays JSON", (value) => {
     expect(JSON.parse(masking(value).maskText(JSON.stringify({ value })))).toEqual({ value: "[REDACTED]" });
   });
