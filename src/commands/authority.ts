@@ -9,7 +9,9 @@ import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
 import { bootStack } from "../rules/index.js";
+import { whyClosed } from "../stacks/namespaces.js";
 import { type Declined, type RefusalCode, refuse } from "./decision.js";
+import { catalogueOf } from "./stacks/catalogue.js";
 
 export type CallerKind = Actor["kind"];
 
@@ -29,6 +31,7 @@ type Targeted =
   | { readonly verb: "mint"; readonly request: MintRequest }
   | { readonly verb: "read" | "end" | "narrow" | "renew" | "hand over"; readonly grant: RunGrant }
   | { readonly verb: "supersede"; readonly grant: RunGrant }
+  | { readonly verb: "append"; readonly namespace: string }
   | { readonly verb: "dispatch"; readonly stack: string };
 
 export type Action = Purpose | Targeted;
@@ -58,6 +61,8 @@ export function authorize(state: State, actor: Actor, action: Action, now: numbe
     case "renew":
     case "hand over":
       return denyUnlessMinter(actor, action.grant) ?? denyOtherApp(actor, action.grant);
+    case "append":
+      return denyClosedNamespace(state, actor, action.namespace);
     case "dispatch":
       if (actor.kind !== "stack" || isWithin(action.stack, actor.stack ?? "")) return undefined;
       return deny("other_stack", "forbidden", `this credential acts only as the stack ${actor.stack}`);
@@ -155,4 +160,10 @@ function denyOtherApp({ stack = "" }: Actor, grant: RunGrant): Declined | undefi
   const [caller, minter] = [appStack(stack), appStack(grant.stack)];
   if (caller === minter) return undefined;
   return deny("other_stack", "not_owner", `${grant.id} opens the secrets of ${minter}, so ${caller} cannot use it`);
+}
+
+/** An admin who names no stack acts for the tenant, and may append anywhere. */
+function denyClosedNamespace(state: State, { stack }: Actor, namespace: string): Declined | undefined {
+  const why = stack && whyClosed(namespace, catalogueOf(state).closedNamespaces.get(namespace), stack);
+  return why ? deny("other_stack", "forbidden", why) : undefined;
 }

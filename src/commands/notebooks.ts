@@ -9,6 +9,7 @@ import {
 } from "../projections/notebooks.js";
 import type { State } from "../projections/state.js";
 import { rows } from "../projections/table.js";
+import { authorize } from "./authority.js";
 import { accept, type Decider, reply } from "./decision.js";
 
 export interface NewEntry {
@@ -22,7 +23,9 @@ export function appendEntry(
   name: NotebookName,
   { type, value, key }: NewEntry,
 ): Decider<{ entry: NotebookEntry; existed: boolean }> {
-  return (state) => {
+  return (state, { actor, now }) => {
+    const closed = authorize(state, actor, { verb: "append", namespace: name.namespace }, now);
+    if (closed !== undefined) return closed;
     const [first] = (key?.all ?? []).flatMap((fingerprint) => entryWithKey(state, name, fingerprint) ?? []);
     if (first !== undefined) return reply({ entry: first, existed: true });
     const seq = lastSeq(state, name) + 1;

@@ -3,8 +3,9 @@ import type { z } from "zod";
 import { capabilityName, type Sandbox, sandboxName, stackName } from "../events/names.js";
 import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from "../rules/index.js";
 import { type Capability, capabilityFile } from "./capability-file.js";
-import { includePaths, roleOf } from "./layout.js";
+import { includePaths, notebooksPath, roleOf } from "./layout.js";
 import { fileTooLarge, stackLimits } from "./limits.js";
+import { type ClosedNamespaces, notebooksFile } from "./notebooks-file.js";
 import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
 import { sandboxFile } from "./sandbox-file.js";
 import { readYaml } from "./yaml-file.js";
@@ -15,6 +16,7 @@ export type StackFiles = Record<string, string>;
 export interface CompiledStack extends RuleStack {
   sandboxes: ReadonlyMap<string, Sandbox>;
   capabilities: ReadonlyMap<string, Capability>;
+  closedNamespaces: ClosedNamespaces;
 }
 
 type Texts = ReadonlyMap<string, string>;
@@ -28,6 +30,7 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
     scopes: compileScopes(name, texts, found),
     sandboxes: compileDeclarations("sandbox", sandboxName, sandboxFile, texts, found),
     capabilities: compileDeclarations("capability", capabilityName, capabilityFile, texts, found),
+    closedNamespaces: compileNotebooks(texts, found),
   };
   const problems = found.map((problem) => ({ ...problem, file: problem.file ? `${name}/${problem.file}` : name }));
   const ordered = inReadingOrder(problems);
@@ -82,6 +85,14 @@ function compileScopes(stack: string, texts: Texts, problems: Problem[]): RuleSt
     if (compiled.rule) scopes.set(role.scope, [...(scopes.get(role.scope) ?? []), compiled.rule]);
   }
   return [...scopes].map(([number, rules]) => ({ number, rules })).sort((a, b) => a.number - b.number);
+}
+
+function compileNotebooks(texts: Texts, problems: Problem[]): ClosedNamespaces {
+  const text = texts.get(notebooksPath);
+  if (text === undefined) return {};
+  const read = readYaml(notebooksPath, text, notebooksFile);
+  problems.push(...read.problems);
+  return read.value ?? {};
 }
 
 function compileDeclarations<T extends object>(

@@ -2,11 +2,13 @@ import { posix } from "node:path";
 
 export const sandboxFolder = "SANDBOXES";
 export const capabilityFolder = "CAPS";
+export const notebooksPath = "NOTEBOOKS.yaml";
 
 /** What a file is to its stack. A `misplaced` one was surely meant to take effect, and does not. */
 export type FileRole =
   | { kind: "rule"; scope: number }
   | { kind: "sandbox" | "capability"; name: string }
+  | { kind: "notebooks" }
   | { kind: "misplaced"; reason: string }
   | { kind: "other" };
 
@@ -38,6 +40,9 @@ export function roleOf(path: string): FileRole {
     const scope = below.length > 0 ? scopeOf(folder) : undefined;
     if (scope !== undefined) return { kind: "rule", scope };
     return { kind: "misplaced", reason: "a rule belongs in a scope folder, such as 0100_START" };
+  }
+  if (/^NOTEBOOKS\.ya?ml$/i.test(path)) {
+    return path === notebooksPath ? { kind: "notebooks" } : { kind: "misplaced", reason: `name it ${notebooksPath}` };
   }
   const reserved = folder.toUpperCase();
   if (!yamlEnding.test(path) || (reserved !== sandboxFolder && reserved !== capabilityFolder)) return { kind: "other" };

@@ -4,6 +4,7 @@ import { type CompiledStack, compileStack, type StackFiles } from "./compile-sta
 import { roleOf } from "./layout.js";
 import { stackLimits } from "./limits.js";
 import { lintRule } from "./lint-rule.js";
+import { namespaceProblems } from "./namespaces.js";
 import type { KnownOps } from "./op-options.js";
 import { byteOrder, errorIn, inReadingOrder, warningIn } from "./problems.js";
 
@@ -24,6 +25,7 @@ export function lintStacks(stacks: Record<string, StackFiles>, knownOps: KnownOp
     ...all.flatMap((each) => ruleProblems(each, all, knownOps)),
     ...all.flatMap((each) => entryProblems(each, all)),
     ...sharedCapabilities(all),
+    ...namespaceProblems(all.map(({ stack }) => stack)),
   ]);
 }
 

@@ -8,7 +8,7 @@ import { fileTooLarge, stackLimits } from "../stacks/limits.js";
 import { errorIn, warningIn } from "../stacks/problems.js";
 import { type Folder, type FolderWalk, LimitPassed } from "./folder-walk.js";
 
-/** Reads one stack's rule, sandbox and capability files, and the files that its rules include. */
+/** Reads one stack's rules and declarations, and the files that its rules include. */
 export function readStack(walk: FolderWalk, stack: Folder): StackFiles {
   const parts = stack.folders.filter(isPartFolder).flatMap((name) => walk.open(stack, name) ?? []);
   const inParts = parts.flatMap((part) => walk.filesUnder(part)).map((path) => path.slice(stack.path.length + 1));
@@ -22,7 +22,8 @@ export function readStack(walk: FolderWalk, stack: Folder): StackFiles {
     return path === undefined ? undefined : read(path, [stack.realPath]);
   };
 
-  for (const path of inParts) {
+  const paths = [...stack.files, ...inParts];
+  for (const path of paths) {
     const { kind } = roleOf(path);
     if (kind === "other" || kind === "misplaced") continue;
     // Stacks may share a sandbox or a rule through a link.
@@ -31,7 +32,7 @@ export function readStack(walk: FolderWalk, stack: Folder): StackFiles {
       compileRule(path, text, (name) => include(path, name));
     }
   }
-  for (const path of [...stack.files.filter((name) => /\.txcl$/i.test(name)), ...inParts]) {
+  for (const path of paths) {
     const role = roleOf(path);
     if (role.kind !== "misplaced" || texts.has(path)) continue;
     walk.problems.push(warningIn(`${stack.path}/${path}`, `this file is passed over; ${role.reason}`));

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type ActiveStack, type Deployment, deploymentOf, storedFile } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
 import { type Capability, type CompiledStack, compileStack, type StackFiles } from "../../stacks/index.js";
+import { type ClosedNamespace, closedNamespacesOf } from "../../stacks/namespaces.js";
 
 export interface DeployedStack extends CompiledStack {
   readonly version: number;
@@ -32,6 +33,7 @@ function compiled(state: State, { name, manifest }: ActiveStack): CompiledStack 
 export class Catalogue {
   readonly #stacks: ReadonlyMap<string, DeployedStack>;
   readonly capabilities: ReadonlyMap<string, DeclaredCapability>;
+  readonly closedNamespaces: ReadonlyMap<string, ClosedNamespace>;
   /** Where in the ledger these stacks took effect. */
   readonly position: number;
   #overlookingErrors: Catalogue | undefined;
@@ -39,6 +41,7 @@ export class Catalogue {
   constructor(stacks: readonly DeployedStack[], position: number = 0) {
     this.position = position;
     this.#stacks = new Map(stacks.map((stack) => [stack.name, stack]));
+    this.closedNamespaces = closedNamespacesOf(stacks);
     const declared = stacks.flatMap(({ name, capabilities }) =>
       [...capabilities.values()].map((capability) => ({ ...capability, stack: name })),
     );
