@@ -20,15 +20,17 @@ const columns: Column<RestoredLedger>[] = [
 ];
 
 function lostLines(tenant: string, lost: LostHistory | undefined): string[] {
-  if (lost?.file === undefined) return [];
+  if (lost === undefined || lost.events === 0) return [];
   const counts = Object.entries(lost.by_type).map(([type, count]) => `${count} ${type}`);
   const unlisted = lost.redo_count - lost.redo.length;
   return [
     "",
-    `Lost from ${tenant}, and saved in ${lost.file}: ${counts.join(", ")}.`,
+    `Lost from ${tenant}${lost.file ? `, and saved in ${lost.file}` : ""}: ${counts.join(", ")}.`,
     ...(lost.redo.length > 0 ? ["These changes are undone, so make them again:"] : []),
     ...lost.redo.map((event) => `  ${event.at}  ${storyOf(event)}`),
-    ...(unlisted > 0 ? [`  and ${unlisted} more, which are in that file`] : []),
+    ...(unlisted > 0
+      ? [`  and ${unlisted} more, which are in ${lost.file ? "that file" : "the abandoned store"}`]
+      : []),
   ];
 }
 
@@ -59,5 +61,6 @@ export async function restore(session: Session, flags: RestoreFlags, backup: str
     ];
     process.stdout.write(lines.map((line) => `${terminalText(line)}\n`).join(""));
   }
+  for (const warning of report.warnings) note(`warning: ${warning}`);
   for (const step of nextSteps(report)) note(step);
 }

@@ -28,11 +28,13 @@ export interface RestoreRequest {
 
 export interface RestoreReport extends Pick<Restored, "ledgers" | "left_behind"> {
   readonly store: string;
+  /** What could not be read or saved, and what follows from that. */
+  readonly warnings: readonly string[];
   /** Where the SQLite file that was in use now is. */
   readonly abandoned_file?: string | undefined;
 }
 
-type Common = Pick<Restoration, "folder" | "master" | "heads" | "only" | "reportFolder" | "progress">;
+type Common = Pick<Restoration, "folder" | "master" | "heads" | "only" | "reportFolder" | "progress" | "warn">;
 type Plan = Omit<Restoration, "target" | "markTarget" | "fenceTo">;
 type Outcome = Restored & Pick<RestoreReport, "store" | "abandoned_file">;
 
@@ -55,7 +57,10 @@ async function replaceFile(plan: Plan, file: string, stamp: string): Promise<Out
   discardDraft();
   const inUse = plan.abandoned
     ? undefined
-    : await openStore(`sqlite:${file}`, { readOnly: true }).catch(() => undefined);
+    : await openStore(`sqlite:${file}`, { readOnly: true }).catch(
+        ({ message }: Error) =>
+          void plan.warn(`the store in use cannot be read (${message}), so the changes to make again are unknown`),
+      );
   try {
     // A file that is moved aside needs no fence, and stays as it was.
     const fenceTo = plan.abandoned && `sqlite:${file}`;
@@ -138,7 +143,9 @@ export async function restoreLedgers(settings: StorageSettings, request: Restore
       );
     }
     const reportFolder = join(folder.root, "restores", stamp);
-    const common = { folder, master: readMasterKey(keyFile), heads, only, reportFolder, progress };
+    const warnings = new Set<string>();
+    const warn = (message: string): void => void warnings.add(message);
+    const common = { folder, master: readMasterKey(keyFile), heads, only, reportFolder, progress, warn };
     const restore = (abandoned?: Store): Promise<Outcome> =>
       backup === undefined
         ? inPlace(common, abandoned, storeUrl)
@@ -150,7 +157,7 @@ export async function restoreLedgers(settings: StorageSettings, request: Restore
     } = await (abandonedUrl ? withUsedStore(abandonedUrl, {}, restore) : restore());
     for (const [tenant, head] of restored) await heads.write(tenant, head);
     heads.forgetAllBut(listed);
-    return report;
+    return { ...report, warnings: [...warnings] };
   } finally {
     lock.close();
   }

@@ -44,6 +44,8 @@ export interface Restoration {
   /** Where the lost events are written. */
   readonly reportFolder: string;
   readonly progress: Progress;
+  /** Hears of what could not be read or saved. The restore goes on without it. */
+  readonly warn: (message: string) => void;
 }
 
 export interface RestoredLedger extends LedgerHead {
@@ -96,19 +98,22 @@ async function checked(job: Restoration, ledger: Pinned): Promise<MerkleTree> {
   return tree;
 }
 
-/** A damaged store may fail at any read, and that must not stand in the way of its restore. */
 async function lostOf(job: Restoration, tenant: string, kept?: Pinned): Promise<LostHistory | undefined> {
   const file = join(job.reportFolder, `${tenant}.lost.jsonl`);
-  return job.abandoned && readLostHistory(job.abandoned, { tenant, kept, file }).catch(() => undefined);
+  return job.abandoned && readLostHistory(job.abandoned, { tenant, kept, file }, job.warn);
 }
 
 /** The tenants that the abandoned store or this node knows of. */
-async function formerTenants({ abandoned, master, heads }: Restoration): Promise<string[]> {
+async function formerTenants({ abandoned, master, heads, warn }: Restoration): Promise<string[]> {
   const listed =
     abandoned &&
     (await pin(abandoned, master, systemTenant)
       .then(ledgerNames)
-      .catch(() => undefined));
+      .catch(({ message }: Error) =>
+        warn(
+          `the abandoned store's tenants cannot be listed (${message}), so one that this node never saw may be gone`,
+        ),
+      ));
   return [...new Set([systemTenant, ...(listed ?? []), ...heads.tenants()])];
 }
 
@@ -116,7 +121,7 @@ async function takeBack(job: Restoration, kept: Pinned, tree: MerkleTree): Promi
   const { tenant } = kept;
   const abandoned = await abandonedHead({ ...job, store: job.abandoned }, kept, tree);
   const lost = await lostOf(job, tenant, kept);
-  const known = abandoned !== undefined || lost !== undefined;
+  const known = abandoned !== undefined || lost?.complete;
   const events_lost = known ? Math.max(lost?.events ?? 0, (abandoned?.size ?? 0) - kept.size) : undefined;
   job.progress(`folding ${tenant}`, 0, kept.size);
   const where = { store: job.target, master: job.master, tenant, stateFile: stateFileOf(job.folder, tenant) };
