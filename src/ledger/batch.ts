@@ -9,7 +9,7 @@ import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
 import { newId } from "../system/ids.js";
-import { askingForTurn, sealCommit, type TurnRequest } from "./commit-tag.js";
+import { askingForTurn, type TurnRequest, tagCommit } from "./commit-tag.js";
 import { Refused } from "./errors.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
@@ -128,12 +128,17 @@ export class Batch {
 
   toCommit(keyring: Keyring, turn?: TurnRequest): Commit {
     const { keys, epoch } = ledgerFacts(this.#replica.overlay.tables);
-    const seal = sealCommit(keyring.get(keys), epoch, { size: this.tree.size, root: this.tree.root() }, this.#leaves);
+    const commitTag = tagCommit(
+      keyring.get(keys),
+      epoch,
+      { size: this.tree.size, root: this.tree.root() },
+      this.#leaves,
+    );
     return {
       position: this.tree.size - this.events.length,
       events: this.#records,
-      seal: askingForTurn(seal, turn),
-      follows: this.#replica.sealStart,
+      commitTag: askingForTurn(commitTag, turn),
+      follows: this.#replica.lastTagStart,
       sealed: this.#sealed,
     };
   }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:f
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { parseSeal } from "./commit-tag.js";
+import { parseCommitTag } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import { holdsHead, type Source } from "./history.js";
 
@@ -99,7 +99,7 @@ export async function assertExtends(source: Source, seen: RememberedHead): Promi
   const size = await store.head(tenant);
   if (await holdsHead(source, seen)) return;
   const ends = await store.read(tenant, Math.max(size - 2, 0), 2);
-  // The very last may be the fence that a copy left.
-  if (ends.some(({ seal = "" }) => (parseSeal(seal)?.epoch ?? 0) > seen.epoch)) return;
+  // The very last may be the moved marker that a copy left.
+  if (ends.some(({ commitTag = "" }) => (parseCommitTag(commitTag)?.epoch ?? 0) > seen.epoch)) return;
   throw size < seen.size ? behind(size, seen.size) : forked(seen.size);
 }

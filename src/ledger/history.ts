@@ -1,8 +1,8 @@
-import { type CommitSeal, firstUnmarked, type Head, parseSeal, sealCovers } from "./commit-tag.js";
+import { type CommitTag, firstUnmarked, type Head, parseCommitTag, tagCovers } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import type { Keyring } from "./keyring.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
-import { fenceIn, movedAway } from "./moved-marker.js";
+import { movedAway, movedMarkerIn } from "./moved-marker.js";
 import type { Store, StoredEvent } from "./stores/store.js";
 
 export const eventsPerRead = 2000;
@@ -21,7 +21,7 @@ export interface Source {
 export interface VerifiedCommit {
   readonly events: readonly StoredEvent[];
   readonly leaves: readonly string[];
-  readonly seal: CommitSeal;
+  readonly commitTag: CommitTag;
 }
 
 /**
@@ -49,22 +49,22 @@ export async function* verifiedCommits(
     if (page.length === 0) throw new LedgerFault(tree.size, "the event is missing");
     for (const event of page) {
       if (event.position !== tree.size) throw new LedgerFault(tree.size, "the event is missing");
-      const fence = fenceIn(event);
-      if (fence !== undefined) throw movedAway(tree.size, fence);
+      const marker = movedMarkerIn(event);
+      if (marker !== undefined) throw movedAway(tree.size, marker);
       const leaf = leafHash(event.body);
       tree.append(leaf);
       events.push(event);
       leaves.push(leaf);
       unsealedChars += event.body.length;
       if (unsealedChars > unsealedCharsMax) throw unsealed(tree.size - events.length);
-      if (event.seal === undefined) continue;
+      if (event.commitTag === undefined) continue;
 
-      const seal = parseSeal(event.seal);
-      const keys = seal && (await source.keyring.find(seal.keys));
-      if (!seal || !keys || !sealCovers(seal, keys, { size: tree.size, root: tree.root() })) {
-        throw altered(tree.size - leaves.length, leaves, seal);
+      const commitTag = parseCommitTag(event.commitTag);
+      const keys = commitTag && (await source.keyring.find(commitTag.keys));
+      if (!commitTag || !keys || !tagCovers(commitTag, keys, { size: tree.size, root: tree.root() })) {
+        throw altered(tree.size - leaves.length, leaves, commitTag);
       }
-      yield { events, leaves, seal };
+      yield { events, leaves, commitTag };
       [events, leaves, unsealedChars] = [[], [], 0];
     }
   }
@@ -75,8 +75,8 @@ function unsealed(position: number): LedgerFault {
   return new LedgerFault(position, "no commit tag covers this event, so it was forged or its commit was cut short");
 }
 
-function altered(start: number, leaves: readonly string[], seal: CommitSeal | undefined): LedgerFault {
-  const index = seal && firstUnmarked(seal, leaves);
+function altered(start: number, leaves: readonly string[], commitTag: CommitTag | undefined): LedgerFault {
+  const index = commitTag && firstUnmarked(commitTag, leaves);
   const commit = leaves.length === 1 ? "its commit" : `its commit (positions ${start} to ${start + leaves.length - 1})`;
   return new LedgerFault(start + (index ?? 0), `the event was edited, moved or forged: the tag of ${commit} fails`);
 }
@@ -88,7 +88,7 @@ export async function holdsHead({ store, tenant, keyring }: Source, head: Head):
 
 /** Whether this is the last event of a commit that ends at `head`. */
 export async function endsAt(keyring: Keyring, last: StoredEvent | undefined, head: Head): Promise<boolean> {
-  const seal = last?.position === head.size - 1 ? parseSeal(last.seal ?? "") : undefined;
-  const keys = seal && (await keyring.find(seal.keys));
-  return seal !== undefined && keys !== undefined && sealCovers(seal, keys, head);
+  const commitTag = last?.position === head.size - 1 ? parseCommitTag(last.commitTag ?? "") : undefined;
+  const keys = commitTag && (await keyring.find(commitTag.keys));
+  return commitTag !== undefined && keys !== undefined && tagCovers(commitTag, keys, head);
 }

@@ -2,7 +2,7 @@ import { setImmediate as yieldToIo } from "node:timers/promises";
 import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
-import { type Head, sealCommit, type TurnRequest } from "./commit-tag.js";
+import { type Head, type TurnRequest, tagCommit } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
@@ -63,10 +63,10 @@ export class Replica {
     return { size: this.#tree.size, root: this.#tree.root() };
   }
 
-  /** How the seal of the last commit starts: its keys, epoch and tag. */
-  get sealStart(): string | undefined {
+  /** How the commit tag of the last commit starts: its keys, epoch and MAC. */
+  get lastTagStart(): string | undefined {
     const facts = this.state.ledger.get(onlyRow);
-    return facts && sealCommit(this.#options.keyring.get(facts.keys), facts.epoch, this.head, []);
+    return facts && tagCommit(this.#options.keyring.get(facts.keys), facts.epoch, this.head, []);
   }
 
   /** False until the stored state has been checked against the store. */
@@ -133,7 +133,7 @@ export class Replica {
       return this.catchUp();
     }
     if (fresh.length === 0) return;
-    if (fresh.length === eventsPerRead - 1 || fresh.at(-1)?.seal === undefined) return this.catchUp();
+    if (fresh.length === eventsPerRead - 1 || fresh.at(-1)?.commitTag === undefined) return this.catchUp();
     return this.#foldUpTo(this.size + fresh.length, fresh);
   }
 
@@ -202,7 +202,7 @@ export class Replica {
       for await (const commit of verifiedCommits(this.#options, tree, size, firstPage)) {
         this.advance(tree.clone(), this.#fold(commit));
         this.#settle();
-        if (this.#checked) this.#options.rivalCommitted(commit.seal.turn);
+        if (this.#checked) this.#options.rivalCommitted(commit.commitTag.turn);
         if (tree.size - yieldedAt < eventsBetweenYields) continue;
         yieldedAt = tree.size;
         await yieldToIo();
@@ -213,11 +213,11 @@ export class Replica {
     }
   }
 
-  #fold({ events: stored, seal }: VerifiedCommit): LedgerEvent[] {
+  #fold({ events: stored, commitTag }: VerifiedCommit): LedgerEvent[] {
     const events = stored.map(readable);
     for (const event of events) applyEvent(this.#overlay.tables, event);
     const { keys, epoch } = ledgerFacts(this.#overlay.tables);
-    if (seal.keys !== keys || seal.epoch !== epoch) {
+    if (commitTag.keys !== keys || commitTag.epoch !== epoch) {
       throw new LedgerFault(this.size, "the commit was tagged with retired keys, or for another epoch");
     }
     return events;

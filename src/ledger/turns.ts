@@ -15,7 +15,7 @@ const requestLifeMs = 1000;
 
 /**
  * Shares one ledger among nodes that see nothing of each other but commits. A node that lost a race must first read
- * the winner's commit, so a busy winner would win for ever. Instead, a node that had to wait asks in its seal for
+ * the winner's commit, so a busy winner would win for ever. Instead, a node that had to wait asks in its commit tag for
  * another turn, and each node lets those who asked go once between two commits of its own. Busy nodes then go round
  * in order, and decide nothing twice. Only speed and fairness depend on this.
  */
@@ -33,7 +33,7 @@ export class Turns {
   #waitUntil = 0;
   #wake: (() => void) | undefined;
 
-  /** For the seal of the commit that is about to be appended. */
+  /** For the commit tag of the commit that is about to be appended. */
   get request(): TurnRequest | undefined {
     return this.#contended
       ? { writer: this.#writer, ms: Math.ceil(roundsPerTurn * this.#roundMs) + handOverMs }

@@ -4,7 +4,7 @@ import { checkReceipt } from "../../src/audit/proof/receipt.js";
 import { checkReport } from "../../src/audit/report/check.js";
 import { signCheckpoint, verifierKeyOf } from "../../src/keys/checkpoint.js";
 import { generateKeySet } from "../../src/keys/key-set.js";
-import { sealCommit } from "../../src/ledger/commit-tag.js";
+import { tagCommit } from "../../src/ledger/commit-tag.js";
 import { leafHash } from "../../src/ledger/merkle.js";
 import { startNode } from "../support/chassis.js";
 import { setUpRelease } from "../support/release.js";
@@ -66,7 +66,9 @@ test("an event forged with a retired key is named from the data folder", async (
   const position = stored.length;
   const body = JSON.stringify({ ...JSON.parse(stored[1]), position });
   const head = { size: position + 1, root: rootOf([...stored, body]) };
-  const seal = sealCommit(ledger.keyring.get("k1"), 1, head, [leafHash(body)]);
-  alterStore(node.data, (db) => db.prepare("INSERT INTO events VALUES ('default', ?, ?, ?)").run(position, body, seal));
+  const commitTag = tagCommit(ledger.keyring.get("k1"), 1, head, [leafHash(body)]);
+  alterStore(node.data, (db) =>
+    db.prepare("INSERT INTO events VALUES ('default', ?, ?, ?)").run(position, body, commitTag),
+  );
   expect(await verify([], node.data)).toMatchObject({ position, stderr: expect.stringContaining("retired keys") });
 });

@@ -30,7 +30,7 @@ for (const driver of [...drivers, pooledPostgres]) {
       expect(await listed(store)).toEqual([]);
     });
 
-    test("events come back in order from any position, with the seal on each commit's last, after a reopening", async () => {
+    test("events come back in order from any position, with the commit tag on each commit's last, after a reopening", async () => {
       const url = await server.newUrl();
       const commits = [commit(0, 3), commit(3), commit(4, 2)];
       const writer = await open(url);
@@ -44,13 +44,13 @@ for (const driver of [...drivers, pooledPostgres]) {
       expect(await store.read("default", 60, 3)).toEqual([]);
     });
 
-    test("a body and a seal keep their exact text", async () => {
+    test("a body and a commit tag keep their exact text", async () => {
       const store = await fresh();
       const body = String.raw`{ "b":1.0,"a":"é 😀 \u0000 \\ \" ' $1 {x,NULL}", "a":12345678901234567890 }`;
       const made = commit(0);
-      const odd = { ...made, events: [{ ...made.events[0], body }], seal: "1e3" };
+      const odd = { ...made, events: [{ ...made.events[0], body }], commitTag: "1e3" };
       await store.append("default", odd);
-      expect(await readAll(store)).toEqual([{ position: 0, body, seal: "1e3" }]);
+      expect(await readAll(store)).toEqual([{ position: 0, body, commitTag: "1e3" }]);
     });
 
     test("an append behind or ahead of the head is a conflict and adds no event", async () => {

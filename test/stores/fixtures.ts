@@ -18,16 +18,16 @@ export function commit(position: number, count = 1, { sealed = [], note = "" } =
     const id = randomUUID();
     return { id, type: "Noted", body: JSON.stringify({ id, position: position + index, note }) };
   });
-  return { position, events, seal: `k1.${randomBytes(32).toString("base64url")}`, sealed };
+  return { position, events, commitTag: `k1.${randomBytes(32).toString("base64url")}`, sealed };
 }
 
 /** What reading these commits back must give. */
 export const rowsOf = (...commits: Commit[]) =>
-  commits.flatMap(({ position, events, seal }) =>
+  commits.flatMap(({ position, events, commitTag }) =>
     events.map(({ body }, index) => ({
       position: position + index,
       body,
-      seal: index === events.length - 1 ? seal : undefined,
+      commitTag: index === events.length - 1 ? commitTag : undefined,
     })),
   );
 

@@ -40,7 +40,7 @@ function direct(file) {
 /** Runs `code` in a process of its own, with the `store` open, and gives what it prints. */
 async function inProcess(url, code, limits = "") {
   const program = `const store = await (await import(${built})).openStore(process.argv[1]);
-    const append = (position, body) => store.append("default", { position, events: [{ body }], seal: "s", sealed: [] });
+    const append = (position, body) => store.append("default", { position, events: [{ body }], commitTag: "s", sealed: [] });
     ${code}`;
   const args = [process.execPath, "--input-type=module", "-e", program, url];
   return JSON.parse((await run("sh", ["-c", `${limits} exec "$@"`, "sh", ...args])).stdout);

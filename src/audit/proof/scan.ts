@@ -1,4 +1,4 @@
-import type { CommitSeal, Head } from "../../ledger/commit-tag.js";
+import type { CommitTag, Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, restoreAdvice } from "../../ledger/heads.js";
 import { type Source, verifiedCommits } from "../../ledger/history.js";
@@ -22,8 +22,8 @@ export interface ScanOptions {
 }
 
 /** A retired key still verifies its own time's commits, so only their order shows one that was made with it later. */
-function goesBack(previous: CommitSeal, seal: CommitSeal): boolean {
-  return seal.epoch < previous.epoch || Number(seal.keys.slice(1)) < Number(previous.keys.slice(1));
+function goesBack(previous: CommitTag, commitTag: CommitTag): boolean {
+  return commitTag.epoch < previous.epoch || Number(commitTag.keys.slice(1)) < Number(previous.keys.slice(1));
 }
 
 /** Reads a ledger from its first event, checking every commit's tag. It throws a LedgerFault at the first failure. */
@@ -33,12 +33,12 @@ export async function* scanLedger(source: Source, { seen, exporting }: ScanOptio
   const tree = new MerkleTree();
   let [lines, chars] = ["", 0];
   let passedSeen = seen === undefined;
-  let previous: CommitSeal | undefined;
-  for await (const { events, seal } of verifiedCommits(source, tree, size)) {
-    if (previous !== undefined && goesBack(previous, seal)) {
+  let previous: CommitTag | undefined;
+  for await (const { events, commitTag } of verifiedCommits(source, tree, size)) {
+    if (previous !== undefined && goesBack(previous, commitTag)) {
       throw new LedgerFault(tree.size - events.length, "the commit was tagged with retired keys, or for another epoch");
     }
-    previous = seal;
+    previous = commitTag;
     if (tree.size === seen?.size) passedSeen = tree.root() === seen.root;
     for (const { body } of events) {
       chars += body.length;

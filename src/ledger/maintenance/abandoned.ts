@@ -6,7 +6,7 @@ import { Keyring } from "../keyring.js";
 import { MerkleTree } from "../merkle.js";
 import { endOf } from "../moved-marker.js";
 import type { Store } from "../stores/store.js";
-import { base64Root, type Pinned } from "./ledgers.js";
+import { base64Root, type LedgerSnapshot } from "./ledgers.js";
 
 export type Abandoned = NonNullable<EventData<"LedgerRestored">["abandoned"]>;
 
@@ -21,7 +21,7 @@ export interface Witnesses {
 async function lastVerified(
   store: Store,
   master: MasterKey,
-  kept: Pinned,
+  kept: LedgerSnapshot,
   keptTree: MerkleTree,
 ): Promise<Abandoned | undefined> {
   let last: { epoch: number; tree: MerkleTree } | undefined;
@@ -30,8 +30,8 @@ async function lastVerified(
     const source = { store, tenant: kept.tenant, keyring };
     const continues = await holdsHead(source, { size: keptTree.size, root: keptTree.root() });
     const tree = continues ? keptTree.clone() : new MerkleTree();
-    for await (const { seal } of verifiedCommits(source, tree, (await endOf(store, kept.tenant)).size)) {
-      last = { epoch: seal.epoch, tree: tree.clone() };
+    for await (const { commitTag } of verifiedCommits(source, tree, (await endOf(store, kept.tenant)).size)) {
+      last = { epoch: commitTag.epoch, tree: tree.clone() };
     }
   } catch {}
   return last && { epoch: last.epoch, size: last.tree.size, root: base64Root(last.tree.root()) };
@@ -40,7 +40,7 @@ async function lastVerified(
 /** The newest head that either witness knows, unless what is kept goes past it. */
 export async function abandonedHead(
   witnesses: Witnesses,
-  kept: Pinned,
+  kept: LedgerSnapshot,
   keptTree: MerkleTree,
 ): Promise<Abandoned | undefined> {
   const seen = witnesses.heads.read(kept.tenant);

@@ -11,8 +11,8 @@ import { MerkleTree } from "../merkle.js";
 import { locate, type StorageSettings } from "../storage.js";
 import { openStore } from "../stores/open.js";
 import { assertFinished } from "../unfinished.js";
-import { assertAsRemembered, ledgerHead, type Progress, pinAll, withStore, withUsedStore } from "./ledgers.js";
-import { deliver, type Parcel, parcel, parcelsOf } from "./transfer-chunks.js";
+import { assertAsRemembered, ledgerHead, type Progress, snapshotAll, withStore, withUsedStore } from "./ledgers.js";
+import { chunksOf, deliver, type TransferChunk, transferChunk } from "./transfer-chunks.js";
 
 const storeFile = "ledgers.db";
 const manifestFile = "backup.json";
@@ -27,9 +27,9 @@ const manifest = z.object({
 });
 export type Manifest = z.infer<typeof manifest>;
 
-/** A backup as it travels: parcels, then the manifest. Without that last item it is incomplete. */
+/** A backup as it travels: chunks, then the manifest. Without that last item it is incomplete. */
 export const backupItem = z.discriminatedUnion("kind", [
-  parcel,
+  transferChunk,
   z.object({ kind: z.literal("manifest"), manifest }),
   z.object({ kind: z.literal("failure"), message: z.string() }),
 ]);
@@ -48,10 +48,10 @@ export async function* readLedgers({ storeUrl, master, headsFolder }: BackupJob)
     await assertFinished(store);
     const taken_at = new Date().toISOString();
     const ledgers: Manifest["ledgers"] = [];
-    for (const ledger of await pinAll(store, master)) {
+    for (const ledger of await snapshotAll(store, master)) {
       await assertAsRemembered(ledger, new Heads(headsFolder));
       const tree = new MerkleTree();
-      yield* parcelsOf(ledger, tree);
+      yield* chunksOf(ledger, tree);
       ledgers.push(ledgerHead(ledger.tenant, tree));
     }
     yield { kind: "manifest", manifest: { format: "txco-backup/1", taken_at, master_key_id: master.id, ledgers } };
@@ -69,14 +69,14 @@ export async function* readOwnLedgers(settings: StorageSettings): AsyncGenerator
 
 async function fill(file: string, items: AsyncIterable<BackupItem>, progress: Progress): Promise<Manifest> {
   let last: Manifest | undefined;
-  async function* parcels(): AsyncGenerator<Parcel> {
+  async function* chunks(): AsyncGenerator<TransferChunk> {
     for await (const item of items) {
       if (item.kind === "failure") throw new Error(item.message);
       if (item.kind === "manifest") last = item.manifest;
       else yield item;
     }
   }
-  await withStore(`sqlite:${file}`, {}, (store) => deliver(store, parcels(), progress));
+  await withStore(`sqlite:${file}`, {}, (store) => deliver(store, chunks(), progress));
   if (last === undefined) throw new Error(cutShort);
   // Out of WAL mode it is one file, which can be read from a read-only disk.
   new Database(file).exec("PRAGMA journal_mode = DELETE").close();

@@ -3,17 +3,17 @@ import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
 import { Heads } from "../heads.js";
 import { eraseKeyringsExcept } from "../keyring.js";
 import { MerkleTree } from "../merkle.js";
-import { endOf, type Fence, fenceOff } from "../moved-marker.js";
+import { endOf, type MovedMarker, markMoved } from "../moved-marker.js";
 import { locate, type StorageSettings } from "../storage.js";
 import type { Store } from "../stores/store.js";
 import { assertFinished, type Mark, markFinished, markUnfinished, unfinishedIn } from "../unfinished.js";
 import {
   assertAsRemembered,
   type LedgerHead,
+  type LedgerSnapshot,
   ledgerHead,
-  type Pinned,
   type Progress,
-  pinAll,
+  snapshotAll,
   withStore,
   withUsedStore,
 } from "./ledgers.js";
@@ -25,17 +25,17 @@ export interface Copied {
   readonly ledgers: readonly LedgerHead[];
 }
 
-function movedElsewhere(source: Store, { to }: Fence): Error {
+function movedElsewhere(source: Store, { to }: MovedMarker): Error {
   return new Error(`${source.description} has been moved to ${to}; finish that copy, or copy from there`);
 }
 
 /** The target's mark, or undefined if this copy was finished before and is only being checked. */
 async function claim(source: Store, target: Store): Promise<Mark | undefined> {
-  const { fence } = await endOf(source, systemTenant);
-  if (fence === undefined) return markUnfinished(target, "copy", "name an empty store with --to");
+  const { marker } = await endOf(source, systemTenant);
+  if (marker === undefined) return markUnfinished(target, "copy", "name an empty store with --to");
   const mark = await unfinishedIn(target);
-  if (mark === undefined ? (await target.head(systemTenant)) > 0 : mark.id === fence.transfer) return mark;
-  throw movedElsewhere(source, fence);
+  if (mark === undefined ? (await target.head(systemTenant)) > 0 : mark.id === marker.transfer) return mark;
+  throw movedElsewhere(source, marker);
 }
 
 async function move(
@@ -46,7 +46,7 @@ async function move(
   progress: Progress,
 ): Promise<Copied> {
   const trees = new Map<string, MerkleTree>();
-  const pass = async (ledgers: readonly Pinned[]): Promise<void> => {
+  const pass = async (ledgers: readonly LedgerSnapshot[]): Promise<void> => {
     for (const ledger of ledgers) {
       const tree = trees.get(ledger.tenant) ?? new MerkleTree();
       trees.set(ledger.tenant, tree);
@@ -54,18 +54,18 @@ async function move(
     }
   };
 
-  const ledgers = await pinAll(source, master);
+  const ledgers = await snapshotAll(source, master);
   for (const ledger of ledgers) await assertAsRemembered(ledger, heads);
   const mark = await claim(source, target);
   // Nodes go on serving through this pass, so they are down only for what they write meanwhile.
   await pass(ledgers);
   if (mark !== undefined) {
-    const fence = { to: target.description, transfer: mark.id };
+    const marker = { to: target.description, transfer: mark.id };
     // `_system` first, so that no tenant is created behind the list.
-    const standing = await fenceOff(source, systemTenant, fence);
+    const standing = await markMoved(source, systemTenant, marker);
     if (standing.transfer !== mark.id) throw movedElsewhere(source, standing);
-    for (const { tenant } of await pinAll(source, master)) await fenceOff(source, tenant, fence);
-    await pass(await pinAll(source, master));
+    for (const { tenant } of await snapshotAll(source, master)) await markMoved(source, tenant, marker);
+    await pass(await snapshotAll(source, master));
     // An earlier attempt may have run under a master key that has since been rotated out.
     for (const tenant of trees.keys()) await eraseKeyringsExcept(target, tenant, master);
     await markFinished(target, mark);

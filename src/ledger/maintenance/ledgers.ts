@@ -13,7 +13,7 @@ import { openStore } from "../stores/open.js";
 import type { Store } from "../stores/store.js";
 
 /** One ledger in one store, up to a size that is fixed however the store grows. */
-export interface Pinned extends Source {
+export interface LedgerSnapshot extends Source {
   readonly size: number;
 }
 
@@ -48,7 +48,7 @@ export async function withUsedStore<Result>(
 }
 
 /** The keys are read after the size, so that they open every commit below it. */
-export async function pin(store: Store, master: MasterKey, tenant: string): Promise<Pinned> {
+export async function snapshotOf(store: Store, master: MasterKey, tenant: string): Promise<LedgerSnapshot> {
   const { size } = await endOf(store, tenant);
   const keyring = await Keyring.open(store, master, tenant);
   if (size === 0) throw new Error(`${store.description} has lost the events of the ledger ${tenant}`);
@@ -56,7 +56,7 @@ export async function pin(store: Store, master: MasterKey, tenant: string): Prom
 }
 
 /** `_system`, then each tenant that it lists. */
-export async function ledgerNames(system: Pinned): Promise<string[]> {
+export async function ledgerNames(system: LedgerSnapshot): Promise<string[]> {
   const names = [systemTenant];
   for await (const { events } of commitsOf(system, new MerkleTree())) {
     for (const event of events.map(({ body }) => parseEvent(body))) {
@@ -66,11 +66,11 @@ export async function ledgerNames(system: Pinned): Promise<string[]> {
   return names;
 }
 
-export async function pinAll(store: Store, master: MasterKey): Promise<Pinned[]> {
-  const system = await pin(store, master, systemTenant);
-  const pinned = [system];
-  for (const tenant of (await ledgerNames(system)).slice(1)) pinned.push(await pin(store, master, tenant));
-  return pinned;
+export async function snapshotAll(store: Store, master: MasterKey): Promise<LedgerSnapshot[]> {
+  const system = await snapshotOf(store, master, systemTenant);
+  const snapshots = [system];
+  for (const tenant of (await ledgerNames(system)).slice(1)) snapshots.push(await snapshotOf(store, master, tenant));
+  return snapshots;
 }
 
 /** With several ledgers and stores at hand, a fault has to say whose it is. */
@@ -79,7 +79,7 @@ function located({ store, tenant }: Source, error: unknown): unknown {
   return new Error(`the ledger ${tenant} in ${store.description} cannot be used, ${error.message}`);
 }
 
-export async function* commitsOf(ledger: Pinned, tree: MerkleTree): AsyncGenerator<VerifiedCommit> {
+export async function* commitsOf(ledger: LedgerSnapshot, tree: MerkleTree): AsyncGenerator<VerifiedCommit> {
   try {
     yield* verifiedCommits(ledger, tree, ledger.size);
   } catch (error) {
@@ -88,7 +88,7 @@ export async function* commitsOf(ledger: Pinned, tree: MerkleTree): AsyncGenerat
 }
 
 /** Grows `tree` to the ledger's size, checking every tag on the way. */
-export async function verifyInto(tree: MerkleTree, ledger: Pinned, progress: Progress): Promise<MerkleTree> {
+export async function verifyInto(tree: MerkleTree, ledger: LedgerSnapshot, progress: Progress): Promise<MerkleTree> {
   const step = `checking ${ledger.tenant}`;
   for await (const _ of commitsOf(ledger, tree)) progress(step, tree.size, ledger.size);
   return tree;
@@ -105,8 +105,8 @@ export async function assertAsRemembered(ledger: Source, heads: Heads): Promise<
 }
 
 export async function assertNotMoved(ledger: Source): Promise<void> {
-  const { size, fence } = await endOf(ledger.store, ledger.tenant);
-  if (fence !== undefined) throw located(ledger, movedAway(size, fence));
+  const { size, marker } = await endOf(ledger.store, ledger.tenant);
+  if (marker !== undefined) throw located(ledger, movedAway(size, marker));
 }
 
 /** Opens a ledger to append to it, outside any node. It neither consults nor changes remembered heads. */

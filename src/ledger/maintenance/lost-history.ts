@@ -4,7 +4,7 @@ import { type LedgerEvent, parseEvent } from "../../events/index.js";
 import { eventsPerRead } from "../history.js";
 import { endOf } from "../moved-marker.js";
 import type { Store, StoredEvent } from "../stores/store.js";
-import type { Pinned } from "./ledgers.js";
+import type { LedgerSnapshot } from "./ledgers.js";
 import { worthRedoing } from "./worth-redoing.js";
 
 export const listedToRedoMax = 1000;
@@ -23,7 +23,7 @@ export interface LostHistory {
 }
 
 /** Events have random ids, so two histories that differ at one position differ at every later one. */
-async function sharedSize(kept: Pinned, abandoned: Store): Promise<number> {
+async function sharedSize(kept: LedgerSnapshot, abandoned: Store): Promise<number> {
   const bodyAt = async (store: Store, position: number): Promise<string | undefined> =>
     (await store.read(kept.tenant, position, 1))[0]?.body;
   let [shared, unshared] = [0, kept.size + 1];
@@ -48,7 +48,7 @@ function readable(body: string): LedgerEvent | undefined {
  */
 export async function readLostHistory(
   abandoned: Store,
-  { tenant, kept, file }: { tenant: string; kept: Pinned | undefined; file: string },
+  { tenant, kept, file }: { tenant: string; kept: LedgerSnapshot | undefined; file: string },
   warn: (message: string) => void,
 ): Promise<LostHistory> {
   const lost = { events: 0, by_type: {} as Record<string, number>, redo: [] as LedgerEvent[], redo_count: 0 };

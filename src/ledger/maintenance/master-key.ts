@@ -6,7 +6,7 @@ import { Heads } from "../heads.js";
 import { eraseKeyringsExcept, firstKeySet, Keyring, keyringEntries } from "../keyring.js";
 import { locate, lockFolder, type StorageSettings, stateFileOf } from "../storage.js";
 import type { Store } from "../stores/store.js";
-import { assertAsRemembered, assertNotMoved, ledgerNames, pin, withLedger, withUsedStore } from "./ledgers.js";
+import { assertAsRemembered, assertNotMoved, ledgerNames, snapshotOf, withLedger, withUsedStore } from "./ledgers.js";
 
 export interface MasterKeyRotation {
   readonly master_key_id: string;
@@ -24,7 +24,7 @@ async function rewrap(store: Store, tenant: string, old: MasterKey, next: Master
 async function rewrapAll(store: Store, old: MasterKey, next: MasterKey): Promise<string[]> {
   await rewrap(store, systemTenant, old, next);
   // Under `next`, `_system` lacks only a set that was added this very moment, which stops the rotation harmlessly.
-  const tenants = await ledgerNames(await pin(store, next, systemTenant));
+  const tenants = await ledgerNames(await snapshotOf(store, next, systemTenant));
   for (const tenant of tenants.slice(1)) await rewrap(store, tenant, old, next);
   return tenants;
 }

@@ -10,7 +10,7 @@ import type { Store } from "../stores/store.js";
 import { sqliteFileOf } from "../stores/url.js";
 import { assertFinished, type Mark, markUnfinished } from "../unfinished.js";
 import { findBackup } from "./backup.js";
-import { assertAsRemembered, assertNotMoved, type Progress, pin, withStore, withUsedStore } from "./ledgers.js";
+import { assertAsRemembered, assertNotMoved, type Progress, snapshotOf, withStore, withUsedStore } from "./ledgers.js";
 import { type Restoration, type Restored, restoreInto } from "./restore.js";
 
 const sqliteSuffixes = ["", "-wal", "-shm"];
@@ -35,14 +35,14 @@ export interface RestoreReport extends Pick<Restored, "ledgers" | "left_behind">
 }
 
 type Common = Pick<Restoration, "folder" | "master" | "heads" | "only" | "reportFolder" | "progress" | "warn">;
-type Plan = Omit<Restoration, "target" | "markTarget" | "fenceTo">;
+type Plan = Omit<Restoration, "target" | "markTarget" | "movedTo">;
 type Outcome = Restored & Pick<RestoreReport, "store" | "abandoned_file">;
 
-async function fill(plan: Plan & Partial<Pick<Restoration, "fenceTo">>, targetUrl: string): Promise<Outcome> {
+async function fill(plan: Plan & Partial<Pick<Restoration, "movedTo">>, targetUrl: string): Promise<Outcome> {
   return withStore(targetUrl, {}, async (target) => {
     const markTarget = (): Promise<Mark> => markUnfinished(target, "restore", notEmptyAdvice);
     return {
-      ...(await restoreInto({ fenceTo: target.description, ...plan, target, markTarget })),
+      ...(await restoreInto({ movedTo: target.description, ...plan, target, markTarget })),
       store: target.description,
     };
   });
@@ -62,9 +62,9 @@ async function replaceFile(plan: Plan, file: string, stamp: string): Promise<Out
           void plan.warn(`the store in use cannot be read (${message}), so the changes to make again are unknown`),
       );
   try {
-    // A file that is moved aside needs no fence, and stays as it was.
-    const fenceTo = plan.abandoned && `sqlite:${file}`;
-    const outcome = await fill({ ...plan, abandoned: plan.abandoned ?? inUse, fenceTo }, `sqlite:${draft}`);
+    // A file that is moved aside needs no moved marker, and stays as it was.
+    const movedTo = plan.abandoned && `sqlite:${file}`;
+    const outcome = await fill({ ...plan, abandoned: plan.abandoned ?? inUse, movedTo }, `sqlite:${draft}`);
     await inUse?.close();
     for (const suffix of sqliteSuffixes) if (existsSync(file + suffix)) renameSync(file + suffix, aside + suffix);
     renameSync(draft, file);
@@ -99,7 +99,7 @@ function fromBackup(
 async function isAccepted(store: Store, { heads, master }: Common): Promise<boolean> {
   try {
     await assertFinished(store);
-    for (const tenant of heads.tenants()) await assertAsRemembered(await pin(store, master, tenant), heads);
+    for (const tenant of heads.tenants()) await assertAsRemembered(await snapshotOf(store, master, tenant), heads);
     return heads.tenants().length > 0;
   } catch {
     return false;
@@ -108,14 +108,14 @@ async function isAccepted(store: Store, { heads, master }: Common): Promise<bool
 
 function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string): Promise<Outcome> {
   return withUsedStore(storeUrl, {}, async (store) => {
-    await assertNotMoved(await pin(store, common.master, systemTenant));
+    await assertNotMoved(await snapshotOf(store, common.master, systemTenant));
     // Leaving out the folder by mistake must not end every grant.
     if (common.only === undefined && (await isAccepted(store, common))) {
       throw new Error(
         `${store.description} has all that this node saw; name a backup's folder, or run this on a node that refuses it`,
       );
     }
-    const stores = { older: store, target: store, abandoned, fenceTo: store.description };
+    const stores = { older: store, target: store, abandoned, movedTo: store.description };
     const restored = await restoreInto({
       ...common,
       ...stores,

@@ -6,7 +6,7 @@ import { ledgerFacts } from "../../projections/ledger.js";
 import type { DataFolder } from "../../system/data-folder.js";
 import type { Heads, RememberedHead } from "../heads.js";
 import { MerkleTree } from "../merkle.js";
-import { fenceOff } from "../moved-marker.js";
+import { markMoved } from "../moved-marker.js";
 import { stateFileOf } from "../storage.js";
 import type { Store } from "../stores/store.js";
 import { type Mark, markFinished, unfinishedIn } from "../unfinished.js";
@@ -15,11 +15,11 @@ import type { Manifest } from "./backup.js";
 import {
   assertAsRemembered,
   type LedgerHead,
+  type LedgerSnapshot,
   ledgerHead,
   ledgerNames,
-  type Pinned,
   type Progress,
-  pin,
+  snapshotOf,
   verifyInto,
   withLedger,
 } from "./ledgers.js";
@@ -36,7 +36,7 @@ export interface Restoration {
   /** The store that was in use, if it can still be read. */
   readonly abandoned: Store | undefined;
   /** Closes `abandoned` to nodes that still point at it, and sends them here. */
-  readonly fenceTo: string | undefined;
+  readonly movedTo: string | undefined;
   readonly target: Store;
   readonly markTarget: () => Promise<Mark>;
   /** The ledgers to take back. The others carry on from where they are. Undefined means all. */
@@ -70,22 +70,22 @@ function takesBack({ only }: Restoration, tenant: string): boolean {
 }
 
 /** Every ledger that the target will hold, each from the store that it is to come from. */
-async function pinOrigins(job: Restoration): Promise<Pinned[]> {
-  const originOf = (tenant: string): Promise<Pinned> => {
+async function snapshotOrigins(job: Restoration): Promise<LedgerSnapshot[]> {
+  const originOf = (tenant: string): Promise<LedgerSnapshot> => {
     const store = takesBack(job, tenant) || job.older === job.target ? job.older : job.abandoned;
     if (store === undefined)
       throw new Error("--only keeps the other ledgers of the store in use; name it with --abandoned-store");
-    return pin(store, job.master, tenant);
+    return snapshotOf(store, job.master, tenant);
   };
   const names = await ledgerNames(await originOf(systemTenant));
   const unknown = job.only?.find((tenant) => !names.includes(tenant));
   if (unknown !== undefined) throw new Error(`--only names ${unknown}, and the ledgers are: ${names.join(", ")}`);
-  const origins: Pinned[] = [];
+  const origins: LedgerSnapshot[] = [];
   for (const tenant of names) origins.push(await originOf(tenant));
   return origins;
 }
 
-async function checked(job: Restoration, ledger: Pinned): Promise<MerkleTree> {
+async function checked(job: Restoration, ledger: LedgerSnapshot): Promise<MerkleTree> {
   const tree = await verifyInto(new MerkleTree(), ledger, job.progress);
   if (!takesBack(job, ledger.tenant)) {
     await assertAsRemembered(ledger, job.heads);
@@ -98,7 +98,7 @@ async function checked(job: Restoration, ledger: Pinned): Promise<MerkleTree> {
   return tree;
 }
 
-async function lostOf(job: Restoration, tenant: string, kept?: Pinned): Promise<LostHistory | undefined> {
+async function lostOf(job: Restoration, tenant: string, kept?: LedgerSnapshot): Promise<LostHistory | undefined> {
   const file = join(job.reportFolder, `${tenant}.lost.jsonl`);
   return job.abandoned && readLostHistory(job.abandoned, { tenant, kept, file }, job.warn);
 }
@@ -107,7 +107,7 @@ async function lostOf(job: Restoration, tenant: string, kept?: Pinned): Promise<
 async function formerTenants({ abandoned, master, heads, warn }: Restoration): Promise<string[]> {
   const listed =
     abandoned &&
-    (await pin(abandoned, master, systemTenant)
+    (await snapshotOf(abandoned, master, systemTenant)
       .then(ledgerNames)
       .catch(({ message }: Error) =>
         warn(
@@ -117,7 +117,11 @@ async function formerTenants({ abandoned, master, heads, warn }: Restoration): P
   return [...new Set([systemTenant, ...(listed ?? []), ...heads.tenants()])];
 }
 
-async function takeBack(job: Restoration, kept: Pinned, tree: MerkleTree): Promise<[RestoredLedger, RememberedHead]> {
+async function takeBack(
+  job: Restoration,
+  kept: LedgerSnapshot,
+  tree: MerkleTree,
+): Promise<[RestoredLedger, RememberedHead]> {
   const { tenant } = kept;
   const abandoned = await abandonedHead({ ...job, store: job.abandoned }, kept, tree);
   const lost = await lostOf(job, tenant, kept);
@@ -138,22 +142,22 @@ async function takeBack(job: Restoration, kept: Pinned, tree: MerkleTree): Promi
 /** Fills the target and records the restore in it. No store is changed until all that is kept has verified. */
 export async function restoreInto(job: Restoration): Promise<Restored> {
   const trees = new Map<string, MerkleTree>();
-  for (const ledger of await pinOrigins(job)) {
+  for (const ledger of await snapshotOrigins(job)) {
     const untouched = job.older === job.target && !takesBack(job, ledger.tenant);
     if (!untouched) trees.set(ledger.tenant, await checked(job, ledger));
   }
   const mark = await job.markTarget();
   // Two URLs can name one store, which the mark gives away.
-  if (job.fenceTo !== undefined && job.abandoned !== undefined && (await unfinishedIn(job.abandoned))?.id !== mark.id) {
-    const fence = { to: job.fenceTo, transfer: mark.id };
-    await fenceOff(job.abandoned, systemTenant, fence);
-    for (const tenant of await formerTenants(job)) await fenceOff(job.abandoned, tenant, fence);
+  if (job.movedTo !== undefined && job.abandoned !== undefined && (await unfinishedIn(job.abandoned))?.id !== mark.id) {
+    const marker = { to: job.movedTo, transfer: mark.id };
+    await markMoved(job.abandoned, systemTenant, marker);
+    for (const tenant of await formerTenants(job)) await markMoved(job.abandoned, tenant, marker);
   }
 
   const ledgers: RestoredLedger[] = [];
   const heads = new Map<string, RememberedHead>();
-  // Pinned again, since a ledger that carries on may have grown until it was fenced.
-  const origins = await pinOrigins(job);
+  // Taken again, since a ledger that carries on may have grown until it was marked as moved.
+  const origins = await snapshotOrigins(job);
   for (const ledger of origins) {
     if (ledger.store !== job.target) await replicate(ledger, job.target, new MerkleTree(), job.progress);
     const tree = trees.get(ledger.tenant);

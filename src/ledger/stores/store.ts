@@ -4,7 +4,7 @@ export interface StoredEvent {
   /** The exact text that is hashed: one line of JSON. */
   readonly body: string;
   /** The commit tag, on the last event of a commit. It is kept outside the hashed bytes, under this name. */
-  readonly seal: string | undefined;
+  readonly commitTag: string | undefined;
 }
 
 export interface AppendedEvent {
@@ -14,7 +14,7 @@ export interface AppendedEvent {
   /** One line of JSON. */
   readonly body: string;
   /** Ends an earlier commit, when a copy appends several at once. */
-  readonly seal?: string | undefined;
+  readonly commitTag?: string | undefined;
 }
 
 /** Ciphertext kept beside a ledger, so that it can be erased. */
@@ -27,7 +27,7 @@ export interface Commit {
   /** The position of the first event, which must equal the ledger's size. */
   readonly position: number;
   readonly events: readonly AppendedEvent[];
-  readonly seal: string;
+  readonly commitTag: string;
   /**
    * How the commit tag before `position` starts. A store that can lose commits in a failover answers "conflict" if it does
    * not, since another history may have grown to the same size.

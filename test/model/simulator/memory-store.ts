@@ -14,12 +14,12 @@ export class MemoryStore {
     return this.#shelves.get(key) ?? this.#shelves.set(key, new Map()).get(key);
   }
 
-  append(tenant, { position, events, seal, sealed }) {
+  append(tenant, { position, events, commitTag, sealed }) {
     const stored = this.eventsOf(tenant);
     if (stored.length !== position) return "conflict";
     for (const blob of sealed) this.put(tenant, "sealed", blob);
-    for (const { body } of events) stored.push({ position: stored.length, body, seal: undefined });
-    stored.at(-1).seal = seal;
+    for (const { body } of events) stored.push({ position: stored.length, body, commitTag: undefined });
+    stored.at(-1).commitTag = commitTag;
     for (const watcher of this.#watchers) if (watcher.tenant === tenant) watcher.changed();
     return "appended";
   }

@@ -49,17 +49,17 @@ class EventStoreDbStore implements Store {
     this.#retention = readOnly ? undefined : new RetentionGuard(this.#streams);
   }
 
-  async append(tenant: string, { position, events, seal, sealed }: Commit): Promise<"appended" | "conflict"> {
+  async append(tenant: string, { position, events, commitTag, sealed }: Commit): Promise<"appended" | "conflict"> {
     const stream = this.#ledger(tenant);
     await this.#retention?.check(stream);
     if (position === 0) await this.#streams.protect(stream);
     await this.#blobs.put(tenant, "sealed", sealed);
     // A JSON event would be parsed and written out again, and its hash would change.
-    const records = events.map(({ id, type, body, seal: earlier }, index): EventData => {
-      const ending = index === events.length - 1 ? seal : earlier;
+    const records = events.map(({ id, type, body, commitTag: earlier }, index): EventData => {
+      const ending = index === events.length - 1 ? commitTag : earlier;
       return binaryEvent({ id, type, data: Buffer.from(body), metadata: ending ? { seal: ending } : undefined });
     });
-    this.#lastTagSent.set(tenant, seal);
+    this.#lastTagSent.set(tenant, commitTag);
     const expected = position === 0 ? "no_stream" : BigInt(position - 1);
     return (await this.#streams.append(stream, expected, records)) ? "appended" : "conflict";
   }
@@ -71,7 +71,7 @@ class EventStoreDbStore implements Store {
       (event): StoredEvent => ({
         position: Number(event.revision),
         body: bytesOf(event).toString(),
-        seal: commitTagOf(event),
+        commitTag: commitTagOf(event),
       }),
     );
   }
@@ -124,6 +124,6 @@ class EventStoreDbStore implements Store {
 }
 
 function commitTagOf({ metadata }: RecordedEvent): string | undefined {
-  const seal = (metadata as { seal?: unknown } | null | undefined)?.seal;
-  return typeof seal === "string" ? seal : undefined;
+  const commitTag = (metadata as { seal?: unknown } | null | undefined)?.seal;
+  return typeof commitTag === "string" ? commitTag : undefined;
 }

@@ -41,7 +41,7 @@ class PostgresStore implements Store {
   }
 
   async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
-    const { position, events, seal, follows, sealed } = commit;
+    const { position, events, commitTag, follows, sealed } = commit;
     const groups = groupBySize(sealed);
     const last = groups.pop() ?? [];
     for (const group of groups) {
@@ -49,12 +49,12 @@ class PostgresStore implements Store {
     }
     // An event is one line. As an array, each of its quotes would be escaped here and unescaped by the server.
     const bodies = events.map((event): string => event.body).join("\n");
-    const seals = [...events.slice(0, -1).map((event): string | undefined => event.seal), seal];
+    const commitTags = [...events.slice(0, -1).map((event): string | undefined => event.commitTag), commitTag];
     const values = [
       tenant,
       position,
       bodies,
-      seals.slice(0, events.length),
+      commitTags.slice(0, events.length),
       ...columns(last),
       this.#watchers.payload(tenant),
       follows,
@@ -78,7 +78,7 @@ class PostgresStore implements Store {
       values: [tenant, position, limit],
     });
     return rows.map(
-      (row): StoredEvent => ({ position: Number(row.position), body: row.body, seal: row.seal ?? undefined }),
+      (row): StoredEvent => ({ position: Number(row.position), body: row.body, commitTag: row.seal ?? undefined }),
     );
   }
 

@@ -11,7 +11,7 @@ export class FileGuard {
   readonly #file: string;
   readonly #identity: unknown;
   readonly #seen = new Map<string, Stats>();
-  #witness: { tenant: string; position: number; seal: string } | undefined;
+  #witness: { tenant: string; position: number; commitTag: string } | undefined;
   /** Stays set while the check itself fails, as it does on a damaged file. */
   #doubted = false;
   #lost: string | undefined;
@@ -42,8 +42,8 @@ export class FileGuard {
   }
 
   /** Names a committed event, which must still be there whenever something else has written to the files. */
-  remember(tenant: string, position: number, seal: string): void {
-    this.#witness = { tenant, position, seal };
+  remember(tenant: string, position: number, commitTag: string): void {
+    this.#witness = { tenant, position, commitTag };
   }
 
   /** Whether the files were written since the last look. */
@@ -70,7 +70,7 @@ export class FileGuard {
     if (this.#readIdentity() !== this.#identity) return false;
     if (this.#witness === undefined) return true;
     const find = this.#db.prepare(
-      "SELECT 1 FROM events WHERE tenant = :tenant AND position = :position AND seal = :seal",
+      "SELECT 1 FROM events WHERE tenant = :tenant AND position = :position AND seal = :commitTag",
     );
     return find.get(this.#witness) !== undefined;
   }

@@ -41,7 +41,8 @@ class SqliteStore implements Store {
 
   async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
     if (!this.#write((): boolean => this.#commit.immediate(tenant, commit))) return "conflict";
-    if (commit.events.length > 0) this.#guard.remember(tenant, commit.position + commit.events.length - 1, commit.seal);
+    if (commit.events.length > 0)
+      this.#guard.remember(tenant, commit.position + commit.events.length - 1, commit.commitTag);
     return "appended";
   }
 
@@ -49,8 +50,8 @@ class SqliteStore implements Store {
     return this.#use((): StoredEvent[] => {
       const events: StoredEvent[] = [];
       let bytes = 0;
-      for (const [position, body, seal] of this.#sql.read.iterate(tenant, from, limit)) {
-        events.push({ position, body, seal: seal ?? undefined });
+      for (const [position, body, commitTag] of this.#sql.read.iterate(tenant, from, limit)) {
+        events.push({ position, body, commitTag: commitTag ?? undefined });
         bytes += body.length;
         if (bytes >= readBytesMax) break;
       }
@@ -112,7 +113,7 @@ class SqliteStore implements Store {
     this.#db.close();
   }
 
-  #insert(tenant: string, { position, events, seal, sealed }: Commit): boolean {
+  #insert(tenant: string, { position, events, commitTag, sealed }: Commit): boolean {
     if (this.#sql.head.get(tenant) !== position) return false;
     for (const blob of sealed) this.#sql.put.run(tenant, "sealed", blob.id, blob.bytes);
     for (const [index, event] of events.entries()) {
@@ -120,7 +121,7 @@ class SqliteStore implements Store {
         tenant,
         position + index,
         event.body,
-        index === events.length - 1 ? seal : (event.seal ?? null),
+        index === events.length - 1 ? commitTag : (event.commitTag ?? null),
       );
     }
     return true;

@@ -5,7 +5,7 @@ type BlobKey = [tenant: string, kind: BlobKind, id: string];
 
 export interface Statements {
   readonly head: Statement<[tenant: string], number>;
-  readonly append: Statement<[tenant: string, position: number, body: string, seal: string | null]>;
+  readonly append: Statement<[tenant: string, position: number, body: string, commitTag: string | null]>;
   readonly read: Statement<[tenant: string, position: number, limit: number], [number, string, string | null]>;
   readonly put: Statement<[...BlobKey, bytes: Buffer]>;
   readonly get: Statement<BlobKey, Buffer>;
