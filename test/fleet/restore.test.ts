@@ -50,6 +50,25 @@ function tamper(file, tenant, position) {
   db.close();
 }
 
+test("a restore that cannot save the lost events still lists the changes to make again, and says so", async () => {
+  const { node, backup } = await backedUp();
+  await node.client.call("grant/revoke", { principal, kind: "secret", name: "GITHUB_PAT" }, { stack });
+  await node.stop();
+  writeFileSync(join(node.data, "restores"), "a file in the folder's place");
+  const { code, stdout, stderr } = await ledgerCli(node, ["restore", backup]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining(`took the secret GITHUB_PAT from ${principal}`)]);
+  expect(stderr).toContain("warning: the lost events of default could not be saved");
+});
+
+test("a restore over a store that cannot be read says that the changes to make again are unknown", async () => {
+  const { node, backup } = await backedUp();
+  await node.stop();
+  writeFileSync(join(node.data, "ledger.db"), "not a database ".repeat(1000));
+  expect((await ledgerJson(node, ["restore", backup])).warnings.join()).toContain(
+    "the changes to make again are unknown",
+  );
+});
+
 test("a restore names what it abandons, ends grants, suspends the tenant and reports what was lost", async () => {
   const { node: before, backup, manifest, grant, token } = await backedUp();
   const kept = manifest.ledgers.find(({ tenant }) => tenant === "default");

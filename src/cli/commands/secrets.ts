@@ -164,12 +164,25 @@ export function secretsCommands(parent: Command): void {
     }),
   );
 
-  const byName = (op: "secret/show" | "secret/revoke"): ReturnType<typeof act> =>
+  add("show <name>", "show a secret's version and policy", "show GITHUB_PAT").action(
     act(async (session, { stack }: Scope, name: string) =>
-      session.record(await session.client.call(op, { name }, { stack })),
-    );
-  add("show <name>", "show a secret's version and policy", "show GITHUB_PAT").action(byName("secret/show"));
-  add("revoke <name>", "erase every version's value; the history stays", "revoke OLD_KEY").action(
-    byName("secret/revoke"),
+      session.record(await session.client.call("secret/show", { name }, { stack })),
+    ),
   );
+  add("revoke <name>", "erase every version's value; the history stays", "revoke OLD_KEY")
+    .option(
+      "--fall-back",
+      "with --stack: let the stack get the tenant's secret of this name instead, now or after a revoke",
+    )
+    .action(
+      act(async (session, { stack, fallBack }: Scope & { fallBack?: boolean }, name: string) => {
+        const { warnings = [], ...revoked } = await session.client.call(
+          "secret/revoke",
+          { name, fall_back: fallBack },
+          { stack },
+        );
+        warnAbout({ warnings });
+        session.record(session.json ? { ...revoked, warnings } : revoked);
+      }),
+    );
 }

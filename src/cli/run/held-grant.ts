@@ -8,6 +8,10 @@ import { note } from "../session.js";
 const renewRetryMsMax = 5000;
 const closeWaitMsMax = 10_000;
 
+function lifeMsOf({ issued_at, expires_at }: RunGrantView): number {
+  return Date.parse(expires_at) - Date.parse(issued_at);
+}
+
 /** A run grant and its token, held for one program: through each renewal, until it is closed. */
 export class HeldGrant {
   readonly #client: TxcoClient;
@@ -63,8 +67,7 @@ export class HeldGrant {
 
   /** Renews halfway through each generation's life, measured by the chassis's clock. */
   keepRenewing(): void {
-    const lifeMs = Date.parse(this.#grant.expires_at) - Date.parse(this.#grant.issued_at);
-    this.#renewAfter(Math.max(lifeMs / 2, 250));
+    this.#renewAfter(Math.max(lifeMsOf(this.#grant) / 2, 250));
   }
 
   async close(reason: string): Promise<void> {
@@ -88,8 +91,11 @@ export class HeldGrant {
   async #renew(waitedMs: number): Promise<void> {
     try {
       const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
-      this.#grant = await this.#client.call("delegate/renew", { id: this.#grant.id }, options);
-      this.keepRenewing();
+      const before = this.#grant;
+      this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
+      const { expires_at } = this.#grant;
+      if (expires_at !== before.expires_at || lifeMsOf(this.#grant) >= lifeMsOf(before)) this.keepRenewing();
+      else note(`txco run: the grant cannot be renewed past ${expires_at}, when its credential or its parent expires`);
     } catch (error) {
       if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
       else note(`txco run: the grant is no longer renewed: ${(error as Error).message}`);

@@ -10,8 +10,8 @@ import type { State } from "../../projections/state.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { Tenants } from "../../runtime/tenants.js";
 
-/** Looking through every tenant for a stray token may take one part in this many of the node's time. */
-const strayShare = 10;
+/** Anyone can send a token that has to be looked for in every tenant. Past this many look-ups, it is only counted. */
+const strayLookupsPerSecondMax = 20_000;
 const unknownHere =
   "the credential is missing, unknown to this tenant, revoked or expired; check TXCO_TOKEN and --tenant";
 
@@ -30,7 +30,7 @@ export function actorOf({ id, terms }: Credential, asked?: string): Actor {
 /** Says who a credential's token is. */
 export class Authenticator {
   readonly #tenants: Tenants;
-  #nextSearchAt = 0;
+  #strayLookups = { second: 0, count: 0 };
 
   constructor(tenants: Tenants) {
     this.#tenants = tenants;
@@ -48,11 +48,12 @@ export class Authenticator {
 
   /** A token names no tenant, so one that is used on the wrong tenant has to be looked for. */
   #findStray(id: string, secret: SecretBytes): Proven | undefined {
-    const started = performance.now();
-    if (started < this.#nextSearchAt) return undefined;
-    const home = this.#tenants.open.find(({ ledger }) => !ledger.fault && ledger.state.credentials.get(id));
-    const tookMs = performance.now() - started;
-    if (tookMs > 1) this.#nextSearchAt = started + tookMs * strayShare;
+    const second = Math.floor(performance.now() / 1000);
+    if (second !== this.#strayLookups.second) this.#strayLookups = { second, count: 0 };
+    if (this.#strayLookups.count >= strayLookupsPerSecondMax) return undefined;
+    const { open } = this.#tenants;
+    this.#strayLookups.count += open.length;
+    const home = open.find(({ ledger }) => !ledger.fault && ledger.state.credentials.get(id));
     const credential = home?.ledger.state.credentials.get(id);
     return home && credential && provenIn(home, credential, secret);
   }
