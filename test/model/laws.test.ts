@@ -1,19 +1,28 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { Layer } from "../../src/projections/layer.js";
 import { applyEvent, tablesOver } from "../../src/projections/state.js";
-import { Laws, law } from "./laws.js";
+import { CredentialLaw } from "./credential-law.js";
+import { checkExposure } from "./exposure-law.js";
+import { law } from "./law.js";
+import { Laws } from "./laws.js";
+import { Provenance } from "./provenance.js";
+import { checkReplay } from "./replay-law.js";
 import { Episode } from "./simulator/episode.js";
 
 let history;
+/** Each opening, with the events that led to it. */
+let releases;
 
 beforeAll(async () => {
-  const episode = new Episode(7, () => {});
-  await episode.run(1000);
+  const episode = new Episode(6, () => {});
+  await episode.run(1500);
   history = episode.referee.events;
+  const provenance = new Provenance();
+  for (const event of history) provenance.observe(event);
+  releases = history.filter(({ type }) => type === "SandboxOpened").map((use) => ({ use, ...provenance.of(use) }));
 });
 
-function check(events) {
-  const laws = new Laws();
+function check(events, laws = new Laws()) {
   for (const event of events) laws.observe(event);
 }
 
@@ -21,6 +30,7 @@ const first = (type) => history.find((event) => event.type === type);
 const changed = (event, data) => ({ ...event, data: { ...event.data, ...data } });
 /** The history up to an event, with these in its place. */
 const instead = (event, ...events) => [...history.slice(0, event.position), ...events];
+const replaced = (event, other) => history.with(event.position, other);
 
 test("a simulated history keeps every law", () => {
   expect(() => check(history)).not.toThrow();
@@ -77,9 +87,104 @@ describe(law.conserved, () => {
     expect(() => check(history.filter(({ type }) => type !== "BudgetCharged"))).toThrow(law.conserved);
   });
 
+  test.each([
+    ["no rule decided", { file: undefined }],
+    ["the rule that decided says no such thing", { file: "50/read.txcl" }],
+  ])("a charge past the budget breaks it where _grant ran and %s", (_, ruling) => {
+    const ruled = ({ data }) => data.verdict === "allow" && data.rules;
+    const request = history.find((event, at) => ruled(event) && history[at + 1].data.spent === 1);
+    const mint = history.find(({ data }) => data.grant === request.data.grant);
+    const { checks, rules } = request.data;
+    const spent = changed(request, { checks: { ...checks, budget: false }, rules: { ...rules, ...ruling } });
+    const events = instead(request, spent, history[request.position + 1]).with(
+      mint.position,
+      changed(mint, { budget: 0 }),
+    );
+    expect(() => check(events)).toThrow(law.conserved);
+  });
+
   test("a child with more than its parent has left breaks it", () => {
     const child = first("RunGrantNarrowed");
     expect(() => check(instead(child, changed(child, { budget: 1001 })))).toThrow(law.conserved);
+  });
+});
+
+describe(law.bounded, () => {
+  const issueOf = ({ actor }) =>
+    history.find(({ type, data }) => type === "CredentialIssued" && data.credential === actor.id);
+  /** A release in which a credential of this role had this part, and no other. */
+  function releaseBy(part, role) {
+    const found = releases.find(({ mint, fetch, ancestors }) => {
+      const cause = { mint, fetch, ancestor: ancestors[0] }[part];
+      return (
+        cause?.actor.kind === role &&
+        [mint, fetch, ...ancestors].filter((one) => one?.actor.id === cause.actor.id).length === 1
+      );
+    });
+    return { use: found.use, issue: issueOf(part === "ancestor" ? found.ancestors[0] : found[part]) };
+  }
+  const parts = [
+    ["mint", "stack"],
+    ["mint", "runner"],
+    ["fetch", "stack"],
+    ["ancestor", "stack"],
+  ];
+
+  test.each(parts)("a release after the %s's %s credential was revoked breaks it", (part, role) => {
+    const { use, issue } = releaseBy(part, role);
+    const events = instead(use, { ...issue, type: "CredentialRevoked" }, use);
+    expect(() => check(events, new CredentialLaw())).toThrow(law.bounded);
+  });
+
+  test.each(parts)("a release as the %s's %s credential expires breaks it", (part, role) => {
+    const { use, issue } = releaseBy(part, role);
+    expect(() => check(replaced(issue, changed(issue, { expires_at: use.at })))).toThrow(law.bounded);
+  });
+
+  test.each([
+    ["fetch", "stack", { stack: "web/other" }],
+    ["fetch", "stack", { role: "auditor" }],
+    ["mint", "stack", { stack: "other" }],
+    ["mint", "runner", { principal: "service:other" }],
+    ["mint", "runner", { allow: ["other"] }],
+  ])("a release whose %s's %s credential has the terms %j breaks it", (part, role, terms) => {
+    const { issue } = releaseBy(part, role);
+    expect(() => check(replaced(issue, changed(issue, terms)))).toThrow(law.bounded);
+  });
+});
+
+describe(law.exposed, () => {
+  const someoneElse = { kind: "admin", id: "tok_00000000000000000000000000" };
+  const byAnother = (event) => replaced(event, { ...event, actor: someoneElse });
+  const alone = (cause, others) => cause && others.every((other) => other?.actor.id !== cause.actor.id);
+
+  test.each([
+    ["the token's fetcher", ({ fetch, mint, ancestors }) => alone(fetch, [mint, ...ancestors]) && byAnother(fetch)],
+    [
+      "the minting credential",
+      ({ fetch, mint, ancestors }) =>
+        mint.actor.kind === "runner" && alone(mint, [fetch, ...ancestors]) && byAnother(mint),
+    ],
+    ["the minting rule", ({ mint }) => mint.actor.kind === "rule" && byAnother(mint)],
+    ["the grant's parent", ({ mint }) => mint.data.parent && replaced(mint, changed(mint, { parent: undefined }))],
+    ["the run", ({ mint }) => replaced(mint, changed(mint, { run: "other" }))],
+    ["the principal", ({ mint }) => replaced(mint, changed(mint, { principal: "service:other" }))],
+    ["one release", ({ use }) => replaced(use, changed(use, { released: [] }))],
+  ])("an audit that loses %s breaks it", (_, losing) => {
+    const audited = losing(releases.find(losing));
+    expect(() => checkExposure(history, audited)).toThrow(law.exposed);
+  });
+});
+
+describe(law.decided, () => {
+  test("a grant that its mint would not give breaks it", async () => {
+    const mint = first("RunGrantMinted");
+    const events = instead(mint, changed(mint, { expires_at: "2100-01-01T00:00:00.000Z" }));
+    await expect(checkReplay(events, async () => undefined)).rejects.toThrow(law.decided);
+  });
+
+  test("evidence that is lost breaks it", async () => {
+    await expect(checkReplay(history, async () => undefined)).rejects.toThrow("out of reach");
   });
 });
 

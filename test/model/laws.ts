@@ -1,19 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { Layer } from "../../src/projections/layer.js";
 import { applyEvent, tableNames, tablesOver } from "../../src/projections/state.js";
-
-export const law = {
-  durable: "no release without a durable event",
-  narrower: "a child never exceeds its parent",
-  ended: "nothing is released after an end",
-  conserved: "budget is conserved",
-  replayed: "replay rebuilds identical state",
-  once: "a control takes effect at most once",
-};
-
-function uphold(name, holds, about) {
-  if (!holds) throw new Error(`the law "${name}" is broken by ${JSON.stringify(about)}`);
-}
+import { CredentialLaw } from "./credential-law.js";
+import { law, uphold } from "./law.js";
 
 const lineOf = (grant) => (grant ? [grant, ...lineOf(grant.parent)] : []);
 const namesIn = (sandboxes) =>
@@ -23,7 +12,12 @@ const namesIn = (sandboxes) =>
 export class Laws {
   #grants = new Map();
   #revokedCredentials = new Set();
+  #credentialLaw = new CredentialLaw();
   #requests = [];
+  /** The text of each stack file, by its hash. */
+  #texts = new Map();
+  /** The manifest of each version of `_grant`. */
+  #manifests = new Map();
   /** The generation that each control aims at. */
   #targets = new Map();
   /** The generations whose teardown was authorized. */
@@ -32,6 +26,7 @@ export class Laws {
 
   observe(event) {
     this[event.type]?.(event.data, event);
+    this.#credentialLaw.observe(event);
   }
 
   /** `durable` is what the store gained between the request and the moment that its values were handed over. */
@@ -79,6 +74,19 @@ export class Laws {
   RunGrantExpired = this.RunGrantClosed;
   CredentialRevoked = ({ credential }) => this.#revokedCredentials.add(credential);
 
+  StackFileStored = ({ hash, part, text }) => this.#texts.set(hash, (part === 0 ? "" : this.#texts.get(hash)) + text);
+
+  StacksActivated({ stacks }) {
+    for (const { name, version, manifest } of stacks) if (name === "_grant") this.#manifests.set(version, manifest);
+  }
+
+  /** That rules ran is not enough: the decision must name one whose stored text allows. */
+  #saysAllow(ruling) {
+    if (ruling?.file === undefined) return false;
+    const files = JSON.parse(this.#texts.get(this.#manifests.get(ruling.version)));
+    return /@grant\.res\.allow = true/.test(this.#texts.get(files[ruling.file]));
+  }
+
   RequestDecided(data, { rid }) {
     if (this.#requests[0]?.rid !== rid) this.#requests = [];
     this.#requests.push({ ...data, rid, charged: false });
@@ -88,7 +96,9 @@ export class Laws {
     const [grant, request] = [this.#grants.get(data.grant), this.#requests.at(-1)];
     grant.spent += 1;
     const owed = request?.rid === event.rid && request.verdict === "allow" && !request.charged;
-    uphold(law.conserved, owed && data.spent === grant.spent && (grant.spent <= grant.budget || request.rules), event);
+    const covered = grant.spent <= grant.budget;
+    uphold(law.conserved, owed && data.spent === grant.spent && request.checks.budget === covered, event);
+    uphold(law.conserved, covered || this.#saysAllow(request.rules), event);
     request.charged = true;
   }
 

@@ -24,7 +24,9 @@ function firstFailure(suite: string) {
   if (failed === undefined) throw new Error(`${suite} did not run: ${message} ${stderr}`);
   const [problem] = failed.failureMessages;
   if (/timed out|STACK_TRACE_ERROR/.test(problem)) throw new Error(`${suite} ran out of time: ${failed.title}`);
-  const bySimulator = /the law "[^"]+"|the model differs on [\w,]+/.exec(problem)?.[0];
+  const bySimulator = /the law "[^"]+"|the model differs on [\w,]+|(?<=Error.*: )[a-z' ]+(?=: \{|\n)/.exec(
+    problem,
+  )?.[0];
   return `${basename(suite)}: ${bySimulator ?? failed.title}`;
 }
 

@@ -1,6 +1,17 @@
-const [request, opening, call, mint, review, hard, use, expiry] = [
-  ...["request", "opening", "capability-call", "mint", "mint-checks", "hard-checks", "grant-use", "expiry"],
+const [request, opening, call, mint, review, hard, use, expiry, runGrants, callInput] = [
+  "request",
+  "opening",
+  "capability-call",
+  "mint",
+  "mint-checks",
+  "hard-checks",
+  "grant-use",
+  "expiry",
+  "run-grants",
+  "call-input",
 ].map((name) => `src/commands/grants/${name}.ts`);
+const authority = "src/commands/authority.ts";
+const refused = "src/commands/identity/refused-credentials.ts";
 const folds = "src/projections/grants/run-grants.ts";
 
 /** Replaces the one place in `file` that reads `from`. Without `to`, that is a condition which never holds. */
@@ -72,6 +83,62 @@ const narrowingRules = [
   mutant("it ends with the parent", folds, "!grant.hasChildren", "true"),
 ];
 
+const authorityChecks = [
+  mutant("the writer authorizes each command", refused, "authorize(home, actor, purpose, now) ?? ", ""),
+  mutant("an admin is judged again in the writer", refused, '(actor.kind === "admin" && system) || ', ""),
+  mutant(
+    "the credential has not expired",
+    authority,
+    "credentialIsLive(credential, now)",
+    "credentialIsLive(credential, 0)",
+  ),
+  mutant(
+    "the credential is not revoked",
+    authority,
+    "credentialIsLive(credential, now)",
+    "credentialIsLive({ ...credential, revokedAt: undefined }, now)",
+  ),
+  mutant("the role may call the op", authority, "callers.includes(kind)", "true"),
+  mutant("a credential acts only as its stack", authority, 'isWithin(actor.stack ?? "", bound)', "true"),
+  mutant("a runner acts as no slot", authority, 'kind === "stack" && isWithin(', "isWithin("),
+  mutant("a suspended tenant's credentials wait", authority, '["stack", "runner", "rule"].includes(kind)'),
+  mutant("a runner mints for its principal", authority, "request.principal !== principal"),
+  mutant("a runner mints its sandboxes", authority, "allow.includes(name)", "true"),
+  mutant("a runner mints its node class", authority, 'node_class !== "reviewed"'),
+  mutant("a runner takes nobody's run", authority, ".terms.principal === principal", ""),
+  mutant("a runner acts on its own grants", authority, "id === grant.credential", "true"),
+  mutant("a stack acts on its own grants", authority, "owningStack(stack) !== minter"),
+  mutant("a slot cannot use its stack's grant", authority, "caller === minter", "true"),
+  mutant("a token ends with its fetcher", hard, "token && state.tokenFetchers.get(token)", "undefined"),
+  mutant(
+    "a token expires with its fetcher",
+    hard,
+    "credentialIsLive(credential, now)",
+    "credentialIsLive(credential, 0)",
+  ),
+  mutant("a grant expires with its credential", mint, ", credentialExpiry(state, context)", ""),
+  mutant("a generation cannot leap", review, "generation <= ceiling", "true"),
+  mutant("a run always has a next generation", review, "Math.max(generationLeapMax, latest + 1)", "generationLeapMax"),
+  mutant("a renewal adds no budget", mint, "grant.budget - grant.spent", "grant.budget"),
+  mutant("a revoked secret does not fall back", "src/projections/secrets.ts", "own?.blocksFallBack"),
+  mutant("an admin can ask for the fall-back", "src/commands/secrets.ts", "fallBack || name.scope", "name.scope"),
+  mutant("containment finds fetched tokens", runGrants, "state.fetchedGrants.get(keyOf(credential, grant.id))"),
+];
+
+const recordChecks = [
+  mutant("a refused credential is recorded", refused, "recorded || slip", "true"),
+  mutant("another stack's grant is a trespass", refused, 'code === "not_owner"'),
+  mutant("each credential has its own window", refused, "credential} $", '""} $'),
+  mutant(
+    "repeated refusals are only counted",
+    "src/commands/decision.ts",
+    "context.recentRefusal(memo.key)",
+    "undefined",
+  ),
+  mutant("only input that was read is kept", callInput, "isAmong([], parts)", "true"),
+  mutant("exposure knows who fetched a token", "src/audit/index/hands.ts", "this.#behind(data.token_id)", "none"),
+];
+
 const simulation = "test/model/simulation.test.ts";
 const caughtBy = (suite, kind, list) => list.map((one) => ({ ...one, kind, suite }));
 
@@ -82,6 +149,8 @@ export const mutants = [
   ...caughtBy(simulation, "hard check", hardChecks),
   ...caughtBy(simulation, "proposal check", proposalChecks),
   ...caughtBy(simulation, "narrowing rule", narrowingRules),
+  ...caughtBy(simulation, "authority", authorityChecks),
+  ...caughtBy(simulation, "record", recordChecks),
 ];
 
 export function mutated(source: string, { name, file, from, to }) {

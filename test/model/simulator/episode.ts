@@ -1,8 +1,14 @@
+import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { systemTenant } from "../../../src/events/names.js";
 import { newId } from "../../../src/system/ids.js";
+import { checkExposure } from "../exposure-law.js";
+import { checkReplay } from "../replay-law.js";
 import { Model } from "../spec/model.js";
+import { Callers } from "./callers.js";
+import { CredentialCommands } from "./credential-commands.js";
 import { Dice } from "./dice.js";
 import { GrantCommands } from "./grant-commands.js";
 import { MemoryStore } from "./memory-store.js";
@@ -29,46 +35,78 @@ export class Episode {
     this.nodes = Array.from({ length: 1 + (seed % 3) }, (_, index) => new Node(index, this));
     this.withRules = seed % 2 === 0;
     this.model = new Model(this.refusalWindowMs);
-    this.stored = this.store.eventsOf(tenantName);
-    this.referee = new Referee(this.model, this.stored, count);
+    this.referee = new Referee(this.model, this.store, count);
   }
 
-  decided = ({ rid, actor }, decision) => {
+  decided = ({ rid, actor, purpose }, decision, submit) => {
     const step = this.#inFlight.get(rid);
-    if (step?.actor === actor && decision.ledger === tenantName)
+    if (!step) return;
+    if (step.actor === actor) {
       step.decision = { ...decision, order: this.#decisions++ };
+      step.submits.add(submit);
+    } else {
+      step.ruleRuns[step.slot].calls[purpose.op] = decision.position;
+    }
+  };
+
+  ruleRunBegan = ({ rid }, slot) => {
+    const step = this.#inFlight.get(rid);
+    step.slot = slot;
+    step.ruleRuns[slot] ??= { times: 0, calls: {} };
+    step.ruleRuns[slot].times += 1;
+    return step.ruleRuns[slot];
   };
 
   async run(steps) {
     const { dice, model, nodes } = this;
-    const grants = new GrantCommands(dice, model);
+    const callers = new Callers(dice, model, () => this.now);
+    const grants = new GrantCommands(dice, model, callers);
+    const credentials = new CredentialCommands(dice, model, callers, grants);
     const team = new TeamCommands(dice, model, () => this.now);
     try {
       for (const node of nodes) await node.start();
       this.root = await nodes[0].firstAdmin();
+      model.credentials.all.set(this.root, { role: "admin" });
       for (const commands of grants.setUp()) await this.#round(commands);
       while (this.steps < steps) {
-        const choices = [...grants.choices(this.withRules), ...team.choices()];
+        const choices = [...grants.choices(this.withRules), ...credentials.choices(), ...team.choices()];
         const commands = [];
         for (const size = 1 + dice.below(16); commands.length < size; ) {
           // A repeat of the command before it makes the races that chance alone would seldom make.
           const last = commands.at(-1);
           const command = last && last.op !== "agent/spawn" && dice.percent(10) ? last : dice.weighted(choices)();
-          if (command) commands.push(command);
+          if (command) commands.push(...[command].flat());
         }
         await this.#round(commands.slice(0, steps - this.steps), true);
         await this.#betweenRounds();
       }
-      for (const node of nodes) await node.sync();
-      this.referee.judge([]);
-      this.referee.laws.rebuilt(
-        this.referee.events,
-        nodes.map(({ tenant }) => tenant.ledger.state),
-      );
+      await this.#review();
     } finally {
       for (const node of nodes) await node.stop();
       rmSync(this.folder, { recursive: true });
     }
+  }
+
+  /** The laws that are about a whole history. */
+  async #review() {
+    const { nodes, referee } = this;
+    for (const node of nodes) await node.sync();
+    referee.judge([]);
+    referee.laws.rebuilt(
+      referee.events,
+      nodes.map(({ tenant }) => tenant.ledger.state),
+    );
+    checkExposure(referee.events);
+    this.count("replay matched", await checkReplay(referee.events, (ref) => this.#evidence(ref)));
+  }
+
+  async #evidence(ref) {
+    const text = await this.nodes[0].unseal(ref);
+    assert.doesNotMatch(text, /unread/, "the evidence keeps input that no rule read");
+    const evidence = JSON.parse(text);
+    for (const part of ["answers", "input"])
+      if (Object.keys(evidence[part] ?? {}).length > 0) this.count(`evidence ${part}`);
+    return evidence;
   }
 
   async #round(commands, withMishaps = false) {
@@ -77,9 +115,9 @@ export class Episode {
     const doomed = withMishaps && dice.percent(1) ? dice.pick(nodes) : undefined;
     const troubled = (node) => node === doomed || flaky.includes(node);
     for (const { link } of flaky) link.flaky = true;
-    const mishaps = dice.turns(6).then(() => {
+    const mishaps = dice.turns(8).then(() => {
       if (doomed) doomed.link.severed = true;
-      if (withMishaps) this.#moveClocks();
+      if (withMishaps) this.#moveClocks(commands.find(({ endsAt }) => endsAt)?.endsAt);
     });
     const steps = await Promise.all(commands.map((command) => this.#perform(command, dice.pick(nodes), troubled)));
     await mishaps;
@@ -95,33 +133,40 @@ export class Episode {
   }
 
   async #perform(command, node, troubled) {
-    await this.dice.turns(3);
+    await this.dice.turns(command.turnsMax ?? 3);
     const step = {
       ...command,
       actor: command.actor.kind === "admin" ? { id: this.root, ...command.actor } : command.actor,
       rid: newId("rid"),
       node: node.index,
       troubled: troubled(node),
-      before: this.stored.length,
+      before: this.#sizes(),
+      submits: new Set(),
+      ruleRuns: {},
     };
     this.#inFlight.set(step.rid, step);
     const answer = await node.perform(step);
-    return Object.assign(step, { answer, after: this.stored.length });
+    return Object.assign(step, { answer, after: this.#sizes() });
+  }
+
+  #sizes() {
+    return { [systemTenant]: this.store.head(systemTenant), [tenantName]: this.store.head(tenantName) };
   }
 
   async #restart(node) {
     const keepsState = this.dice.percent(50);
     this.count(keepsState ? "crash warm" : "crash cold");
-    this.model.requests.windows[node.index].clear();
+    this.model.windows.forget(node.index);
     await node.restart(keepsState);
   }
 
-  #moveClocks() {
+  /** `endsAt` is when a credential that is in use expires. */
+  #moveClocks(endsAt = 0) {
     const { dice } = this;
     // Whole seconds, so that decisions often fall exactly on a deadline.
     const seconds = dice.mostly(dice.below(2), 4, [5, 30, 100, 700, -3, -30, -61, -200]);
     if (Math.abs(seconds) > 1) this.count(`clock ${seconds > 0 ? "forward" : "back"}`);
-    this.now += seconds * 1000;
+    this.now = Math.max(this.now + seconds * 1000, endsAt);
     if (dice.percent(2)) dice.pick(this.nodes).skewMs = dice.mostly(0, 30, [-70_000, -1500, 250, 70_000]);
   }
 
@@ -129,6 +174,6 @@ export class Episode {
     if (!this.dice.percent(5)) return;
     const node = this.dice.pick(this.nodes);
     await node.react();
-    this.model.requests.tidy(node.index, node.clock());
+    this.model.windows.tidy(node.index, node.clock());
   }
 }

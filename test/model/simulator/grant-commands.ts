@@ -1,29 +1,33 @@
+import { generationLeapMax } from "../spec/run-grants.js";
+import { admin } from "./callers.js";
 import {
+  appStacks,
   capabilityNames,
   drawCapabilities,
   drawGrantRules,
+  drawInput,
   drawSandboxes,
+  holdsNotebook,
+  homeOf,
+  principals,
   sandboxNames,
   secretNames,
+  stacks,
 } from "./stacks.js";
 
-const homeOf = { "service:a": "web", "service:b": "web", "service:c": "jobs" };
-const principals = Object.keys(homeOf);
-const appStacks = ["web", "web/canary", "jobs"];
-const stacks = [...appStacks, "web/_mail"];
 const resources = [
   ...secretNames.map((name) => ({ kind: "secret", name })),
   ...capabilityNames.map((name) => ({ kind: "capability", name })),
 ];
 const unknownGrant = "rgr_00000000000000000000000000";
-
-export const admin = (op, params, stack?) => ({ op, params, actor: { kind: "admin", stack } });
+const highGenerations = [generationLeapMax, generationLeapMax, generationLeapMax + 1, Number.MAX_SAFE_INTEGER];
 
 /** Draws commands about grants. It looks at the model, so that most of them are valid. */
 export class GrantCommands {
   constructor(
     readonly dice,
     readonly model,
+    readonly callers,
   ) {}
 
   /** Enough for releases to begin at once. Each list is a round. */
@@ -45,16 +49,19 @@ export class GrantCommands {
   }
 
   choices(withRules: boolean) {
-    const { dice, model } = this;
+    const { dice, model, callers } = this;
     const secret = () => ({ name: dice.pick(secretNames) });
     const scope = () => dice.mostly(undefined, 15, appStacks);
     const pull = () => dice.mostly("any", 25, ["reviewed", "reviewed", "none"]);
     const rarely = (chance, op, otherwise) => (dice.percent(chance) ? op : otherwise);
     return [
-      [320, () => this.open()],
+      [360, () => this.open()],
       [70, () => this.call()],
       [90, () => this.mint()],
+      [40, () => this.mintAsRunner(callers.live(({ role }) => role === "runner"))],
       [90, () => this.narrow()],
+      [90, () => this.onGrant("token")],
+      [35, () => this.onGrant("delegate/renew")],
       [30, () => this.onGrant("delegate/get")],
       [20, () => this.onGrant("delegate/close", { reason: dice.pick([undefined, "failed"]) })],
       [15, () => this.onGrant("delegate/revoke")],
@@ -62,17 +69,24 @@ export class GrantCommands {
       [10, () => this.onPrincipal("principal/disable", { disabled: dice.percent(10) })],
       [2, () => this.onPrincipal("principal/create")],
       [10, () => this.setSecret(secret().name, dice.mostly(undefined, 5, appStacks))],
-      [30, () => admin("secret/policy", { ...secret(), pull: pull() }, scope())],
-      [2, () => admin("secret/revoke", secret(), dice.mostly(undefined, 60, appStacks))],
+      [30, () => callers.asAdmin("secret/policy", { ...secret(), pull: pull() }, scope())],
+      [
+        2,
+        () =>
+          admin("secret/revoke", { ...secret(), fall_back: dice.percent(20) }, dice.mostly(undefined, 40, appStacks)),
+      ],
+      [12, () => this.onOwnSecret(secret().name, dice.pick(appStacks))],
+      [
+        withRules ? 10 : 0,
+        () => callers.as("web", "notebook/append", { ...holdsNotebook, type: rarely(25, "hold", "lift") }),
+      ],
       [1, () => this.apply(dice.pick(appStacks), drawSandboxes)],
       [1, () => this.apply("services", drawCapabilities)],
-      [withRules ? 2 : 0, () => this.apply("_grant", drawGrantRules)],
+      [withRules ? 5 : 0, () => this.apply("_grant", drawGrantRules)],
       [
         model.access.suspended ? 150 : 1,
         () => admin(rarely(50, "tenant/suspend", "tenant/resume"), { name: "default" }),
       ],
-      [2, () => admin("token/create", { role: "stack", stack: "web" })],
-      [1, () => this.credential() && admin("token/revoke", { id: this.credential() })],
     ];
   }
 
@@ -85,20 +99,18 @@ export class GrantCommands {
     return admin("secret/set", { name, value_base64: btoa(`value-${this.dice.below(2 ** 32)}`) }, stack);
   }
 
-  credential() {
-    return this.dice.pick([...this.model.grants.credentials.keys()].slice(-2));
-  }
-
-  /** As an admin who names the stack, with the stack's own credential, or now and then as the wrong stack. */
-  as(stack, op, params) {
-    const id = stack === "web" && this.dice.percent(20) && this.credential();
-    if (id) return { op, params, actor: { kind: "stack", id, stack } };
-    return admin(op, params, this.dice.mostly(stack, 5, stacks));
+  /** Takes a stack's own secret a step along its life: set, opened to work, revoked, and replaced by the tenant's. */
+  onOwnSecret(name, stack) {
+    const { dice, callers } = this;
+    const own = this.model.access.ownSecret(stack, name);
+    if (!own || own.fallsBack) return dice.percent(30) ? this.setSecret(name, stack) : undefined;
+    if (own.value && own.pull === "none") return admin("secret/policy", { name, pull: "any" }, stack);
+    return callers.asAdmin("secret/revoke", { name, fall_back: dice.percent(own.value ? 40 : 90) }, stack);
   }
 
   onPrincipal(op, params?) {
     const principal = this.dice.mostly(this.dice.pick(principals), 2, ["service:late"]);
-    return this.as(homeOf[principal] ?? "jobs", op, { principal, ...params });
+    return this.callers.as(homeOf[principal] ?? "jobs", op, { principal, ...params });
   }
 
   /** A recent grant, and by preference one that still has some use. */
@@ -115,7 +127,7 @@ export class GrantCommands {
 
   onGrant(op, params?) {
     const grant = this.grant();
-    return grant && this.as(grant.stack, op, { id: this.idOf(grant), ...params });
+    return grant && this.callers.as(grant.stack, op, { id: this.idOf(grant), ...params }, grant);
   }
 
   terms(names) {
@@ -128,7 +140,7 @@ export class GrantCommands {
       ttl: dice.mostly(dice.pick([undefined, 2, 30, 120, 3600]), 1, [0, 3601, 1.5]),
       node_class: dice.pick([undefined, "reviewed", "reviewed"]),
       workspace: dice.pick([undefined, "build"]),
-      generation: dice.mostly(undefined, 8, [1, 2, 5, 20, 50]),
+      generation: dice.mostly(dice.mostly(undefined, 7, [1, 2, 5, 20, 50]), 2, highGenerations),
     };
   }
 
@@ -141,6 +153,16 @@ export class GrantCommands {
     return command;
   }
 
+  mintAsRunner(runner) {
+    if (!runner) return undefined;
+    const { dice } = this;
+    return this.callers.using(runner, runner.stack, "delegate/mint", {
+      ...this.terms(runner.allow),
+      principal: dice.mostly(runner.principal, 10, principals),
+      node_class: dice.mostly(runner.node_class, 15, ["reviewed"]),
+    });
+  }
+
   narrow() {
     const { dice } = this;
     const parent = dice.percent(30) ? this.model.grants.recent.findLast(({ parent }) => parent) : this.grant();
@@ -149,27 +171,41 @@ export class GrantCommands {
     const principal = dice.mostly(parent.principal, 15, principals);
     // A foreign stack gets as far as the parent's checks only when it mints for a principal of its own.
     const stack = principal !== parent.principal && dice.percent(50) ? homeOf[principal] : parent.stack;
-    return this.as(stack, "delegate/mint", {
-      ...this.terms(Object.keys(parent.sandboxes)),
-      principal,
-      parent: this.idOf(parent),
-      budget: dice.mostly(Math.ceil(left / 2), 40, [undefined, 1, left, left + 1]),
-    });
+    return this.callers.as(
+      stack,
+      "delegate/mint",
+      {
+        ...this.terms(Object.keys(parent.sandboxes)),
+        principal,
+        parent: this.idOf(parent),
+        budget: dice.mostly(Math.ceil(left / 2), 40, [undefined, 1, left, left + 1]),
+      },
+      parent,
+    );
+  }
+
+  /** A grant with one of its tokens, by id. One that has none yet is presented bare, which keeps uses frequent. */
+  presented() {
+    const { dice } = this;
+    const tokens = this.model.grants.recentTokens.filter(({ grant }) => !grant.end && grant.spent < grant.budget);
+    const grant = (dice.percent(35) && dice.pick(tokens)?.grant) || this.grant();
+    return grant && { grant, params: { grant: this.idOf(grant), token_id: dice.pick(grant.tokens)?.id } };
   }
 
   open() {
     const { dice } = this;
-    const grant = this.grant();
+    const { grant, params } = this.presented() ?? {};
     if (!grant) return undefined;
     const name = () => dice.mostly(dice.pick(Object.keys(grant.sandboxes)), 2, sandboxNames);
     const sandboxes = [...new Set(dice.percent(25) ? [name(), name()] : [name()])];
-    const exec = dice.percent(8) ? { stack: dice.mostly(grant.stack, 30, stacks), workspace: "build" } : undefined;
-    return { op: "open", params: { grant: this.idOf(grant), sandboxes, exec }, actor: { kind: "run" } };
+    if (dice.percent(92)) return { op: "open", params: { ...params, sandboxes }, actor: { kind: "run" } };
+    const exec = { stack: dice.mostly(grant.stack, 30, stacks), workspace: "build" };
+    return { op: "open", params: { grant: params.grant, sandboxes, exec }, actor: this.callers.rule(exec.stack) };
   }
 
   call() {
-    const grant = this.grant();
+    const { params } = this.presented() ?? {};
     const name = this.dice.mostly("crm.lookup", 20, capabilityNames);
-    return grant && { op: "call", params: { grant: this.idOf(grant), name }, actor: { kind: "run" } };
+    return params && { op: "call", params: { ...params, name, input: drawInput(this.dice) }, actor: { kind: "run" } };
   }
 }

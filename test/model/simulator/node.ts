@@ -1,8 +1,10 @@
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { issueToken } from "../../../src/commands/grants/run-grants.js";
 import { handOverOp } from "../../../src/features/grants/run-grant-ops.js";
 import { createCredential } from "../../../src/features/identity/issue-credential.js";
 import { masterKeyFrom } from "../../../src/keys/master-key.js";
+import { readSealed } from "../../../src/ledger/sealed-values.js";
 import { ledgerReactors } from "../../../src/runtime/ledger-reactors.js";
 import { asRefused, invokeOp } from "../../../src/runtime/op.js";
 import { settingsSchema } from "../../../src/runtime/settings.js";
@@ -10,7 +12,7 @@ import { Tenants } from "../../../src/runtime/tenants.js";
 import { wireFeatures } from "../../../src/server/features.js";
 import { createLog } from "../../../src/server/log.js";
 import { FaultyLink } from "./faulty-link.js";
-import { witnessDecisions } from "./witness.js";
+import { witnessDecisions, witnessRuleRuns } from "./witness.js";
 
 export const tenantName = "default";
 const master = masterKeyFrom(Buffer.alloc(32, 7));
@@ -18,6 +20,8 @@ const log = createLog("silent");
 // The real time limit must not run out on a busy machine: the model could not know of it.
 const settings = settingsSchema.parse({ grantDecideTimeout: "10m" });
 const metrics = { watch() {}, ledgerStopped() {}, requests: { inc() {} } };
+// Signing runs on other threads, whose timing no seed fixes.
+const unsignedHandOver = { ...handOverOp, run: ({ id }, context) => context.submitAsStack(issueToken(id, "handover")) };
 
 /** The real tenants, ledgers, state files and ops of one node, with no listener and no timer. */
 export class Node {
@@ -39,7 +43,7 @@ export class Node {
   }
 
   async start() {
-    const { store, dice, count, refusalWindowMs, decided } = this.world;
+    const { store, dice, count, refusalWindowMs, decided, ruleRunBegan } = this.world;
     const heads = {
       read: (tenant) => this.#heads.get(tenant),
       write: async (tenant, head) => void (link.severed || this.#heads.set(tenant, head)),
@@ -53,15 +57,16 @@ export class Node {
     const tenants = new Tenants({ storage, log, metrics, clock, node: `nod_${this.index}`, refusalWindowMs });
     const stopping = new AbortController().signal;
     this.features = wireFeatures({ settings, log, clock, storage, tenants, metrics, stopping });
+    witnessRuleRuns(this.features.gatherer, ruleRunBegan);
     this.tenants = tenants;
     this.link = link;
     await tenants.start();
     this.tenant = await tenants.get(tenantName);
     this.system = await tenants.system();
     for (const { name, ledger } of tenants.open) {
-      witnessDecisions(ledger, (caller, place) => {
+      witnessDecisions(ledger, (caller, place, submit) => {
         const systemSize = ledger === this.system.ledger ? place.position : this.system.ledger.size;
-        decided(caller, { ...place, ledger: name, now: clock(), systemSize });
+        decided(caller, { ...place, ledger: name, now: clock(), systemSize }, submit);
       });
     }
   }
@@ -70,6 +75,10 @@ export class Node {
   async firstAdmin() {
     const { system } = this;
     return (await createCredential(system, system.ledger.ownCaller(), { terms: { role: "admin" } })).credential.id;
+  }
+
+  async unseal(ref) {
+    return (await readSealed(this.tenant.ledger, ref))?.reveal().toString();
   }
 
   async sync() {
@@ -111,7 +120,7 @@ export class Node {
     const { features, tenants, tenant } = this;
     const caller = { actor, rid };
     if (op in features.ops) return features.call(op, params, { tenant: tenantName, caller });
-    if (op === "token") return invokeOp(tenants, op, handOverOp, params, { tenant: tenantName, caller });
+    if (op === "token") return invokeOp(tenants, op, unsignedHandOver, params, { tenant: tenantName, caller });
 
     const { grant, token_id, exec, sandboxes, name, input = {} } = params;
     const presentation = { grant, token_id, via: exec ? "exec" : "http", exec };

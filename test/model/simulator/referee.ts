@@ -1,63 +1,100 @@
 import assert from "node:assert/strict";
 import { inspect, isDeepStrictEqual } from "node:util";
+import { systemTenant } from "../../../src/events/names.js";
 import { Laws } from "../laws.js";
+import { withinLimits } from "../spec/model.js";
+import { tenantName } from "./node.js";
+import { outcomesOf } from "./outcomes.js";
+import { RefusalRecord } from "./refusal-record.js";
 
 const outages = ["store", "unavailable"];
+const ruleRunsMax = 4;
 
 /**
- * Puts the commands of a round in the order in which the ledger took them, and holds each answer against the model's.
+ * Puts the commands of a round in the order in which the ledgers took them, and holds each answer against the model's.
  * It takes from the product only that order, the time of each decision, and the ids that it drew.
  */
 export class Referee {
   laws = new Laws();
   events = [];
+  #histories = { [systemTenant]: [], [tenantName]: this.events };
   #noticed = 0;
+  #refusals;
 
   constructor(
     readonly model,
-    readonly stored,
+    readonly store,
     readonly count,
-  ) {}
+  ) {
+    this.#refusals = new RefusalRecord(model.windows, count);
+  }
 
-  /** A step is a command with its `answer`, its last `decision`, and the store's size `before` and `after` it. */
+  /** A step is a command with its `answer`, its last `decision`, and each ledger's size `before` and `after` it. */
   judge(steps) {
-    for (const { body } of this.stored.slice(this.events.length)) {
-      const event = JSON.parse(body);
-      this.events.push(event);
-      this.laws.observe(event);
+    for (const [ledger, events] of Object.entries(this.#histories)) {
+      for (const { body } of this.store.read(ledger, events.length, Number.POSITIVE_INFINITY)) {
+        events.push(JSON.parse(body));
+        if (ledger === tenantName) this.laws.observe(events.at(-1));
+      }
     }
-    const placeOf = ({ decision }) => (decision ? 2 * decision.position + Math.sign(decision.events) : 0);
-    for (const step of steps.toSorted((a, b) => placeOf(a) - placeOf(b) || a.decision?.order - b.decision?.order)) {
-      this.#judgeOne(step);
+    for (const step of steps.filter(({ decision }) => !decision)) {
+      // A rule has no credential to admit, so its bad parameters never reach a ledger.
+      const malformed = step.actor.kind === "rule" && step.answer.error === "invalid_arg" && !withinLimits(step.params);
+      if (!malformed) this.#excuse(step, []);
+    }
+    const placeOf = ({ decision }) => 2 * decision.position + Math.sign(decision.events);
+    // Decisions in the tenant's ledger rest on `_system`, and never the other way round.
+    for (const ledger of Object.keys(this.#histories)) {
+      const decided = steps.filter(({ decision }) => decision?.ledger === ledger);
+      decided.sort((a, b) => placeOf(a) - placeOf(b) || a.decision.order - b.decision.order);
+      for (const step of decided) this.#judgeOne(step);
     }
     this.#noticeUpTo(this.events.length);
   }
 
   #judgeOne(step) {
-    const { op, params, actor, means, node, answer, decision = { position: 0, events: 0 } } = step;
+    const { op, params, actor, means, node, answer, decision, ruleRuns } = step;
     const end = decision.position + decision.events;
-    const own = this.events.slice(decision.position, end).filter(({ rid }) => rid === step.rid);
+    const own = this.#histories[decision.ledger].slice(decision.position, end).filter(({ rid }) => rid === step.rid);
     const answered = !outages.includes(answer.error);
-    if (answered) {
-      if (Object.keys(answer.env ?? {}).length > 0)
-        this.laws.handedOver(step.rid, this.events.slice(step.before, step.after));
-      if (own.length < decision.events || end > step.after) fail("answered before its commit", step);
-      if (step.decision && decision.position < step.before) fail("answered from stale state", step);
-    } else {
-      if (!step.troubled) fail("failed with no fault", step);
-      this.count(own.length > 0 ? "outage committed" : "outage uncommitted");
-      // An apply first stores its files, which changes nothing.
-      if (own.every(({ type }) => type === "StackFileStored")) return;
-    }
+    const fault = this.#refusals.faultOf(step, own, answered);
+    if (answered) this.#checkTiming(step, own);
+    else this.#excuse(step, own);
+    // An apply first stores its files, which changes nothing.
+    if (!answered && own.every(({ type }) => type === "StackFileStored")) return;
 
-    this.#noticeUpTo(end);
-    const who = { stack: actor.stack, [actor.kind === "stack" ? "credential" : actor.kind]: actor.id };
+    if (decision.ledger === tenantName) this.#noticeUpTo(end);
+    const who = { role: actor.kind, stack: actor.stack, [actor.kind === "seat" ? "seat" : "credential"]: actor.id };
     const drawn = Object.assign({}, ...own.map(({ data }) => data));
-    const expected = this.model.answer(op, params, { ...who, now: decision.now, node, means, answered, drawn });
+    const context = { ...who, ...decision, node, means, answered, drawn, ruleRuns };
+    const expected = this.model.answer(op, params, context);
     if (!answered) return;
     const differing = Object.keys({ error: undefined, ...expected }).filter((key) => !fits(answer[key], expected[key]));
     if (differing.length > 0) fail(`the model differs on ${differing}`, { ...step, expected, own });
-    this.count(outcomeOf(step));
+    if (fault) fail(fault, step);
+    for (const outcome of outcomesOf(step, context, this.model)) this.count(outcome);
+  }
+
+  #checkTiming(step, own) {
+    const { rid, actor, answer, decision, before, after, ruleRuns } = step;
+    const { ledger, position, events, systemSize } = decision;
+    if (Object.keys(answer.env ?? {}).length > 0) {
+      this.laws.handedOver(rid, this.events.slice(before[ledger], after[ledger]));
+    }
+    if (own.length < events || position + events > after[ledger]) fail("answered before its commit", step);
+    const runs = Object.values(ruleRuns);
+    // An op that met an outage was last decided in a batch that was dropped.
+    const reads = [position, ...(step.troubled ? [] : runs.flatMap(({ calls }) => Object.values(calls)))];
+    const staleAdmin = actor.kind === "admin" && systemSize < before[systemTenant];
+    if (staleAdmin || Math.min(...reads) < before[ledger]) fail("answered from stale state", step);
+    if (!step.troubled && runs.some(({ outage }) => outage)) fail("a rule's op failed with no fault", step);
+  }
+
+  #excuse(step, own) {
+    const keptChanging = Object.values(step.ruleRuns).some(({ times }) => times === ruleRunsMax);
+    if (!outages.includes(step.answer.error)) fail("answered with no decision", step);
+    if (!step.troubled && !keptChanging) fail("failed with no fault", step);
+    this.count(own.length > 0 ? "outage committed" : "outage uncommitted");
   }
 
   #noticeUpTo(end) {
@@ -68,11 +105,9 @@ export class Referee {
   }
 }
 
-const fits = (actual, expected) =>
-  expected instanceof Set ? expected.has(actual) : isDeepStrictEqual(actual, expected);
-const fail = (problem, about) => assert.fail(`${problem}: ${inspect(about, { depth: 5, breakLength: 160 })}`);
-
-function outcomeOf({ op, params, answer }) {
-  const name = op === "delegate/mint" && params.parent ? "delegate/narrow" : op;
-  return `${name} ${answer.error ?? answer.reason ?? answer.status ?? answer.state ?? "ok"}`;
+/** A Set stands for any one of its members, and a function for whatever it accepts. */
+function fits(actual, expected) {
+  if (typeof expected === "function") return expected(actual);
+  return expected instanceof Set ? expected.has(actual) : isDeepStrictEqual(actual, expected);
 }
+const fail = (problem, about) => assert.fail(`${problem}: ${inspect(about, { depth: 5, breakLength: 160 })}`);

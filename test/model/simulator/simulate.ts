@@ -6,8 +6,8 @@ export const stepsPerEpisode = 2500;
 /** Runs episodes with the seeds `seed`, `seed + 1` and so on, and answers how often each outcome came up. */
 export async function simulate({ seed, steps, progress = (_done) => {} }) {
   const outcomes = {};
-  const count = (outcome) => {
-    outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+  const count = (outcome, times = 1) => {
+    outcomes[outcome] = (outcomes[outcome] ?? 0) + times;
   };
   for (let done = 0, next = seed; done < steps; next++) {
     const length = Math.min(stepsPerEpisode, steps - done);

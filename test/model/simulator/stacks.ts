@@ -1,3 +1,8 @@
+export const appStacks = ["web", "web/canary", "jobs"];
+export const stacks = [...appStacks, "web/_mail"];
+export const homeOf = { "service:a": "web", "service:b": "web", "service:c": "jobs" };
+export const principals = Object.keys(homeOf);
+export const holdsNotebook = { namespace: "web", notebook: "holds" };
 export const secretNames = ["ALPHA", "BETA", "GAMMA"];
 export const capabilityNames = ["crm.lookup", "mail.send"];
 
@@ -43,6 +48,36 @@ const conditions = [
   ['@grant.principal.id == "service:b"', ({ principal }) => principal === "service:b"],
 ];
 
+/** Each reads one part of a call's input. None reads `unread`. */
+const inputConditions = [
+  ["@grant.input.amount == 500", ({ input }) => input?.amount === 500],
+  ['@grant.input.to.team == "ops"', ({ input }) => input?.to.team === "ops"],
+];
+
+export const drawInput = (dice) => ({
+  amount: dice.pick([5, 500]),
+  to: { team: dice.pick(["ops", "sales"]), unread: "an address" },
+  unread: "a letter",
+});
+
+const always = () => true;
+const holdRules = {
+  "50/read.txcl": [
+    'EXEC "txco://notebook/read" WITH namespace = "web", notebook = "holds", tail = 1',
+    { scope: 50, when: always, calls: "notebook/read" },
+  ],
+  "60/hold.txcl": [
+    'WHEN ._notebook.entries.0.type == "hold"\nEMIT @grant.res.hold = true',
+    { scope: 60, when: ({ latestHold }) => latestHold === "hold", hold: true },
+  ],
+};
+const journalRules = {
+  "300/journal.txcl": [
+    'EXEC "txco://notebook/append" WITH notebook = "journal", type = "request", data.name = @grant.name',
+    { scope: 300, when: always, calls: "notebook/append" },
+  ],
+};
+
 const effects = [
   [4, ["EMIT @grant.res.allow = true", { allow: true }]],
   [1, ['EXEC "txco://noop" EMIT @grant.res.allow = true', { allow: true }]],
@@ -52,14 +87,20 @@ const effects = [
   [1, ["EMIT .x = &div(1, 0)", { fails: true }]],
 ];
 
-/** One to three `_grant` rules over two scopes, each as TXCL and as the model reads it. */
+/** One to three `_grant` rules over two scopes, and at times some that call ops, each as TXCL and as the model reads it. */
 export function drawGrantRules(dice) {
   const files = {};
   const means = Array.from({ length: 1 + dice.below(3) }, (_, index) => {
-    const [[condition, when], [clauses, effect]] = [dice.pick(conditions), dice.weighted(effects)];
+    const [condition, when] = dice.mostly(dice.pick(conditions), 25, inputConditions);
+    const [clauses, effect] = dice.weighted(effects);
     const scope = dice.pick([100, 200]);
     files[`${scope}/rule${index}.txcl`] = `WHEN ${condition}\n${clauses}\n`;
     return { scope, when, ...effect };
   });
+  const withOps = { ...(dice.percent(40) && holdRules), ...(dice.percent(20) && journalRules) };
+  for (const [file, [text, rule]] of Object.entries(withOps)) {
+    files[file] = `${text}\n`;
+    means.push(rule);
+  }
   return { files, means };
 }

@@ -1,4 +1,4 @@
-import { admin } from "./grant-commands.js";
+import { admin } from "./callers.js";
 
 const team = "crew";
 const host = "hst_simulated";
@@ -26,7 +26,7 @@ export class TeamCommands {
       [leads.size === 0 ? 50 : 2, seat],
       [1, () => admin("agent/leave", { team, as: dice.pick(leadNames) })],
       [mode === "typed" ? 2 : 40, () => admin("agent/mode", { team, mode: dice.pick(["typed", "maintenance"]) })],
-      [150, () => this.step(dice.pick(workerNames))],
+      [190, () => this.step(dice.pick(workerNames))],
     ];
   }
 

@@ -16,7 +16,19 @@ export function witnessDecisions(ledger, decided) {
   const submit = ledger.submit.bind(ledger);
   ledger.submit = (caller, decide, sealed) => {
     const witnessed = (state, context) => decide(state, context);
-    witnesses.set(witnessed, (place) => decided(caller, place));
+    witnesses.set(witnessed, (place) => decided(caller, place, witnessed));
     return submit(caller, witnessed, sealed);
+  };
+}
+
+/** Reports each run of `_grant` outside the writer, and notes in what `began` answers whether an op met an outage. */
+export function witnessRuleRuns(gatherer, began) {
+  const gather = gatherer.gather.bind(gatherer);
+  gatherer.gather = async (requester, request) => {
+    const ruleRun = began(requester.caller, request.query.slot);
+    const gathered = await gather(requester, request);
+    const answers = Object.values(gathered.run.evidence?.answers ?? {});
+    ruleRun.outage = answers.some(({ value }) => /_(store|unavailable)$/.test(value?.error?.code));
+    return gathered;
   };
 }

@@ -8,7 +8,17 @@ export class Access {
   sandboxes = new Map();
   rules = [];
   capabilities = [];
-  suspended = false;
+  /** Each suspension and resumption, with its position. */
+  #statuses = [];
+
+  get suspended() {
+    return this.suspendedAt(Number.POSITIVE_INFINITY);
+  }
+
+  /** After the first `size` events. */
+  suspendedAt(size) {
+    return this.#statuses.findLast(({ position }) => position < size)?.suspended ?? false;
+  }
 
   managed(stack, name) {
     const principal = this.principals.get(name);
@@ -22,8 +32,12 @@ export class Access {
     return this.standing.find((row) => row.principal === principal && row.resource === resource && !row.revoked);
   }
 
+  ownSecret(stack, name) {
+    return stack && this.secrets.get(secretKey(stack, name));
+  }
+
   secretFor(stack, name) {
-    const own = this.secrets.get(secretKey(stack, name));
+    const own = this.ownSecret(stack, name);
     const secret = own && !own.fallsBack ? own : this.secrets.get(secretKey(undefined, name));
     return secret?.value ? secret : undefined;
   }
@@ -91,15 +105,17 @@ export class Access {
     return {};
   }
 
-  "tenant/suspend"() {
-    const changed = !this.suspended;
-    this.suspended = true;
-    return { changed };
+  "tenant/suspend"(_params, { position }) {
+    return this.#setStatus(true, position);
   }
 
-  "tenant/resume"() {
-    const changed = this.suspended;
-    this.suspended = false;
+  "tenant/resume"(_params, { position }) {
+    return this.#setStatus(false, position);
+  }
+
+  #setStatus(suspended, position) {
+    const changed = suspended !== this.suspended;
+    if (changed) this.#statuses.push({ suspended, position });
     return { changed };
   }
 }

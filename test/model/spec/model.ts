@@ -1,31 +1,38 @@
 import { Access } from "./access.js";
+import { Credentials } from "./credentials.js";
+import { Holds } from "./holds.js";
 import { demand, Refusal } from "./refusal.js";
 import { Requests } from "./requests.js";
 import { RunGrants } from "./run-grants.js";
 import { Team } from "./team.js";
+import { Windows } from "./windows.js";
 
 const within = (value, max) => value === undefined || (Number.isInteger(value) && value >= 1 && value <= max);
+export const withinLimits = ({ ttl, budget }) => within(ttl, 3600) && within(budget, 1000);
 
 /** One tenant as the rules describe it: one command at a time, with no events, storage or nodes that can fail. */
 export class Model {
   access = new Access();
-  grants = new RunGrants(this.access);
+  credentials = new Credentials(this.access, (id, now) => this.grants.endMintedBy(id, now));
+  grants = new RunGrants(this.access, this.credentials);
+  holds = new Holds();
   team = new Team(this.access);
+  windows: Windows;
   requests: Requests;
 
   constructor(refusalWindowMs: number) {
-    this.requests = new Requests(this.access, this.grants, refusalWindowMs);
+    this.windows = new Windows(refusalWindowMs);
+    this.requests = new Requests(this.access, this.grants, this.holds, this.windows);
   }
 
-  /** The fields that the answer must have. A Set stands for any one of its members. */
+  /** The fields that the answer must have. */
   answer(op, params, context) {
-    const part = [this.requests, this.grants, this.access, this.team].find((part) => op in part);
+    const parts = [this.requests, this.grants, this.credentials, this.access, this.holds, this.team];
+    const part = parts.find((part) => op in part);
     try {
-      if (context.credential) {
-        demand(this.grants.credentials.get(context.credential).live, "unauthorized");
-      }
-      if (context.credential) demand(!this.access.suspended, "no_tenant");
-      demand(within(params.ttl, 3600) && within(params.budget, 1000), "invalid_arg");
+      // A use of a grant is judged by the grant alone.
+      if (part !== this.requests) this.credentials.admit(op, context);
+      demand(withinLimits(params), "invalid_arg");
       return part[op](params, context);
     } catch (error) {
       if (error instanceof Refusal) return { error: error.code };

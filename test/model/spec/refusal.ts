@@ -9,5 +9,6 @@ export function demand(condition: unknown, code: string) {
 
 export const ownerOf = (stack: string) => stack.split("/")[0];
 export const appOf = (stack: string) => stack.split("/_")[0];
+export const isWithin = (stack: string, outer: string) => stack === outer || stack.startsWith(`${outer}/`);
 export const unique = (items) => [...new Set(items)];
 export const wholeSeconds = (time) => time && new Date(time).toISOString().replace(/\.\d+Z/, "Z");

@@ -8,18 +8,16 @@ const denied = (reason) => ({ status: "denied", reason });
 
 /** What work asks for with a run grant: to open sandboxes, or to call a capability. */
 export class Requests {
-  /** Each node's recent refusals. */
-  windows = [new Map(), new Map(), new Map()];
-
   constructor(
     readonly access,
     readonly grants,
-    readonly windowMs,
+    readonly holds,
+    readonly windows,
   ) {}
 
-  open({ grant: id, sandboxes, exec }, context) {
+  open({ grant: id, token_id, sandboxes, exec }, context) {
     const grant = this.grants.all.get(id);
-    const hard = this.#hardRefusal(grant, exec, context.now);
+    const hard = this.#hardRefusal(grant, token_id, exec, context.now);
     if (hard) return denied(hard);
     if (!sandboxes.every((name) => grant.sandboxes[name])) return denied("sandbox_not_named");
 
@@ -37,27 +35,19 @@ export class Requests {
     return { status: "released", env: Object.fromEntries(values) };
   }
 
-  call({ grant: id, name }, context) {
+  call({ grant: id, token_id, name, input }, context) {
     const grant = this.grants.all.get(id);
     const refusal =
-      this.#hardRefusal(grant, undefined, context.now) ??
-      this.#decideAll(grant, [{ kind: "capability", name }], context);
+      this.#hardRefusal(grant, token_id, undefined, context.now) ??
+      this.#decideAll(grant, [{ kind: "capability", name, input }], context);
     return refusal ? denied(refusal) : { status: "called" };
   }
 
-  /** A node's upkeep drops the windows that are shut at that moment. */
-  tidy(node, now) {
-    for (const [key, window] of this.windows[node]) if (!this.#isOpen(window, now)) this.windows[node].delete(key);
-  }
-
-  #isOpen(window, now) {
-    return window && window.since <= now && now < window.since + this.windowMs;
-  }
-
-  #hardRefusal(grant, exec, now) {
+  #hardRefusal(grant, token, exec, now) {
     if (!grant) return "unknown_grant";
     if (exec && ownerOf(exec.stack) !== ownerOf(grant.stack)) return "other_stack";
     if (!this.grants.isLive(grant, now)) return grant.end;
+    if (token && this.grants.tokenHasEnded(token, now)) return "credential_ended";
     if (grant.issuedAt > now + futureMsMax) return "clock_skew";
     if (this.access.suspended) return "tenant_suspended";
     if (exec && (exec.workspace !== grant.workspace || appOf(exec.stack) !== appOf(grant.stack))) {
@@ -65,26 +55,36 @@ export class Requests {
     }
   }
 
-  #decideAll(grant, requests, { now, node, answered }) {
-    const windows = this.windows[node];
+  #decideAll(grant, requests, { now, node, answered, ruleRuns }) {
+    const { windows } = this;
     // Capabilities that neither a stack nor the grant names share one window, so invented names cannot flood.
     const isKnown = (name) => [...this.access.capabilities, ...grant.resources].includes(name);
     const keyOf = ({ kind, name, sandbox }) =>
       `${grant.id} ${kind} ${kind === "secret" || isKnown(name) ? name : "invented"} ${sandbox}`;
-    const remembered = requests.map((request) => windows.get(keyOf(request))).find((one) => this.#isOpen(one, now));
+    const remembered = requests.map((request) => windows.find(node, keyOf(request), now)).find(Boolean);
     if (remembered) return remembered.reason;
 
     const paid = new Set();
     for (const request of requests) {
       const key = keyOf(request);
-      const reason = this.#decide(grant, request, paid.has(key));
+      const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""}`];
+      const reason = this.#decide(grant, { ...request, ...this.#opAnswers(ruleRun) }, paid.has(key));
       if (reason) {
-        if (answered) windows.set(key, { since: now, reason });
+        if (answered) windows.open(node, key, now, { reason });
         return reason;
       }
       if (!paid.has(key)) grant.spent += 1;
       paid.add(key);
     }
+  }
+
+  /** `calls` has the place in the ledger's order of each op that this request's rules called. */
+  #opAnswers({ calls = {}, outage = false } = {}) {
+    return {
+      latestHold: this.holds.latestAt(calls["notebook/read"]),
+      called: (op) => op in calls || outage,
+      failed: (op) => outage || this.access.suspendedAt(calls[op]),
+    };
   }
 
   #decide(grant, request, paid) {

@@ -1,14 +1,21 @@
 import { appOf, demand, ownerOf, unique, wholeSeconds } from "./refusal.js";
 
+/** Past this, a generation rises only by one, so that nobody can use a run's name up. */
+export const generationLeapMax = 2 ** 52;
+
 export class RunGrants {
   all = new Map();
   recent = [];
   /** Each run's newest grant, by owning stack and run name. */
   newest = new Map();
-  /** Whether each stack credential still works. */
-  credentials = new Map();
+  /** Each token's grant, and the credential that fetched it. */
+  tokens = new Map();
+  recentTokens = [];
 
-  constructor(readonly access) {}
+  constructor(
+    readonly access,
+    readonly credentials,
+  ) {}
 
   /** Once anything has taken a grant for expired, it stays so. */
   isLive(grant, now) {
@@ -31,18 +38,47 @@ export class RunGrants {
     return true;
   }
 
-  owned(stack, id, now) {
+  /** A grant is its stack's, and a runner has only those that it minted. */
+  #checkOwner(grant, { role, stack, credential }) {
+    demand(role === "auditor" || ownerOf(grant.stack) === ownerOf(stack), "not_owner");
+    demand(role !== "runner" || grant.credential === credential, "forbidden");
+  }
+
+  #found(id, context) {
     const grant = this.all.get(id);
     demand(grant, "not_found");
-    demand(ownerOf(grant.stack) === ownerOf(stack), "not_owner");
-    this.isLive(grant, now);
+    this.#checkOwner(grant, context);
     return grant;
   }
 
-  "delegate/mint"(params, { stack, credential, now, drawn }) {
+  #owned(id, context) {
+    const grant = this.#found(id, context);
+    this.isLive(grant, context.now);
+    return grant;
+  }
+
+  /** Hand-over and renewal need the same app stack. */
+  #usable(id, context) {
+    const grant = this.#found(id, context);
+    demand(appOf(grant.stack) === appOf(context.stack), "not_owner");
+    return grant;
+  }
+
+  #checkRunner({ principal, allow, node_class }, previous, { credential, now }) {
+    const terms = this.credentials.all.get(credential);
+    demand(principal === terms.principal && allow.every((name) => terms.allow.includes(name)), "forbidden");
+    demand(node_class !== "reviewed" || terms.node_class === "reviewed", "forbidden");
+    demand(!previous || previous.end || now >= previous.expiresAt || previous.principal === principal, "forbidden");
+  }
+
+  "delegate/mint"(params, context) {
     const { access } = this;
+    const { role, stack, credential, now, drawn } = context;
     const { principal, run, allow, ttl = 600, budget = 50, node_class = "unreviewed", workspace } = params;
     demand(!access.suspended, "no_tenant");
+    const key = `${ownerOf(stack)} ${run}`;
+    const previous = this.newest.get(key);
+    if (role === "runner") this.#checkRunner(params, previous, context);
 
     const declared = access.sandboxes.get(appOf(stack)) ?? {};
     demand(
@@ -58,18 +94,19 @@ export class RunGrants {
     );
 
     const parent = this.all.get(params.parent);
-    if (params.parent !== undefined) this.#checkParent(parent, { stack, run, resources, now });
-    const key = `${ownerOf(stack)} ${run}`;
-    const previous = this.newest.get(key);
-    const { generation = (previous?.generation ?? 0) + 1 } = params;
-    demand(generation > (previous?.generation ?? 0), "stale_generation");
+    if (params.parent !== undefined) this.#checkParent(parent, { run, resources }, context);
+    const next = (previous?.generation ?? 0) + 1;
+    const { generation = next } = params;
+    demand(generation >= next, "stale_generation");
+    demand(generation === next || generation <= generationLeapMax, "invalid_arg");
     demand(!parent || budget <= parent.budget - parent.spent, "exceeds_parent");
 
     if (previous) this.#close(previous, "superseded", now, "superseded");
+    const ends = [now + ttl * 1000, parent?.expiresAt, this.credentials.bounding(credential)?.expiresAt];
     const grant = {
       ...{ id: drawn.grant, stack, credential, principal, run, generation, workspace, node_class },
-      ...{ sandboxes, resources, budget, spent: 0, parent, children: [], issuedAt: now },
-      expiresAt: Math.min(now + ttl * 1000, parent?.expiresAt ?? Number.POSITIVE_INFINITY),
+      ...{ sandboxes, resources, ttl, budget, spent: 0, parent, children: [], tokens: [], issuedAt: now },
+      expiresAt: Math.min(...ends.filter(Boolean)),
     };
     if (parent) {
       parent.spent += budget;
@@ -81,10 +118,10 @@ export class RunGrants {
     return view(grant);
   }
 
-  #checkParent(parent, { stack, run, resources, now }) {
+  #checkParent(parent, { run, resources }, context) {
     demand(parent, "parent_not_live");
-    demand(ownerOf(parent.stack) === ownerOf(stack), "not_owner");
-    demand(this.isLive(parent, now), "parent_not_live");
+    this.#checkOwner(parent, context);
+    demand(this.isLive(parent, context.now), "parent_not_live");
     demand(depthOf(parent) < 4, "depth");
     demand(
       resources.every((resource) => parent.resources.includes(resource)),
@@ -96,34 +133,68 @@ export class RunGrants {
     );
   }
 
-  "delegate/get"({ id }, { stack, now }) {
-    return view(this.owned(stack, id, now));
+  /** A mint like any other, on the same terms, of the budget that is left. */
+  "delegate/renew"({ id }, context) {
+    const grant = this.#usable(id, context);
+    demand(this.isLive(grant, context.now) && grant.spent < grant.budget, "not_live");
+    const { stack, principal, run, ttl, node_class, workspace } = grant;
+    const terms = { principal, run, ttl, node_class, workspace, parent: grant.parent?.id };
+    const left = { allow: Object.keys(grant.sandboxes), budget: grant.budget - grant.spent };
+    return this["delegate/mint"]({ ...terms, ...left }, { ...context, stack });
   }
 
-  "delegate/close"({ id, reason = "done" }, { stack, now }) {
-    const grant = this.owned(stack, id, now);
-    const closed = this.#close(grant, "closed", now, reason);
+  token({ id }, context) {
+    const grant = this.#usable(id, context);
+    demand(!this.access.suspended, "no_tenant");
+    demand(this.isLive(grant, context.now), "not_live");
+    const token = { id: context.drawn.token_id, grant, fetcher: context.credential };
+    this.tokens.set(token.id, token);
+    grant.tokens.push(token);
+    this.recentTokens = [...this.recentTokens.slice(-9), token];
+    return { tokenId: token.id };
+  }
+
+  /** A token ends with the credential that fetched it. */
+  tokenHasEnded(id, now) {
+    const { fetcher } = this.tokens.get(id);
+    return this.credentials.bounding(fetcher) && this.credentials.endOf(fetcher, { now });
+  }
+
+  "delegate/get"({ id }, context) {
+    return view(this.#owned(id, context));
+  }
+
+  "delegate/close"({ id, reason = "done" }, context) {
+    const grant = this.#owned(id, context);
+    const closed = this.#close(grant, "closed", context.now, reason);
     return { ...view(grant), closed };
   }
 
-  "delegate/revoke"({ id }, { stack, now }) {
-    const grant = this.owned(stack, id, now);
+  "delegate/revoke"({ id }, context) {
+    const grant = this.#owned(id, context);
     const revoked = !grant.revokedAt;
-    if (revoked) this.end(grant, "revoked", now);
+    if (revoked) this.end(grant, "revoked", context.now);
     return { ...view(grant), revoked };
   }
 
-  "token/create"({ stack }, { drawn }) {
-    this.credentials.set(drawn.credential, { stack, live: true });
-    return { id: drawn.credential, live: true };
+  /** Revokes what a credential minted or holds a token for, an admin's too. */
+  "delegate/contain"({ credential }, { now }) {
+    const suspect = (grant) =>
+      grant.credential === credential || grant.tokens.some(({ fetcher }) => fetcher === credential);
+    const found = [...this.all.values()].filter((grant) => !grant.end && suspect(grant));
+    for (const grant of found) this.end(grant, "revoked", now);
+    const listed = (items) =>
+      items
+        .map(({ id }) => id)
+        .sort()
+        .join();
+    return { count: found.length, items: (items = []) => listed(items) === listed(found) };
   }
 
-  "token/revoke"({ id }, { now }) {
-    const credential = this.credentials.get(id);
-    const revoked = credential.live;
-    credential.live = false;
-    for (const grant of this.all.values()) if (grant.credential === id && !grant.end) this.end(grant, "revoked", now);
-    return { revoked, live: false };
+  endMintedBy(credential, now) {
+    for (const grant of this.all.values()) {
+      if (grant.credential === credential && !grant.end) this.end(grant, "revoked", now);
+    }
   }
 }
 

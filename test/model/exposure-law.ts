@@ -1,0 +1,52 @@
+import { AuditIndex } from "../../src/audit/index/audit-index.js";
+import { exposure } from "../../src/audit/questions/exposure.js";
+import { law, uphold } from "./law.js";
+import { Provenance } from "./provenance.js";
+
+function actorOf({ actor }) {
+  if (actor.kind === "run") return [];
+  return [actor.kind === "rule" ? `rule ${actor.stack}/${actor.rule}` : `credential ${actor.id}`];
+}
+
+const namedIn = ({ data }) => ["principal", "run", "grant"].map((field) => `${field} ${data[field]}`);
+const versionOf = (scope, name, version) => `${scope} ${name} ${version}`;
+
+/** For each who had a hand in a release: the positions at which each secret version left. */
+function releasesByHand(events) {
+  const provenance = new Provenance();
+  const byHand = new Map();
+  for (const event of events) {
+    provenance.observe(event);
+    if (event.type !== "SandboxOpened") continue;
+    const { mint, ancestors, fetch } = provenance.of(event);
+    const causes = [event, mint, ...ancestors, ...(fetch ? [fetch] : [])];
+    for (const hand of new Set(causes.flatMap((cause) => [...namedIn(cause), ...actorOf(cause)]))) {
+      const versions = byHand.get(hand) ?? byHand.set(hand, {}).get(hand);
+      for (const { scope, name, version } of event.data.released) {
+        const key = versionOf(scope, name, version);
+        versions[key] ??= [];
+        versions[key].push(event.position);
+      }
+    }
+  }
+  return byHand;
+}
+
+/** Asks the real audit about everyone who had a hand in a release. A test may let the audit see other events. */
+export function checkExposure(events, audited = events) {
+  const index = new AuditIndex();
+  try {
+    for (const event of audited) index.add(event);
+    index.commit();
+    for (const [hand, versions] of releasesByHand(events)) {
+      const { items } = exposure(index, Object.fromEntries([hand.split(" ")]));
+      for (const [key, positions] of Object.entries(versions)) {
+        const item = items.find(({ scope, secret, version }) => versionOf(scope, secret, version) === key);
+        const spans = item?.first_position <= positions[0] && item.last_position >= positions.at(-1);
+        uphold(law.exposed, spans && item.count >= positions.length, { hand, key, positions, item });
+      }
+    }
+  } finally {
+    index.close();
+  }
+}

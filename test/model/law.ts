@@ -1,0 +1,15 @@
+export const law = {
+  durable: "no release without a durable event",
+  narrower: "a child never exceeds its parent",
+  ended: "nothing is released after an end",
+  conserved: "budget is conserved",
+  bounded: "a credential causes no release outside its scope or after its end",
+  exposed: "every value that left shows under all who had a hand in it",
+  replayed: "replay rebuilds identical state",
+  decided: "every decision replays",
+  once: "a control takes effect at most once",
+};
+
+export function uphold(name, holds, about) {
+  if (!holds) throw new Error(`the law "${name}" is broken by ${JSON.stringify(about)}`);
+}

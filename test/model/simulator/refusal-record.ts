@@ -1,0 +1,39 @@
+const trespasses = ["forbidden", "not_owner", "no_tenant"];
+const isRefusal = ({ type }) => type === "CredentialRefused" || type === "MintRefused";
+
+function belongsOnRecord({ op, actor: { kind }, answer: { error } }) {
+  if (kind === "seat" || kind === "run" || error === undefined) return false;
+  // A rule has no credential, and one whose tenant is suspended does not get as far as a mint.
+  if (op === "delegate/mint" && error !== "invalid_arg") return kind !== "rule" || error !== "no_tenant";
+  return error === "unauthorized" || (kind !== "admin" && kind !== "rule" && trespasses.includes(error));
+}
+
+/** A refused mint or credential is on the record under whoever asked, and its repeats inside the window are not. */
+export class RefusalRecord {
+  #recorded = new Map();
+
+  constructor(
+    readonly windows,
+    readonly count,
+  ) {}
+
+  /** Says what is wrong with how this step was recorded, if anything is. `own` are its events. */
+  faultOf(step, own, answered) {
+    const { op, params, actor, node, answer, decision, rid } = step;
+    const event = own.find(isRefusal);
+    const whose = `${decision.ledger} ${actor.id ?? actor.rule}`;
+    if (event) {
+      const attempt = JSON.stringify([op, params, actor, answer.message, event.data.cause]);
+      const floods = answered && this.windows.find(node, whose, decision.now)?.attempt === attempt;
+      if (floods) return "a repeated refusal was recorded again";
+      this.#recorded.set(rid, { whose, node, since: decision.now });
+      this.windows.open(node, whose, decision.now, { attempt: answered && attempt });
+      this.count(`recorded ${event.type}`);
+    } else if (answered && belongsOnRecord(step)) {
+      const first = this.#recorded.get(answer.rid);
+      const repeats = first?.whose === whose && first.node === node && this.windows.isOpen(first, decision.now);
+      if (!repeats) return "a refusal is not on the record";
+      this.count("recorded repeat");
+    }
+  }
+}
