@@ -2,10 +2,12 @@ import { z } from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { count } from "../../events/fields.js";
 import { idOf, secretName } from "../../events/names.js";
+import { signNote } from "../../keys/checkpoint.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
 import { gridSideMax } from "../questions/holdings.js";
 import { runsPerPageMax } from "../questions/runs.js";
-import { incidentPage } from "../report/incident.js";
+import { incidentPage, withTimesResolved } from "../report/incident.js";
+import { incidentFormat, signedIncident } from "../report/incident-signature.js";
 import { who } from "../story/line.js";
 import { activityAnswer, holdingsAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
 import { answer } from "./answer.js";
@@ -53,17 +55,22 @@ export const viewOps = {
   }),
 
   "audit/incident": defineOp({
-    summary: "The answer of `audit/exposure` as one HTML page that needs no other file.",
+    summary: "The answer of `audit/exposure` as one signed HTML page that needs no other file.",
     callers: reviewers,
     params: questionOps["audit/exposure"].params,
     result: z.object({ position: z.number(), html: z.string() }),
     async run(asked, context, needs: AuditNeeds) {
       const { ledger } = context.tenant;
-      const exposure = await answer(needs, context, "exposure", asked, asked);
-      const { checkpoint } = signHead(ledger, ledger.head);
-      const issued = `${isoTime(context.tenant.clock())} for ${who(context.caller.actor)}`;
-      const html = incidentPage({ tenant: ledger.tenant, asked, issued, exposure, checkpoint });
-      return { position: exposure.position, html };
+      const now = context.tenant.clock();
+      const resolved = withTimesResolved(asked, now);
+      const exposure = await answer(needs, context, "exposure", resolved, resolved);
+      const { position } = exposure;
+      const pinned = Object.entries({ ...resolved, at: position < 0 ? resolved.at : `@${position}` });
+      const question = Object.fromEntries(pinned.filter((entry): entry is [string, string] => entry[1] !== undefined));
+      const about = { format: incidentFormat, tenant: ledger.tenant, issued_at: isoTime(now), question } as const;
+      const manifest = { ...about, ...signHead(ledger, ledger.head) };
+      const page = incidentPage(manifest, exposure, who(context.caller.actor));
+      return { position, html: signedIncident(page, manifest, (text) => signNote(ledger.tenant, ledger.keys, text)) };
     },
   }),
 

@@ -14,12 +14,12 @@ export function unreadable(file: string, error: unknown): ProofFailure {
 }
 
 /** A small text file as it was written, less any byte order mark, CRs and spaces that a mailer or editor added. */
-export async function readKeptFile(file: string): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: keptFileBytesMax })).catch((error: unknown) => {
+export async function readKeptFile(file: string, bytesMax = keptFileBytesMax): Promise<string> {
+  const bytes = await buffer(createReadStream(file, { end: bytesMax })).catch((error: unknown) => {
     throw unreadable(file, error);
   });
-  if (bytes.length > keptFileBytesMax) {
-    throw new ProofFailure(`${file} is over ${keptFileBytesMax} bytes, so it is no checkpoint, key or receipt`);
+  if (bytes.length > bytesMax) {
+    throw new ProofFailure(`${file} is over ${bytesMax} bytes, so it is no checkpoint, key or receipt`);
   }
   if (bytes.includes(0)) throw new ProofFailure(`${file} is not UTF-8 text; if it is UTF-16, save it again as UTF-8`);
   const lines = new TextDecoder()

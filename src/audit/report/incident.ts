@@ -1,28 +1,50 @@
-import type { Cell } from "../../system/csv.js";
+import { isoTime } from "../../commands/decision.js";
+import { quote } from "../../sandbox-cli/shell.js";
+import { parseTime } from "../../system/time.js";
 import type { ExposureAnswer } from "../answers.js";
+import type { When } from "../questions/when.js";
 import { html, type Markup } from "./html.js";
-import { grid, standalonePage } from "./page.js";
+import type { IncidentManifest } from "./incident-signature.js";
+import { standalonePage } from "./page.js";
 
-export interface Incident {
-  readonly tenant: string;
-  /** The suspect and the period, as they were asked for. */
-  readonly asked: Readonly<Record<string, string | undefined>>;
-  readonly issued: string;
-  readonly exposure: ExposureAnswer;
-  readonly checkpoint: string;
+/** The same period with each time in full, so that `7d` means on paper what it meant when it was asked. */
+export function withTimesResolved<Asked extends When>(asked: Asked, now: number): Asked {
+  const resolved = (text: string | undefined, edge: Parameters<typeof parseTime>[1]): string | undefined => {
+    const time = text === undefined ? undefined : parseTime(text, edge, now);
+    return time === undefined ? text : isoTime(Math.max(0, time));
+  };
+  return {
+    ...asked,
+    from: resolved(asked.from, "start"),
+    to: resolved(asked.to, "end"),
+    at: resolved(asked.at, "as of"),
+  };
 }
 
+function textOf(value: unknown): string {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  return Array.isArray(value) ? value.join(", ") : String(value);
+}
+
+/** Ids and times are whole, since no CSV comes with this page, and a responder has to revoke by them. */
 function section<Row>(title: string, rows: readonly Row[], columns: readonly (keyof Row & string)[]): Markup {
-  const cellOf = (value: unknown): Cell => (Array.isArray(value) ? value.join(", ") : (value as Cell));
-  const cells = rows.map((row) => columns.map((column) => cellOf(row[column])));
-  return html`<h2>${title}</h2>\n${rows.length === 0 ? html`<p>None.</p>` : grid(columns, cells)}\n`;
+  if (rows.length === 0) return html`<h2>${title}</h2>\n<p>None.</p>\n`;
+  const line = (row: Row): Markup =>
+    html`<tr>${columns.map((name) => html`<td class="long">${textOf(row[name])}</td>`)}</tr>\n`;
+  return html`<h2>${title}</h2>
+<table><thead><tr>${columns.map((name) => html`<th>${name.replace("_", " ")}</th>`)}</tr></thead>
+<tbody>${rows.map(line)}</tbody></table>\n`;
 }
 
 /** An exposure as a page to print or attach. */
-export function incidentPage({ tenant, asked, issued, exposure, checkpoint }: Incident): string {
+export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswer, operator: string): string {
+  const { tenant, question, issued_at, checkpoint, key } = manifest;
   const { position, rotate, warnings, items, called, reachable, live_run_grants: live } = exposure;
-  const given = Object.entries(asked).filter(([, value]) => value !== undefined);
-  const subject = given.map(([name, value]) => `${name} ${value}`).join(", ") || "the whole tenant";
+  const { from = "the ledger's first event", to, at: _at, ...suspect } = question;
+  const subject = Object.entries(suspect).flat().join(" ") || "the whole tenant";
+  const flags = Object.entries({ ...question, tenant }).map(
+    ([name, value]) => `--${name} ${/^[\w@:./-]+$/.test(value) ? value : quote(value)}`,
+  );
   const unlisted = exposure.live_run_grant_count - live.length;
   const cautions = [
     ...warnings.map(({ message }) => message),
@@ -30,15 +52,20 @@ export function incidentPage({ tenant, asked, issued, exposure, checkpoint }: In
     ...(unlisted > 0 ? [`${unlisted} more run grants are live than are listed.`] : []),
   ];
   const body = html`<h1>Incident report</h1>
-<p class="about">Tenant ${tenant}: ${subject}. Issued ${issued}, from the events up to position ${position}. Times are UTC.</p>
+<p class="about">Tenant ${tenant}: ${subject}, from ${from} ${to === undefined ? "onwards" : `to ${to}`}.</p>
+<p class="about">Issued ${issued_at} for ${operator}, from the events up to position ${position}. Times are UTC.</p>
 ${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}
 ${section("Must be rotated", rotate, ["secret", "scope", "version"])}
 ${section("Received", items, ["secret", "scope", "version", "rotate", "principals", "count", "first_at", "last_at"])}
+${section("Who else had a hand in it", items, ["secret", "scope", "version", "credentials", "rules", "callers"])}
 ${section("Called", called, ["capability", "count", "first_at", "last_at"])}
 ${section("Still live", live, ["run", "principal", "grant", "expires_at"])}
-${section("Within reach, and not received", reachable, ["name", "kind", "principal", "through"])}
-<div class="together"><h2>Checkpoint</h2>
-<p class="about">This page is not signed. The ledger's checkpoint when it was issued covers every event behind it:</p>
-<pre>${checkpoint}</pre></div>`;
+${section("secret" in suspect ? "Who else could have had it" : "Within reach, and not received", reachable, ["name", "kind", "principal", "through"])}
+<div class="together"><h2>Proof</h2>
+<p class="about">This file ends with its signature. Check it with a key that you got separately, or ask the ledger again:</p>
+<pre>txco ledger verify THIS_FILE --key KEY
+txco audit exposure ${flags.join(" ")}</pre>
+<p class="about">The ledger's checkpoint when this was issued, and the key that signed both:</p>
+<pre>${checkpoint}\n${key}</pre></div>`;
   return standalonePage(`Incident report: ${tenant}, ${subject}`, body);
 }

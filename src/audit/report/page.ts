@@ -46,7 +46,7 @@ function cell(value: Cell, column = ""): Markup {
 }
 
 /** `decided` adds boxes for the reviewer's pen. */
-export function grid(columns: readonly string[], rows: readonly Cell[][], decided = false): Markup {
+function grid(columns: readonly string[], rows: readonly Cell[][], decided = false): Markup {
   const headers = [...columns, ...(decided ? ["decision"] : [])].map((name) => name.replace("_", " "));
   const boxes = decided ? html`<td class="decision">☐ keep<br>☐ revoke</td>` : "";
   const line = (row: Cell[]): Markup => html`<tr>${row.map((value, at) => cell(value, columns[at]))}${boxes}</tr>\n`;

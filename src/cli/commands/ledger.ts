@@ -42,7 +42,8 @@ function headCommands(ledger: Command): void {
 }
 
 function verifyCommand(ledger: Command): void {
-  const description = "check the live ledger or, with no chassis, an export, a receipt, or a report and its export";
+  const description =
+    "check the live ledger or, with no chassis, an export, a receipt, an incident report, or a review and its export";
   const verify = addCommand(ledger, "verify [path] [export]", description, "txco ledger verify q4 --key kept.key")
     .option("--key <vkey>", "the key to trust, or a file that holds it")
     .option("--since <file>", "a kept checkpoint, which the ledger must extend")

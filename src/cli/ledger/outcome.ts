@@ -9,7 +9,7 @@ export interface Trust {
 
 /** A check that passed. */
 export interface Outcome {
-  readonly checked: "ledger" | "consistency" | "data folder" | "export" | "receipt" | "report";
+  readonly checked: "ledger" | "consistency" | "data folder" | "export" | "receipt" | "report" | "incident";
   readonly head: Checkpoint;
   /** What was proven, as a sentence for people. */
   readonly summary: string;

@@ -1,6 +1,7 @@
-import { existsSync } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { exportedLines, exportFiles, openExport, openKept } from "../../audit/proof/export-folder.js";
 import { ProofFailure } from "../../audit/proof/failure.js";
 import { parseKeptJson, readKeptFile, unreadable } from "../../audit/proof/kept-file.js";
@@ -11,6 +12,9 @@ import { manifestFile, pageFile } from "../../audit/report/sections.js";
 import { usageError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import { events, type Outcome, type Trust } from "./outcome.js";
+
+/** Room for an incident report of some 300,000 rows. */
+const incidentBytesMax = 64 * 1024 * 1024;
 
 function keyCaveats({ key }: Trust, place: string): string[] {
   if (key !== undefined) return [];
@@ -50,8 +54,23 @@ async function verifyReceipt(file: string, trust: Trust): Promise<Outcome> {
   return { checked: "receipt", head, summary, details, caveats: keyCaveats(trust, "receipt") };
 }
 
+async function verifyIncident(file: string, trust: Trust): Promise<Outcome> {
+  if (trust.since !== undefined) throw usageError("--since needs the live ledger or an export");
+  const { checkIncident } = await import("../../audit/report/incident-signature.js");
+  const { manifest, head } = checkIncident(file, await readKeptFile(file, incidentBytesMax), trust.key);
+  const { question, issued_at } = manifest;
+  const about = Object.entries(question).map(([name, value]) => `${name} ${value}`);
+  const summary = `the incident report issued ${issued_at} (${about.join(", ")}) is verified against its signature.`;
+  return { checked: "incident", head, summary, details: { question, issued_at }, caveats: keyCaveats(trust, "report") };
+}
+
 /** The export is verified by itself first, so that no row is ever computed from an altered event. */
-async function verifyReport(folder: string, exported: string | undefined, trust: Trust): Promise<Outcome> {
+async function verifyReport(
+  folder: string,
+  exported: string | undefined,
+  trust: Trust,
+  named = folder,
+): Promise<Outcome> {
   if (exported === undefined && trust.since !== undefined) throw usageError("--since needs the report's export too");
   const { checkReport } = await import("../../audit/report/check.js");
   const report = await checkReport(folder, trust.key);
@@ -64,7 +83,7 @@ async function verifyReport(folder: string, exported: string | undefined, trust:
   const summary = `the report of ${period.from} to ${period.to} is verified against its signed manifest`;
   const caveats = keyCaveats(trust, "report");
   if (exported === undefined) {
-    const advice = `To compute its rows again from the events, name an export too: txco ledger verify ${folder} EXPORT`;
+    const advice = `To compute its rows again from the events, name an export too: txco ledger verify ${named} EXPORT`;
     return { ...passed, summary: `${summary}.`, caveats: [...caveats, advice] };
   }
 
@@ -82,13 +101,38 @@ async function verifyReport(folder: string, exported: string | undefined, trust:
   return { ...passed, kept, summary: recomputed, caveats };
 }
 
+async function verifyZip(zip: string, exported: string | undefined, trust: Trust): Promise<Outcome> {
+  const { withUnzipped } = await import("./zipped-report.js");
+  return withUnzipped(zip, (folder) => verifyReport(folder, exported, trust, zip));
+}
+
+/** Told by what is there, since a download or an attachment is often renamed. */
+async function kindOf(path: string): Promise<"export" | "report" | "zip" | "incident" | "receipt"> {
+  try {
+    const found = await stat(path);
+    if (found.isDirectory())
+      return [manifestFile, pageFile].some((name) => existsSync(join(path, name))) ? "report" : "export";
+    // A pipe can be read only once.
+    const start = found.isFile() ? await text(createReadStream(path, { end: 63 })) : "";
+    return start.startsWith("PK") ? "zip" : start.trimStart().startsWith("<") ? "incident" : "receipt";
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
 /** Checks what is at `path` with no chassis and no master key. A report and its export may come in either order. */
 export async function verifyFiles(path: string, second: string | undefined, trust: Trust): Promise<Outcome> {
-  const found = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
-  const holds = (folder: string, name: string): boolean => existsSync(join(folder, name));
-  const isReport = (folder: string): boolean => holds(folder, manifestFile) || holds(folder, pageFile);
-  if (isReport(path)) return verifyReport(path, second ?? (holds(path, exportFiles.events) ? path : undefined), trust);
-  if (second === undefined) return found.isDirectory() ? verifyExport(path, trust) : verifyReceipt(path, trust);
-  if (isReport(second)) return verifyReport(second, path, trust);
-  throw usageError(`neither path is a report's folder, which holds ${manifestFile}; verify one thing at a time`);
+  const kind = await kindOf(path);
+  if (kind === "zip") return verifyZip(path, second, trust);
+  if (kind === "report") {
+    return verifyReport(path, second ?? (existsSync(join(path, exportFiles.events)) ? path : undefined), trust);
+  }
+  if (second === undefined)
+    return { export: verifyExport, incident: verifyIncident, receipt: verifyReceipt }[kind](path, trust);
+  const secondKind = await kindOf(second);
+  if (secondKind === "zip") return verifyZip(second, path, trust);
+  if (secondKind === "report") return verifyReport(second, path, trust);
+  throw usageError(
+    `neither path is a report's folder, which holds ${manifestFile}, or its zip; verify one thing at a time`,
+  );
 }
