@@ -13,9 +13,12 @@ export type Buckets = z.infer<typeof buckets>;
 
 export const activityAnswer = standpoint.extend({
   buckets,
-  releases: z.array(whole),
+  period: z.object({ from: time, to: time }).describe("What is counted: the first and last buckets reach past it"),
+  releases: z.array(whole).describe("One for each secret version that an opening handed over"),
+  openings: z.array(whole),
   calls: z.array(whole),
-  refusals: z.array(whole).describe("Openings, calls and mints; repeats inside a refusal window are left out"),
+  rule_uses: z.array(whole),
+  refusals: z.array(whole).describe("The events that record a refusal; one that sums up repeats counts once"),
 });
 export type ActivityAnswer = z.infer<typeof activityAnswer>;
 
@@ -23,17 +26,23 @@ const cell = z.object({
   standing: z.boolean(),
   live: whole.describe("How many live run grants name it"),
   handed: z.boolean().describe("Whether it had been handed over by then"),
+  caused: z.literal(true).optional().describe("Its capability calls had sent it to a rule or to other work"),
 });
 export type Cell = z.infer<typeof cell>;
 
 export const holdingsAnswer = standpoint.extend({
   at: time,
   history: z.object({ from: time, to: time }),
-  previous_change: whole.optional().describe("The nearest position at which a standing grant was put or revoked"),
+  previous_change: whole
+    .optional()
+    .describe("The nearest put or revoke of a standing grant, or disable or enable, that fits the search"),
   next_change: whole.optional(),
   row_count: whole,
   column_count: whole,
-  columns: z.array(z.object({ kind: resourceKind, name })).describe("What these rows' principals have ever held"),
+  columns: z
+    .array(z.object({ kind: resourceKind, name }))
+    .describe("What these rows' principals have ever held, and beside the first rows, what rules have used"),
+  used_by_rules: z.array(z.boolean()).describe("For each column, whether a rule had used it by then"),
   rows: z.array(z.object({ principal: name, disabled: z.boolean(), cells: z.array(cell.nullable()) })),
 });
 export type HoldingsAnswer = z.infer<typeof holdingsAnswer>;
@@ -41,24 +50,43 @@ export type HoldingsAnswer = z.infer<typeof holdingsAnswer>;
 const span = z.object({ began: moment, ended: moment.optional() });
 export type Span = z.infer<typeof span>;
 
+const tick = z
+  .object({ scope: name, version: whole, count: whole, first: moment })
+  .describe("The hand-overs of one version in one bucket");
+export type Tick = z.infer<typeof tick>;
+
+const recipient = z.object({ kind: z.enum(["principal", "rule"]), name, count: whole });
+export type Recipient = z.infer<typeof recipient>;
+
 export const timelineAnswer = standpoint.extend({
   buckets,
   versions: z.array(
     span.extend({
       scope: name,
       version: whole,
+      cause: z.enum(["rotated", "revoked"]).optional().describe("What ended it"),
       releases: whole,
+      rule_uses: whole,
       rotate: z.boolean().describe("A current version has its value"),
+      recipient_count: whole,
+      recipients: z.array(recipient).describe("The first 20 by name"),
     }),
   ),
   policies: z.array(span.extend({ scope: name, pull: pullPolicy })),
-  omitted: whole.describe("Earlier versions, policies and grants of the period that are left out"),
+  rules: z.array(z.object({ rule: name, ticks: z.array(tick) })).describe("The rules that used it themselves"),
+  omitted: whole.describe("Earlier versions, policies, rules, grants and disablings of the period that are left out"),
   holder_count: whole,
   holders: z.array(
     z.object({
       principal: name,
-      grants: z.array(span.extend({ reason: z.string().optional() })),
+      standing: z.boolean().describe("Like `disabled` and `live`, as `audit/holders` has it at the period's end"),
+      disabled: z.boolean(),
+      live: whole.describe("How many live run grants name it"),
+      caused: whole.describe("How often, by then, its capability calls had sent it to a rule or to other work"),
+      grants: z.array(span.extend({ reason: z.string().optional(), revoke_reason: z.string().optional() })),
+      disablings: z.array(span),
       releases: z.array(whole).describe("In each bucket"),
+      ticks: z.array(tick),
     }),
   ),
 });
@@ -87,6 +115,7 @@ const runList = z.object({ now: time, count: whole, items: z.array(run) });
 export const runsAnswer = runList.extend({
   live_count: whole.describe("In the whole tenant"),
   next: whole.optional().describe("There is more: ask again with this as `before`"),
+  previous: whole.optional().describe("The `before` of the page of newer ones, unless that is the first page"),
 });
 export type RunsAnswer = z.infer<typeof runsAnswer>;
 

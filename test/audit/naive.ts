@@ -167,7 +167,11 @@ export function exposure({ events, grants, live, standing, handovers, tokens }, 
     ),
     reachable: sortedSet(
       couldHave
-        .filter(({ name }) => field !== "secret" || name === value)
+        .filter(({ name }) =>
+          field === "secret"
+            ? name === value
+            : ![...handed, ...secrets.flatMap(withItsValue)].some((each) => each.name === name),
+        )
         .filter(
           ({ principal, name }) => !handed.some((each) => each.grant?.principal === principal && each.name === name),
         )

@@ -1,6 +1,7 @@
 import type { ControlReason } from "../../events/agents/controls.js";
 import type { LedgerEvent } from "../../events/index.js";
 import type { Control } from "../../projections/agents/controls.js";
+import { sendersOf } from "../../projections/agents/senders.js";
 import { required } from "../../projections/table.js";
 import { quote } from "../../sandbox-cli/shell.js";
 import { subjects } from "../index/fold-changes.js";
@@ -149,6 +150,8 @@ export async function explainControl(past: Past, outcome: Outcome): Promise<Expl
   const later = await Promise.all(
     control.steps.filter((step) => step.position > position).map((step) => past.at(step.position)),
   );
+  const senders = sendersOf(past.today, control).map((name) => `${JSON.stringify(name)}, `);
+  const sent = `It was sent by ${senders.join("")}the seat ${control.issuer}.`;
   return {
     kind: type === "ControlRequested" ? "control" : "authorization",
     position,
@@ -158,7 +161,7 @@ export async function explainControl(past: Past, outcome: Outcome): Promise<Expl
     reason: finding,
     checks,
     requests: [],
-    outcome: later.flatMap((event) => (event ? `Then ${storyOf(event)} (@${event.position}).` : [])),
+    outcome: [sent, ...later.flatMap((event) => (event ? `Then ${storyOf(event)} (@${event.position}).` : []))],
     fixes: checks.flatMap(({ fix }) => fix ?? []),
   };
 }

@@ -91,6 +91,9 @@ export class TermFold {
       case "RunGrantNarrowed":
         this.#postAll(resourceTerms(data.sandboxes));
         return;
+      case "ControlRequested":
+        if (data.state !== "pending") this.#post("verdict", "refuse");
+        return;
       case "MintRefused":
         this.#post("grant", data.parent);
         return;

@@ -5,6 +5,7 @@ import { eventSchemas, type LedgerEvent } from "../../events/index.js";
 import { idOf } from "../../events/names.js";
 import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { traceAnswer } from "../answers.js";
+import { selections } from "../questions/selections.js";
 import { tracePageEventsMax } from "../questions/trace.js";
 import { storyOf } from "../story/index.js";
 import type { AuditNeeds } from "./needs.js";
@@ -30,6 +31,12 @@ const params = z.strictObject({
     .string()
     .refine((type) => Object.hasOwn(eventSchemas, type), { error: "must be an event type, such as SandboxOpened" })
     .optional(),
+  only: z
+    .enum(selections)
+    .optional()
+    .describe(
+      "The refusals that `audit/activity` counts, or the hand-overs that `audit/exposure` counts for the subject",
+    ),
   from,
   to,
   last: z.int().min(1).max(lastEventsMax).optional().describe("Only this many of the newest matches"),

@@ -20,13 +20,13 @@ import {
 import { grouped, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { Values } from "./values.js";
-import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
+import { occurrencesOf, type Period, periodOf, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
 /** At most one subject. With none, the suspect is the whole tenant. */
 export type ExposureParams = Omit<Subjects, "rid" | "capability"> & When;
 
 /** Where a secret is the subject, its party is the run grants that name it. */
-function suspectsOf(index: AuditIndex, params: ExposureParams): { party?: Party; passes: HandoverTest } {
+export function suspectsOf(index: AuditIndex, params: ExposureParams): { party?: Party; passes: HandoverTest } {
   const [subject] = named(params);
   if (subject === undefined) return { passes: () => true };
   const party = partyOf(index, ...subject);
@@ -66,6 +66,7 @@ function reachable(
 /** What a suspect received in a period, what else it could have, what is still live, and what must be rotated. */
 export function exposure(index: AuditIndex, params: ExposureParams, now = index.stamps.latest): ExposureAnswer {
   const period = periodOf(index, params, now);
+  refuseIfNotBegun(index, params, now);
   refuseUnknown(index, params);
   const { range, head } = period;
   const { party, passes } = suspectsOf(index, params);
@@ -90,20 +91,27 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     };
   });
   const calls = grouped(handed.filter((each) => !isSecret(each)));
+  const rotated = rotation(index, values, {
+    secret: params.secret,
+    head,
+    handed: secrets,
+    afterwards: afterwards.filter(isSecret),
+  });
+  // A suspect's work may run as several principals, and what one of them received, the suspect did.
+  const isSuspect = party !== undefined && params.secret === undefined;
+  const had = new Set(
+    isSuspect ? [...handed.map(({ name }) => name), ...rotated.rotate.map(({ secret }) => secret)] : [],
+  );
+  const withinReach = reachable(index, params, period, party && grantsOpenTo(index, party, range.last), handed);
   const live = liveGrantKeys(index, period, party && grantsStillOpenTo(index, party, period));
   return {
     ...standpointOf(period, head),
     count: items.length,
     items,
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
-    reachable: reachable(index, params, period, party && grantsOpenTo(index, party, range.last), handed),
+    reachable: withinReach.filter(({ name }) => !had.has(name)),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    ...rotation(index, values, {
-      secret: params.secret,
-      head,
-      handed: secrets,
-      afterwards: afterwards.filter(isSecret),
-    }),
+    ...rotated,
   };
 }

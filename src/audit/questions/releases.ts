@@ -3,7 +3,7 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { nobody } from "../index/handovers.js";
 import { handsIn } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
-import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
+import { cursorOf, periodOf, rangeLeft, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
 export const releasesPerPageMax = 1000;
 
@@ -46,6 +46,7 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
 export function releases(index: AuditIndex, params: ReleasesParams, now = index.stamps.latest): ReleasesAnswer {
   const { cursor, limit = releasesPerPageMax } = params;
   const period = periodOf(index, params, now);
+  refuseIfNotBegun(index, params, now);
   refuseUnknown(index, params);
   const range = cursor === undefined ? period.range : rangeLeft(index, cursor);
   const passes = handoversOf(index, params);

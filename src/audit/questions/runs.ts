@@ -46,13 +46,15 @@ export function runs(index: AuditIndex, params: RunsParams, now: number): RunsAn
     ? { column: "profile", among: index.profiles.ofPrincipal(principal) }
     : undefined;
   const { where, among } = chosen(choice);
-  const conditions = ["key < :before", where, run && "run = :run", only && kinds[only]].filter(Boolean);
-  const text = `SELECT * FROM grants WHERE ${conditions.join(" AND ")} ORDER BY key DESC LIMIT :limit + 1`;
-  const rows = index.sql.rows<GrantRow>(text, { before, among, run, limit });
+  const fitting = [where, run && "run = :run", only && kinds[only]].filter(Boolean).join(" AND ");
+  const given = { before, among, run, limit };
+  const older = `SELECT * FROM grants WHERE key < :before AND ${fitting} ORDER BY key DESC LIMIT :limit + 1`;
+  const newer = `SELECT key FROM grants WHERE key >= :before AND ${fitting} ORDER BY key LIMIT 1 OFFSET :limit`;
+  const rows = index.sql.rows<GrantRow>(older, given);
   const items = rows.slice(0, limit).map((row) => runOf(index, row));
   const live_count = index.sql.value(`SELECT count(*) FROM grants WHERE ended = ${never}`) as number;
   const next = rows.length > limit ? rows[limit - 1]?.key : undefined;
-  return { now: isoTime(now), count: items.length, items, live_count, next };
+  return { now: isoTime(now), count: items.length, items, live_count, next, previous: index.sql.value(newer, given) };
 }
 
 /** The tree that a grant is in, oldest first. Past the limit it keeps the oldest, and the way down to that grant. */

@@ -1,17 +1,24 @@
+import type { LedgerEvent } from "../../events/index.js";
 import type { PullPolicy } from "../../events/names.js";
+import type { Holder } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { VersionRow } from "../index/fold-access.js";
-import { type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { never } from "../index/schema.js";
+import type { PositionRange } from "../index/segments.js";
+import type { IndexedLedger } from "../indexed-ledger.js";
 import type { Span, TimelineAnswer } from "../views.js";
-import { type Bucketed, bucketed, increment } from "./buckets.js";
-import { holdingOf, standingDuring } from "./lookups.js";
+import { bucketed, increment } from "./buckets.js";
+import { holders } from "./holders.js";
+import { standingDuring } from "./lookups.js";
+import { recipientsOf } from "./recipients.js";
 import { refuseUnknown } from "./subjects.js";
 import { Values } from "./values.js";
 import { momentOf, standpointOf, type When } from "./when.js";
 
-/** Of versions, of policies, and of one holder's grants. Past it, the answer has the newest and counts the rest. */
+/** Of versions, policies and rules, and of one holder's grants. Past it, the answer has the newest and counts the rest. */
 const spansMax = 200;
+const namedRecipientsMax = 20;
+const narrowestBucketMs = 1000;
 
 export interface TimelineParams extends Omit<When, "at"> {
   readonly secret: string;
@@ -19,42 +26,59 @@ export interface TimelineParams extends Omit<When, "at"> {
   readonly rows: number;
 }
 
-interface PolicyRow {
-  readonly scope: string;
-  readonly pull: PullPolicy;
+interface SpanRow {
   readonly began: number;
   readonly ended: number;
 }
 
-interface Released {
-  /** By scope and version. */
-  readonly totals: Map<string, number>;
-  readonly byPrincipal: Map<string, number[]>;
+interface PolicyRow extends SpanRow {
+  readonly scope: string;
+  readonly pull: PullPolicy;
 }
 
-function released(index: AuditIndex, secret: string, { range, bucketOf, zeros }: Bucketed): Released {
-  const rows = index.sql.rows<ReceiptRow>(`${selectReceipts} WHERE name = ? AND kind = 'release'`, secret);
-  const receipts = new Map(rows.map((row) => [row.key, { version: `${row.scope} ${row.version}`, ...holdingOf(row) }]));
-  const { totals, byPrincipal }: Released = { totals: new Map(), byPrincipal: new Map() };
-  index.handovers.scan(range, (position, key) => {
-    const receipt = receipts.get(key);
-    if (receipt === undefined) return true;
-    const counts = byPrincipal.get(receipt.principal) ?? zeros();
-    byPrincipal.set(receipt.principal, counts);
-    increment(counts, bucketOf(position));
-    totals.set(receipt.version, (totals.get(receipt.version) ?? 0) + 1);
-    return true;
-  });
-  return { totals, byPrincipal };
+/** What `audit holders` says at the end of the period, by principal. */
+function holdersAtEnd(
+  index: AuditIndex,
+  { secret, to }: TimelineParams,
+  last: number,
+  now: number,
+): Map<string, Holder> {
+  if (last < 0) return new Map();
+  const { items, others } = holders(index, { secret, at: to && `@${last}` }, now);
+  return new Map([...items, ...others].map((holder) => [holder.principal, holder]));
 }
 
-/** One secret's versions, pull policies, holders and releases over a period. */
-export function timeline(index: AuditIndex, params: TimelineParams, now: number): TimelineAnswer {
+function disablings({ sql }: AuditIndex, principal: string, range: PositionRange): SpanRow[] {
+  const text = `SELECT disabled AS began, enabled AS ended FROM disablings
+                WHERE principal = :principal AND disabled <= :last AND enabled >= :first ORDER BY disabled`;
+  return sql.rows(text, { principal, ...range });
+}
+
+async function addRevokeReasons(
+  index: AuditIndex,
+  ledger: IndexedLedger,
+  grants: TimelineAnswer["holders"][number]["grants"],
+): Promise<void> {
+  const revoked = new Map(grants.flatMap((grant) => (grant.ended ? [[grant.ended.position, grant]] : [])));
+  const positions = [...revoked.keys()].sort((a, b) => a - b);
+  for await (const body of ledger.bodies(index, positions)) {
+    const { position, data }: LedgerEvent<"StandingGrantRevoked"> = JSON.parse(body);
+    Object.assign(revoked.get(position) ?? {}, { revoke_reason: data.reason });
+  }
+}
+
+/** One secret's versions, pull policies, holders and hand-overs over a period. */
+export async function timeline(
+  index: AuditIndex,
+  params: TimelineParams,
+  now: number,
+  ledger: IndexedLedger,
+): Promise<TimelineAnswer> {
   const { secret, first_row } = params;
-  const period = bucketed(index, params, now);
+  const period = bucketed(index, params, now, narrowestBucketMs);
   const { range } = period;
   refuseUnknown(index, { secret });
-  const spanOf = (began: number, ended: number): Span => ({
+  const spanOf = ({ began, ended }: SpanRow): Span => ({
     began: momentOf(index, began),
     ended: ended === never ? undefined : momentOf(index, ended),
   });
@@ -68,28 +92,58 @@ export function timeline(index: AuditIndex, params: TimelineParams, now: number)
     return newest(index.sql.rows<Row>(text, { secret, ...range }));
   };
 
-  const { totals, byPrincipal } = released(index, secret, period);
+  const recipients = recipientsOf(index, secret, period);
   const values = new Values(index, period.head);
-  const versions = during<VersionRow>("versions", "stored", "retired").map(({ scope, version, stored, retired }) => ({
-    ...{ scope, version, releases: totals.get(`${scope} ${version}`) ?? 0 },
-    rotate: values.fateOf({ name: secret, scope, version }).toRotate.length > 0,
-    ...spanOf(stored, retired),
+  const versions = during<VersionRow>("versions", "stored", "retired").map((row) => {
+    const { scope, version, cause } = row;
+    const { releases, rule_uses, by } = recipients.ofVersion(row);
+    return {
+      ...{ scope, version, ...spanOf({ began: row.stored, ended: row.retired }), cause: cause ?? undefined },
+      rotate: values.fateOf(row).toRotate.length > 0,
+      ...{ releases, rule_uses, recipient_count: by.length, recipients: by.slice(0, namedRecipientsMax) },
+    };
+  });
+  const policies = during<PolicyRow>("policies", "began", "ended").map((row) => ({
+    ...{ scope: row.scope, pull: row.pull },
+    ...spanOf(row),
   }));
-  const policies = during<PolicyRow>("policies", "began", "ended").map(({ scope, pull, began, ended }) => ({
-    ...{ scope, pull },
-    ...spanOf(began, ended),
-  }));
+  const rules = newest(recipients.names("rule")).map((rule) => ({ rule, ticks: recipients.ticks("rule", rule) }));
+
   // A grant that the period's first event ended was held when the period began.
   const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
-  const principals = [...new Set([...standing.map(({ principal }) => principal), ...byPrincipal.keys()])].sort();
-  const holders = principals.slice(first_row, first_row + params.rows).map((principal) => ({
-    principal,
-    grants: newest(standing.filter((row) => row.principal === principal)).map(({ put, revoked, reason }) => ({
-      ...spanOf(put, revoked),
+  const atEnd = holdersAtEnd(index, params, range.last, now);
+  const involved = [...atEnd.values()].filter(
+    ({ live_run_grant_count: live, caused }) =>
+      live > 0 || (caused !== undefined && caused.last_position >= range.first),
+  );
+  const held = [...standing, ...involved].map(({ principal }) => principal);
+  const principals = [...new Set([...held, ...recipients.names("principal")])].sort();
+  const page = principals.slice(first_row, first_row + params.rows).map((principal) => {
+    const grants = newest(standing.filter((row) => row.principal === principal)).map(({ put, revoked, reason }) => ({
+      ...spanOf({ began: put, ended: revoked }),
       reason: reason ?? undefined,
-    })),
-    releases: byPrincipal.get(principal) ?? period.zeros(),
-  }));
-  const drawn = { versions, policies, omitted, holder_count: principals.length, holders };
+    }));
+    const ticks = recipients.ticks("principal", principal);
+    const releases = period.zeros();
+    for (const { first, count } of ticks) increment(releases, period.bucketOf(first.position), count);
+    const { since = null, live_run_grant_count: live = 0, caused } = atEnd.get(principal) ?? {};
+    const disabled = disablings(index, principal, range);
+    const state = { standing: since !== null, disabled: disabled.some(({ ended }) => ended > range.last), live };
+    return {
+      principal,
+      ...state,
+      caused: caused?.count ?? 0,
+      grants,
+      disablings: newest(disabled).map(spanOf),
+      releases,
+      ticks,
+    };
+  });
+  await addRevokeReasons(
+    index,
+    ledger,
+    page.flatMap(({ grants }) => grants),
+  );
+  const drawn = { versions, policies, rules, omitted, holder_count: principals.length, holders: page };
   return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn };
 }

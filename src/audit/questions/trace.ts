@@ -2,6 +2,7 @@ import type { Standpoint, TakenAlong } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
+import { type Selection, select } from "./selections.js";
 import { refuseUnknown, type Subjects, wantedOf } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
 
@@ -11,6 +12,7 @@ const tracePageCharsMax = 2 * 1024 * 1024;
 export interface TraceParams extends Subjects, Omit<When, "at"> {
   readonly verdict?: string | undefined;
   readonly type?: string | undefined;
+  readonly only?: Selection | undefined;
   /** Start at the earliest of this many newest matches. */
   readonly last?: number | undefined;
   readonly limit?: number | undefined;
@@ -43,20 +45,26 @@ export async function trace(
   now: number,
   ledger: IndexedLedger,
 ): Promise<TracePage> {
-  const { verdict, type, last, cursor, limit = tracePageEventsMax } = params;
+  const { verdict, type, only, last, cursor, limit = tracePageEventsMax } = params;
   const period = periodOf(index, params, now);
   if (cursor === undefined) refuseUnknown(index, params.follow ? { ...params, run: undefined } : params);
+  let range = cursor === undefined ? period.range : rangeLeft(index, cursor);
+  const selected = only && select(index, only, params, range);
   const terms = [
-    ...wantedOf(index, params),
+    ...wantedOf(index, selected?.others ?? params),
     ...(type === undefined ? [] : [term("type", type)]),
     ...(verdict === undefined ? [] : [term("verdict", verdict)]),
   ];
-  let range = cursor === undefined ? period.range : rangeLeft(index, cursor);
+  function* matching(newestFirst: boolean): Generator<number> {
+    for (const position of index.postings.matching(terms, range, newestFirst)) {
+      if (selected?.positions.has(position) ?? true) yield position;
+    }
+  }
   if (last !== undefined && cursor === undefined) {
-    range = { ...range, first: take(index.postings.matching(terms, range, true), last).at(-1) ?? range.first };
+    range = { ...range, first: take(matching(true), last).at(-1) ?? range.first };
   }
 
-  const positions = take(index.postings.matching(terms, range), limit + 1);
+  const positions = take(matching(false), limit + 1);
   const entries: TracePage["entries"] = [];
   let chars = 0;
   for await (const body of ledger.bodies(index, positions.slice(0, limit))) {

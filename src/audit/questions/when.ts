@@ -71,6 +71,12 @@ export function periodOf(index: AuditIndex, when: When, now: number): Period {
   return { range, head, moment, backwards: index.stamps.wentBackwards(range) || strays(to) || strays(at) };
 }
 
+/** A mistyped year must not read as a clean record. */
+export function refuseIfNotBegun({ stamps }: AuditIndex, { from = "" }: When, now: number): void {
+  if ((parseTime(from, "start", now) ?? 0) <= Math.max(now, stamps.latest)) return;
+  throw new Refused("invalid_arg", `from: the period has not begun; it is now ${new Date(now).toISOString()}`);
+}
+
 export function standpointOf({ backwards }: Period, position: number): Standpoint {
   return { position, clock_went_backwards: backwards };
 }

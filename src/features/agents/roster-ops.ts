@@ -86,6 +86,7 @@ export const rosterOps = {
       now: timestamp,
       generations: z.array(views.spawn),
       controls: z.array(views.control),
+      senders: z.record(z.string(), z.array(z.string())).describe("The names of each seat that issued one of them"),
       more: z.boolean().describe("Whether `limit` left out earlier generations or controls"),
     }),
     run: ({ team, agent, limit }, context) =>
@@ -99,6 +100,7 @@ export const rosterOps = {
           ...{ mode, epoch, now: isoTime(now) },
           generations: spawns.slice(0, limit).map((spawn) => views.spawnView(state, spawn)),
           controls: controls.slice(0, limit).map(views.controlView),
+          senders: views.sendersView(state, controls.slice(0, limit)),
           more: Math.max(spawns.length, controls.length) > limit,
         });
       }),

@@ -4,6 +4,7 @@ import { controlReason, controlState, placement, spawnEndCause } from "../../eve
 import { controller, install, teamMode, workplace } from "../../events/agents/teams.js";
 import type { Control } from "../../projections/agents/controls.js";
 import type { Message } from "../../projections/agents/messages.js";
+import { sendersOf } from "../../projections/agents/senders.js";
 import type { Spawn } from "../../projections/agents/spawns.js";
 import { type Member, nameKey, type Team } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
@@ -109,6 +110,11 @@ export type ControlView = z.infer<typeof control>;
 export function controlView({ id, request, issuer, state, reason, authorization, rid, steps }: Control): ControlView {
   const { team, agent, generation, expires_at } = request;
   return { id, team, agent, generation, issuer, state, reason, authorization, expires_at, rid, steps: [...steps] };
+}
+
+export function sendersView(state: State, controls: readonly Control[]): Record<string, string[]> {
+  const byIssuer = new Map(controls.map((each) => [each.issuer, each]));
+  return Object.fromEntries([...byIssuer].map(([issuer, each]) => [issuer, sendersOf(state, each)]));
 }
 
 export const envelope = z.object({
