@@ -10,21 +10,28 @@ export type Visitor = Pick<Actor, "kind" | "id">;
 export const session = new EventTarget();
 
 export class SignedOut extends Error {}
+export class NotFound extends Error {}
+/** The same question may well be answered in a moment. */
+export class Outage extends Error {}
 
-function keyItem(ofTenant: string): string {
+export function keyItem(ofTenant: string): string {
   return `key ${ofTenant}`;
+}
+
+function unreachable(): never {
+  throw new Outage("the chassis cannot be reached; check that it is running");
 }
 
 export async function post(path: string, body: unknown, signal?: AbortSignal, to: string = tenant): Promise<Response> {
   const headers = { "content-type": "application/json", "txco-console-key": localStorage.getItem(keyItem(to)) ?? "" };
   const request = { method: "POST", headers, body: JSON.stringify(body), signal };
-  const response = await fetch(`/console/${to}/${path}`, request).catch(() => {
-    throw new Error("the chassis cannot be reached; check that it is running");
-  });
+  const response = await fetch(`/console/${to}/${path}`, request).catch(unreachable);
   if (response.ok) return response;
   // A proxy's error page is not JSON.
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `the chassis answered ${response.status}`;
+  if (response.status >= 500 || response.status === 429) throw new Outage(message);
+  if (error?.code === "not_found") throw new NotFound(message);
   if (response.status !== 401) throw new Error(message);
   session.dispatchEvent(new Event("ended"));
   throw new SignedOut(message);
@@ -35,7 +42,7 @@ export async function call<Name extends ConsoleOp>(
   params: OpParams<Name>,
   signal?: AbortSignal,
 ): Promise<OpResult<Name>> {
-  return (await post(`ops/${op}`, params, signal)).json();
+  return (await post(`ops/${op}`, params, signal)).json().catch(unreachable);
 }
 
 export async function signIn(proof: { code: string } | { token: string }, to: string = tenant): Promise<void> {

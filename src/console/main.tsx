@@ -2,6 +2,7 @@ import { render } from "preact";
 import { SignedOut, signIn, visitor } from "./api.js";
 import { App } from "./app.js";
 import { here } from "./route.js";
+import { takeWantedPage } from "./shared-page.js";
 
 function linkCode(): string | null {
   return new URLSearchParams(location.hash.slice(1)).get("code");
@@ -15,9 +16,12 @@ addEventListener("hashchange", () => linkCode() !== null && location.reload());
 
 let problem: string | undefined;
 if (code !== null) {
-  await signIn({ code }).catch((error: Error) => {
-    problem = error.message;
-  });
+  try {
+    await signIn({ code });
+    history.replaceState(null, "", takeWantedPage());
+  } catch (error) {
+    problem = (error as Error).message;
+  }
 }
 const signedIn = await visitor().catch((error: Error) => {
   if (!(error instanceof SignedOut)) problem = error.message;

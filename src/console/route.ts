@@ -35,9 +35,19 @@ export function here(changes: Changes = {}): string {
   return pathTo(page, { ...query, ...changes }, tenant);
 }
 
+/** It has the event `asked`, for when every answer on the page is wanted afresh. */
+export const askedAgain = new EventTarget();
+
+export function askAgain(): void {
+  askedAgain.dispatchEvent(new Event("asked"));
+}
+
+/** To go to the view that is shown is to ask its questions again. */
 export function go(url: string, how: "pushState" | "replaceState" = "pushState"): void {
-  history[how](null, "", url);
+  const stays = url === here();
+  history[stays ? "replaceState" : how](null, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
+  if (stays) askAgain();
 }
 
 function follow(event: MouseEvent): void {
@@ -65,4 +75,8 @@ export function wholeNumber(text: string | undefined): number | undefined {
 /** A command to paste into a shell, which acts on the tenant that this page shows. */
 export function txco(words: string): string {
   return `txco ${words}${tenant === "default" ? "" : ` --tenant ${tenant}`}`;
+}
+
+export function shellWord(text: string): string {
+  return /^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -1,71 +1,30 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import axe from "axe-core";
-import { unzipSync } from "fflate";
-import { afterEach, beforeAll, describe, expect, test } from "vitest";
-import { settled, signInLink, startBrowser } from "../support/browser.js";
+import { beforeAll, describe, expect, test } from "vitest";
+import { settled, signInLink } from "../support/browser.js";
 import { startNode } from "../support/chassis.js";
 import { generateHistory } from "../support/history.js";
 import { githubSandbox, mintToken, principal, setSecret, stack } from "../support/release.js";
-import { lacks, scratch } from "../support/scratch.js";
+import { lacks } from "../support/scratch.js";
+import { consoleInChromium, patiently } from "./support.js";
 
 const markup = `<img src=x onerror="document.title='run'"><b>bold`;
-const patiently = { timeout: 30_000 };
 
 describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000 }, () => {
+  const ui = consoleInChromium(async () => startNode({ data: await generateHistory() }));
+  const { newPage, panel, download, seriousViolations, faults } = ui;
+  const visit = (path, on = page, tenant = "default") => ui.visit(path, on, tenant);
   let node;
-  let browser;
   let page;
-  /** Script errors, breaches of the policy, and requests to any other origin. */
-  const faults = [];
-
-  async function newPage() {
-    const opened = await browser.newPage({ viewport: { width: 1360, height: 900 }, timezoneId: "Asia/Tokyo" });
-    opened.on("pageerror", (error) => faults.push(error.message));
-    opened.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
-    opened.on("request", (request) => request.url().includes(node.url) || faults.push(request.url()));
-    return opened;
-  }
-
-  async function visit(path, on = page, tenant = "default") {
-    await on.goto(`${node.url}/console/${tenant}/${path}`);
-    await settled(on);
-  }
-
-  const panel = (name, on = page) => on.getByRole("region", { name });
-
-  async function download(name) {
-    const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name }).click()]);
-    const path = join(scratch(), file.suggestedFilename());
-    await file.saveAs(path);
-    return path;
-  }
-
-  async function seriousViolations(on = page) {
-    await on.evaluate(axe.source);
-    const { violations } = await on.evaluate("axe.run({ resultTypes: ['violations'] })");
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    return serious.map(({ id, nodes }) => `${on.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
-  }
+  beforeAll(() => {
+    ({ node, page } = ui);
+  });
 
   async function newTenant(name) {
     await node.client.call("tenant/create", { name });
     const client = node.clientFor({ tenant: name });
-    await page.goto(await signInLink(node, client));
-    await settled(page);
+    await ui.signIn(client);
     return client;
   }
-
-  beforeAll(async () => {
-    let data;
-    [data, browser] = await Promise.all([generateHistory(), startBrowser()]);
-    node = await startNode({ data });
-    page = await newPage();
-    await page.goto(await signInLink(node));
-    await settled(page);
-  }, 240_000);
-
-  afterEach(() => expect(faults.splice(0)).toEqual([]));
 
   test("a link signs in, and leaves neither its code nor a cookie that a script can read", async () => {
     expect(page.url()).toBe(`${node.url}/console/default/`);
@@ -92,11 +51,10 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
     await rotation.waitFor();
     expect(await rotation.allInnerTexts()).toEqual(["NPM_TOKEN\tv2\ttxco secrets rotate NPM_TOKEN"]);
     expect(page.url()).toBe(`${node.url}/console/default/incident?run=pr-4217/postinstall`);
-    expect(readFileSync(await download("Download the report"), "utf8")).toMatch(
+    expect(readFileSync(await download("signed report"), "utf8")).toMatch(
       /Must be rotated<\/h2>\n<table>.*\n.*NPM_TOKEN/,
     );
-    const review = scratch(unzipSync(readFileSync(await download("signed review"))));
-    expect(await node.cli(["ledger", "verify", review])).toMatchObject({ code: 0 });
+    expect(await node.cli(["ledger", "verify", await download("signed review")])).toMatchObject({ code: 0 });
   });
 
   test("each page shows the history, passes axe in light and dark, and fits a phone", async () => {
@@ -187,7 +145,7 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
     expect(await page.getByRole("alert").innerText()).toContain("unknown run pr-4127x");
     await visit("trace?open=999999");
     await page.getByRole("alert").getByText("there is no event @999999").waitFor();
-    await page.route("**/ops/**", (route) => route.abort(), { times: 1 });
+    await page.route("**/ops/audit/exposure", (route) => route.abort(), { times: 1 });
     await visit("incident?run=pr-4217");
     expect(await page.getByRole("alert").innerText()).toContain("the chassis cannot be reached");
     await page.getByRole("button", { name: "Try again" }).click();
@@ -266,7 +224,6 @@ describe.skipIf(lacks("chromium"))("the console in Chromium", { timeout: 240_000
     await signIn(auditor.token);
     expect(await panel("Rotation list", visitor).innerText()).toContain("NPM_TOKEN");
     await node.client.call("token/revoke", { id: auditor.id });
-    await visitor.getByRole("link", { name: "Overview" }).click();
     expect(await visitor.getByRole("alert").innerText()).toContain("your session has ended");
     expect(await visitor.content()).not.toContain("NPM_TOKEN");
   });

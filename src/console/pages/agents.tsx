@@ -20,7 +20,7 @@ const teamColumns: Column<TeamView>[] = [
 
 const memberColumns: Column<RegistrationView>[] = [
   { title: "Agent", kind: "prose", cell: (row) => <a href={linkTo(row)}>{visible(row.agent)}</a> },
-  { title: "State", cell: (row) => <Badge word={row.recovery_required ? "needs recovery" : row.state} /> },
+  { title: "State", cell: (row) => <Badge word={row.recovery_required ? "needs_recovery" : row.state} /> },
   { title: "Type", cell: ({ type }) => type && visible(type) },
   { title: "Controller", cell: ({ spawn }) => spawn && visible(spawn.controller.agent) },
   { title: "Generation", kind: "number", cell: ({ generation }) => generation },
@@ -46,6 +46,7 @@ function Teams({ teams, query }: { teams: readonly TeamView[]; query: Query }): 
               <Table
                 columns={memberColumns}
                 rows={items}
+                keyOf={(row) => row.agent}
                 opens={linkTo}
                 isCurrent={(row) => row.agent === agent}
                 empty="Nobody has joined this team."
@@ -54,7 +55,9 @@ function Teams({ teams, query }: { teams: readonly TeamView[]; query: Query }): 
           </Loaded>
         </Panel>
       </div>
-      {agent !== undefined && <AgentHistory key={`${team}/${agent}`} team={team} agent={agent} />}
+      {agent !== undefined && (
+        <AgentHistory key={`${team}/${agent}`} team={team} agent={agent} chosen={query.agent !== undefined} />
+      )}
     </>
   );
 }

@@ -85,6 +85,14 @@ export function Decision({ decision }: { decision: Explanation }): VNode {
   const { kind, checks, requests, outcome, fixes } = decision;
   return (
     <div class="decision">
+      {requests.map(
+        ({ position, rules }) =>
+          rules?.note !== undefined && (
+            <p key={position} class="warning">
+              {visible(rules.detail)}. Its reason: <q>{visible(rules.note)}</q>
+            </p>
+          ),
+      )}
       <h3>Checks of the {kind}</h3>
       <Checks checks={checks} />
       {requests.map((request) => (

@@ -46,16 +46,17 @@ export function Delegation({ query }: { query: Query }): VNode {
       <Filters page="delegation" query={query} fields={fields} />
       <Panel title="Run grants, newest first" tools={grant === undefined && legend}>
         <Loaded answer={answer}>
-          {({ items, next }) => (
+          {({ items, next, previous }) => (
             <>
               <Table
                 columns={columns}
                 rows={items}
+                keyOf={(row) => row.grant}
                 opens={(row) => here({ grant: row.grant })}
                 isCurrent={(row) => row.grant === grant}
                 empty={(run ?? principal ?? only) ? "No run grant fits." : "No run grant has been minted yet."}
               />
-              <CursorPager param="before" cursor={query.before} next={next} />
+              <CursorPager param="before" cursor={query.before} previous={previous} next={next} />
             </>
           )}
         </Loaded>

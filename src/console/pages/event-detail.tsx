@@ -6,7 +6,7 @@ import { Download } from "../parts/download.js";
 import { Badge, PrincipalLink, RunLink } from "../parts/marks.js";
 import { Facts, Loaded } from "../parts/panel.js";
 import { go, here, href, tenant } from "../route.js";
-import { useAnswer } from "../use-answer.js";
+import { useAnswer, useLoaded } from "../use-answer.js";
 import type { Traced } from "../use-trace.js";
 import { Decision } from "./decision.js";
 
@@ -58,7 +58,9 @@ function Recorded({ event: { story: _story, ended: _ended, ...event } }: { event
 
 /** One event and the decision that it is part of. It takes the keyboard, and Escape gives it back to its row. */
 export function EventDetail({ position }: { position: number }): VNode {
-  const event = useAnswer("audit/trace", { from: `@${position}`, to: `@${position}` });
+  const event = useLoaded(position, (signal) =>
+    call("audit/trace", { from: `@${position}`, to: `@${position}` }, signal),
+  );
   const explained = useAnswer("audit/explain", { position });
   const frame = useRef<HTMLElement>(null);
   const close = (): void => {

@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import type { ExposureAnswer, LiveGrant, Occurrences, Received } from "#built/audit/answers.js";
 import { counted, figure, inWords, versionLabel } from "../format.js";
-import { Badge, MomentLink, PrincipalLink, ResourceLink, RunLink, Time } from "../parts/marks.js";
+import { Badge, MomentLink, PrincipalLink, ResourceLink, RunLink, Sentence, Time } from "../parts/marks.js";
+import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
-import { txco } from "../route.js";
+import { href, txco } from "../route.js";
 
 type Rotation = ExposureAnswer["rotate"][number];
 
@@ -28,14 +29,26 @@ const rotationColumns: Column<Rotation>[] = [
   { title: "Store the new value with", kind: "prose", cell: (row) => <code>{rotateCommand(row)}</code> },
 ];
 
+/** Each leads to its own exposure. */
+function Hands({ hands: { credentials, rules, callers } }: { hands: Received }): VNode {
+  const suspects = Object.entries({ principal: callers, rule: rules, credential: credentials });
+  const link = (kind: string, name: string): VNode => (
+    <a key={name} href={href("incident", { [kind]: name })}>
+      <Sentence text={name} />
+    </a>
+  );
+  return <span class="links">{suspects.flatMap(([kind, names]) => names.map((name) => link(kind, name)))}</span>;
+}
+
 const receivedColumns: Column<Received>[] = [
   ...secretColumns,
   {
     title: "Now",
-    cell: ({ rotate }) => <Badge word={rotate ? "still current" : "retired"} tone={rotate ? "bad" : "plain"} />,
+    cell: ({ rotate }) => <Badge word={rotate ? "value still in use" : "retired"} tone={rotate ? "bad" : "plain"} />,
   },
   { title: "Received by", kind: "prose", cell: ({ principals }) => principals.join(", ") || "a rule" },
   ...occurrenceColumns,
+  { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
 ];
 
 const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
@@ -59,7 +72,15 @@ const liveColumns: Column<LiveGrant>[] = [
   { title: "Expires (UTC)", cell: ({ expires_at }) => <Time at={expires_at} /> },
 ];
 
-export function Exposure({ exposure, tools }: { exposure: ExposureAnswer; tools: VNode }): VNode {
+export function Exposure({
+  exposure,
+  ofSecret,
+  tools,
+}: {
+  exposure: ExposureAnswer;
+  ofSecret: boolean;
+  tools: VNode;
+}): VNode {
   const {
     rotate,
     warnings,
@@ -74,6 +95,7 @@ export function Exposure({ exposure, tools }: { exposure: ExposureAnswer; tools:
   return (
     <>
       <Panel title="Rotation list" about={about} tools={tools}>
+        <Outdated of={exposure} />
         <ClockWarning of={exposure} />
         {warnings.map(({ message }) => (
           <p key={message} class="warning">
@@ -101,9 +123,15 @@ export function Exposure({ exposure, tools }: { exposure: ExposureAnswer; tools:
         >
           <Table columns={liveColumns} rows={live} empty="None of its run grants is live." />
         </Panel>
-        <Panel title="Within reach, and not received">
-          <Table columns={reachableColumns} rows={reachable} empty="It could reach nothing else." />
-        </Panel>
+        {ofSecret ? (
+          <Panel title="Who else could have had it">
+            <Table columns={reachableColumns.slice(1)} rows={reachable} empty="Nobody else could reach it." />
+          </Panel>
+        ) : (
+          <Panel title="Within reach, and not received">
+            <Table columns={reachableColumns} rows={reachable} empty="It could reach nothing else." />
+          </Panel>
+        )}
       </div>
     </>
   );

@@ -3,6 +3,7 @@ import type { Finding, FindingsAnswer } from "#built/audit/answers.js";
 import { figure, inWords } from "../format.js";
 import { Options } from "../parts/filters.js";
 import { Badge, MomentLink, PrincipalLink, Sentence, type Tone } from "../parts/marks.js";
+import { Outdated } from "../parts/outdated.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { type Column, CursorPager, Table } from "../parts/table.js";
 import { go, here, type Query } from "../route.js";
@@ -28,11 +29,19 @@ const columns: Column<Finding>[] = [
   { title: "Since (UTC)", cell: (finding) => <MomentLink {...finding} /> },
 ];
 
-export function useFindings({ finding, cursor }: Query): Answer<FindingsAnswer> {
+/** The URL lists the cursor of each page up to this one, since an answer names only the page after it. */
+function trailOf({ cursor }: Query): string[] {
+  return cursor?.split("_") ?? [];
+}
+
+function useFindings(query: Query): Answer<FindingsAnswer> {
+  const [finding, cursor] = [query.finding, trailOf(query).at(-1)];
   return useAnswer("audit/findings", { kind: finding as Finding["kind"], cursor, limit: findingsShown });
 }
 
-export function Findings({ answer, query }: { answer: Answer<FindingsAnswer>; query: Query }): VNode {
+export function Findings({ query }: { query: Query }): VNode {
+  const answer = useFindings(query);
+  const trail = trailOf(query);
   const kinds = (
     <select
       aria-label="Kind of finding"
@@ -46,10 +55,17 @@ export function Findings({ answer, query }: { answer: Answer<FindingsAnswer>; qu
   return (
     <Panel title="Findings" about={about} tools={kinds}>
       <Loaded answer={answer}>
-        {({ items, next }) => (
+        {({ items, next, position }) => (
           <>
+            {trail.length === 0 && <Outdated of={{ position }} />}
             <Table columns={columns} rows={items} empty="Nothing needs a reviewer's attention." />
-            <CursorPager param="cursor" cursor={query.cursor} next={next} labels={["First", "Next"]} />
+            <CursorPager
+              param="cursor"
+              cursor={query.cursor}
+              previous={trail.slice(0, -1).join("_")}
+              next={next && [...trail, next].join("_")}
+              labels={["First", "Previous", "Next"]}
+            />
           </>
         )}
       </Loaded>

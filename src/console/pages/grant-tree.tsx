@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import type { Run, TreeAnswer } from "#built/audit/views.js";
 import { counted, figure, utc } from "../format.js";
 import { Badge, EventLink, PrincipalLink, Sentence } from "../parts/marks.js";
@@ -7,6 +7,7 @@ import { Loaded, Panel } from "../parts/panel.js";
 import { BudgetBar, budgetLeft, TimeLeft } from "../parts/runs.js";
 import { href } from "../route.js";
 import { useAnswer } from "../use-answer.js";
+import { useInView } from "../use-in-view.js";
 
 interface BranchProps {
   readonly run: Run;
@@ -88,7 +89,7 @@ function Branch({ run, tree, asked }: BranchProps): VNode {
 
 export function GrantTree({ grant, legend }: { grant: string; legend: VNode }): VNode {
   const answer = useAnswer("audit/tree", { grant });
-  const frame = useRef<HTMLDivElement>(null);
+  const frame = useInView<HTMLDivElement>(answer.data && grant, "[aria-current=true]");
   // It opens above the list that it was chosen from.
   useEffect(() => frame.current?.focus(), []);
   return (

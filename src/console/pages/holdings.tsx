@@ -3,6 +3,7 @@ import type { Cell, HoldingsAnswer } from "#built/audit/views.js";
 import { counted } from "../format.js";
 import { type Field, Filters } from "../parts/filters.js";
 import { Badge, Legend, PrincipalLink, ResourceLink } from "../parts/marks.js";
+import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Empty, Heading, Loaded, Panel } from "../parts/panel.js";
 import { Pager } from "../parts/table.js";
 import { href, type Query, wholeNumber } from "../route.js";
@@ -23,22 +24,42 @@ const fields: readonly Field[] = [
 const keys = {
   standing: "Standing grant, never used",
   "standing handed": "Standing grant, and was handed it",
-  handed: "Was handed it; the grant is gone",
+  handed: "Was handed it, and has no standing grant",
+  caused: "Its capability calls had it used",
   "standing live": "A live run grant names it",
 };
 
-function meaningOf({ standing, handed, live }: Cell): string {
+function meaningOf({ standing, handed, live, caused }: Cell, disabled: boolean): string {
   const grant = standing ? "standing grant" : "no standing grant";
-  return `${grant}, ${handed ? "was" : "never"} handed it${live > 0 ? `, ${counted(live, "live run grant")}` : ""}`;
+  return `${disabled ? "disabled, " : ""}${grant}, ${handed ? "was" : "never"} handed it${live > 0 ? `, ${counted(live, "live run grant")}` : ""}${caused ? ", and its capability calls had it used" : ""}`;
 }
 
-function Mark({ cell, label, to }: { cell: Cell; label: string; to: string }): VNode {
-  const classes = (["standing", "handed", "live"] as const).filter((each) => cell[each]).join(" ");
-  const meaning = `${label}: ${meaningOf(cell)}`;
+function Mark({ cell, disabled, label, to }: { cell: Cell; disabled: boolean; label: string; to: string }): VNode {
+  const classes = (["standing", "handed", "live", "caused"] as const).filter((each) => cell[each]).join(" ");
+  const meaning = `${label}: ${meaningOf(cell, disabled)}`;
   return (
     <a href={to} title={meaning} aria-label={meaning}>
       <i class={`swatch ${classes}`} />
     </a>
+  );
+}
+
+function RulesRow({ grid, to }: { grid: HoldingsAnswer; to: string | undefined }): VNode {
+  const mark = (secret: string): VNode => {
+    const meaning = `A rule had used ${secret}`;
+    return (
+      <a href={href("trace", { secret, type: "SecretUsed", to })} title={meaning} aria-label={meaning}>
+        <i class="swatch handed" />
+      </a>
+    );
+  };
+  return (
+    <tr>
+      <th scope="row">Rules, which need no grant</th>
+      {grid.columns.map(({ name }, column) => (
+        <td key={column}>{grid.used_by_rules[column] && mark(name)}</td>
+      ))}
+    </tr>
   );
 }
 
@@ -59,17 +80,22 @@ function Grid({ grid, at }: { grid: HoldingsAnswer; at: string | undefined }): V
         </thead>
         <tbody>
           {grid.rows.map(({ principal, disabled, cells }) => (
-            <tr key={principal}>
+            <tr key={principal} class={disabled ? "disabled" : undefined}>
               <th scope="row">
-                <PrincipalLink principal={principal} /> {disabled && <Badge word="disabled" tone="warn" />}
+                <PrincipalLink principal={principal} /> {disabled && <Badge word="disabled" />}
               </th>
               {grid.columns.map(({ kind, name }, column) => {
                 const cell = cells[column];
                 const events = href("trace", { principal, [kind]: name, to });
-                return <td key={column}>{cell && <Mark cell={cell} label={`${principal}, ${name}`} to={events} />}</td>;
+                return (
+                  <td key={column}>
+                    {cell && <Mark cell={cell} disabled={disabled} label={`${principal}, ${name}`} to={events} />}
+                  </td>
+                );
               })}
             </tr>
           ))}
+          {grid.used_by_rules.includes(true) && <RulesRow grid={grid} to={to} />}
         </tbody>
       </table>
     </div>
@@ -91,34 +117,37 @@ export function Holdings({ query }: { query: Query }): VNode {
       <Filters page="holdings" query={query} fields={fields} />
       <Panel title="Principals and secrets" tools={<Legend keys={keys} />}>
         <Loaded answer={answer}>
-          {(grid) =>
-            grid.row_count === 0 ? (
-              <Empty>{nothing}</Empty>
-            ) : (
-              <>
-                <TimeControl grid={grid} at={at} busy={answer.busy} />
-                <ClockWarning of={grid} />
-                <Grid grid={grid} at={at} />
-                <div class="pagers">
-                  <Pager
-                    noun="Their secrets"
-                    param="column"
-                    first={first_column}
-                    size={columns}
-                    total={grid.column_count}
-                  />
-                  <Pager
-                    noun="Principals"
-                    param="row"
-                    first={first_row}
-                    size={rows}
-                    total={grid.row_count}
-                    resets={{ column: undefined }}
-                  />
-                </div>
-              </>
-            )
-          }
+          {(grid) => (
+            <>
+              {at === undefined && <Outdated of={grid} />}
+              {grid.row_count + grid.column_count === 0 ? (
+                <Empty>{nothing}</Empty>
+              ) : (
+                <>
+                  <TimeControl grid={grid} at={at} busy={answer.busy} />
+                  <ClockWarning of={grid} />
+                  <Grid grid={grid} at={at} />
+                  <div class="pagers">
+                    <Pager
+                      noun="Their secrets"
+                      param="column"
+                      first={first_column}
+                      size={columns}
+                      total={grid.column_count}
+                    />
+                    <Pager
+                      noun="Principals"
+                      param="row"
+                      first={first_row}
+                      size={rows}
+                      total={grid.row_count}
+                      resets={{ column: undefined }}
+                    />
+                  </div>
+                </>
+              )}
+            </>
+          )}
         </Loaded>
       </Panel>
     </>

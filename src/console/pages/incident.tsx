@@ -12,11 +12,18 @@ import { Exposure } from "./exposure.js";
 
 const refusalsShown = 10;
 
-const kinds = { run: "Run", principal: "Principal", secret: "Secret", grant: "Run grant", credential: "Credential" };
+const kinds = {
+  run: "Run",
+  principal: "Principal",
+  secret: "Secret",
+  grant: "Run grant",
+  credential: "Credential",
+  rule: "Rule",
+};
 
 const fields: readonly Field[] = [
   { name: "kind", label: "Suspect", choices: kinds },
-  { name: "name", label: "Its name or id", hint: "deploy-42" },
+  { name: "name", label: "Its name or id", hint: "deploy-42, or rid_…" },
   ...periodFields,
 ];
 
@@ -37,15 +44,18 @@ async function accessReview({ from = "@0", to = "now" }: Query): Promise<File> {
 }
 
 function LatestRefusals(): VNode {
-  const answer = useTrace({ type: "SandboxRefused" }, refusalsShown);
+  const answer = useTrace({ type: "SandboxRefused" }, { size: refusalsShown, live: true });
   return (
-    <Panel title="Latest refused openings" about="Name a suspect above, or start from one of these.">
+    <Panel
+      title="Latest refused openings"
+      about="Name a suspect above, paste the rid_… of a refusal, or start from one of these."
+    >
       <Loaded answer={answer}>
         {({ events }) => (
           <Events
             events={events}
             empty="No opening has been refused."
-            opens={({ position }) => href("trace", { verdict: "refuse", open: position })}
+            opens={({ position }) => href("trace", { only: "refusals", open: position })}
           />
         )}
       </Loaded>
@@ -57,12 +67,21 @@ function Suspect({ asked }: { asked: Query }): VNode {
   const answer = useAnswer("audit/exposure", asked);
   const tools = (
     <>
-      <a href={href("trace", asked)}>Trace</a>
-      <Download make={() => incidentReport(asked)}>Download the report</Download>
+      <a class="button" href={href("trace", { ...asked, only: "exposure" })}>
+        Trace
+      </a>
+      <a class="button" href={href("trace", asked)}>
+        All its own events
+      </a>
+      <Download make={() => incidentReport(asked)}>Download the signed report</Download>
       <Download make={() => accessReview(asked)}>Download the period's signed review</Download>
     </>
   );
-  return <Loaded answer={answer}>{(exposure) => <Exposure exposure={exposure} tools={tools} />}</Loaded>;
+  return (
+    <Loaded answer={answer}>
+      {(exposure) => <Exposure exposure={exposure} ofSecret={asked.secret !== undefined} tools={tools} />}
+    </Loaded>
+  );
 }
 
 export function Incident({ query }: { query: Query }): VNode {
@@ -80,7 +99,7 @@ export function Incident({ query }: { query: Query }): VNode {
         query={{ kind, name, from, to }}
         fields={fields}
         action="Show exposure"
-        queryOf={({ kind = "run", name, ...period }) => ({ [kind]: name, ...period })}
+        leadsTo={({ kind = "run", name, ...period }) => href("incident", { [kind]: name, ...period })}
       />
       {kind === undefined ? <LatestRefusals /> : <Suspect asked={{ [kind]: name, from, to }} />}
     </>

@@ -1,13 +1,19 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Buckets, Span, TimelineAnswer } from "#built/audit/views.js";
-import { counted, sum, utc, versionLabel } from "../format.js";
+import type { Buckets, Span, Tick, TimelineAnswer } from "#built/audit/views.js";
+import { counted, sum, utc, versionLabel, visible } from "../format.js";
 import { bucketLabel, bucketStart } from "../parts/time-axis.js";
 import { href } from "../route.js";
 
 const axisLabels = 4;
 
+export const laneKeys = { held: "Standing grant", paused: "Disabled", tick: "Handed over" };
+
 function percent(share: number): string {
   return `${100 * Math.min(1, Math.max(0, share))}%`;
+}
+
+function shareOf(buckets: Buckets, at: string): number {
+  return (Date.parse(at) - bucketStart(buckets, 0)) / (buckets.count * buckets.seconds * 1000);
 }
 
 function Bar({
@@ -21,8 +27,7 @@ function Bar({
   tone: string;
   label?: string;
 }): VNode {
-  const [start, end] = [bucketStart(buckets, 0), bucketStart(buckets, buckets.count)];
-  const share = (at: string): number => (Date.parse(at) - start) / (end - start);
+  const share = (at: string): number => shareOf(buckets, at);
   const { began, ended } = span;
   const style = { left: percent(share(began.at)), right: percent(ended ? 1 - share(ended.at) : 0) };
   const title = `${label} from ${utc(began.at)}${ended ? ` to ${utc(ended.at)}` : ""} UTC`.trim();
@@ -60,24 +65,34 @@ function byScope<Row extends { scope: string }>(title: string, rows: readonly Ro
 }
 
 export function Lanes({ secret, timeline }: { secret: string; timeline: TimelineAnswer }): VNode {
-  const { buckets, versions, policies, holders } = timeline;
-  const most = Math.max(1, ...holders.flatMap(({ releases }) => releases));
-  const tick = (count: number, at: number): VNode | false =>
-    count > 0 && (
+  const { buckets, versions, policies, holders, rules } = timeline;
+  const most = Math.max(
+    1,
+    ...[...holders, ...rules].flatMap(({ ticks }) => Math.max(0, ...ticks.map(({ count }) => count))),
+  );
+  // A tick stands at its own time, since the middle of its bucket may lie under another version.
+  const drawn = (ticks: readonly Tick[], noun: string): VNode[] =>
+    ticks.map((tick) => (
       <i
-        key={at}
+        key={`${tick.first.position} ${versionLabel(tick)}`}
         class="tick"
-        style={{ left: percent((at + 0.5) / buckets.count), height: percent(0.3 + (0.5 * count) / most) }}
-        title={`${counted(count, "release")}, ${bucketLabel(buckets, at)} UTC`}
+        style={{ left: percent(shareOf(buckets, tick.first.at)), height: percent(0.3 + (0.5 * tick.count) / most) }}
+        title={`${counted(tick.count, noun)} of ${versionLabel(tick)}, from ${utc(tick.first.at)} UTC`}
       />
-    );
+    ));
   const labelled = Array.from({ length: axisLabels }, (_, at) => Math.floor((at * buckets.count) / axisLabels));
   return (
     <div class="lanes">
       {byScope("Version", versions).map(([name, rows]) => (
         <Lane key={name} name={name}>
           {rows.map((row) => (
-            <Bar key={row.began.position} buckets={buckets} span={row} tone="plain" label={versionLabel(row)} />
+            <Bar
+              key={row.began.position}
+              buckets={buckets}
+              span={row}
+              tone={row.cause === "revoked" ? "bad" : "plain"}
+              label={`${versionLabel(row)}${row.cause === "revoked" ? ", revoked" : ""}`}
+            />
           ))}
         </Lane>
       ))}
@@ -94,7 +109,7 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
           ))}
         </Lane>
       ))}
-      {holders.map(({ principal, grants, releases }) => (
+      {holders.map(({ principal, grants, disablings, releases, ticks }) => (
         <Lane
           key={principal}
           name={<a href={href("trace", { principal, secret })}>{principal}</a>}
@@ -103,7 +118,19 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
           {grants.map((grant) => (
             <Bar key={grant.began.position} buckets={buckets} span={grant} tone="held" />
           ))}
-          {releases.map(tick)}
+          {disablings.map((span) => (
+            <Bar key={span.began.position} buckets={buckets} span={span} tone="paused" label="disabled" />
+          ))}
+          {drawn(ticks, "release")}
+        </Lane>
+      ))}
+      {rules.map(({ rule, ticks }) => (
+        <Lane
+          key={rule}
+          name={<a href={href("trace", { secret, rule, type: "SecretUsed" })}>the rule {visible(rule)}</a>}
+          total={counted(sum(ticks.map(({ count }) => count)), "use")}
+        >
+          {drawn(ticks, "use")}
         </Lane>
       ))}
       <Lane name={<span class="muted">UTC</span>}>

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import type { ActivityAnswer } from "#built/audit/views.js";
 import type { OpResult } from "../api.js";
 import { counted, duration, figure, sum, utc } from "../format.js";
 import { ActivityChart } from "../parts/activity-chart.js";
@@ -10,7 +11,7 @@ import { runColumns, TimeLeft } from "../parts/runs.js";
 import { Table } from "../parts/table.js";
 import { href, type Query, tenant, txco } from "../route.js";
 import { type Answer, useAnswer } from "../use-answer.js";
-import { Findings, useFindings } from "./findings.js";
+import { Findings } from "./findings.js";
 
 const liveGrantsShown = 6;
 
@@ -71,15 +72,35 @@ function Checkpoint(): VNode {
   );
 }
 
+function Totals({ activity, period }: { activity: ActivityAnswer | undefined; period: Query }): VNode {
+  type Series = "releases" | "openings" | "calls" | "rule_uses" | "refusals";
+  const traced = (series: Series, filter: Query, noun?: string): VNode | undefined => {
+    const total = activity && sum(activity[series]);
+    if (total === undefined) return undefined;
+    return <a href={href("trace", { ...filter, ...period })}>{noun ? counted(total, noun) : figure(total)}</a>;
+  };
+  const opened = { type: "SandboxOpened" };
+  const releasesNote = activity && (
+    <>
+      in {traced("openings", opened, "opening")}
+      {sum(activity.rule_uses) > 0 && <>, and {traced("rule_uses", { type: "SecretUsed" }, "use")} by rules</>}
+    </>
+  );
+  return (
+    <>
+      <Tile label="Releases" note={releasesNote}>
+        {traced("releases", opened)}
+      </Tile>
+      <Tile label="Capability calls">{traced("calls", { type: "CapabilityCalled" })}</Tile>
+      <Tile label="Refusals">{traced("refusals", { only: "refusals" })}</Tile>
+    </>
+  );
+}
+
 export function Overview({ query }: { query: Query }): VNode {
   const { from = "30d", to } = query;
   const activity = useAnswer("audit/activity", { from, to });
   const live = useAnswer("audit/runs", { only: "live", limit: liveGrantsShown });
-  const findings = useFindings(query);
-  const total = (series: "releases" | "calls" | "refusals"): string | undefined =>
-    activity.data && figure(sum(activity.data[series]));
-  const traced = (series: Parameters<typeof total>[0], filter: Query): VNode | undefined =>
-    activity.data && <a href={href("trace", { ...filter, from, to })}>{total(series)}</a>;
   const quiet = activity.data && sum(activity.data.releases) + sum(activity.data.refusals) === 0;
   const width =
     activity.data &&
@@ -89,9 +110,7 @@ export function Overview({ query }: { query: Query }): VNode {
     <>
       <Heading title="Overview" tools={<PeriodChoice from={from} />} />
       <div class="tiles">
-        <Tile label="Releases">{traced("releases", { type: "SandboxOpened" })}</Tile>
-        <Tile label="Capability calls">{traced("calls", { type: "CapabilityCalled" })}</Tile>
-        <Tile label="Refusals">{traced("refusals", { verdict: "refuse" })}</Tile>
+        <Totals activity={activity.data} period={{ from, to }} />
         <Tile label="Live run grants">
           {live.data && <a href={href("delegation", { only: "live" })}>{figure(live.data.live_count)}</a>}
         </Tile>
@@ -102,9 +121,9 @@ export function Overview({ query }: { query: Query }): VNode {
             <>
               <ClockWarning of={data} />
               {quiet ? (
-                <Empty>Nothing was released or refused in this period.</Empty>
+                <Empty>No opening released anything in this period, and nothing was refused.</Empty>
               ) : (
-                <ActivityChart activity={data} />
+                <ActivityChart activity={data} asked={{ from, to }} />
               )}
             </>
           )}
@@ -114,7 +133,7 @@ export function Overview({ query }: { query: Query }): VNode {
         <LiveGrants answer={live} />
         <Checkpoint />
       </div>
-      <Findings answer={findings} query={query} />
+      <Findings query={query} />
     </>
   );
 }

@@ -1,46 +1,30 @@
 import type { VNode } from "preact";
-import type { TimelineAnswer } from "#built/audit/views.js";
-import { counted, figure, versionLabel, visible } from "../format.js";
+import { counted } from "../format.js";
 import { Events } from "../parts/events.js";
 import { PeriodChoice } from "../parts/filters.js";
-import { Badge, Legend, MomentLink, PrincipalLink } from "../parts/marks.js";
+import { Legend } from "../parts/marks.js";
+import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Heading, Loaded, Panel } from "../parts/panel.js";
-import { type Column, Pager, Table } from "../parts/table.js";
+import { Pager } from "../parts/table.js";
 import { href, type Query, wholeNumber } from "../route.js";
 import { useAnswer } from "../use-answer.js";
 import { useTrace } from "../use-trace.js";
-import { Lanes } from "./lanes.js";
+import { Lanes, laneKeys } from "./lanes.js";
+import { SecretTables } from "./secret-tables.js";
 
 const rows = 25;
 const releasesShown = 8;
 
-type Version = TimelineAnswer["versions"][number];
-type Held = TimelineAnswer["holders"][number]["grants"][number] & { readonly principal: string };
-
-const versionColumns: Column<Version>[] = [
-  { title: "Version", cell: versionLabel },
-  { title: "Stored (UTC)", cell: ({ began }) => <MomentLink {...began} /> },
-  { title: "Retired (UTC)", cell: ({ ended }) => (ended ? <MomentLink {...ended} /> : <Badge word="current" />) },
-  { title: "Releases", kind: "number", cell: ({ releases }) => figure(releases) },
-];
-
-const heldColumns: Column<Held>[] = [
-  { title: "Principal", cell: (held) => <PrincipalLink {...held} /> },
-  { title: "Granted (UTC)", cell: ({ began }) => <MomentLink {...began} /> },
-  { title: "Revoked (UTC)", cell: ({ ended }) => (ended ? <MomentLink {...ended} /> : <Badge word="holds" />) },
-  { title: "Reason", kind: "prose", cell: ({ reason }) => reason && visible(reason) },
-];
-
 function LatestReleases({ secret, from, to }: Query): VNode {
-  const filters = { secret, type: "SandboxOpened", from, to };
-  const answer = useTrace(filters, releasesShown);
+  const filters = { secret, only: "exposure", from, to } as const;
+  const answer = useTrace(filters, { size: releasesShown, live: true });
   return (
-    <Panel title="Latest releases" tools={<a href={href("trace", filters)}>All in the trace</a>}>
+    <Panel title="Latest releases and uses by rules" tools={<a href={href("trace", filters)}>All in the trace</a>}>
       <Loaded answer={answer}>
         {({ events }) => (
           <Events
             events={events}
-            empty="It was not released in this period."
+            empty="It was neither released nor used by a rule in this period."
             opens={({ position }) => href("trace", { ...filters, open: position })}
           />
         )}
@@ -67,7 +51,8 @@ export function Secret({ query }: { query: Query }): VNode {
       <Loaded answer={answer}>
         {(timeline) => (
           <>
-            <Panel title="Timeline" tools={<Legend keys={{ held: "Standing grant", tick: "Releases" }} />}>
+            <Panel title="Timeline" tools={<Legend keys={laneKeys} />}>
+              {to === undefined && <Outdated of={timeline} />}
               <ClockWarning of={timeline} />
               {timeline.omitted > 0 && (
                 <p class="warning">{counted(timeline.omitted, "earlier span")} left out. Choose a shorter period.</p>
@@ -75,24 +60,7 @@ export function Secret({ query }: { query: Query }): VNode {
               <Lanes secret={secret} timeline={timeline} />
               <Pager noun="Holders" param="row" first={first_row} size={rows} total={timeline.holder_count} />
             </Panel>
-            <div class="pair">
-              <Panel title="Holders">
-                <Table
-                  columns={heldColumns}
-                  rows={timeline.holders.flatMap(({ principal, grants }) =>
-                    grants.map((each) => ({ ...each, principal })),
-                  )}
-                  empty="Nobody had a standing grant for it in this period."
-                />
-              </Panel>
-              <Panel title="Versions">
-                <Table
-                  columns={versionColumns}
-                  rows={timeline.versions.toReversed()}
-                  empty="It had no value in this period."
-                />
-              </Panel>
-            </div>
+            <SecretTables secret={secret} timeline={timeline} />
             <LatestReleases secret={secret} from={query.from} to={to} />
           </>
         )}

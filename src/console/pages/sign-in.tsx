@@ -1,17 +1,24 @@
 import type { TargetedSubmitEvent, VNode } from "preact";
-import { useState } from "preact/hooks";
-import { signIn } from "../api.js";
+import { useEffect, useState } from "preact/hooks";
+import { keyItem, signIn } from "../api.js";
 import { Problem } from "../parts/panel.js";
-import { currentRoute, pathTo, tenant } from "../route.js";
+import { currentRoute, pathTo, tenant, txco } from "../route.js";
+import { keepWantedPage, takeWantedPage } from "../shared-page.js";
 
 export function SignIn({ problem: earlier }: { problem: string | undefined }): VNode {
   const [problem, setProblem] = useState(earlier);
+  useEffect(() => {
+    keepWantedPage();
+    // A sign-in link that is opened in another tab signs this one in too.
+    addEventListener("storage", ({ key, newValue }) => key === keyItem(tenant) && newValue && location.reload());
+  }, []);
   const submit = async (event: TargetedSubmitEvent<HTMLFormElement>): Promise<void> => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     const to = encodeURIComponent(`${form.get("tenant")}`.trim());
     try {
       await signIn({ token: `${form.get("token")}` }, to);
+      takeWantedPage();
       const { page, query } = currentRoute();
       location.replace(pathTo(page, query, to));
     } catch (error) {
@@ -25,7 +32,8 @@ export function SignIn({ problem: earlier }: { problem: string | undefined }): V
           <img src="/console/icon.svg" alt="" /> txco audit console
         </h1>
         <p>
-          Run <code>txco console</code> and open the link that it prints, or sign in with an auditor's credential.
+          Run <code>{txco("console")}</code> and open the link that it prints in this browser, or sign in with an
+          auditor's credential. Either brings you back to this page.
         </p>
         {problem && <Problem message={problem} />}
         <label for="tenant">Tenant</label>

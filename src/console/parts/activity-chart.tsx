@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import type { ActivityAnswer } from "#built/audit/views.js";
+import type { ActivityAnswer, Buckets } from "#built/audit/views.js";
 import { counted, figure, sum } from "../format.js";
-import { go, href } from "../route.js";
-import { bucketLabel, bucketPeriod, bucketStart } from "./time-axis.js";
+import { go, href, type Query } from "../route.js";
+import { barLabel, barPeriod, bucketStart } from "./time-axis.js";
 
 const height = 210;
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
@@ -33,7 +33,7 @@ function tally(releases = 0, refusals = 0): string {
   return `${counted(releases, "release")} and ${counted(refusals, "refusal")}`;
 }
 
-function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
+function optionsFor(buckets: Buckets, labelOf: (bar: number) => string, width: number): uPlot.Options {
   const font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const axis = { stroke: colour("--muted"), font, ticks: { show: false } };
   const edges = [0, buckets.count].map((at) => bucketStart(buckets, at - 0.5) / 1000) as [number, number];
@@ -57,28 +57,42 @@ function optionsFor({ buckets }: ActivityAnswer, width: number): uPlot.Options {
       },
     ],
     series: [
-      { label: "Time (UTC)", value: (_plot, _time, _series, at) => (at === null ? "–" : bucketLabel(buckets, at)) },
+      { label: "Time (UTC)", value: (_plot, _time, _series, at) => (at === null ? "–" : labelOf(at)) },
       bars("Releases", "--series"),
       bars("Refusals", "--series-bad"),
     ],
   };
 }
 
+/** A position is more exact than its time, which other events may share. */
+function tracedPeriod(activity: ActivityAnswer, asked: Query, bar: number): Query {
+  const { from, to } = barPeriod(activity, bar);
+  return {
+    from: bar === 0 && asked.from?.startsWith("@") ? asked.from : from,
+    to: bar === activity.buckets.count - 1 && asked.to?.startsWith("@") ? asked.to : to,
+  };
+}
+
 /** Releases rise from the axis and refusals hang from it. A click or Enter opens a bar's stretch of the trace. */
-export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode {
+export function ActivityChart({ activity, asked }: { activity: ActivityAnswer; asked: Query }): VNode {
   const { buckets, releases, refusals } = activity;
   const frame = useRef<HTMLDivElement>(null);
   const chart = useRef<uPlot>(null);
   const last = buckets.count - 1;
   const [pointed, setPointed] = useState<number | null>(null);
   const bar = Math.min(pointed ?? last, last);
-  const trace = (at: number): void => go(href("trace", bucketPeriod(buckets, at)));
+  // The plot outlives an answer whose bars are the same, so that an update leaves the pointer where it is.
+  const latest = useRef({ activity, asked });
+  latest.current = { activity, asked };
+  const trace = (at: number): void =>
+    go(href("trace", tracedPeriod(latest.current.activity, latest.current.asked, at)));
+  const labelOf = (at: number): string => barLabel(latest.current.activity, at);
   useLayoutEffect(() => {
     const element = frame.current as HTMLDivElement;
     const times = releases.map((_, at) => bucketStart(buckets, at) / 1000);
     const data: uPlot.AlignedData = [times, releases, refusals.map((count) => -count)];
     const hooks: uPlot.Hooks.Arrays = { setCursor: [({ cursor }) => setPointed(cursor.idx ?? null)] };
-    const plot = new uPlot({ ...optionsFor(activity, element.clientWidth), hooks }, data, element);
+    const plot = new uPlot({ ...optionsFor(buckets, labelOf, element.clientWidth), hooks }, data, element);
     chart.current = plot;
     const drawn = new AbortController();
     darkScheme.addEventListener("change", () => plot.redraw(), drawn);
@@ -90,7 +104,7 @@ export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode
       resizes.disconnect();
       plot.destroy();
     };
-  }, [activity]);
+  }, [JSON.stringify([buckets, releases, refusals])]);
 
   function pointAt(at: number): void {
     const plot = chart.current as uPlot;
@@ -116,7 +130,7 @@ export function ActivityChart({ activity }: { activity: ActivityAnswer }): VNode
       aria-valuemin={0}
       aria-valuemax={last}
       aria-valuenow={bar}
-      aria-valuetext={`${bucketLabel(buckets, bar)} UTC: ${tally(releases[bar], refusals[bar])}`}
+      aria-valuetext={`${labelOf(bar)} UTC: ${tally(releases[bar], refusals[bar])}`}
       onFocus={() => pointed === null && pointAt(last)}
       onKeyDown={onKeyDown}
     />

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { counted } from "../format.js";
+import { useInView } from "../use-in-view.js";
 import type { Traced } from "../use-trace.js";
 import { Badge, Sentence, Time } from "./marks.js";
 import { Table } from "./table.js";
@@ -7,7 +8,7 @@ import { Table } from "./table.js";
 const handOvers = ["SandboxOpened", "CapabilityCalled"];
 
 function verdictOf({ type, data }: Traced): string | undefined {
-  if (/Refus(ed|als)/.test(type)) return "refuse";
+  if (/Refus(ed|als)/.test(type) || (type === "ControlRequested" && data.state !== "pending")) return "refuse";
   return handOvers.includes(type) ? "allow" : type === "RequestDecided" ? String(data.verdict) : undefined;
 }
 
@@ -34,8 +35,12 @@ export function Events({ events, empty, opens, current }: EventsProps): VNode {
       @{event.position}
     </a>
   );
+  const frame = useInView<HTMLDivElement>(
+    events.find(({ position }) => position === current)?.position,
+    "[aria-current=true]",
+  );
   return (
-    <div class="events">
+    <div class="events" ref={frame}>
       <Table<Traced>
         columns={[
           { title: "Position", cell: link },

@@ -1,6 +1,6 @@
 import type { TargetedSubmitEvent, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { type Changes, go, here, href, type PageName, type Query } from "../route.js";
+import { askAgain, go, here, href, type PageName, type Query } from "../route.js";
 
 export interface Field {
   readonly name: string;
@@ -15,8 +15,14 @@ export const periodFields: readonly Field[] = [
   { name: "to", label: "To (UTC)", hint: "now" },
 ];
 
+/** A request's id is mostly pasted with some of the refusal around it. */
+function requestIdIn(text = ""): string | undefined {
+  return /\brid_[a-z0-9]{20,}/.exec(text)?.[0];
+}
+
 /** The times that the pages show have no zone in them, and the API takes none without one. */
 function tidied(field: string, text: string): string {
+  if (field === "rid") return requestIdIn(text) ?? text;
   if (!["from", "to", "at"].includes(field)) return text;
   return text.replace(/^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::[\d.]+)?)(?: ?UTC)?$/i, "$1T$2Z");
 }
@@ -26,11 +32,17 @@ interface FiltersProps {
   readonly query: Query;
   readonly fields: readonly Field[];
   readonly action?: string;
-  /** Turns what was typed into the next view's query. */
-  readonly queryOf?: (typed: Query) => Changes;
+  /** Where what was typed leads. */
+  readonly leadsTo?: (typed: Query) => string;
 }
 
-export function Filters({ page, query, fields, action = "Apply", queryOf = (typed) => typed }: FiltersProps): VNode {
+export function Filters({
+  page,
+  query,
+  fields,
+  action = "Apply",
+  leadsTo = (typed) => href(page, typed),
+}: FiltersProps): VNode {
   const form = useRef<HTMLFormElement>(null);
   const values = fields.map(({ name, choices = {} }) => query[name] ?? Object.keys(choices)[0] ?? "");
   // The fields follow the URL only when it changes, so that an answer's arrival never undoes typing.
@@ -46,7 +58,12 @@ export function Filters({ page, query, fields, action = "Apply", queryOf = (type
       name,
       tidied(name, `${value}`.trim()),
     ]);
-    go(href(page, queryOf(Object.fromEntries(typed))));
+    const rid = typed.map(([, value]) => requestIdIn(value)).find(Boolean);
+    // Whichever field it was pasted into, only the trace can answer for a request.
+    const misplaced = rid !== undefined && !typed.some(([name, value]) => name === "rid" && value === rid);
+    go(misplaced ? href("trace", { rid }) : leadsTo(Object.fromEntries(typed)));
+    // The URL may change and leave the question as it was.
+    askAgain();
   };
   return (
     <form class="filters" ref={form} onSubmit={submit}>

@@ -8,6 +8,7 @@ const tones: Readonly<Record<string, Tone>> = {
   ...{ allow: "good", live: "good", active: "good", completed: "good" },
   ...{ refuse: "bad", revoked: "bad", rejected: "bad", failed: "bad", forced: "bad", indeterminate: "bad" },
   ...{ expired: "warn", provisioning: "warn", terminating: "warn", maintenance: "warn" },
+  ...{ needs_recovery: "bad", holds: "good", current: "good", disabled: "warn", no_standing_grant: "warn" },
 };
 
 /** A state or a verdict. Its colour only repeats what its word says. */
@@ -66,11 +67,20 @@ export function ResourceLink({ kind = "secret", name }: { kind?: string; name: s
   return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{words}</a>;
 }
 
-export function Tile({ label, children }: { label: string; children: ComponentChildren }): VNode {
+export function Tile({
+  label,
+  children,
+  note,
+}: {
+  label: string;
+  children: ComponentChildren;
+  note?: ComponentChildren;
+}): VNode {
   return (
     <div class="tile">
       <span>{label}</span>
       <b>{children ?? "–"}</b>
+      {note && <small>{note}</small>}
     </div>
   );
 }

@@ -60,7 +60,12 @@ export function Loaded<Data>({
 }): VNode {
   return (
     <div class="loaded" aria-busy={busy}>
-      {error ? (
+      {error && data !== undefined && (
+        <p class="warning" role="status">
+          This may be out of date: {visible(error.message)}. It will catch up by itself.
+        </p>
+      )}
+      {error && data === undefined ? (
         <Problem message={error.message}>
           <button type="button" onClick={retry}>
             Try again

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Run } from "#built/audit/views.js";
 import { duration, figure } from "../format.js";
-import { Badge, PrincipalLink, RunLink } from "./marks.js";
+import { PrincipalLink, RunLink } from "./marks.js";
 import type { Column } from "./table.js";
 
 export const budgetKeys = { used: "Spent", carved: "Carved for children", left: "Left" };
@@ -24,7 +24,7 @@ export function budgetLeft({ budget, used, carved }: Run): string {
   return left < 0 ? `${figure(-left)} over ${figure(budget)}` : `${figure(left)} of ${figure(budget)} left`;
 }
 
-/** Counts down from the chassis's time, since the browser's clock may be wrong. */
+/** Counts down from the chassis's time, since the browser's clock may be wrong. The chassis says when it has expired. */
 export function TimeLeft({ until, now }: { until: string; now: string }): VNode {
   const deadline = useMemo(() => Date.now() + Date.parse(until) - Date.parse(now), [until, now]);
   const [, tick] = useState(0);
@@ -32,8 +32,7 @@ export function TimeLeft({ until, now }: { until: string; now: string }): VNode 
     const timer = setInterval(() => tick(Date.now()), 1000);
     return () => clearInterval(timer);
   }, []);
-  const left = deadline - Date.now();
-  return left > 0 ? <span title={until}>{duration(left)}</span> : <Badge word="expired" />;
+  return <span title={until}>{duration(deadline - Date.now())}</span>;
 }
 
 export const runColumns: readonly Column<Run>[] = [

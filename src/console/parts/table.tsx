@@ -31,7 +31,8 @@ function open(event: MouseEvent, url: string): void {
 
 /** On a narrow screen each row becomes a block, in which `data-title` labels the cells. */
 export function Table<Row>({ columns, rows, empty, keyOf, opens, isCurrent }: TableProps<Row>): VNode {
-  const [shown, setShown] = useState(rowsAtOnce);
+  const [asked, setShown] = useState(rowsAtOnce);
+  const shown = Math.max(asked, isCurrent ? rows.findIndex(isCurrent) + 1 : 0);
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   return (
     <div class="scroll">
@@ -112,23 +113,35 @@ export function Pager({ noun, param, first, size, total, resets }: Paged): VNode
   );
 }
 
-/** For a list whose pages each name the one after. */
+type Cursor = string | number | undefined;
+
+interface CursorPaged {
+  readonly param: string;
+  /** Undefined on the first page, as `previous` is on the second. */
+  readonly cursor: Cursor;
+  readonly previous: Cursor;
+  readonly next: Cursor;
+  readonly labels?: readonly [first: string, previous: string, next: string];
+  /** What else a move makes meaningless. */
+  readonly resets?: Record<string, undefined>;
+}
+
+/** For a list whose pages each name their neighbours. */
 export function CursorPager({
   param,
   cursor,
+  previous,
   next,
-  labels = ["Newest", "Older"],
-}: {
-  param: string;
-  cursor: string | undefined;
-  next: string | number | undefined;
-  labels?: readonly [string, string];
-}): VNode | null {
+  labels = ["Newest", "Newer", "Older"],
+  resets,
+}: CursorPaged): VNode | null {
   if (cursor === undefined && next === undefined) return null;
+  const to = (page: Cursor): string => here({ ...resets, [param]: page });
   return (
     <p class="pager">
-      <Step to={cursor !== undefined && here({ [param]: undefined })}>{labels[0]}</Step>
-      <Step to={next !== undefined && here({ [param]: next })}>{labels[1]}</Step>
+      <Step to={cursor !== undefined && to(undefined)}>{labels[0]}</Step>
+      <Step to={cursor !== undefined && to(previous)}>{labels[1]}</Step>
+      <Step to={next !== undefined && to(next)}>{labels[2]}</Step>
     </p>
   );
 }

@@ -1,4 +1,4 @@
-import type { Buckets } from "#built/audit/views.js";
+import type { ActivityAnswer, Buckets } from "#built/audit/views.js";
 import { utc } from "../format.js";
 
 const daySeconds = 86_400;
@@ -9,11 +9,21 @@ export function bucketStart({ from, seconds }: Buckets, bucket: number): number 
 }
 
 export function bucketLabel(buckets: Buckets, bucket: number): string {
-  return utc(bucketStart(buckets, bucket)).slice(0, buckets.seconds < daySeconds ? 16 : 10);
+  return utc(bucketStart(buckets, bucket)).slice(0, buckets.seconds < 60 ? 19 : buckets.seconds < daySeconds ? 16 : 10);
 }
 
-/** As the API's `from` and `to`. */
-export function bucketPeriod(buckets: Buckets, bucket: number): { from: string; to: string } {
+/** What one bar counts, as the API's `from` and `to`. The first and last bars are cut to the period. */
+export function barPeriod({ buckets, period }: ActivityAnswer, bar: number): { from: string; to: string } {
   const iso = (time: number): string => new Date(time).toISOString();
-  return { from: iso(bucketStart(buckets, bucket)), to: iso(bucketStart(buckets, bucket + 1) - 1) };
+  return {
+    from: bar === 0 ? period.from : iso(bucketStart(buckets, bar)),
+    to: bar === buckets.count - 1 ? period.to : iso(bucketStart(buckets, bar + 1) - 1),
+  };
+}
+
+export function barLabel(activity: ActivityAnswer, bar: number): string {
+  const { buckets } = activity;
+  const { from, to } = barPeriod(activity, bar);
+  const whole = Date.parse(to) + 1 - Date.parse(from) === buckets.seconds * 1000;
+  return whole ? bucketLabel(buckets, bar) : `${utc(from)} to ${utc(to)}`;
 }
