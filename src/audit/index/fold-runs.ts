@@ -1,8 +1,8 @@
 import type { RefusalReason } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
-import type { AuditIndex } from "./audit-index.js";
 import type { Grant } from "./grants.js";
 import { nobody } from "./handovers.js";
+import type { IndexTables } from "./index-tables.js";
 import { term } from "./postings.js";
 import type { EventOf } from "./registry.js";
 
@@ -17,11 +17,11 @@ type UnderGrant = Exclude<EventOf<"runs">, { type: OfNoGrant }>;
 
 /** Keeps the life of each run grant, and what was handed over. */
 export class RunFold {
-  readonly #index: AuditIndex;
+  readonly #index: IndexTables;
   /** The checks that rules overrode in the presentation under way, by sandbox and name. */
   readonly #overrides = new Map<string, string>();
 
-  constructor(index: AuditIndex) {
+  constructor(index: IndexTables) {
     this.#index = index;
   }
 

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { LedgerEvent } from "../../events/index.js";
-import type { AuditIndex } from "./audit-index.js";
 import type { Grant } from "./grants.js";
+import type { IndexTables } from "./index-tables.js";
 import { type Field, term, valuesOf } from "./postings.js";
 import { resourceTerms } from "./profiles.js";
 import { concerns } from "./registry.js";
@@ -17,14 +17,14 @@ export type CommonFields = Partial<
 
 /** Posts each event under the terms that `trace` finds it by. */
 export class TermFold {
-  readonly #index: AuditIndex;
+  readonly #index: IndexTables;
   readonly #links = new LRUCache<string, readonly string[]>({ max: cachedLinksMax });
   #position = 0;
   #request = { rid: "", term: "" };
   /** Where the requests and charges that lead up to this event begin. They are always in its commit. */
   #leadUp: number | undefined;
 
-  constructor(index: AuditIndex) {
+  constructor(index: IndexTables) {
     this.#index = index;
   }
 

@@ -2,6 +2,7 @@ import type { Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
+import type { Found } from "./found.js";
 import { notRotated, notRotatedByVersion } from "./not-rotated.js";
 import { unused } from "./unused.js";
 import { type Period, periodOf, standpointOf, type When } from "./when.js";
@@ -17,8 +18,6 @@ export interface FindingsParams extends Omit<When, "to"> {
   /** Only to recompute a report of the first format. */
   readonly rotationByVersion?: boolean;
 }
-
-export type Found = Omit<Finding, "at">;
 
 interface Mark {
   readonly grant: string;

@@ -1,7 +1,7 @@
 import type { AuditIndex } from "../index/audit-index.js";
 import { type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { secretLabel } from "../story/line.js";
-import type { Found } from "./findings.js";
+import type { Found } from "./found.js";
 import { disabledSince } from "./lookups.js";
 import { isKnownEqual, Values, versionRow, whyNotComparable } from "./values.js";
 import type { Period } from "./when.js";

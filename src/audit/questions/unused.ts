@@ -1,7 +1,7 @@
 import { dayMs } from "../../system/time.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
-import type { Found } from "./findings.js";
+import type { Found } from "./found.js";
 import type { Period } from "./when.js";
 
 /** The position of each principal's last use of each name. An estate has many, so they are read as bare strings. */

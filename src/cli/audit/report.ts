@@ -1,13 +1,7 @@
 import type { Command } from "commander";
 import { wholeDays } from "../io/durations.js";
 import { act, addCommand } from "../session.js";
-
-export interface ReportOptions {
-  readonly from: string;
-  readonly to: string;
-  readonly out: string;
-  readonly unusedDays?: number;
-}
+import type { ReportOptions } from "./save-report.js";
 
 export function reportCommand(audit: Command): void {
   const description = "write an access review: a page to print, its CSVs, and a signed manifest";

@@ -13,7 +13,6 @@ import { CliError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import { saving } from "../ledger/saving.js";
 import type { Session } from "../session.js";
-import type { ReportOptions } from "./report.js";
 
 const piece = z.object({ file: z.enum(reportFiles), text: z.string() });
 
@@ -47,4 +46,11 @@ export async function saveReport(session: Session, options: ReportOptions): Prom
   if (!reconciles(reconciliation)) {
     throw new CliError("unreconciled", "the standing grants do not reconcile; run: txco audit replay");
   }
+}
+
+export interface ReportOptions {
+  readonly from: string;
+  readonly to: string;
+  readonly out: string;
+  readonly unusedDays?: number;
 }

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { CliError } from "../io/errors.js";
 import { printRecord } from "../io/output.js";
 import { withPolledProgress } from "../ledger/polled-progress.js";
-import type { VerifyFlags } from "../ledger/verify.js";
+import type { VerifyFlags } from "../ledger/verify-flags.js";
 import { act, addCommand } from "../session.js";
 import { maintenanceCommands } from "./ledger-maintenance.js";
 import { withSettingFlags } from "./serve.js";

@@ -20,7 +20,7 @@ import { progress } from "../io/output.js";
 import type { Session } from "../session.js";
 import { events, type Outcome, type Trust } from "./outcome.js";
 import { withPolledProgress } from "./polled-progress.js";
-import type { VerifyFlags } from "./verify.js";
+import type { VerifyFlags } from "./verify-flags.js";
 
 function chassisHead(signed: SignedHead, trust: Trust): Checkpoint {
   return requireCheckpoint(signed.checkpoint, [signerOf(signed, trust.key)], "the chassis's checkpoint");

@@ -8,15 +8,8 @@ import { terminalText } from "../io/terminal-text.js";
 import { note, type Session } from "../session.js";
 import { headFields, type Outcome } from "./outcome.js";
 import { verifyFiles } from "./verify-files.js";
+import type { VerifyFlags } from "./verify-flags.js";
 import { verifyLive } from "./verify-live.js";
-
-export type VerifyFlags = {
-  readonly key?: string;
-  readonly since?: string;
-  readonly quick?: boolean;
-  readonly store?: string;
-  readonly secretMasterKey?: string;
-};
 
 async function trustedKey(given: string): Promise<string> {
   const key = (existsSync(given) ? await readKeptFile(given) : given).trim();

@@ -1,0 +1,3 @@
+import type { Finding } from "../answers.js";
+
+export type Found = Omit<Finding, "at">;
