@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { statusOf } from "../../src/cli/run/process-table.js";
+import { txcoBin } from "../support/processes.js";
 import { lacks } from "../support/scratch.js";
 import { interactiveShell, patiently, secret, startWrapper } from "./wrapper.js";
 
@@ -114,6 +115,12 @@ describe.skipIf(process.platform !== "linux" || lacks("bash")).each([
     writeFileSync(join(shell.cwd, "go"), "");
     await shell.shows("typed-ahead\n");
   });
+});
+
+test.skipIf(lacks("bash"))("Ctrl-C at the prompt for a secret ends a loop too", async () => {
+  const shell = await interactiveShell(env);
+  await shell.type(`for name in FIRST SECOND; do ${txcoBin} secrets set $name; done\n`, "done\n", "FIRST");
+  await shell.type(keys.interrupt, "cancelled", "ready> ");
 });
 
 test("every run above closed its grant", async () => {

@@ -17,8 +17,8 @@ export class CliError extends Error {
 export class Interrupted extends CliError {
   readonly signal: NodeJS.Signals;
 
-  constructor(signal: NodeJS.Signals, message: string) {
-    super("interrupted", message, 128 + constants.signals[signal]);
+  constructor(signal: NodeJS.Signals, message: string, code: string = "interrupted") {
+    super(code, message, 128 + constants.signals[signal]);
     this.signal = signal;
   }
 }

@@ -1,4 +1,4 @@
-import { CliError } from "./errors.js";
+import { CliError, Interrupted } from "./errors.js";
 import { terminalText } from "./terminal-text.js";
 
 /** How long input must pause after Enter. A terminal that does not mark pastes sends their other lines sooner. */
@@ -77,7 +77,8 @@ class Entry {
   }
 
   value(): Buffer {
-    if (this.state === "cancelled") throw new CliError("cancelled", "cancelled before a value was entered", 130);
+    if (this.state === "cancelled")
+      throw new Interrupted("SIGINT", "cancelled before a value was entered", "cancelled");
     if (this.state === "overran") {
       throw new CliError(
         "invalid_arg",
