@@ -77,6 +77,9 @@ export class Metrics {
         }
       },
     });
+    // Metrics are collected in order, and the counter must come after the gauge that starts its series.
+    this.registry.removeSingleMetric("txco_reactor_failures_total");
+    this.registry.registerMetric(this.reactorFailures);
   }
 
   ledgerStopped(): void {
