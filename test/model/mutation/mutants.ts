@@ -127,7 +127,7 @@ const authorityChecks = [
 
 const recordChecks = [
   mutant("a refused credential is recorded", refused, "recorded || slip", "true"),
-  mutant("another stack's grant is a trespass", refused, 'code === "not_owner"'),
+  mutant("another stack's principal is a trespass", refused, 'code === "not_owner"'),
   mutant("each credential has its own window", refused, "credential} $", '""} $'),
   mutant(
     "repeated refusals are only counted",

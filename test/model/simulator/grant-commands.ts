@@ -110,7 +110,7 @@ export class GrantCommands {
 
   onPrincipal(op, params?) {
     const principal = this.dice.mostly(this.dice.pick(principals), 2, ["service:late"]);
-    return this.callers.as(homeOf[principal] ?? "jobs", op, { principal, ...params });
+    return this.callers.as(this.dice.mostly(homeOf[principal] ?? "jobs", 10, appStacks), op, { principal, ...params });
   }
 
   /** A recent grant, and by preference one that still has some use. */

@@ -19,6 +19,7 @@ const wanted = {
   "delegate/narrow": "exceeds_parent parent_not_live not_owner forbidden",
   "delegate/renew": "not_live not_owner forbidden",
   token: "not_live not_owner forbidden",
+  "grant/put": "not_owner",
   "minted by": "admin stack runner rule",
   "fetched by": "admin stack runner",
   "slot refused": "token delegate/renew",
