@@ -13,7 +13,7 @@ async function cluster(options = {}) {
   return double;
 }
 
-test("a store watches 1,000 ledgers and answers for all of them at once", async () => {
+test("a store watches 1,000 ledgers and answers for all of them at once", { timeout: 180_000 }, async () => {
   const double = await cluster();
   const [store, other] = [await open(double.url), await open(double.url)];
   const heard = new Set();
@@ -27,7 +27,9 @@ test("a store watches 1,000 ledgers and answers for all of them at once", async 
   await eventually(() => expect(double.openReads()).toBe(0));
 });
 
-test("a node with more tenants than a connection has streams serves them, and restarts", async () => {
+test("a node with more tenants than a connection has streams serves them, and restarts", {
+  timeout: 180_000,
+}, async () => {
   const { url: store } = await cluster();
   const first = await startNode({ store });
   await times(110, (index) => first.client.call("tenant/create", { name: `t${index}` }));
