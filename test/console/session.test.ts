@@ -1,5 +1,4 @@
 import { beforeAll, expect, test } from "vitest";
-import { apiOps } from "../../src/server/api.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { setUpRelease, stack } from "../support/release.js";
@@ -97,7 +96,7 @@ test("even an admin's session reaches only ops that read, and nothing under /v1"
   const { headers } = await signIn({ code: await linkCode() });
   const before = (await node.events()).length;
   const reached = [];
-  for (const op of Object.keys(apiOps)) {
+  for (const op of Object.keys(node.features.ops)) {
     const api = await fetch(`${node.url}/v1/tenants/default/ops/${op}`, { method: "POST", headers, body: "{}" });
     expect(api.status, op).toBe(401);
     const { error } = await (await post(`default/ops/${op}`, {}, headers)).json();
