@@ -57,8 +57,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   readonly keyring: Keyring;
   readonly refusals: RefusalWindows;
   readonly #node: string;
-  /** `_system`, if another node may have revoked an admin's credential there. */
-  readonly #sharedSystem: Ledger | undefined;
+  readonly #shared: boolean;
+  readonly #system: Ledger | undefined;
   readonly #replica: Replica;
   readonly #writer: Writer;
   readonly #stopWatching: () => void;
@@ -88,7 +88,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.keyring = keyring;
     this.refusals = new RefusalWindows(refusalWindowMs);
     this.#node = node;
-    this.#sharedSystem = shared ? system : undefined;
+    this.#shared = shared;
+    this.#system = system;
     const source = { store, tenant, keyring };
     const trouble = (error: unknown): void => void this.emit("trouble", error);
     const committed = (events: readonly LedgerEvent[]): void => void this.emit("commit", events);
@@ -153,8 +154,10 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   /** Authorizes and decides a command, and resolves once its events are durable. A refusal rejects with Refused. */
   submit<Answer>(caller: Caller, decide: Decider<Answer>, sealed: readonly Sealed[] = []): Promise<Answer> {
     const command = { decide, caller, sealed };
-    if (caller.actor.kind !== "admin" || this.#sharedSystem === undefined) return this.#writer.submit(command);
-    return this.#sharedSystem.sync().then(() => this.#writer.submit(command));
+    const system = caller.actor.kind === "admin" ? this.#system : undefined;
+    // The state of `_system` may lack a revoke: another node's, or one that a rebuild has yet to fold.
+    if (system === undefined || (!this.#shared && system.#replica.checked)) return this.#writer.submit(command);
+    return system.sync().then(() => this.#writer.submit(command));
   }
 
   /** Rejects unless the caller has the authority now. */

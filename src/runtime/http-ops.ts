@@ -6,7 +6,7 @@ import type { OpSignature } from "./op.js";
 
 declare module "fastify" {
   interface FastifyRequest {
-    /** On routes under `/v1/tenants/{tenant}`: who is calling, and the tenant named. */
+    /** On routes that take a credential: who is calling, and the tenant named. */
     caller: Caller;
     tenant: string;
   }

@@ -44,8 +44,14 @@ export async function adminListener(
   openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "http");
 
+  // Every route that takes a credential sets this first.
+  app.decorateRequest("tenant", "");
+  app.addHook("onResponse", ({ tenant }, { statusCode: status }, done) => {
+    if (tenant !== "" && (status === 401 || status === 403)) chassis.metrics.refusedCalls.inc({ status });
+    done();
+  });
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
-    requireCredential(scope, chassis, features.authenticator);
+    requireCredential(scope, chassis.tenants, features.authenticator);
     opRoutes(scope, chassis.tenants, features.ops);
     downloadRoutes(scope, chassis.tenants, features.downloads);
     feedRoutes(scope, chassis);

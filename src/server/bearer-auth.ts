@@ -6,17 +6,12 @@ import {
   turnAwayUnusable,
   unknownCredential,
 } from "../features/identity/authentication.js";
-import type { Chassis } from "../runtime/chassis.js";
 import { stackQuery, tenantParams } from "../runtime/http-ops.js";
 import { parseParams } from "../runtime/op.js";
+import type { Tenants } from "../runtime/tenants.js";
 
 /** Makes every route of `scope` need a credential. One that cannot be used is turned away before the body is read. */
-export function requireCredential(
-  scope: FastifyInstance,
-  { tenants, metrics }: Pick<Chassis, "tenants" | "metrics">,
-  authenticator: Authenticator,
-): void {
-  scope.decorateRequest("tenant", "");
+export function requireCredential(scope: FastifyInstance, tenants: Tenants, authenticator: Authenticator): void {
   scope.addHook("onRequest", async (request: FastifyRequest, reply) => {
     const rid = request.id;
     reply.header("txco-rid", rid).header("cache-control", "no-store");
@@ -32,9 +27,5 @@ export function requireCredential(
     request.caller = { rid, actor: actorOf(proven.credential) };
     await turnAwayUnusable(proven, tenant, request.caller, request.routeOptions.config.op ?? "");
     request.caller = { rid, actor: actorOf(proven.credential, parseParams(stackQuery, request.query).stack) };
-  });
-  scope.addHook("onResponse", (_request, { statusCode: status }, done) => {
-    if (status === 401 || status === 403) metrics.refusedCalls.inc({ status });
-    done();
   });
 }

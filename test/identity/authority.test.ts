@@ -1,14 +1,17 @@
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { request } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { fails, newTenant, patience, sandboxFiles, times, typesOf, values } from "../core/support.js";
 import { startService } from "../runs/support.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { principal, setSecret, setUpRelease, stack } from "../support/release.js";
+import { scratch } from "../support/scratch.js";
 
 const clock = manualClock();
-const node = await startNode({ clock });
+const node = await startNode({ clock, allowLocalWorkspace: true });
 const runnerTerms = { role: "runner", stack, principal, allow: ["github"] };
 const mintAs = ({ client }, params) =>
   client.call("delegate/mint", { principal, run: "job", allow: ["github"], ...params });
@@ -52,6 +55,27 @@ describe("a command is authorized when it is decided", () => {
     const finish = await begin(auditor.token, `${tenant.name}/ops/secret/list`, {});
     clock.advance(8000);
     expect(await finish()).toBe(401);
+  });
+
+  test("an admin is not judged by a `_system` that is half rebuilt", async () => {
+    const tenant = await newTenant(node);
+    const { id } = await tenant.credential({ role: "admin" });
+    const { tenants, storage } = node.chassis;
+    const [{ ledger }, system] = [await tenants.get(tenant.name), await tenants.system()];
+    const read = storage.store.read.bind(storage.store);
+    const gate = new EventEmitter();
+    const held = vi.spyOn(storage.store, "read").mockImplementation(async (name, ...range) => {
+      if (name === "_system" && system.ledger.size === 0 && gate.emit("reached")) await once(gate, "open");
+      return read(name, ...range);
+    });
+    const rebuilt = system.ledger.rebuild();
+    await once(gate, "reached");
+    const admitted = ledger.admit({ actor: { kind: "admin", id }, rid: "rid_inflight" });
+    const both = Promise.all([admitted, rebuilt]);
+    await ledger.sync();
+    gate.emit("open");
+    await both.finally(() => held.mockRestore());
+    expect(await tenant.events("CredentialRefused")).toEqual([]);
   });
 
   test.each(["stack", "admin"])("a run stops at its next op once the %s who dispatched it is revoked", async (role) => {
@@ -132,6 +156,36 @@ describe("a token ends with the credential that fetched it", () => {
       expect(await tenant.refusal(token)).toBe("revoked");
     },
   );
+});
+
+describe("what a rule obtains in a dispatched run, the dispatching credential has obtained", () => {
+  const mintRule = `EXEC "txco://delegate/mint" WITH principal = "${principal}", run = "r", allow = "github", workspace = "w"`;
+
+  test("so `delegate revoke --credential` ends each grant that `exposure` calls live, and no other", async () => {
+    const tenant = await newTenant(node, { files: { "1/mint.txcl": mintRule } });
+    const { id: credential, client } = await tenant.credential({ role: "stack", stack });
+    const { _delegate: minted } = await client.call("stack/dispatch", {});
+    await tenant.mint();
+    const { live_run_grants } = await tenant.client.call("audit/exposure", { credential });
+    expect(live_run_grants.map(({ grant }) => grant)).toEqual([minted.id]);
+    expect((await tenant.client.call("delegate/contain", { credential })).items).toMatchObject([{ id: minted.id }]);
+  });
+
+  test("so a command that is still running opens nothing once that credential is revoked", async () => {
+    const go = join(scratch(), "go");
+    const command = `until [ -e ${go} ]; do sleep 0.05; done; $TXCO_BIN sandbox github -- true`;
+    const exec = `EXEC "workspace://w/exec" WITH grant = ._delegate.id, command = "${command}"`;
+    const tenant = await newTenant(node, { files: { "1/mint.txcl": mintRule, "2/exec.txcl": exec } });
+    const { id, client } = await tenant.credential({ role: "stack", stack });
+    const dispatched = client.call("stack/dispatch", {});
+    await vi.waitFor(async () => expect(await tenant.events("CommandStarted")).toHaveLength(1), patience);
+    await tenant.client.call("token/revoke", { id });
+    writeFileSync(go, "");
+    await dispatched;
+    expect(await tenant.events("SandboxOpened")).toEqual([]);
+    expect(await tenant.events("SandboxRefused")).toMatchObject([{ data: { reason: "credential_ended" } }]);
+    expect(await tenant.client.call("audit/replay", {})).toMatchObject({ mismatched: 0, unverifiable: 0 });
+  });
 });
 
 describe("a grant expires with the credential that minted it", () => {
@@ -272,6 +326,17 @@ describe("a refused credential is on the record, once for each window", () => {
     expect(await counted(status)).toBe(before + 20);
     const [explained] = (await tenant.client.call("audit/explain", { rid: first.rid })).items;
     expect([explained.reason, explained.outcome.at(-1)]).toEqual([cause, expect.stringContaining("19 more times")]);
+  });
+
+  test("at the console's sign-in too", async () => {
+    const tenant = await newTenant(node);
+    const { id, token } = await tenant.credential({ role: "auditor" });
+    await tenant.client.call("token/revoke", { id });
+    const before = await counted(401);
+    const signIn = { method: "POST", headers: { "txco-console-key": "" }, body: JSON.stringify({ token }) };
+    expect((await fetch(`${node.url}/console/${tenant.name}/sign-in`, signIn)).status).toBe(401);
+    expect(await tenant.events("CredentialRefused")).toMatchObject([{ data: { credential: id, cause: "revoked" } }]);
+    expect(await counted(401)).toBe(before + 1);
   });
 
   test("a forged one is only counted", async () => {

@@ -26,7 +26,7 @@ const broken = { "100/deny.txcl": "WHEN EMIT ((", "200/fine.txcl": "EMIT .seen =
 
 test.each([
   ["_grant", {}],
-  ["_grant/more", { _grant: { "1/jump.txcl": 'EMIT @goto = "_grant/more/0"' } }],
+  ["_grant/more", { _grant: { "1/jump.txcl": 'EMIT @goto = "_grant/more/100"' } }],
 ])("a stored %s that no longer compiles refuses, and says which file", async (name, stacks) => {
   const tenant = await newTenant(node, { stacks });
   await plantStack(tenant, name, broken);

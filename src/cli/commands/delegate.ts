@@ -127,7 +127,7 @@ export function delegateCommands(program: Command): void {
     .addOption(stackOption())
     .option("--principal <principal>", "every live grant of this principal")
     .option("--secret <name>", "every live grant that names this secret")
-    .option("--credential <id>", "every live grant that this credential minted")
+    .option("--credential <id>", "every live grant that this credential minted or got a token for")
     .action(act(revoke));
 
   addListCommand(parent, "list", "list run grants, newest first", "txco delegate list --live")

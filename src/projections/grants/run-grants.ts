@@ -60,8 +60,10 @@ export interface RunGrantRows {
   mintKeys: { readonly grant: string; readonly request: string };
   /** The credential that fetched a token, by the token's id, unless it also minted the grant. */
   tokenFetchers: string;
-  /** The same, by credential and grant. */
+  /** By credential and grant: it fetched a token for the grant, or dispatched the rule that minted it. */
   fetchedGrants: true;
+  /** The credential that dispatched a stack run, by request id, until the run ends. */
+  dispatchers: string;
 }
 
 type State = StateOf<RunGrantRows>;
@@ -99,7 +101,13 @@ export function liveRunGrants(state: State): RunGrant[] {
   return rows(state.liveRunGrants).map((id) => required(state.runGrants, id));
 }
 
-function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
+/** The credential that acted, itself or through a rule that it dispatched. */
+function credentialBehind(state: State, { actor, rid }: LedgerEvent): string | undefined {
+  return actor.kind === "rule" ? state.dispatchers.get(rid) : credentialOf(actor);
+}
+
+function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
+  const { at, actor, data } = event;
   const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
   const grant: RunGrant = {
     id: data.grant,
@@ -124,6 +132,8 @@ function mint(tables: Tables, { at, actor, data }: LedgerEvent<"RunGrantMinted" 
   tables.runGrants.set(grant.id, grant);
   tables.runs.set(runKey(grant.stack, grant.run), grant.id);
   tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
+  const behind = credentialBehind(tables, event);
+  if (behind !== undefined && behind !== grant.credential) tables.fetchedGrants.set(keyOf(behind, grant.id), true);
   if (parent !== undefined) {
     tables.runGrants.set(parent.id, { ...parent, spent: parent.spent + grant.budget, hasChildren: true });
     tables.liveChildren.set(keyOf(parent.id, grant.id), grant.id);
@@ -154,12 +164,29 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
 }
 
 export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
-  tables: ["runGrants", "runs", "liveRunGrants", "liveChildren", "mintKeys", "tokenFetchers", "fetchedGrants"],
+  tables: [
+    "runGrants",
+    "runs",
+    "liveRunGrants",
+    "liveChildren",
+    "mintKeys",
+    "tokenFetchers",
+    "fetchedGrants",
+    "dispatchers",
+  ],
   folds: {
     RunGrantMinted: mint,
     RunGrantNarrowed: mint,
-    TokenIssued(tables, { actor, data }) {
-      const fetcher = credentialOf(actor);
+    StackRunStarted(tables, { actor, rid }) {
+      const dispatcher = credentialOf(actor);
+      if (dispatcher !== undefined) tables.dispatchers.set(rid, dispatcher);
+    },
+    StackRunEnded(tables, { actor, rid }) {
+      if (credentialOf(actor) !== undefined) tables.dispatchers.delete(rid);
+    },
+    TokenIssued(tables, event) {
+      const { data } = event;
+      const fetcher = credentialBehind(tables, event);
       if (fetcher === undefined || fetcher === required(tables.runGrants, data.grant).credential) return;
       tables.tokenFetchers.set(data.token_id, fetcher);
       tables.fetchedGrants.set(keyOf(fetcher, data.grant), true);

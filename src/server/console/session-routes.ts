@@ -55,12 +55,14 @@ async function provenSession(tenants: Tenants, needs: SignInNeeds, request: Fast
     if (session !== undefined) return session;
     throw new Refused("unauthorized", "this link was used or has expired; for a new one, run: txco console");
   }
+  request.tenant = tenant;
   const proven = await needs.authenticator.prove(tenant, given.token);
   if (proven === undefined) {
     throw new Refused("unauthorized", "this credential is unknown to this tenant, revoked or expired");
   }
   const op = "console/sign-in";
   const caller = { actor: actorOf(proven.credential), rid: request.id };
+  request.caller = caller;
   await turnAwayUnusable(proven, tenant, caller, op);
   await proven.home.ledger.admit({ ...caller, purpose: { verb: "call", op, callers: reviewers } });
   return { tenant: (await tenants.get(tenant)).name, actor: caller.actor };
