@@ -20,7 +20,7 @@ beforeAll(async () => {
   const provenance = new Provenance();
   for (const event of history) provenance.observe(event);
   releases = history.filter(({ type }) => type === "SandboxOpened").map((use) => ({ use, ...provenance.of(use) }));
-});
+}, 600_000);
 
 function check(events, laws = new Laws()) {
   for (const event of events) laws.observe(event);

@@ -1,4 +1,4 @@
-import { generationLeapMax } from "../spec/run-grants.js";
+import { depthOf, generationLeapMax } from "../spec/run-grants.js";
 import { admin } from "./callers.js";
 import {
   appStacks,
@@ -121,6 +121,15 @@ export class GrantCommands {
     return dice.pick(dice.percent(80) ? usable.slice(-5) : recent);
   }
 
+  /** Without this preference, a line of grants would seldom reach its limit. */
+  deepest() {
+    const usable = (grant) => !grant.end && grant.spent < grant.budget && this.callers.now() < grant.expiresAt;
+    return this.model.grants.recent
+      .filter(usable)
+      .sort((a, b) => depthOf(a) - depthOf(b))
+      .at(-1);
+  }
+
   idOf(grant) {
     return this.dice.mostly(grant.id, 1, [unknownGrant]);
   }
@@ -165,7 +174,7 @@ export class GrantCommands {
 
   narrow() {
     const { dice } = this;
-    const parent = dice.percent(30) ? this.model.grants.recent.findLast(({ parent }) => parent) : this.grant();
+    const parent = dice.percent(45) ? this.deepest() : this.grant();
     if (!parent) return undefined;
     const left = Math.min(Math.max(parent.budget - parent.spent, 1), 999);
     const principal = dice.mostly(parent.principal, 15, principals);

@@ -16,7 +16,7 @@ const wanted = {
   open: "exists standing pull budget expired closed revoked superseded clock_skew tenant_suspended credential_ended",
   call: "allowlist budget",
   "delegate/mint": "no_sandbox exceeds_standing user_disabled not_owner stale_generation forbidden unauthorized",
-  "delegate/narrow": "exceeds_parent parent_not_live not_owner forbidden",
+  "delegate/narrow": "exceeds_parent parent_not_live depth not_owner forbidden",
   "delegate/renew": "not_live not_owner forbidden",
   token: "not_live not_owner forbidden",
   "grant/put": "not_owner",
