@@ -5,6 +5,8 @@ const turnMs = 250;
 const retryMsMax = 8000;
 /** A node waits up to this many turns before it takes a job that any node could do. */
 const yieldedTurnsMax = 3;
+/** Asking a ledger what time has made due reads its state file, so idle ones take turns, this many at a time. */
+const idleTenantsPerTurnMax = 50;
 /** A backlog is counted no further. */
 export const backlogCountedMax = 1000;
 
@@ -35,6 +37,8 @@ interface Progress {
   failures: number;
   /** Undefined until there is a job. */
   startAt?: number | undefined;
+  /** The ledger's size when it last had no job. */
+  idleAtSize?: number | undefined;
 }
 
 /** Runs each reactor on each tenant by itself, so that one that is slow or failing holds up no other. */
@@ -42,6 +46,7 @@ export class ReactorLoop {
   readonly #options: ReactorOptions;
   readonly #progress = new Map<Reactor, Map<Tenant, Progress>>();
   #timer: NodeJS.Timeout | undefined;
+  #turns = 0;
 
   constructor(options: ReactorOptions) {
     this.#options = options;
@@ -73,11 +78,16 @@ export class ReactorLoop {
   }
 
   #turn(): void {
-    for (const tenant of this.#options.tenants()) {
+    const tenants = this.#options.tenants();
+    const groups = Math.ceil(tenants.length / idleTenantsPerTurnMax);
+    const group = this.#turns++ % groups;
+    for (const [index, tenant] of tenants.entries()) {
       if (tenant.ledger.fault !== undefined) continue;
       for (const [reactor, each] of this.#progress) {
         const progress = each.get(tenant) ?? { failures: 0 };
         each.set(tenant, progress);
+        const idle = reactor.scope === "ledger" && progress.idleAtSize === tenant.ledger.size;
+        if (idle && index % groups !== group) continue;
         try {
           this.#advance(reactor, tenant, progress);
         } catch (error) {
@@ -91,9 +101,10 @@ export class ReactorLoop {
     const now = performance.now();
     if (progress.working !== undefined || now < (progress.startAt ?? 0)) return;
     if (reactor.backlog(tenant, tenant.clock(), 1) === 0) {
-      Object.assign(progress, { failures: 0, startAt: undefined });
+      Object.assign(progress, { failures: 0, startAt: undefined, idleAtSize: tenant.ledger.size });
       return;
     }
+    progress.idleAtSize = undefined;
     // Nodes wait for different times, so most find that the first has done the job, and do not race it for the commit.
     const yields = this.#options.shared && reactor.scope === "ledger";
     progress.startAt ??= now + (yields ? Math.floor(Math.random() * (yieldedTurnsMax + 1)) * turnMs : 0);
