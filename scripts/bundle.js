@@ -20,7 +20,7 @@ await bundle(["preact", "uplot", "fflate"], {
 // Loading hundreds of small modules was half of every command's time.
 const inlined = ["commander", "zod", "fastify-type-provider-zod", "@fastify/error"];
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-const programs = ["cli/main", "cli/agent/watcher-main", "cli/agent/leader-main"];
+const programs = ["cli/main", "cli/agents/watcher-main", "cli/agents/leader-main"];
 const threads = readdirSync("src", { recursive: true }).filter((file) => file.endsWith("-thread.ts"));
 await bundle(inlined, {
   entryPoints: [...programs, ...threads].map((entry) => `dist/${entry.replace(/\.ts$/, "")}.js`),

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { eventSchemas } from "../src/events/index.js";
-import { fails } from "./core/support.js";
 import { manualClock, startNode } from "./support/chassis.js";
 import { start } from "./support/processes.js";
 import { mint, mintToken } from "./support/release.js";
 import { scratch } from "./support/scratch.js";
+import { fails } from "./support/tenant.js";
 
 const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 const kept = (folder, file) => readFileSync(join(folder, file), "utf8").trim();

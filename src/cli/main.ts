@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { ApiError } from "../client/transport.js";
 import { version } from "../system/version.js";
-import { commands } from "./commands/index.js";
+import { commands } from "./commands.js";
 import { CliError, Interrupted, usageError } from "./io/errors.js";
 import { keepPipesBlocking, outliveReaders, printRecord, write } from "./io/output.js";
 import { refuseRepeatedFlags } from "./io/repeated-flags.js";

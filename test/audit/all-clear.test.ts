@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { execRule, withAll } from "../ops/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, principal, setSecret, stack } from "../support/release.js";
+import { execRule, withAll } from "../support/rule-ops.js";
 import { scratch } from "../support/scratch.js";
 import { auditedTenant } from "./support.js";
 

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { accept } from "../../src/commands/decision.js";
 import { recordSecretUses } from "../../src/commands/secrets.js";
 import { secretFor } from "../../src/projections/secrets.js";
-import { tenantWith } from "../runs/support.js";
 import { setSecret } from "../support/release.js";
+import { tenantWith } from "../support/stack-runs.js";
 
 export const principals = ["service:a", "service:b", "team:oncall"];
 export const secrets = ["ALPHA", "BETA", "GAMMA"];

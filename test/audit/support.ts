@@ -1,6 +1,6 @@
 import { AuditIndex } from "../../src/audit/index/audit-index.js";
-import { releaseTenant } from "../ops/support.js";
 import { mintToken, stack } from "../support/release.js";
+import { releaseTenant } from "../support/rule-ops.js";
 
 /** A tenant with the stack `release`, and short ways to make history in it and to ask about it. */
 export async function auditedTenant(node, setUp) {

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { ledgerCrew } from "../agents/support.js";
 import { capability, principals, randomHistory, secrets } from "../audit/random-history.js";
-import { startService } from "../runs/support.js";
 import { settled } from "../support/browser.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, principal, setSecret } from "../support/release.js";
 import { lacks } from "../support/scratch.js";
+import { startService } from "../support/stack-runs.js";
 import { consoleInChromium, patiently } from "./support.js";
 
 const label = ({ version, scope }) => `v${version}${scope === "tenant" ? "" : ` of ${scope}`}`;

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
-import { fails, newTenant, patience, times } from "../core/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { principal, stack } from "../support/release.js";
+import { fails, newTenant, patience, times } from "../support/tenant.js";
 
 const clock = manualClock();
 const node = await startNode({ clock });

@@ -4,11 +4,11 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
-import { fails, newTenant, patience, sandboxFiles, times, typesOf, values } from "../core/support.js";
-import { startService } from "../runs/support.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { principal, setSecret, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
+import { startService } from "../support/stack-runs.js";
+import { fails, newTenant, patience, sandboxFiles, times, typesOf, values } from "../support/tenant.js";
 
 const clock = manualClock();
 const node = await startNode({ clock, allowLocalWorkspace: true });

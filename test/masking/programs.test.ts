@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";
 import { principal } from "../support/release.js";
 import { lacks } from "../support/scratch.js";
+import { newTenant } from "../support/tenant.js";
 
 const node = await startNode();
 

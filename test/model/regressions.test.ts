@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { newId } from "../../src/system/ids.js";
-import { newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";
+import { newTenant } from "../support/tenant.js";
 
 const node = await startNode();
 

@@ -1,11 +1,11 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { fails, newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";
 import { txco } from "../support/processes.js";
 import { stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
+import { fails, newTenant } from "../support/tenant.js";
 
 const node = await startNode({ grantRefusalWindow: "0" });
 const readHolds = 'EXEC "txco://notebook/read" WITH namespace = "holds", notebook = "lifted"';

@@ -4,10 +4,10 @@ import { beforeAll, expect, test } from "vitest";
 import { Backtest } from "../../src/audit/replay/backtest.js";
 import { backtestChange } from "../../src/audit/replay/shapes.js";
 import { walk } from "../../src/audit/replay/walk.js";
-import { startService } from "../runs/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, principal, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
+import { startService } from "../support/stack-runs.js";
 import { randomHistory } from "./random-history.js";
 import { crm, historyOf, releaseTenant } from "./support.js";
 

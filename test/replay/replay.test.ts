@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Replay } from "../../src/audit/replay/replay.js";
 import { walk } from "../../src/audit/replay/walk.js";
-import { startService } from "../runs/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { txco } from "../support/processes.js";
 import { mint, mintToken, principal, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
+import { startService } from "../support/stack-runs.js";
 import { randomHistory } from "./random-history.js";
 import { callsAnOp, historyOf, releaseTenant } from "./support.js";
 

@@ -1,8 +1,8 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { newTenant, patience } from "../core/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
+import { newTenant, patience } from "../support/tenant.js";
 
 const eventually = (check) => vi.waitFor(check, patience);
 

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { expect, test } from "vitest";
-import { fails, newTenant } from "../core/support.js";
 import { startNode } from "../support/chassis.js";
+import { fails, newTenant } from "../support/tenant.js";
 
 const node = await startNode();
 

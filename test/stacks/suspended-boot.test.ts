@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { tenantWith } from "../runs/support.js";
 import { startNode } from "../support/chassis.js";
+import { tenantWith } from "../support/stack-runs.js";
 
 test("suspending default stops only default, though _sys/boot is there", async () => {
   const node = await startNode();

@@ -113,7 +113,7 @@ export function backtestCommand(audit: Command): void {
     .action(
       act(async (session, { withoutGrant: without, prune, from, to }: BacktestOptions, given: string | undefined) => {
         const dir = given ?? (without === undefined ? "." : undefined);
-        const stacks = dir === undefined ? {} : (await import("../stack-check.js")).checkedFolder(dir).stacks;
+        const stacks = dir === undefined ? {} : (await import("../stacks/stack-check.js")).checkedFolder(dir).stacks;
         if (dir !== undefined && !("_grant" in stacks) && !prune) {
           note(`${dir} has no _grant stack, so each decision keeps the rules that it had; --prune takes them away.`);
         }

@@ -5,9 +5,9 @@ import type { LedgerHead, Progress } from "../../ledger/maintenance/ledgers.js";
 import { rotateMasterKey } from "../../ledger/maintenance/master-key.js";
 import { locate } from "../../ledger/storage.js";
 import type { Settings } from "../../runtime/settings.js";
-import { settingsOf } from "../commands/serve.js";
 import { CliError } from "../io/errors.js";
 import { type Column, progress } from "../io/output.js";
+import { settingsOf } from "../serve-commands.js";
 import { note, type Session } from "../session.js";
 
 export type StoreFlags = { readonly store?: string; readonly secretMasterKey?: string };

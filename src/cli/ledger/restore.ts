@@ -3,9 +3,9 @@ import { systemTenant } from "../../events/names.js";
 import type { LostHistory } from "../../ledger/maintenance/lost-history.js";
 import type { RestoredLedger } from "../../ledger/maintenance/restore.js";
 import { type RestoreReport, restoreLedgers } from "../../ledger/maintenance/restore-stores.js";
-import { settingsOf } from "../commands/serve.js";
 import type { Column } from "../io/output.js";
 import { terminalText } from "../io/terminal-text.js";
+import { settingsOf } from "../serve-commands.js";
 import { note, type Session } from "../session.js";
 import { type StoreFlags, withProgress } from "./maintenance.js";
 

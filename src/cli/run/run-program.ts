@@ -2,7 +2,7 @@ import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
 import { newId } from "../../system/ids.js";
-import { type MintFlags, mintParams } from "../commands/delegate.js";
+import { type MintFlags, mintParams } from "../grants/delegate-commands.js";
 import { commandLine, type Place } from "../io/command-line.js";
 import { CliError, Interrupted, usageError } from "../io/errors.js";
 import { endingSignals } from "../io/signals.js";

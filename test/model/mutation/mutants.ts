@@ -144,8 +144,8 @@ const caughtBy = (suite, kind, list) => list.map((one) => ({ ...one, kind, suite
 
 /** The simulator signs no token and has no large sandbox, so other suites answer for those. */
 export const mutants = [
-  ...caughtBy("test/core/tokens.test.ts", "hard check", tokenChecks),
-  ...caughtBy("test/core/opening.test.ts", "hard check", sizeChecks),
+  ...caughtBy("test/grants/tokens.test.ts", "hard check", tokenChecks),
+  ...caughtBy("test/grants/opening.test.ts", "hard check", sizeChecks),
   ...caughtBy(simulation, "hard check", hardChecks),
   ...caughtBy(simulation, "proposal check", proposalChecks),
   ...caughtBy(simulation, "narrowing rule", narrowingRules),

@@ -1,0 +1,86 @@
+import { join, resolve } from "node:path";
+import type { Launch } from "../../lifecycle/leader-link.js";
+import type { SpawnPlan } from "../../lifecycle/provision.js";
+import { isOver, recover, settle } from "../../lifecycle/recovery.js";
+import type { Access } from "../../lifecycle/seat-file.js";
+import { Worker } from "../../lifecycle/worker.js";
+import { findProgram } from "../../sandbox-cli/program.js";
+import { newId } from "../../system/ids.js";
+import { CliError, usageError } from "../io/errors.js";
+import { callerAuthority, variablesWithout } from "../io/withheld.js";
+import { programAfterDashes } from "../run/run-commands.js";
+import type { RunFlags } from "../run/run-program.js";
+import type { Session } from "../session.js";
+import { currentSeat, hostOf } from "./connection.js";
+import { asCliError } from "./failure.js";
+import { type Acting, canonicalProject, type WorkplaceFlags } from "./roster.js";
+import { entryCommand, paneVariables, startWatcher } from "./watcher-process.js";
+
+const graceSecondsMax = 600;
+const callerIdentity = /^TXCO_(SEAT|RUN|RUN_GRANT|GRANT_SOCK|BIN)$/;
+
+export interface SpawnFlags extends Acting, WorkplaceFlags, Partial<RunFlags> {
+  placement: SpawnPlan["placement"];
+  tmuxSocket?: string;
+  window?: boolean;
+  grace: number;
+  allowRemote?: boolean;
+}
+
+function grantOf(flags: Partial<RunFlags>, seat: Access): Launch["grant"] {
+  if (Object.keys(flags).length === 0) return undefined;
+  if (flags.principal === undefined) throw usageError("a run grant needs --principal");
+  if (!flags.sandbox && !flags.allow) throw usageError("name what the worker may hold, with --sandbox or --allow");
+  const token = process.env.TXCO_TOKEN?.trim();
+  if (!token || token.startsWith("txco_seat_")) {
+    const next = "set TXCO_TOKEN to a runner credential, from: txco auth token create --role runner";
+    throw new CliError("forbidden", `a seat alone mints nothing; ${next}`);
+  }
+  return { flags, access: { ...seat, token } };
+}
+
+function planOf(session: Session, given: SpawnFlags, team: string, agent: string, argv: string[]): SpawnPlan {
+  const { as, type, project: _project, placement, tmuxSocket, window, grace, allowRemote = false, ...runFlags } = given;
+  if (grace < 0 || grace > graceSecondsMax) throw usageError(`--grace: must be from 0 to ${graceSecondsMax} seconds`);
+  if ((tmuxSocket || window) && placement !== "tmux")
+    throw usageError("--tmux-socket and --window need --placement tmux");
+  const seat = currentSeat();
+  const host = hostOf(session);
+  const project = canonicalProject(given);
+  const found = findProgram(argv[0] ?? "", process.env.PATH, project);
+  if (typeof found !== "string") throw new CliError("no_program", found.message, found.exitCode);
+
+  // A worker that spawns others has to find the same host key, from whichever folder it works in.
+  const own = { TXCO_DATA: host.data, ...(seat.ca_file && { TXCO_CA_FILE: seat.ca_file }) };
+  const env = { ...variablesWithout(callerAuthority, callerIdentity, paneVariables), ...own };
+  const terms = { spawn: newId("spn"), team, agent, type, project, host: host.id };
+  return {
+    ...{ seat, as, placement },
+    terms: { ...terms, allow_remote: allowRemote, grace_ms: Math.round(grace * 1000) },
+    tmux: { socket: tmuxSocket && resolve(tmuxSocket), window },
+    leader: entryCommand("leader-main"),
+    launch: { argv, cwd: project, env, grant: grantOf(runFlags, seat) },
+  };
+}
+
+export async function spawn(
+  session: Session,
+  flags: SpawnFlags,
+  team: string,
+  agent: string,
+  argv: string[],
+): Promise<void> {
+  const plan = planOf(session, flags, team, agent, programAfterDashes(argv));
+  const host = hostOf(session);
+  const id = plan.terms.spawn;
+  // An earlier generation may have ended with nobody to tell the ledger, as in a reboot.
+  for (const earlier of Worker.named(host, team, agent)) if (isOver(earlier)) await recover(earlier);
+
+  const { ready, failure } = (await startWatcher(host, id, plan)) ?? {};
+  const log = host.logOf(id);
+  if (ready !== undefined) return session.record({ team, agent, ...ready, log });
+  if (failure !== undefined) throw asCliError(failure);
+  const begun = Worker.open(join(host.workers, id));
+  if (begun !== undefined) await settle(begun, "not_started");
+  throw new CliError("not_started", `the watcher died, and nothing is left running; see ${log}, and spawn again`);
+}

@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import { withMintFlags } from "../grants/delegate-commands.js";
+import { caller } from "../io/caller.js";
+import { usageError } from "../io/errors.js";
+import { endBySignal } from "../io/signals.js";
+import { act, addCommand, commaList } from "../session.js";
+import type { RunFlags } from "./run-program.js";
+
+/** Adds what says which grant a program runs under, but for the principal. */
+export function withRunFlags(command: Command): Command {
+  command
+    .option("--sandbox <names>", "the sandboxes to open for the program", commaList)
+    .option("--allow <names>", 'more sandboxes, which it may open itself with "$TXCO_BIN" sandbox', commaList)
+    .option("--run <name>", "the name of the work (default: a unique one)");
+  return withMintFlags(command).option("--renew", "mint the next generation before this one expires");
+}
+
+/** Without the `--`, a flag of the program's could be taken for one of ours. */
+export function programAfterDashes(argv: string[]): string[] {
+  const dashes = process.argv.indexOf("--");
+  if (dashes < 0 || argv.length === 0 || process.argv.length - dashes - 1 !== argv.length) {
+    throw usageError("put the program last, after --");
+  }
+  return caller.lastArguments(argv.length);
+}
+
+export function runCommands(program: Command): void {
+  const example = "txco run --stack release --principal service:release --sandbox github -- git push origin main";
+  const run = addCommand(
+    program,
+    "run [program...]",
+    "run a program under a run grant, with its output masked",
+    example,
+  )
+    .usage("[options] -- PROGRAM [ARGUMENT...]")
+    .requiredOption("--principal <principal>", "whose work it is");
+  withRunFlags(run).action(
+    act(async (session, flags: RunFlags, argv: string[]) => {
+      const { runProgram } = await import("./run-program.js");
+      const { exitCode, signal } = await runProgram(session, flags, programAfterDashes(argv));
+      process.exitCode = exitCode;
+      if (signal !== undefined) endBySignal(signal);
+    }),
+  );
+
+  // bin/txco hands `txco sandbox` to the launcher before Node starts. This entry lists it in the help.
+  const description = "from inside work that holds a run grant: open sandboxes, then become a program";
+  addCommand(program, "sandbox [names...]", description, '"$TXCO_BIN" sandbox github -- git push origin main').action(
+    () => {
+      throw usageError("`sandbox` must come straight after `txco`");
+    },
+  );
+}
