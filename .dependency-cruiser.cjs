@@ -10,7 +10,7 @@ const pure = {
 const core = [...Object.keys(pure), "keys", "ledger", "system"];
 const mayImport = {
   ...pure,
-  system: ["rules", "stacks", "masking", "sandbox-cli"],
+  system: ["events", "rules", "stacks", "masking", "sandbox-cli"],
   keys: ["events", "system"],
   ledger: ["events", "projections", "commands", "keys", "system"],
   runtime: core,

@@ -9,6 +9,7 @@ import { findings } from "./questions/findings.js";
 import { holders } from "./questions/holders.js";
 import { holdings } from "./questions/holdings.js";
 import { identify } from "./questions/identify.js";
+import { releaseKinds } from "./questions/release-kinds.js";
 import { releases } from "./questions/releases.js";
 import { runs, tree } from "./questions/runs.js";
 import { timeline } from "./questions/timeline.js";
@@ -38,6 +39,7 @@ export const jobs = {
   bodies,
   trace,
   releases,
+  releaseKinds,
   holders,
   exposure,
   findings,

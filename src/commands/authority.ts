@@ -1,16 +1,20 @@
-import type { Actor } from "../events/fields.js";
+import { type Actor, tenantScope } from "../events/fields.js";
 import type { MintRequest } from "../events/grants/grants.js";
-import type { DenialCause } from "../events/identity.js";
+import type { CredentialTerms, DenialCause } from "../events/identity/credentials.js";
 import { appStack, owningStack, systemTenant } from "../events/names.js";
 import { seatIsLive } from "../projections/agents/teams.js";
 import type { RunGrant } from "../projections/grants/run-grants.js";
 import { credentialIsLive } from "../projections/identity/credentials.js";
 import { ledgerFacts } from "../projections/ledger.js";
+import { liveSecret } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
 import { bootStack } from "../rules/index.js";
+import { declaredRoles } from "../stacks/access/tenant-file.js";
 import { whyClosed } from "../stacks/namespaces.js";
-import { type Declined, type RefusalCode, refuse } from "./decision.js";
+import { type Decider, type Declined, type RefusalCode, refuse } from "./decision.js";
+import { admission } from "./identity/admission.js";
+import { hasRole, identityInWords, identityOf, isSameIdentity, isSignedIn } from "./identity/identities.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
 export type CallerKind = Actor["kind"];
@@ -26,12 +30,18 @@ export type Purpose =
   /** Writing down what has happened already, which no change of authority can undo. */
   | { readonly verb: "record" };
 
+type GrantVerb = "read" | "end" | "narrow" | "renew" | "hand over";
+
 /** What a decider asks about once it has found its target in the state. */
 type Targeted =
   | { readonly verb: "mint"; readonly request: MintRequest }
-  | { readonly verb: "read" | "end" | "narrow" | "renew" | "hand over"; readonly grant: RunGrant }
+  | { readonly verb: GrantVerb; readonly grant: RunGrant }
   | { readonly verb: "supersede"; readonly grant: RunGrant }
   | { readonly verb: "append"; readonly namespace: string }
+  /** `names` are the secrets that would be set in the caller's stack. With none, it is a listing. */
+  | { readonly verb: "edit secrets"; readonly names: readonly string[] }
+  | { readonly verb: "apply"; readonly stacks: readonly string[] }
+  | { readonly verb: "issue"; readonly terms: CredentialTerms }
   | { readonly verb: "dispatch"; readonly stack: string };
 
 export type Action = Purpose | Targeted;
@@ -47,20 +57,28 @@ export function authorize(state: State, actor: Actor, action: Action, now: numbe
     case "call":
       return (
         denyEnded(state, actor, now) ??
-        denyOtherRole(action.callers, actor) ??
+        denyOtherRole(state, action.callers, actor) ??
         (routesOtherTenants(actor, action.callers) ? undefined : denyWhileSuspended(state, actor))
       );
     case "mint":
-      return denyBeyondRunner(state, actor, action.request);
+      return denyBeyondRunner(state, actor, action.request) ?? denyUnadmitted(state, actor, action.request, now);
     case "supersede":
       return denyTakingRun(state, actor, action.grant);
     case "read":
     case "end":
     case "narrow":
-      return denyUnlessMinter(actor, action.grant);
     case "renew":
     case "hand over":
-      return denyUnlessMinter(actor, action.grant) ?? denyOtherApp(actor, action.grant);
+      return denyOthersGrant(state, actor, action.verb, action.grant);
+    case "edit secrets":
+      return denyUnlessEditor(state, actor, action.names);
+    case "apply":
+      if (actor.kind === "admin" || !action.stacks.includes(bootStack)) return undefined;
+      return deny("role", "forbidden", `${bootStack} routes for every tenant, so only an admin changes it`);
+    case "issue":
+      if (actor.kind === "admin" || actor.kind === "node") return undefined;
+      if (action.terms.role !== "admin" && !isReserved(action.terms.stack)) return undefined;
+      return deny("role", "forbidden", "only an admin issues a credential that reaches out of this tenant");
     case "append":
       return denyClosedNamespace(state, actor, action.namespace);
     case "dispatch":
@@ -85,6 +103,10 @@ function isWithin(stack: string, outer: string): boolean {
   return stack === outer || stack.startsWith(`${outer}/`);
 }
 
+function isReserved(stack: string | undefined): boolean {
+  return stack !== undefined && owningStack(stack) === owningStack(bootStack);
+}
+
 /** A credential is judged in the ledger that holds it. For an admin's, that is `_system`. */
 function denyEnded(state: State, actor: Actor, now: number): Declined | undefined {
   const { kind, id = "" } = actor;
@@ -100,7 +122,17 @@ function denyEnded(state: State, actor: Actor, now: number): Declined | undefine
     const cause = credential?.revokedAt === undefined ? "expired" : "revoked";
     return deny(cause, "unauthorized", "this credential was revoked or has expired; ask an admin for a new one");
   }
+  // Disabling revokes their live credentials. This is for one that had expired, and that a clock set back would revive.
+  if (credential.terms.person !== undefined && state.people.get(credential.terms.person)?.disabledAt !== undefined) {
+    return deny("revoked", "unauthorized", "this person is disabled");
+  }
+  if (credential.identity !== undefined && !catalogueOf(state).access.trusts(credential.identity)) {
+    return deny("issuer_removed", "unauthorized", "the issuer of this sign-in is no longer trusted; sign in again");
+  }
   const bound = credential.terms.stack;
+  if (bound === undefined && kind !== "admin" && kind !== "auditor" && isReserved(actor.stack)) {
+    return deny("other_stack", "forbidden", `only an admin acts as ${actor.stack}`);
+  }
   if (bound === undefined || actor.stack === bound) return undefined;
   // A runner's list of sandboxes means those of its own stack, and a slot's may give other secrets.
   if (kind === "stack" && isWithin(actor.stack ?? "", bound)) return undefined;
@@ -108,17 +140,21 @@ function denyEnded(state: State, actor: Actor, now: number): Declined | undefine
   return deny("other_stack", "forbidden", `this ${whose} acts only as the stack ${bound}`);
 }
 
-function denyOtherRole(callers: readonly CallerKind[], { kind }: Actor): Declined | undefined {
-  if (callers.includes(kind)) return undefined;
+function denyOtherRole(state: State, callers: readonly CallerKind[], actor: Actor): Declined | undefined {
+  const { kind } = actor;
+  if (callers.includes(kind) || declaredRoles.some((role) => callers.includes(role) && hasRole(state, actor, role)))
+    return undefined;
   const roles = callers.filter((caller) => caller !== "rule").join(" or ");
   return deny("role", "forbidden", `this takes a credential with the role ${roles}, and the caller's is ${kind}`);
 }
 
-/** Admins and auditors must be able to review a suspended tenant. A watcher only reports. */
-function denyWhileSuspended(state: State, { kind, id = "" }: Actor): Declined | undefined {
-  const works =
-    kind === "seat" ? state.seats.get(id)?.watches === undefined : ["stack", "runner", "rule"].includes(kind);
-  return works ? refuseIfSuspended(state) : undefined;
+/** Admins, operators and auditors must be able to review a suspended tenant. A watcher only reports. */
+function denyWhileSuspended(state: State, actor: Actor): Declined | undefined {
+  const { kind, id = "" } = actor;
+  const suspended = refuseIfSuspended(state);
+  if (suspended === undefined || declaredRoles.some((role) => hasRole(state, actor, role))) return undefined;
+  const exempt = kind === "seat" ? state.seats.get(id)?.watches !== undefined : ["admin", "run", "node"].includes(kind);
+  return exempt ? undefined : suspended;
 }
 
 /** `_sys/boot` routes every tenant's web requests, so it may still read what an auditor may. */
@@ -136,34 +172,76 @@ function denyBeyondRunner(state: State, actor: Actor, request: MintRequest): Dec
   return request.node_class === "reviewed" && node_class !== "reviewed" ? only("for unreviewed nodes") : undefined;
 }
 
-function denyTakingRun(state: State, actor: Actor, { run, principal }: RunGrant): Declined | undefined {
-  if (actor.kind !== "runner" || required(state.credentials, actor.id ?? "").terms.principal === principal) {
-    return undefined;
-  }
-  return deny("not_its_own", "forbidden", `the run ${run} is live for another principal; choose another run name`);
+function denyUnadmitted(state: State, actor: Actor, request: MintRequest, now: number): Declined | undefined {
+  const identity = identityOf(state, actor);
+  const why = identity && admission(catalogueOf(state).access, identity, request, now).why;
+  return why
+    ? deny(
+        "not_its_own",
+        "forbidden",
+        `${identityInWords(identity)} may not act as ${request.principal} on these terms: ${why}`,
+      )
+    : undefined;
 }
 
-/** An auditor reads any stack's grants. */
-function denyUnlessMinter({ kind, id, stack = "" }: Actor, grant: RunGrant): Declined | undefined {
+function denyTakingRun(state: State, actor: Actor, { run, principal, identity }: RunGrant): Declined | undefined {
+  const taken = (whose: string): Declined =>
+    deny("not_its_own", "forbidden", `the run ${run} is live for ${whose}; choose another run name`);
+  if (isSignedIn(actor)) return isSameIdentity(identityOf(state, actor), identity) ? undefined : taken("someone else");
+  if (actor.kind !== "runner") return undefined;
+  return required(state.credentials, actor.id ?? "").terms.principal === principal
+    ? undefined
+    : taken("another principal");
+}
+
+function denyOthersGrant(state: State, actor: Actor, verb: GrantVerb, grant: RunGrant): Declined | undefined {
+  const { kind, id, stack = "" } = actor;
+  if (verb === "read" && hasRole(state, actor, "auditor")) return undefined;
+  if (isSameIdentity(identityOf(state, actor), grant.identity)) return undefined;
+  if (isSignedIn(actor) && !hasRole(state, actor, "operator")) {
+    return deny("not_its_own", "forbidden", `a ${kind} acts only on its own run grants, and ${grant.id} is not one`);
+  }
+
   const minter = owningStack(grant.stack);
-  if (kind !== "auditor" && owningStack(stack) !== minter) {
-    const message = `${grant.id} was minted by the stack ${minter}, not by ${owningStack(stack)}`;
-    return deny("other_stack", "not_owner", message);
+  if (owningStack(stack) !== minter) {
+    const not = stack === "" ? "so name that with --stack" : `not by ${owningStack(stack)}`;
+    return deny("other_stack", "not_owner", `${grant.id} was minted by the stack ${minter}, ${not}`);
   }
-  if (kind !== "runner" || id === grant.credential) return undefined;
-  const message = `a runner credential acts only on run grants that it minted, and ${grant.id} is not one`;
-  return deny("not_its_own", "forbidden", message);
+  if (kind === "runner" && id !== grant.credential) {
+    const message = `a runner credential acts only on run grants that it minted, and ${grant.id} is not one`;
+    return deny("not_its_own", "forbidden", message);
+  }
+  // A grant opens its own app stack's secrets, so a slot that could use it would get those of the stack above.
+  if ((verb !== "renew" && verb !== "hand over") || appStack(stack) === appStack(grant.stack)) return undefined;
+  return deny(
+    "other_stack",
+    "not_owner",
+    `${grant.id} opens the secrets of ${appStack(grant.stack)}, so ${appStack(stack)} cannot use it`,
+  );
 }
 
-/** A grant opens its own app stack's secrets, so a slot that could use it would get those of the stack above. */
-function denyOtherApp({ stack = "" }: Actor, grant: RunGrant): Declined | undefined {
-  const [caller, minter] = [appStack(stack), appStack(grant.stack)];
-  if (caller === minter) return undefined;
-  return deny("other_stack", "not_owner", `${grant.id} opens the secrets of ${minter}, so ${caller} cannot use it`);
+function denyUnlessEditor(state: State, actor: Actor, names: readonly string[]): Declined | undefined {
+  const identity = identityOf(state, actor);
+  if (identity === undefined || hasRole(state, actor, "operator")) return undefined;
+  if (names.length === 0 && hasRole(state, actor, "auditor")) return undefined;
+  const stack = appStack(actor.stack ?? "");
+  if (!catalogueOf(state).access.edits(stack, identity)) {
+    const which = stack === "" ? "a stack that you name with --stack" : stack;
+    return deny("role", "forbidden", `this takes an operator, or one of the editors in the ACCESS.yaml of ${which}`);
+  }
+  // The stack's own secret would be used in place of the tenant's, which is not the editor's to replace.
+  const shadowed = names.find((name) => liveSecret(state, name, tenantScope) !== undefined);
+  if (shadowed === undefined) return refuseIfSuspended(state);
+  return deny("role", "forbidden", `the tenant has a secret ${shadowed}, so only an operator sets one for ${stack}`);
 }
 
 /** An admin who names no stack acts for the tenant, and may append anywhere. */
 function denyClosedNamespace(state: State, { stack }: Actor, namespace: string): Declined | undefined {
   const why = stack && whyClosed(namespace, catalogueOf(state).closedNamespaces.get(namespace), stack);
   return why ? deny("other_stack", "forbidden", why) : undefined;
+}
+
+/** The decider, provided that its caller may do `action`. */
+export function ifAuthorized<Answer>(action: Targeted, decide: Decider<Answer>): Decider<Answer> {
+  return (state, context) => authorize(state, context.actor, action, context.now) ?? decide(state, context);
 }

@@ -1,5 +1,5 @@
 import type { Actor } from "../events/fields.js";
-import type { DenialCause } from "../events/identity.js";
+import type { DenialCause } from "../events/identity/credentials.js";
 import type { EventData, NewEvent } from "../events/index.js";
 import type { State } from "../projections/state.js";
 import type { Semantics } from "./semantics.js";

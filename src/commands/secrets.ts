@@ -5,6 +5,7 @@ import { liveSecret, type Secret, secretFor, secretKey } from "../projections/se
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
+import { catalogueOf } from "./stacks/catalogue.js";
 
 export interface SecretName {
   readonly scope: string;
@@ -37,6 +38,9 @@ export function storeSecrets(versions: readonly NewVersion[], must?: "exist" | "
       const same_as = otherFingerprints.filter(({ mac }) => state.secretMacs.get(mac));
       const compared = otherFingerprints.length > 0 && { same_as };
       events.push({ type: "SecretVersionStored", data: { scope, name, version, value, ...compared } });
+      // A name that was revoked starts at `none` whatever is declared, since the revoke may have been for an incident.
+      const pull = version === 1 ? catalogueOf(state).access.pullOf(scope, name) : undefined;
+      if (pull !== undefined && pull !== "none") events.push({ type: "SecretPolicySet", data: { scope, name, pull } });
     }
     return accept(events, (after) => versions.map((version) => required(after.secrets, secretKey(version))));
   };

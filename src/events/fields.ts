@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { idOf, secretName, stackName } from "./names.js";
+import { idOf, personHandle, secretName, stackName } from "./names.js";
 
 export const count = z.int().min(0);
 export const ordinal = z.int().min(1);
@@ -35,7 +35,7 @@ export function scopeOf(stack: string | undefined): string {
 
 export const secretVersion = z.strictObject({ scope: secretScope, name: secretName, version: ordinal });
 
-export const role = z.enum(["admin", "auditor", "stack", "runner"]);
+export const role = z.enum(["admin", "auditor", "stack", "runner", "operator", "person", "workload"]);
 export type Role = z.infer<typeof role>;
 
 /** A file's path inside its stack. */
@@ -43,13 +43,15 @@ export const stackPath = z.string().max(1024);
 
 /**
  * Who caused an event: a credential (by its role), a seat, a rule, the work that holds a run grant, or a node by itself.
- * `id` names the credential, seat, run grant or node, and `stack` the stack that it acted as.
+ * `id` names the credential, seat, run grant or node, `stack` the stack that it acted as, and `person` whose
+ * credential it is.
  */
 export const actor = z.strictObject({
   kind: z.enum([...role.options, "seat", "rule", "run", "node"]),
   id: z.string().max(64).optional(),
   stack: stackName.optional(),
   rule: stackPath.optional(),
+  person: personHandle.optional(),
 });
 export type Actor = z.infer<typeof actor>;
 
@@ -59,6 +61,9 @@ const roles: ReadonlySet<string> = new Set(role.options);
 export function credentialOf({ kind, id }: Actor): string | undefined {
   return roles.has(kind) ? id : undefined;
 }
+
+/** On a change of access that is too large for one commit: it does nothing until a `StacksActivated` names this id. */
+export const staged = idOf("stg").optional();
 
 /** Declares an event's data, with what it means for the reference page. */
 export function event<Shape extends z.ZodRawShape>(meaning: string, shape: Shape): z.ZodObject<Shape, z.core.$strict> {

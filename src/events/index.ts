@@ -5,7 +5,8 @@ import { auditEvents } from "./audit.js";
 import { type Actor, actor, count, instant } from "./fields.js";
 import { grantEvents } from "./grants/grants.js";
 import { requestEvents } from "./grants/requests.js";
-import { identityEvents } from "./identity.js";
+import { identityEvents } from "./identity/credentials.js";
+import { peopleEvents } from "./identity/people.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
 import { notebookEvents } from "./notebooks.js";
@@ -21,6 +22,7 @@ export const formatVersion = 1;
 export const eventSchemas = {
   ...ledgerEvents,
   ...identityEvents,
+  ...peopleEvents,
   ...secretEvents,
   ...stackEvents,
   ...grantEvents,

@@ -25,6 +25,8 @@ export function idOf(prefix: string): z.ZodString {
 
 export const systemTenant = "_system";
 export const grantStackName = "_grant";
+/** `TENANT.yaml` is stored, versioned and rolled back as the only file of this stack. */
+export const tenantStackName = "_sys/tenant";
 
 export const tenantName = named(/^[a-z0-9][a-z0-9_-]*$/, "lowercase letters, digits, _ and -, such as acme", 63);
 
@@ -71,6 +73,19 @@ export const stackName = named(
   "letters, digits and . _ -, in parts joined by slashes, such as release or web/canary",
   128,
 );
+
+export const personHandle = named(
+  /^[a-z0-9][a-z0-9._-]*$/,
+  "a handle: lowercase letters, digits and . _ -, and never an email",
+  64,
+);
+export const groupName = named(/^[a-z0-9][a-z0-9._-]*$/, "lowercase letters, digits and . _ -, such as platform", 64);
+export const issuerName = named(/^[a-z0-9][a-z0-9._-]*$/, "lowercase letters, digits and . _ -, such as github", 64);
+
+/** Whether the text holds an email address, which no file or event may. */
+export function holdsEmail(value: string): boolean {
+  return /[\w.+*-]@[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z]{2,}(?![\w/-])/i.test(value);
+}
 
 export const nodeClass = z.enum(["reviewed", "unreviewed"]);
 export type NodeClass = z.infer<typeof nodeClass>;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { event, fingerprint, sealedRef, secretScope, secretVersion } from "./fields.js";
+import { event, fingerprint, sealedRef, secretScope, secretVersion, staged } from "./fields.js";
 import { pullPolicy, secretName, text } from "./names.js";
 
 export const secretBytesMax = 64 * 1024;
@@ -19,6 +19,7 @@ export const secretEvents = {
     scope: secretScope,
     name: secretName,
     pull: pullPolicy,
+    staged,
   }),
   SecretRevoked: event("The secret no longer exists, and the value of every version is to be erased.", {
     scope: secretScope,

@@ -7,6 +7,8 @@ export interface ActiveStack {
   readonly name: string;
   readonly version: number;
   readonly manifest: string;
+  /** An operator applied it, so it must not reach out of its tenant. */
+  readonly byOperator?: true | undefined;
 }
 
 export interface StackVersion extends ActiveStack {
@@ -55,7 +57,10 @@ export const stackTables: Projection<StackRows> = {
     StacksActivated(tables, { at, actor, position, data }) {
       const replaced = new Set([...data.removed, ...data.stacks.map((stack) => stack.name)]);
       const kept = deploymentOf(tables).stacks.filter((stack) => !replaced.has(stack.name));
-      const stacks = [...kept, ...data.stacks].sort((a, b) => (a.name < b.name ? -1 : 1));
+      const byOperator = actor.kind === "admin" || actor.kind === "node" ? undefined : (true as const);
+      const stacks = [...kept, ...data.stacks.map((stack) => ({ ...stack, byOperator }))].sort((a, b) =>
+        a.name < b.name ? -1 : 1,
+      );
       tables.deployment.set(onlyRow, { position, stacks });
       tables.deployments.set(keyOf(position), { position, stacks });
       for (const stack of data.stacks) {

@@ -1,4 +1,5 @@
 import type { EventType, LedgerEvent } from "../events/index.js";
+import { type AccessRows, accessTables, stage, stagingOf, unstage } from "./access.js";
 import { type ControlRows, controlTables } from "./agents/controls.js";
 import { type MessageRows, messageTables } from "./agents/messages.js";
 import { type SpawnRows, spawnTables } from "./agents/spawns.js";
@@ -6,6 +7,7 @@ import { type TeamRows, teamTables } from "./agents/teams.js";
 import { type RunGrantRows, runGrantTables } from "./grants/run-grants.js";
 import { type StandingGrantRows, standingGrantTables } from "./grants/standing-grants.js";
 import { type CredentialRows, credentialTables } from "./identity/credentials.js";
+import { type PeopleRows, peopleTables } from "./identity/people.js";
 import { type PrincipalRows, principalTables } from "./identity/principals.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
@@ -16,12 +18,14 @@ import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 2;
+export const projectionVersion = 3;
 
 /** The row type of each table. */
 interface Rows
   extends LedgerRows,
+    AccessRows,
     CredentialRows,
+    PeopleRows,
     NotebookRows,
     PrincipalRows,
     SecretRows,
@@ -36,7 +40,9 @@ interface Rows
 
 const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds<Rows> }[] = [
   ledgerTables,
+  accessTables,
   credentialTables,
+  peopleTables,
   notebookTables,
   principalTables,
   secretTables,
@@ -63,6 +69,12 @@ for (const [type, fold] of projections.flatMap((projection) => Object.entries(pr
 }
 
 export function applyEvent(tables: Tables, event: LedgerEvent): void {
+  const staging = stagingOf(event);
+  if (staging !== undefined) {
+    stage(tables, staging, event);
+    return;
+  }
+  if (event.type === "StacksActivated") for (const staged of unstage(tables, event)) applyEvent(tables, staged);
   for (const fold of foldsByType.get(event.type) ?? []) fold(tables, event);
 }
 

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { CallerKind } from "../commands/authority.js";
 import { type Decider, reply } from "../commands/decision.js";
+import { isSignedIn } from "../commands/identity/identities.js";
 import { systemTenant } from "../events/names.js";
 import type { Sealed } from "../keys/sealing.js";
 import type { Caller } from "../ledger/batch.js";
@@ -13,10 +14,14 @@ import type { Tenant } from "./tenant.js";
 import type { Tenants } from "./tenants.js";
 
 /** Those who act as a stack. */
-export const stackCallers: readonly CallerKind[] = ["admin", "stack", "rule"];
+export const stackCallers: readonly CallerKind[] = ["admin", "operator", "stack", "rule"];
 export const stackReaders: readonly CallerKind[] = [...stackCallers, "auditor"];
 export const adminOnly: readonly CallerKind[] = ["admin"];
-export const reviewers: readonly CallerKind[] = ["admin", "auditor"];
+/** An operator is an admin of one tenant. */
+export const tenantAdmins: readonly CallerKind[] = ["admin", "operator"];
+export const reviewers: readonly CallerKind[] = [...tenantAdmins, "auditor"];
+/** Whatever their roles. An op that lists them must have its decider ask `authorize` about the target. */
+export const signedIn: readonly CallerKind[] = ["person", "workload"];
 
 /** All of an op but its work. */
 export interface OpSignature<Params extends z.ZodType = z.ZodType, Result extends z.ZodType = z.ZodType> {
@@ -94,17 +99,20 @@ export class OpContext implements Requester {
 
   /** As `stack`, but undefined for an auditor, who reads what any stack owns. */
   get readingStack(): string | undefined {
-    return this.caller.actor.kind === "auditor" ? undefined : this.stack;
+    const { actor } = this.caller;
+    return actor.kind === "auditor" ? undefined : isSignedIn(actor) ? actor.stack : this.stack;
   }
 
   submit<Answer>(decide: Decider<Answer>, sealed?: readonly Sealed[]): Promise<Answer> {
     return this.tenant.ledger.submit(this.caller, decide, sealed);
   }
 
-  /** For a decider that acts as the caller's stack. Only an auditor needs none. */
+  /** For a decider that acts as the caller's stack. An auditor needs none, nor does whoever owns the target. */
   submitAsStack<Answer>(decide: Decider<Answer>): Promise<Answer> {
-    const { kind, stack } = this.caller.actor;
-    return stack === undefined && kind !== "auditor" ? Promise.reject(noStack()) : this.submit(decide);
+    const { actor } = this.caller;
+    return actor.stack === undefined && actor.kind !== "auditor" && !isSignedIn(actor)
+      ? Promise.reject(noStack())
+      : this.submit(decide);
   }
 
   /** Answers from state that is confirmed to be current, if the caller still has the authority. */

@@ -3,9 +3,11 @@ import type { auditOps } from "../audit/ops/index.js";
 import type { ledgerOps } from "../audit/ops/proof.js";
 import type { agentOps } from "../features/agents/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
+import type { personOps } from "../features/identity/person-ops.js";
 import type { secretOps } from "../features/secrets/ops.js";
 import type { dispatchOps } from "../features/stacks/dispatch-op.js";
 import type { stackOps } from "../features/stacks/ops.js";
+import type { planOps } from "../features/stacks/plan/op.js";
 import type { keyOps } from "../features/tenants/key-ops.js";
 import type { tenantOps } from "../features/tenants/ops.js";
 import type { consoleOps } from "./console/link-op.js";
@@ -19,6 +21,8 @@ type Api = typeof ruleFamilies &
   typeof dispatchOps &
   typeof keyOps &
   typeof ledgerOps &
+  typeof personOps &
+  typeof planOps &
   typeof secretOps &
   typeof stackOps &
   typeof tenantOps &

@@ -4,6 +4,7 @@ import { exportDownload } from "../audit/ops/export.js";
 import { auditOps } from "../audit/ops/index.js";
 import { ledgerOps } from "../audit/ops/proof.js";
 import { reportDownload } from "../audit/ops/report.js";
+import { PlanHistory } from "../audit/plan-history.js";
 import { Scanner } from "../audit/proof/scanner.js";
 import { Walks } from "../audit/replay/walks.js";
 import { lapseReactor } from "../features/agents/lapse-reactor.js";
@@ -13,15 +14,18 @@ import { EvidenceGatherer } from "../features/grants/evidence.js";
 import { expiryReactor } from "../features/grants/expiry-reactor.js";
 import { grantSocketPath } from "../features/grants/grant-socket-path.js";
 import { GrantUses } from "../features/grants/grant-uses.js";
+import { readmissionReactor } from "../features/grants/readmission-reactor.js";
 import type { RunTokenRoutes } from "../features/grants/run-token-routes.js";
 import { RunTokens } from "../features/grants/run-tokens.js";
 import { Authenticator } from "../features/identity/authentication.js";
 import { tokenOps } from "../features/identity/credential-ops.js";
+import { personOps } from "../features/identity/person-ops.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
 import { dispatchOps } from "../features/stacks/dispatch-op.js";
 import { httpHandler } from "../features/stacks/http-handler.js";
 import { stackOps } from "../features/stacks/ops.js";
+import { planOps } from "../features/stacks/plan/op.js";
 import { StackRuns } from "../features/stacks/stack-runs.js";
 import { backupDownload } from "../features/tenants/backup-download.js";
 import { keyOps } from "../features/tenants/key-ops.js";
@@ -94,6 +98,8 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...supplyAll(ruleFamilies, settings),
     ...secretOps,
     ...supplyAll(stackOps, knownOps),
+    ...supplyAll(planOps, { knownOps, history: new PlanHistory(audit, history.walks) }),
+    ...personOps,
     ...supplyAll(dispatchOps, runs),
     ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
     ...supplyAll(agentOps, tokens),
@@ -117,7 +123,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   return {
     ops,
     downloads,
-    reactors: [expiryReactor, lapseReactor, erasureReactor, indexReactor(audit)],
+    reactors: [expiryReactor, readmissionReactor(), lapseReactor, erasureReactor, indexReactor(audit)],
     authenticator: new Authenticator(tenants),
     runTokenRoutes: { tokens, metrics, log },
     grantSocket,

@@ -1,9 +1,12 @@
 import { posix } from "node:path";
 import type { z } from "zod";
-import { capabilityName, type Sandbox, sandboxName, stackName } from "../events/names.js";
+import { capabilityName, type Sandbox, sandboxName, stackName, tenantStackName } from "../events/names.js";
 import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from "../rules/index.js";
+import { accessFile } from "./access/access-file.js";
+import type { DeclaringStack } from "./access/declared-access.js";
+import { tenantFile } from "./access/tenant-file.js";
 import { type Capability, capabilityFile } from "./capability-file.js";
-import { includePaths, notebooksPath, roleOf } from "./layout.js";
+import { accessPath, includePaths, notebooksPath, roleOf, tenantPath } from "./layout.js";
 import { fileTooLarge, stackLimits } from "./limits.js";
 import { type ClosedNamespaces, notebooksFile } from "./notebooks-file.js";
 import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
@@ -13,7 +16,7 @@ import { readYaml } from "./yaml-file.js";
 /** The text of each file, by its path inside one stack, such as `SANDBOXES/github.yaml`. */
 export type StackFiles = Record<string, string>;
 
-export interface CompiledStack extends RuleStack {
+export interface CompiledStack extends RuleStack, Omit<DeclaringStack, "name"> {
   sandboxes: ReadonlyMap<string, Sandbox>;
   capabilities: ReadonlyMap<string, Capability>;
   closedNamespaces: ClosedNamespaces;
@@ -30,7 +33,9 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
     scopes: compileScopes(name, texts, found),
     sandboxes: compileDeclarations("sandbox", sandboxName, sandboxFile, texts, found),
     capabilities: compileDeclarations("capability", capabilityName, capabilityFile, texts, found),
-    closedNamespaces: compileNotebooks(texts, found),
+    closedNamespaces: compileFile(notebooksPath, notebooksFile, texts, found) ?? {},
+    access: compileFile(accessPath, accessFile, texts, found),
+    tenant: name === tenantStackName ? compileFile(tenantPath, tenantFile, texts, found) : undefined,
   };
   const problems = found.map((problem) => ({ ...problem, file: problem.file ? `${name}/${problem.file}` : name }));
   const ordered = inReadingOrder(problems);
@@ -41,7 +46,7 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
 function acceptedFiles(name: string, files: StackFiles, problems: Problem[]): Texts {
   const entries = Object.entries(files);
   const texts = new Map<string, string>();
-  const refusal = stackFault(name, entries.length);
+  const refusal = stackFault(name, Object.keys(files));
   if (refusal) problems.push(errorIn("", refusal));
   for (const [path, text] of refusal ? [] : entries.sort(([a], [b]) => byteOrder(a, b))) {
     const fault = fileFault(path, text);
@@ -51,12 +56,13 @@ function acceptedFiles(name: string, files: StackFiles, problems: Problem[]): Te
   return texts;
 }
 
-function stackFault(name: string, fileCount: number): string | undefined {
+function stackFault(name: string, paths: readonly string[]): string | undefined {
   const { filesPerStackMax } = stackLimits;
   const issue = stackName.safeParse(name).error?.issues[0];
   if (issue) return `a stack's name ${issue.message}; rename the folder`;
+  if (name === tenantStackName) return paths.join() === tenantPath ? undefined : `this stack holds ${tenantPath} alone`;
   if (name.split("/")[0] === "_sys" && name !== bootStack) return "the only stack under _sys is _sys/boot; rename it";
-  if (fileCount > filesPerStackMax) return `the stack is over the limit of ${filesPerStackMax} files; split it`;
+  if (paths.length > filesPerStackMax) return `the stack is over the limit of ${filesPerStackMax} files; split it`;
   return undefined;
 }
 
@@ -87,12 +93,12 @@ function compileScopes(stack: string, texts: Texts, problems: Problem[]): RuleSt
   return [...scopes].map(([number, rules]) => ({ number, rules })).sort((a, b) => a.number - b.number);
 }
 
-function compileNotebooks(texts: Texts, problems: Problem[]): ClosedNamespaces {
-  const text = texts.get(notebooksPath);
-  if (text === undefined) return {};
-  const read = readYaml(notebooksPath, text, notebooksFile);
+function compileFile<T>(path: string, schema: z.ZodType<T>, texts: Texts, problems: Problem[]): T | undefined {
+  const text = texts.get(path);
+  if (text === undefined) return undefined;
+  const read = readYaml(path, text, schema, path === notebooksPath ? "core" : "failsafe");
   problems.push(...read.problems);
-  return read.value ?? {};
+  return read.value;
 }
 
 function compileDeclarations<T extends object>(

@@ -3,4 +3,4 @@ export type { Capability } from "./capability-file.js";
 export { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
 export { stackLimits } from "./limits.js";
 export { lintStacks } from "./lint.js";
-export { formatProblem } from "./problems.js";
+export { formatProblem, shownPath } from "./problems.js";

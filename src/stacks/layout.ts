@@ -3,12 +3,15 @@ import { posix } from "node:path";
 export const sandboxFolder = "SANDBOXES";
 export const capabilityFolder = "CAPS";
 export const notebooksPath = "NOTEBOOKS.yaml";
+export const accessPath = "ACCESS.yaml";
+/** It lies beside the stacks, and in none. */
+export const tenantPath = "TENANT.yaml";
 
 /** What a file is to its stack. A `misplaced` one was surely meant to take effect, and does not. */
 export type FileRole =
   | { kind: "rule"; scope: number }
   | { kind: "sandbox" | "capability"; name: string }
-  | { kind: "notebooks" }
+  | { kind: "notebooks" | "access" }
   | { kind: "misplaced"; reason: string }
   | { kind: "other" };
 
@@ -32,6 +35,11 @@ export function isPassedOver(entry: string): boolean {
   return /^\.|^#.*#$|~$/.test(entry) || entry === "node_modules" || entry === "__MACOSX";
 }
 
+/** Whether `name` is `proper` but for its case, or a shorter ending. */
+export function isSpellingOf(proper: string, name: string): boolean {
+  return name.toLowerCase().replace(/\.yml$/, ".yaml") === proper.toLowerCase();
+}
+
 export function roleOf(path: string): FileRole {
   const [folder = "", ...below] = path.split("/");
   if ([folder, ...below].some(isPassedOver)) return { kind: "other" };
@@ -41,9 +49,14 @@ export function roleOf(path: string): FileRole {
     if (scope !== undefined) return { kind: "rule", scope };
     return { kind: "misplaced", reason: "a rule belongs in a scope folder, such as 0100_START" };
   }
-  if (/^NOTEBOOKS\.ya?ml$/i.test(path)) {
-    return path === notebooksPath ? { kind: "notebooks" } : { kind: "misplaced", reason: `name it ${notebooksPath}` };
+  for (const [kind, proper] of [
+    ["notebooks", notebooksPath],
+    ["access", accessPath],
+  ] as const) {
+    if (isSpellingOf(proper, path))
+      return path === proper ? { kind } : { kind: "misplaced", reason: `name it ${proper}` };
   }
+  if (isSpellingOf(tenantPath, path)) return { kind: "misplaced", reason: `${tenantPath} belongs beside the stacks` };
   const reserved = folder.toUpperCase();
   if (!yamlEnding.test(path) || (reserved !== sandboxFolder && reserved !== capabilityFolder)) return { kind: "other" };
   if (folder !== reserved || below.length !== 1) {

@@ -1,5 +1,6 @@
 import { appStack, owningStack } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
+import { accessProblems } from "./access/lint.js";
 import { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
 import { roleOf } from "./layout.js";
 import { stackLimits } from "./limits.js";
@@ -14,17 +15,33 @@ interface Linted {
   problems: Problem[];
 }
 
+export interface LintOptions {
+  /** For a caller who has compiled them already. */
+  readonly compile?: typeof compileStack;
+  /** These are all of the tenant's stacks, so what they do not declare does not exist. */
+  readonly whole?: boolean;
+}
+
 /** Every problem of these stacks, alone and together. */
-export function lintStacks(stacks: Record<string, StackFiles>, knownOps: KnownOps): Problem[] {
+export function lintStacks(
+  stacks: Record<string, StackFiles>,
+  knownOps: KnownOps,
+  { compile = compileStack, whole = false }: LintOptions = {},
+): Problem[] {
   const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
   const tooMuch = sizeProblem(entries);
   if (tooMuch) return [tooMuch];
-  const all = entries.map(([name, files]): Linted => ({ files, ...compileStack(name, files) }));
+  const all = entries.map(([name, files]): Linted => ({ files, ...compile(name, files) }));
   return inReadingOrder([
     ...all.flatMap((each) => each.problems),
     ...all.flatMap((each) => ruleProblems(each, all, knownOps)),
     ...all.flatMap((each) => entryProblems(each, all)),
     ...sharedCapabilities(all),
+    ...accessProblems(
+      all.map(({ stack }) => stack),
+      stacks,
+      whole,
+    ),
     ...namespaceProblems(all.map(({ stack }) => stack)),
   ]);
 }

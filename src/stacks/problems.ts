@@ -1,4 +1,6 @@
+import { tenantStackName } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
+import { tenantPath } from "./layout.js";
 import { stackLimits } from "./limits.js";
 
 export type Place = Pick<Problem, "line" | "column">;
@@ -21,9 +23,14 @@ export function inReadingOrder(problems: Problem[]): Problem[] {
   return problems.toSorted((a, b) => byteOrder(a.file, b.file) || a.line - b.line || a.column - b.column);
 }
 
+/** Where a stack's file is in the folder of stacks. */
+export function shownPath(file: string): string {
+  return file === `${tenantStackName}/${tenantPath}` ? tenantPath : file;
+}
+
 /** The form that editors and CI logs turn into links. Pass it through `terminalText` to print it. */
 export function formatProblem(problem: Problem): string {
-  return `${problem.file}:${problem.line}:${problem.column}: ${problem.severity}: ${problem.message}`;
+  return `${shownPath(problem.file)}:${problem.line}:${problem.column}: ${problem.severity}: ${problem.message}`;
 }
 
 /** As many of one file's problems as are worth showing, errors first so that warnings never crowd one out. */

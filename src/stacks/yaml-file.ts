@@ -12,7 +12,7 @@ import {
   parseAllDocuments,
   visit,
 } from "yaml";
-import type { z } from "zod";
+import { z } from "zod";
 import type { Problem } from "../rules/index.js";
 import { stackLimits } from "./limits.js";
 import { errorIn } from "./problems.js";
@@ -37,8 +37,16 @@ const syntaxMessages: Partial<Record<ErrorCode, string>> = {
   NON_STRING_KEY: "a key must be plain text",
 };
 
-/** Reads one YAML document with `schema`. Each problem has its place, and none quotes a value. */
-export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): { value?: T; problems: Problem[] } {
+/**
+ * Reads one YAML document with `schema`. Each problem has its place, and none quotes a value. With `failsafe`
+ * scalars, every value is the text as it was typed.
+ */
+export function readYaml<T>(
+  file: string,
+  saved: string,
+  schema: z.ZodType<T>,
+  scalars: "core" | "failsafe" = "core",
+): { value?: T; problems: Problem[] } {
   // Text copied from a web page has no-break spaces, and no name here may hold one.
   const text = saved
     .replace(/^\ufeff/, "")
@@ -55,7 +63,14 @@ export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): 
       return errorIn(file, message, { line: Math.max(line, 1), column: Math.max(col, 1) });
     }),
   });
-  const options = { lineCounter, prettyErrors: false, stringKeys: true, uniqueKeys: false, resolveKnownTags: false };
+  const options = {
+    schema: scalars,
+    lineCounter,
+    prettyErrors: false,
+    stringKeys: true,
+    uniqueKeys: false,
+    resolveKnownTags: false,
+  };
   const documents: Document.Parsed[] = parseAllDocuments(text, options);
   const [document, another] = documents.filter((each) => each.errors.length > 0 || !isEmpty(each));
   if (another)
@@ -66,12 +81,22 @@ export function readYaml<T>(file: string, saved: string, schema: z.ZodType<T>): 
   let data: unknown;
   try {
     data = document?.toJS({ maxAliasCount: stackLimits.yamlAliasesMax }) ?? {};
+    if (data === "" && scalars === "failsafe") data = {};
   } catch {
     return failed([{ offset: 0, message: "an alias (*name) has no anchor, or expands too far; write the values out" }]);
   }
   const parsed = schema.safeParse(data);
   if (parsed.success) return { value: parsed.data, problems: [] };
   return failed(parsed.error.issues.flatMap((issue) => issueFaults(issue, document?.contents)));
+}
+
+/** A problem of the key or item at `path`, in a file that reads. It is for faults that only other files or the ledger show. */
+export function problemAt(file: string, saved: string, path: readonly PropertyKey[], message: string): Problem {
+  const flagged = z
+    .unknown()
+    .superRefine((_value, context) => context.addIssue({ code: "custom", path: [...path], message }));
+  const [place] = readYaml(file, saved, flagged, "failsafe").problems;
+  return errorIn(file, message, place);
 }
 
 /** Measures the text before a document is built from it: that step recurses, and deep nesting can end the process. */

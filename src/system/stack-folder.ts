@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import { tenantStackName } from "../events/names.js";
 import { bootStack, type Problem } from "../rules/index.js";
 import type { StackFiles } from "../stacks/index.js";
-import { isPartFolder, roleOf } from "../stacks/layout.js";
+import { isPartFolder, roleOf, tenantPath } from "../stacks/layout.js";
 import { stackLimits } from "../stacks/limits.js";
 import { errorIn, inReadingOrder, warningIn } from "../stacks/problems.js";
 import { type Folder, FolderWalk, LimitPassed } from "./folder-walk.js";
-import { readStack } from "./stack-reader.js";
+import { readStack, readTenantFile } from "./stack-reader.js";
 
 export interface StackFolder {
   root: string;
@@ -52,6 +53,8 @@ function searchTop(walk: FolderWalk, top: Folder, stacks: Map<string, StackFiles
     walk.problems.push(errorIn(walk.root, "this is one stack, not a folder of stacks; name the folder above it"));
     return;
   }
+  const tenantText = readTenantFile(walk, top);
+  if (tenantText !== undefined) stacks.set(tenantStackName, { [tenantPath]: tenantText });
   searchBelow(walk, top, top.folders, stacks);
 }
 

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { compileRule } from "../rules/index.js";
 import type { StackFiles } from "../stacks/index.js";
-import { includePaths, isPartFolder, roleOf } from "../stacks/layout.js";
+import { includePaths, isPartFolder, isSpellingOf, roleOf, tenantPath } from "../stacks/layout.js";
 import { fileTooLarge, stackLimits } from "../stacks/limits.js";
 import { errorIn, warningIn } from "../stacks/problems.js";
 import { type Folder, type FolderWalk, LimitPassed } from "./folder-walk.js";
@@ -38,6 +38,14 @@ export function readStack(walk: FolderWalk, stack: Folder): StackFiles {
     walk.problems.push(warningIn(`${stack.path}/${path}`, `this file is passed over; ${role.reason}`));
   }
   return Object.fromEntries([...texts].filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
+
+/** The text of `TENANT.yaml`, if the folder of stacks has one. */
+export function readTenantFile(walk: FolderWalk, top: Folder): string | undefined {
+  for (const name of top.files.filter((each) => each !== tenantPath && isSpellingOf(tenantPath, each))) {
+    walk.problems.push(warningIn(name, `this file is passed over; name it ${tenantPath}`));
+  }
+  return top.files.includes(tenantPath) ? readText(walk, tenantPath, [top.realPath]) : undefined;
 }
 
 function topOf(folder: Folder): Folder {

@@ -1,25 +1,15 @@
-const unitMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+import { parseDuration } from "../stacks/durations.js";
+
+export { parseDuration };
+
 export const dayMs = 86_400_000;
 const textCharactersMax = 64;
 
 export type Edge = "start" | "end" | "as of";
 
-const durationPart = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
 const plainDate = /^\d{4}-\d\d-\d\d$/;
 const dateAndTime =
   /^(\d{4}-\d\d-\d\d)[T ]((?:[01]\d|2[0-3]):[0-5]\d)(?::([0-5]\d)(?:\.(\d+))?)?(Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/i;
-
-/** Milliseconds in `500ms`, `5s`, `1h30m`, `90d` or `0`. Any other number needs its unit. */
-export function parseDuration(text: string): number | undefined {
-  const trimmed = text.trim();
-  if (trimmed === "0") return 0;
-  if (trimmed === "" || trimmed.length > textCharactersMax) return undefined;
-  if (trimmed.replace(durationPart, "") !== "") return undefined;
-  let total = 0;
-  for (const [, amount, unit = ""] of trimmed.matchAll(durationPart)) total += Number(amount) * (unitMs[unit] ?? 0);
-  const ms = Math.round(total);
-  return Number.isSafeInteger(ms) ? ms : undefined;
-}
 
 /**
  * Epoch milliseconds of an RFC 3339 time, a plain date, `now`, or an age such as `2h`. A date or time stands for its

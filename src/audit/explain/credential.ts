@@ -1,4 +1,4 @@
-import type { DenialCause } from "../../events/identity.js";
+import type { DenialCause } from "../../events/identity/credentials.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { subjects } from "../index/fold-changes.js";
 import { denialInWords } from "../story/administration.js";
@@ -12,6 +12,7 @@ const advice: Record<Exclude<DenialCause, "tenant_suspended">, string> = {
   revoked: "Find out who still uses this credential. If that is your own work, give it a new one.",
   expired: "If the work should go on, give it a new credential.",
   other_tenant: "Check --tenant or TXCO_TENANT. A credential works only in the tenant that issued it.",
+  issuer_removed: "Sign in again, at an issuer that TENANT.yaml names.",
   role: anotherCredential,
   other_stack: `Check --stack. ${anotherCredential}`,
   not_its_own: anotherCredential,

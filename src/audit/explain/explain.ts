@@ -51,6 +51,7 @@ function isRepeat(event: LedgerEvent | undefined): event is Repeat {
 
 function repeats({ outcome: { type, data } }: Found, repeat: Repeat): boolean {
   if (repeat.type === "OpRefusalsRepeated") {
+    if (type === "SignInRefused") return data.reason === repeat.data.reason;
     return (type === "MintRefused" ? data.code : type === "CredentialRefused" && data.cause) === repeat.data.reason;
   }
   return "reason" in data && "grant" in data && data.grant === repeat.data.grant && data.reason === repeat.data.reason;

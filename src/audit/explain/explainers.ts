@@ -6,6 +6,7 @@ import { explainUse } from "./grant-use.js";
 import { explainMint } from "./mint.js";
 import type { Past } from "./past.js";
 import type { Explanation } from "./shapes.js";
+import { explainSignIn } from "./sign-in.js";
 
 /** `events` are all of the decision's, with `outcome` last. */
 export type Explainer<Type extends EventType = EventType> = (
@@ -14,7 +15,7 @@ export type Explainer<Type extends EventType = EventType> = (
   events: readonly LedgerEvent[],
 ) => Promise<Explanation>;
 
-type Explained = OutcomeType | "CredentialRefused";
+type Explained = OutcomeType | "CredentialRefused" | "SignInRefused";
 
 /** By the type of a decision's last event. */
 const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } = {
@@ -26,6 +27,8 @@ const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } 
   CapabilityCalled: explainUse,
   CapabilityRefused: explainUse,
   CredentialRefused: explainCredential,
+  SignedIn: explainSignIn,
+  SignInRefused: explainSignIn,
   ControlRequested: explainControl,
   // A claim only says which watcher will decide.
   ControlClaimed: undefined,

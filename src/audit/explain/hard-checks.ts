@@ -42,6 +42,12 @@ const wordings: Record<HardCheckName, Wording> = {
     return failed("credential", detail, [revoked ?? (await past.last(subjects.credential(id)))], { text });
   },
 
+  entry: async ({ fault, subjects: [why] = [] }, { mint }) =>
+    fault &&
+    failed("entry", `the files no longer admitted whoever minted the grant: ${why}`, [mint], {
+      text: "See what you may run with `txco whoami`.",
+    }),
+
   stack: async ({ fault }, { grant, mint, outcome: { data } }) =>
     fault &&
     failed("stack", `${grant.stack} minted the grant, but a rule of ${data.exec?.stack} used it`, [mint], {

@@ -11,7 +11,10 @@ export type LookBack = Sought & { readonly before: number };
 
 function positionOf({ sql }: AuditIndex, sought: LookBack): number | undefined {
   if ("subject" in sought) {
-    return sql.value("SELECT max(position) FROM changes WHERE subject = :subject AND position < :before", sought);
+    return sql.value(
+      "SELECT position FROM changes WHERE subject = :subject AND effective < :before ORDER BY effective DESC LIMIT 1",
+      sought,
+    );
   }
   if ("grant" in sought) return sql.value("SELECT minted FROM grants WHERE id = :grant AND minted < :before", sought);
   const text = `SELECT minted FROM grants INDEXED BY grants_by_run JOIN profiles ON profiles.key = profile

@@ -5,6 +5,7 @@ import {
   type MintReview,
   resourcesPerGrantMax,
 } from "../../commands/grants/mint-checks.js";
+import { isSignedIn } from "../../commands/identity/identities.js";
 import { depthMax } from "../../events/grants/grants.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { appStack, owningStack } from "../../events/names.js";
@@ -33,6 +34,16 @@ const key: Wording<"key"> = async ({ subjects: [earlier = ""] = [] }, { past }) 
   });
 
 const credential: Wording<"credential"> = async ({ declined }, { past, outcome: { actor, data } }) => {
+  if (isSignedIn(actor)) {
+    const causes = [
+      await past.last(subjects.credential(actor.id ?? "")),
+      (await stackThen(past, appStack(data.stack))).event,
+    ];
+    if (declined === undefined)
+      return passed("entry", `${("entry" in data && data.entry) || "an entry"} admitted it`, causes);
+    const text = `Ask for less, or have ${appStack(data.stack)}/ACCESS.yaml changed. To see what you may run:`;
+    return failed("entry", declined.refusal.message, causes, { text, command: txco(past, "whoami") });
+  }
   const issued = actor.kind === "runner" && (await past.last<"CredentialIssued">(subjects.credential(actor.id ?? "")));
   if (!issued) return undefined;
   const { principal, allow = [], node_class = "unreviewed" } = issued.data;
@@ -128,9 +139,14 @@ const run: Wording<"run"> = async ({ fault }, { past, outcome: { data }, review:
   const reached = `the run ${data.run} ${previous ? `had reached generation ${previous.generation}` : "was new"}`;
   if (fault === undefined) return passed("run", reached, causes);
   if (fault === "other_principal") {
-    return failed("run", `the run ${data.run} was live for ${previous?.principal}`, causes, {
-      text: "Use another --run.",
-    });
+    return failed(
+      "run",
+      `the run ${data.run} was live for ${previous?.identity?.person ?? previous?.principal}`,
+      causes,
+      {
+        text: "Use another --run.",
+      },
+    );
   }
   const text = `Ask for a ${fault === "leap" ? `generation of at most ${generationLeapMax}` : "later generation"}, or for none.`;
   const detail = `${reached}, and the mint asked for ${data.asked_generation ?? "the next"}`;

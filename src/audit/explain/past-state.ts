@@ -41,6 +41,10 @@ const rewinders: { readonly [Name in TableName]?: (past: Past, key: string) => P
     const [row, change] = [past.today.principals.get(name), await past.last(subjects.principal(name))];
     return row && change && { ...row, disabled: change.type === "PrincipalDisabled" };
   },
+  async people(past, handle) {
+    const [row, change] = [past.today.people.get(handle), await past.last(subjects.person(handle))];
+    return row && change && { ...row, disabledAt: change.type === "PersonDisabled" ? change.at : undefined };
+  },
   async holdings(past, key) {
     const [kind, name = "", principal = ""] = key.split(" ");
     const change = await past.last<"StandingGrantPut">(

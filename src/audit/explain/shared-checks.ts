@@ -73,6 +73,10 @@ const endings = {
     "had been superseded, since its run was minted again",
     "Use the newer generation's token, and give each piece of work its own --run name. Or mint again.",
   ],
+  not_admitted: [
+    "had been revoked, since no entry admitted whoever minted it any more",
+    "See what you may run with `txco whoami`, then mint a new grant.",
+  ],
   revoked: ["had been revoked", "Find out why it was revoked. If the work should go on, mint a new grant."],
 } as const;
 

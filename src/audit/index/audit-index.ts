@@ -1,8 +1,6 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { Frontier } from "../../ledger/merkle.js";
 import { Digests } from "./digests.js";
-import { foldAccess } from "./fold-access.js";
-import { foldChanges } from "./fold-changes.js";
 import { RunFold } from "./fold-runs.js";
 import { type CommonFields, TermFold } from "./fold-terms.js";
 import { type Grant, Grants } from "./grants.js";
@@ -12,6 +10,7 @@ import { Postings } from "./postings.js";
 import { Profiles } from "./profiles.js";
 import { concerns } from "./registry.js";
 import { Sql } from "./sql.js";
+import { foldStandingChanges } from "./staging.js";
 import { Stamps } from "./stamps.js";
 
 /** Large, because a transaction costs far more than an event. */
@@ -65,8 +64,7 @@ export class AuditIndex {
     const named = this.#grantNamed((event.data as CommonFields).grant);
     this.stamps.add(event.position, event.at);
     const hands = this.hands.of(event);
-    if (concerns("access", event)) foldAccess(this.sql, event);
-    foldChanges(this.sql, event);
+    foldStandingChanges(this.sql, event);
     if (concerns("runs", event)) this.#runs.add(event, named, hands);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);

@@ -43,7 +43,8 @@ const endPolicy = `UPDATE policies SET ended = ? WHERE name = ? AND scope = ? AN
 export function foldAccess(sql: Sql, event: EventOf<"access">): void {
   const { type, position, actor, data } = event;
   switch (type) {
-    case "CredentialIssued": {
+    case "CredentialIssued":
+    case "SignedIn": {
       const expiresAt = data.expires_at === undefined ? never : Date.parse(data.expires_at);
       sql.run(`INSERT INTO credentials VALUES (?, ?, ${never})`, term("credential", data.credential), expiresAt);
       break;

@@ -17,6 +17,7 @@ interface Named {
 export const subjects = {
   tenant: "tenant",
   principal: (name: string): string => `principal ${name}`,
+  person: (handle: string): string => `person ${handle}`,
   standing: ({ principal, kind, name }: Holding): string => `standing ${principal} ${kind} ${name}`,
   secret: ({ name, scope }: Scoped): string => `secret ${name} ${scope}`,
   policy: ({ name, scope }: Scoped): string => `policy ${name} ${scope}`,
@@ -42,6 +43,10 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
     case "PrincipalDisabled":
     case "PrincipalEnabled":
       return [subjects.principal(data.principal)];
+    case "PersonAdded":
+    case "PersonDisabled":
+    case "PersonEnabled":
+      return [subjects.person(data.person)];
     case "StandingGrantPut":
     case "StandingGrantRevoked":
       return [subjects.standing(data)];
@@ -53,6 +58,7 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
     case "SecretRevoked":
       return [subjects.secret(data), subjects.policy(data)];
     case "CredentialIssued":
+    case "SignedIn":
       return [subjects.credential(data.credential)];
     case "CredentialRevoked":
       return [subjects.revocation(data.credential)];
@@ -77,8 +83,8 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
   }
 }
 
-/** Lets an explanation find the last change to a subject before any position, in one step. */
-export function foldChanges(sql: Sql, event: LedgerEvent): void {
+/** Lets an explanation find the last change to a subject before any position. A staged one is `effective` later. */
+export function foldChanges(sql: Sql, event: LedgerEvent, effective: number = event.position): void {
   for (const subject of subjectsOf(event))
-    sql.run("INSERT OR IGNORE INTO changes VALUES (?, ?)", subject, event.position);
+    sql.run("INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", subject, effective, event.position);
 }

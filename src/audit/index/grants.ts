@@ -84,6 +84,7 @@ export class Grants {
       stack,
       nodeClass: data.node_class,
       sandboxes,
+      admitted: data.identity && { identity: data.identity, ttl: data.ttl, budget },
       hands,
       answerable,
     });

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Identity } from "../../events/identity/people.js";
 import type { NodeClass, ResourceKind, Sandbox } from "../../events/names.js";
 import { term } from "./postings.js";
 import type { Sql } from "./sql.js";
@@ -11,6 +12,8 @@ export interface Profile {
   readonly stack: string;
   readonly nodeClass: NodeClass;
   readonly sandboxes: readonly Sandbox[];
+  /** Who minted it and on what terms, if that was a person or a workload. */
+  readonly admitted?: { readonly identity: Identity; readonly ttl: number; readonly budget: number } | undefined;
   /** As terms: the credentials, rules and calling principals that had a hand in minting it or an ancestor. */
   readonly hands: readonly string[];
   /** Those, and the principals of the grant and of its ancestors. */

@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 6;
+export const indexVersion = 7;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -49,7 +49,7 @@ export const schema = `
   ) WITHOUT ROWID;
 
   CREATE TABLE standing (
-    put INTEGER PRIMARY KEY, id TEXT UNIQUE, principal TEXT, kind TEXT, name TEXT, stack TEXT, reason TEXT,
+    put INT, id TEXT UNIQUE, principal TEXT, kind TEXT, name TEXT, stack TEXT, reason TEXT,
     granted_by TEXT, revoked INT
   );
   CREATE INDEX standing_by_name ON standing (name);
@@ -71,5 +71,6 @@ export const schema = `
 
   CREATE TABLE policies (name TEXT, scope TEXT, began INT, ended INT, pull TEXT, PRIMARY KEY (name, scope, began)) WITHOUT ROWID;
 
-  CREATE TABLE changes (subject TEXT, position INT, PRIMARY KEY (subject, position)) WITHOUT ROWID;
+  CREATE TABLE changes (subject TEXT, effective INT, position INT, PRIMARY KEY (subject, effective)) WITHOUT ROWID;
+  CREATE TABLE staged (position INTEGER PRIMARY KEY, staging TEXT, event TEXT);
 `;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { SecretBytes } from "../../keys/secret-bytes.js";
-import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
+import { defineOp, reviewers, tenantAdmins } from "../../runtime/op.js";
 import {
   exposureAnswer,
   findingKind,
@@ -104,7 +104,7 @@ export const questionOps = {
 
   "audit/identify": defineOp({
     summary: "Name the secret versions, retired ones included, whose values are in this text. It is kept nowhere.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     bodyBytesMax: 2 * pasteBytesMax,
     params: z.strictObject({
       value_base64: z

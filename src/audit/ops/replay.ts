@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { hasRole } from "../../commands/identity/identities.js";
 import { Refused } from "../../ledger/errors.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
 import { noParams } from "../../runtime/shapes.js";
@@ -42,7 +43,7 @@ export const replayOps = {
       const period =
         (from ?? to) === undefined ? undefined : await audit.ask(tenant.ledger, "range", { from, to }, tenant.clock());
       // Rules can test evidence a bit at a time, so only someone who may read any secret anyway is lent it.
-      const lendsEvidence = caller.actor.kind === "admin";
+      const lendsEvidence = caller.actor.kind === "admin" || hasRole(tenant.ledger.state, caller.actor, "operator");
       await recordQuery(context, "backtest", {
         from,
         to,

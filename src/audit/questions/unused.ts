@@ -1,6 +1,5 @@
 import { dayMs } from "../../system/time.js";
 import type { AuditIndex } from "../index/audit-index.js";
-import type { StandingRow } from "../index/fold-access.js";
 import type { Found } from "./found.js";
 import type { Period } from "./when.js";
 
@@ -31,12 +30,13 @@ export function unused(index: AuditIndex, { head, moment }: Period, days: number
   const lastUse = old.length === 0 ? undefined : lastUses(index, head);
   return old.flatMap((row): Found[] => {
     const put = Number.parseInt(row, 10);
-    const last = Math.max(put, lastUse?.get(row.slice(row.indexOf(":") + 1)) ?? 0);
+    const holding = row.slice(row.indexOf(":") + 1);
+    const last = Math.max(put, lastUse?.get(holding) ?? 0);
     if (last >= recent) return [];
-    const { principal, name, id } = sql.row(
-      "SELECT principal, name, id FROM standing WHERE put = ?",
-      put,
-    ) as StandingRow;
+    const [principal = "", kind, name = ""] = holding.split(" ");
+    // One activation may put many grants.
+    const which = "SELECT id FROM standing WHERE put = ? AND principal = ? AND kind = ? AND name = ?";
+    const id = sql.value<string>(which, put, principal, kind, name);
     const idleDays = Math.floor((moment - stamps.timeOf(last)) / dayMs);
     const message = `${name} has not been used in the ${idleDays} days since ${last === put ? "it was granted" : "its last use"}`;
     return [{ kind: "unused_grant", position: put, principal, name, grant: id, message }];

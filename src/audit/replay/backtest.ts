@@ -30,6 +30,7 @@ export class Backtest implements Visitor {
   readonly #report: BacktestReport = { count: 0, items: [], decisions: 0, flipped: 0, unknown: 0, unknowns: [] };
   readonly #period: PositionRange | undefined;
   readonly #prune: boolean;
+  readonly #releasesOnly: boolean;
   readonly #edited: readonly DeployedStack[];
   readonly #withdrawn: ReadonlySet<string>;
   readonly #catalogues = new WeakMap<Catalogue, Catalogue>();
@@ -37,7 +38,8 @@ export class Backtest implements Visitor {
   readonly #unminted = new Set<string>();
   #unmintedKept = 0;
 
-  constructor({ stacks, prune, without }: BacktestChange, period?: PositionRange) {
+  constructor({ stacks, prune, without }: BacktestChange, period?: PositionRange, releasesOnly = false) {
+    this.#releasesOnly = releasesOnly;
     this.#period = period;
     this.#prune = prune;
     this.#edited = Object.entries(stacks).map(([name, files]) => ({ ...compileStack(name, files).stack, version: 1 }));
@@ -53,6 +55,7 @@ export class Backtest implements Visitor {
 
   decision(recorded: RecordedDecision, state: State): void {
     const { outcome } = recorded;
+    if (this.#releasesOnly && outcome.type !== "SandboxOpened") return;
     if (outcome.type === "RunGrantMinted" || outcome.type === "RunGrantNarrowed")
       this.#tryMint(recorded, outcome, state);
     else if (recorded.requests.length > 0) this.#tryRequests(recorded, outcome.data as Presentation, state);
@@ -98,6 +101,7 @@ export class Backtest implements Visitor {
       const charged = !earlier.some((other) => other.sandbox === sandbox && other.name === name);
       const request = { kind, name, sandbox, env, exists: checks.exists, secret, charged };
       earlier.push(event.data);
+      if (this.#releasesOnly && !charged) continue;
       this.#tally(event, { kind, name, principal, run, was, was_reason }, () =>
         this.#unminted.has(grant.id) ? neverMinted : this.#decide(context, request, spent, recorded, event),
       );

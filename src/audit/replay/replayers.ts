@@ -3,6 +3,7 @@ import { capabilityCall } from "../../commands/grants/capability-call.js";
 import { type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
 import { mintRunGrant } from "../../commands/grants/mint.js";
 import { opening } from "../../commands/grants/opening.js";
+import { signIn } from "../../commands/identity/sign-in.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
@@ -40,6 +41,12 @@ export function needsOutcome({ type }: LedgerEvent): boolean {
   return type === "RequestDecided" || type === "BudgetCharged";
 }
 
+/** That the token was genuine, and what it claimed, are recorded inputs. */
+function signInAgain({ data }: LedgerEvent<"SignedIn">): Decider<unknown> {
+  const { credential, fingerprint, token, expires_at: _, semantics: __, ...identity } = data;
+  return signIn({ credential, fingerprint, identity, token: [token] });
+}
+
 export type UseType = "SandboxOpened" | "SandboxRefused" | "CapabilityCalled" | "CapabilityRefused";
 
 /** The use of a grant that ended with this event. */
@@ -69,6 +76,7 @@ const treatments = {
   SandboxRefused: use,
   CapabilityCalled: use,
   CapabilityRefused: use,
+  SignedIn: { decider: signInAgain },
   ...controlReplayers,
 
   RequestDecided: "leading",
@@ -102,6 +110,11 @@ const treatments = {
   OpRefusalsRepeated: "folded",
   PasswordCreated: "folded",
   PasswordRevoked: "folded",
+  PersonAdded: "folded",
+  PersonLinked: "folded",
+  PersonDisabled: "folded",
+  PersonEnabled: "folded",
+  SignInRefused: "folded",
   PrincipalCreated: "folded",
   PrincipalDisabled: "folded",
   PrincipalEnabled: "folded",

@@ -20,7 +20,12 @@ export interface Job {
   readonly head: Head;
   /** Without it, the job is a replay. */
   readonly backtest?:
-    | { readonly change: BacktestChange; readonly period: PositionRange | undefined; readonly lendsEvidence: boolean }
+    | {
+        readonly change: BacktestChange;
+        readonly period: PositionRange | undefined;
+        readonly lendsEvidence: boolean;
+        readonly releasesOnly?: boolean;
+      }
     | undefined;
 }
 
@@ -38,7 +43,7 @@ await yieldToParent(async function* ({ storeUrl, master, tenant, head, backtest 
     const scan = scanInThread({ storeUrl, master, tenant, seen: head, exporting: true }, new AbortController().signal);
     const stored = storedHistory({ store, tenant, keyring: await Keyring.open(store, master, tenant) }, scan);
     const history = backtest?.lendsEvidence === false ? { ...stored, evidence: async () => undefined } : stored;
-    const visitor = backtest ? new Backtest(backtest.change, backtest.period) : new Replay();
+    const visitor = backtest ? new Backtest(backtest.change, backtest.period, backtest.releasesOnly) : new Replay();
     let events = 0;
     for await (events of walk(history, visitor)) yield {};
     yield { report: visitor.report(events) };

@@ -1,10 +1,11 @@
-import type { DenialCause } from "../../events/identity.js";
+import type { DenialCause } from "../../events/identity/credentials.js";
 import { because, type StoryLines, secretLabel, who } from "./line.js";
 
 export const denialInWords: Record<DenialCause, string> = {
   revoked: "the credential had been revoked",
   expired: "the credential had expired",
   other_tenant: "it was used on another tenant",
+  issuer_removed: "the issuer of its sign-in was no longer trusted",
   role: "its role may not do that",
   other_stack: "that is another stack's to do",
   not_its_own: "that is outside the credential's terms",
@@ -20,8 +21,8 @@ export const administrationLines = {
   NodeStarted: ({ host, version }, { actor }) => `the node ${actor.id} started on ${host}, version ${version}`,
   NodeStopped: (_data, { actor }) => `the node ${actor.id} stopped`,
 
-  CredentialIssued: ({ role, credential, label }, { actor }) =>
-    `${who(actor)} issued the ${role} credential ${credential}${because(label)}`,
+  CredentialIssued: ({ role, credential, person, label }, { actor }) =>
+    `${who(actor)} issued the ${role} credential ${credential}${person ? ` to ${person}` : ""}${because(label)}`,
   CredentialRevoked: ({ credential }, { actor }) => `${who(actor)} revoked the credential ${credential}`,
   CredentialRefused: ({ op, cause }, { actor }) =>
     `${who(actor)} was refused${op ? ` ${op}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
@@ -45,10 +46,11 @@ export const administrationLines = {
 
   StackFileStored: ({ hash, part, parts }, { actor }) =>
     `${who(actor)} stored the stack file ${hash.slice(0, 12)}${parts === 1 ? "" : `, part ${part + 1} of ${parts}`}`,
-  StacksActivated({ stacks, removed }, { actor }) {
+  StacksActivated({ stacks, removed, staging }, { actor }) {
     const changes = [
       ...stacks.map(({ name, version }) => `applied ${name} v${version}`),
       ...removed.map((name) => `removed ${name}`),
+      ...(staging === undefined ? [] : [`applied the changes of access that were staged as ${staging}`]),
     ];
     return `${who(actor)} ${changes.join(", ")}`;
   },

@@ -4,7 +4,7 @@ import { because, type StoryLines, who, work } from "./line.js";
 function minted(data: EventData<"RunGrantMinted">, { actor }: Pick<LedgerEvent, "actor">): string {
   const how = data.parent === undefined ? `minted ${data.grant}` : `narrowed ${data.parent} to ${data.grant}`;
   const terms = `generation ${data.generation}, ${data.node_class} node, budget ${data.budget}, until ${data.expires_at}`;
-  return `${who(actor)} ${how} for ${work(data)}: may open ${data.allow.join(", ")}; ${terms}`;
+  return `${who(actor)} ${how} for ${work(data)}: may open ${data.allow.join(", ")}; ${terms}${data.entry ? `; admitted by ${data.entry}` : ""}`;
 }
 
 export const grantLines = {
@@ -17,7 +17,8 @@ export const grantLines = {
   MintRefused: ({ principal, run, allow, code }, { actor }) =>
     `${who(actor)} was refused a run grant for ${principal} (run ${run}) to open ${allow.join(", ")}: ${code}`,
   RunGrantClosed: (data, { actor }) => `${who(actor)} closed ${data.grant} of ${work(data)}${because(data.reason)}`,
-  RunGrantRevoked: (data, { actor }) => `${who(actor)} revoked ${data.grant} of ${work(data)}`,
+  RunGrantRevoked: (data, { actor }) =>
+    `${who(actor)} revoked ${data.grant} of ${work(data)}${data.cause ? ", since no entry admits whoever minted it any more" : ""}`,
   RunGrantExpired: (data) => `${data.grant} of ${work(data)} expired`,
   TokenIssued: (data, { actor }) =>
     `${who(actor)} handed ${data.grant} to ${data.purpose === "exec" ? "a command of " : ""}${work(data)}`,

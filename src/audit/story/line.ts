@@ -6,7 +6,8 @@ export type StoryLines = {
   readonly [Type in EventType]: (data: EventData<Type>, event: LedgerEvent<Type>) => string;
 };
 
-export function who({ kind, id, stack, rule }: Actor): string {
+export function who({ kind, id, stack, rule, person }: Actor): string {
+  if (person !== undefined) return `${person} (${id})`;
   if (kind === "node") return "the chassis";
   if (kind === "rule") return `the rule ${[stack, rule].filter(Boolean).join("/")}`;
   return id === undefined ? kind : `${kind} ${id}`;

@@ -9,6 +9,7 @@ export const reasonInWords: Record<RefusalReason, string> = {
   superseded: "its run had been minted again",
   revoked: "the run grant was revoked",
   credential_ended: "the credential that obtained the token had been revoked or had expired",
+  not_admitted: "the files no longer admitted the person or workload that minted the run grant",
   clock_skew: "the run grant was issued in this node's future",
   tenant_suspended: "the tenant was suspended",
   other_stack: "the run grant is another stack's",

@@ -1,7 +1,7 @@
 import { isAbsolute, join, relative } from "node:path";
 import type { OpResult } from "../../server/api.js";
 import { knownOps } from "../../server/rule-ops.js";
-import { formatProblem, lintStacks, type Problem } from "../../stacks/index.js";
+import { formatProblem, lintStacks, type Problem, shownPath } from "../../stacks/index.js";
 import { readStackFolder, type StackFolder } from "../../system/stack-folder.js";
 import { CliError } from "../io/errors.js";
 import { note } from "../session.js";
@@ -14,7 +14,7 @@ export interface Report {
 /** Prints every problem of a folder's stacks, with paths that lead to the files from here. */
 export function reportProblems({ root, stacks, problems: unread }: StackFolder): Report {
   const problems = [...unread, ...lintStacks(stacks, knownOps)].map((problem) => {
-    const path = isAbsolute(problem.file) ? problem.file : join(root, problem.file);
+    const path = isAbsolute(problem.file) ? problem.file : join(root, shownPath(problem.file));
     const near = relative(".", path) || ".";
     return { ...problem, file: near.startsWith("..") ? path : near };
   });

@@ -21,7 +21,8 @@ export function dueExpiry(grant: RunGrant, now: number): NewEvent[] {
 }
 
 /** Why a grant that is not live ended. */
-export function endReason({ end }: RunGrant): "expired" | "closed" | "superseded" | "revoked" {
+export function endReason({ end }: RunGrant): "expired" | "closed" | "superseded" | "revoked" | "not_admitted" {
+  if (end?.cause === "revoked" && end.reason === "not_admitted") return "not_admitted";
   if (end?.cause === "closed" && end.reason === "superseded") return "superseded";
   return end?.cause ?? "expired";
 }

@@ -6,11 +6,13 @@ import { ledgerFacts } from "../../projections/ledger.js";
 import type { State } from "../../projections/state.js";
 import type { Context } from "../decision.js";
 import { endReason, isLive } from "./expiry.js";
+import { whyUnadmitted } from "./readmission.js";
 
 const clockSkewMsMax = 60_000;
+const none: readonly string[] = [];
 
 export type HardCheckName =
-  "stack" | "grant" | "credential" | "clock" | "tenant" | "workspace" | "sandbox" | "variables";
+  "stack" | "grant" | "credential" | "entry" | "clock" | "tenant" | "workspace" | "sandbox" | "variables";
 
 /** A check that no rule can change. It passed if it has no `fault`. `subjects` are the names that are at fault. */
 export interface HardCheck {
@@ -30,10 +32,16 @@ export function grantChecks(
   const otherWorkspace =
     exec !== undefined && (exec.workspace !== grant.workspace || appStack(exec.stack) !== appStack(grant.stack));
   const ended = semantics.endsWithCredential ? endedCredentials(state, now, grant, token_id) : [];
+  const unadmitted = isLive(grant, now) ? whyUnadmitted(state, grant, now) : undefined;
   return [
     { name: "stack", fault: otherStack ? "other_stack" : undefined },
     { name: "grant", fault: isLive(grant, now) ? undefined : endReason(grant) },
     { name: "credential", fault: ended.length > 0 ? "credential_ended" : undefined, subjects: ended },
+    {
+      name: "entry",
+      fault: unadmitted === undefined ? undefined : "not_admitted",
+      subjects: unadmitted === undefined ? none : [unadmitted],
+    },
     { name: "clock", fault: grant.issuedAt > now + clockSkewMsMax ? "clock_skew" : undefined },
     { name: "tenant", fault: ledgerFacts(state).suspended ? "tenant_suspended" : undefined },
     { name: "workspace", fault: otherWorkspace ? "other_workspace" : undefined },

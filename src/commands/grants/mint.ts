@@ -13,6 +13,8 @@ import {
   recordOnce,
   refuse,
 } from "../decision.js";
+import { admission } from "../identity/admission.js";
+import { identityOf } from "../identity/identities.js";
 import { catalogueOf } from "../stacks/catalogue.js";
 import { dueExpiry } from "./expiry.js";
 import { earlierMint, type MintCheck, reviewMint } from "./mint-checks.js";
@@ -29,9 +31,21 @@ export function mintRunGrant(request: MintRequest): Decider<RunGrant> {
     if (failed?.declined !== undefined) return refusing(state, context, request, failed, failed.declined);
 
     const { now, newId, semantics } = context;
-    const ends = [now + request.ttl * 1000, parent?.expiresAt, credentialExpiry(state, context)];
+    const identity = identityOf(state, context.actor);
+    const admitted = identity && admission(catalogueOf(state).access, identity, request, now);
+    const until = admitted?.entry === undefined ? undefined : admitted.until;
+    const ends = [now + request.ttl * 1000, parent?.expiresAt, credentialExpiry(state, context), until];
     const expires_at = isoTime(Math.min(...ends.filter((end) => end !== undefined)));
-    const data = { grant: newId("rgr"), ...request, generation, expires_at, sandboxes, semantics: semantics.version };
+    const data = {
+      grant: newId("rgr"),
+      ...request,
+      generation,
+      expires_at,
+      sandboxes,
+      identity,
+      entry: admitted?.entry,
+      semantics: semantics.version,
+    };
     const minted: NewEvent = parent
       ? { type: "RunGrantNarrowed", data: { ...data, parent: parent.id } }
       : { type: "RunGrantMinted", data };

@@ -1,5 +1,6 @@
 import type { SealedRef } from "../../events/fields.js";
 import { type Checks, type Presentation, proposalReason, type RefusalReason } from "../../events/grants/requests.js";
+import type { Identity } from "../../events/identity/people.js";
 import type { EventData } from "../../events/index.js";
 import { appStack, grantStackName, type ResourceKind } from "../../events/names.js";
 import { type RunGrant, resourceOf } from "../../projections/grants/run-grants.js";
@@ -8,8 +9,9 @@ import { ledgerFacts } from "../../projections/ledger.js";
 import type { Secret } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import type { JsonObject } from "../../rules/index.js";
+import type { DeclaredAccess } from "../../stacks/access/declared-access.js";
 import type { Semantics } from "../semantics.js";
-import type { Catalogue } from "../stacks/catalogue.js";
+import { type Catalogue, catalogueOf } from "../stacks/catalogue.js";
 import { judge, type PolicyQuery, type RuleRun } from "./grant-rules.js";
 
 /** What the node knows and the ledger does not. Replay supplies the same from the record. */
@@ -114,8 +116,17 @@ function factsOf(
     proposed: failed === undefined ? { allow: true } : { allow: false, reason: failed },
   };
   if (grant.workspace !== undefined) facts.workspace = grant.workspace;
+  if (grant.identity !== undefined) facts.actor = actorFacts(catalogueOf(state).access, grant.identity);
   if (secret !== undefined) facts.secret = { pull: secret.pull, version: secret.version, scope: secret.scope };
   return facts;
+}
+
+/** A claim that was a list of several is one here too. */
+function actorFacts(access: DeclaredAccess, identity: Identity): JsonObject {
+  const { person = "", issuer = "", claims = [] } = identity;
+  const valuesOf = (name: string): string[] => claims.flatMap((claim) => (claim.name === name ? claim.value : []));
+  const named = claims.map(({ name, value }) => [name, valuesOf(name).length > 1 ? valuesOf(name) : value]);
+  return { person, issuer, groups: access.groupsOf(identity), claims: Object.fromEntries(named) };
 }
 
 function verdict(

@@ -1,8 +1,11 @@
-import type { EventData } from "../../events/index.js";
+import type { EventData, NewEvent } from "../../events/index.js";
 import { activeStacksMax } from "../../events/stacks/files.js";
+import { onlyRow } from "../../projections/ledger.js";
 import { type ActiveStack, deploymentOf } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, rows, under } from "../../projections/table.js";
+import { type AccessChange, eventOf } from "../access/changes.js";
+import { authorize } from "../authority.js";
 import { accept, type Decider, refuse } from "../decision.js";
 
 export function storeFilePart(data: EventData<"StackFileStored">): Decider<void> {
@@ -12,11 +15,32 @@ export function storeFilePart(data: EventData<"StackFileStored">): Decider<void>
   };
 }
 
+/** Appends changes that do nothing until an activation names `staging`. */
+export function stageChanges(changes: readonly AccessChange[], staging: string): Decider<void> {
+  return (_state, { newId }) =>
+    accept(
+      changes.map((change) => eventOf(change, newId, staging)),
+      () => undefined,
+    );
+}
+
+/** The state that an apply was worked out on. */
+export interface Basis {
+  readonly deployment: number;
+  /** Undefined if no file declares access, and so the apply does not depend on it. */
+  readonly access: number | undefined;
+}
+
+export function accessRevisionOf(state: State): number {
+  return state.accessRevision.get(onlyRow) ?? 0;
+}
+
 export interface Activation {
-  /** The deployment that the stacks were checked against. */
-  readonly basedOn: number;
+  readonly basis: Basis;
   readonly stacks: readonly { readonly name: string; readonly manifest: string }[];
   readonly prune: boolean;
+  /** The changes of access that go with the stacks, or the id under which they have been staged. */
+  readonly access: readonly AccessChange[] | string;
 }
 
 export interface Activated {
@@ -29,18 +53,23 @@ function nextVersion(state: State, name: string): number {
   return (latest?.version ?? 0) + 1;
 }
 
-/** Puts stacks whose files are already stored into effect, all at once. */
-export function activateStacks({ basedOn, stacks, prune }: Activation): Decider<Activated> {
-  return (state) => {
+/** Puts stacks whose files are already stored into effect with their access, all at once. */
+export function activateStacks({ basis, stacks, prune, access }: Activation): Decider<Activated> {
+  return (state, { actor, now, newId }) => {
     const deployment = deploymentOf(state);
-    if (deployment.position !== basedOn)
-      return refuse("conflict", "other applies kept getting there first; apply again");
+    if (
+      deployment.position !== basis.deployment ||
+      (basis.access ?? accessRevisionOf(state)) !== accessRevisionOf(state)
+    ) {
+      return refuse("conflict", "other changes kept getting there first; apply again");
+    }
 
     const active = new Map(deployment.stacks.map((stack) => [stack.name, stack]));
     const outcome = stacks.map(({ name, manifest }) => {
       const current = active.get(name);
-      if (current?.manifest === manifest) return { ...current, changed: false };
-      return { name, version: nextVersion(state, name), manifest, changed: true };
+      // An admin who applies an operator's files vouches for them.
+      const same = current?.manifest === manifest && !(current.byOperator && actor.kind === "admin");
+      return { name, version: same ? current.version : nextVersion(state, name), manifest, changed: !same };
     });
     const named = new Set(stacks.map(({ name }) => name));
     const absent = [...active.keys()].filter((name) => !named.has(name));
@@ -50,10 +79,19 @@ export function activateStacks({ basedOn, stacks, prune }: Activation): Decider<
 
     const removed = prune ? absent : [];
     const changed = outcome.filter((stack) => stack.changed).map(({ changed: _, ...stack }) => stack);
-    const idle = changed.length + removed.length === 0;
-    return accept(idle ? [] : [{ type: "StacksActivated", data: { stacks: changed, removed } }], () => ({
-      stacks: outcome,
-      removed,
-    }));
+    const beyond = authorize(
+      state,
+      actor,
+      { verb: "apply", stacks: [...changed.map(({ name }) => name), ...removed] },
+      now,
+    );
+    if (beyond !== undefined) return beyond;
+
+    const staging = typeof access === "string" ? access : undefined;
+    const events: NewEvent[] = typeof access === "string" ? [] : access.map((change) => eventOf(change, newId));
+    if (changed.length + removed.length > 0 || staging !== undefined) {
+      events.push({ type: "StacksActivated", data: { stacks: changed, removed, staging } });
+    }
+    return accept(events, () => ({ stacks: outcome, removed }));
   };
 }

@@ -1,11 +1,13 @@
 import { LRUCache } from "lru-cache";
 import { type ActiveStack, type Deployment, deploymentOf, storedFile } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
+import { DeclaredAccess } from "../../stacks/access/declared-access.js";
 import { type Capability, type CompiledStack, compileStack, type StackFiles } from "../../stacks/index.js";
 import { type ClosedNamespace, closedNamespacesOf } from "../../stacks/namespaces.js";
 
 export interface DeployedStack extends CompiledStack {
   readonly version: number;
+  readonly byOperator?: true | undefined;
 }
 
 export interface DeclaredCapability extends Capability {
@@ -13,7 +15,7 @@ export interface DeclaredCapability extends Capability {
 }
 
 // Both caches are keyed by what determines their content, so they change no answer.
-const compiledStacks = new LRUCache<string, CompiledStack>({ max: 2048 });
+const compiledStacks = new LRUCache<string, ReturnType<typeof compileStack>>({ max: 2048 });
 const catalogues = new WeakMap<Deployment, Catalogue>();
 
 /** The files of one stack version, by path. */
@@ -22,11 +24,15 @@ export function stackFiles(state: State, manifest: string): StackFiles {
   return Object.fromEntries(Object.entries(hashes).map(([path, hash]) => [path, storedFile(state, hash)]));
 }
 
-function compiled(state: State, { name, manifest }: ActiveStack): CompiledStack {
+/** Compiles the files that a manifest lists, once. */
+export function compiledVersion(
+  { name, manifest }: Pick<ActiveStack, "name" | "manifest">,
+  files: () => StackFiles,
+): ReturnType<typeof compileStack> {
   const key = `${name} ${manifest}`;
-  const stack = compiledStacks.get(key) ?? compileStack(name, stackFiles(state, manifest)).stack;
-  compiledStacks.set(key, stack);
-  return stack;
+  const compiled = compiledStacks.get(key) ?? compileStack(name, files());
+  compiledStacks.set(key, compiled);
+  return compiled;
 }
 
 /** A set of compiled stacks that never changes, whatever is applied later. */
@@ -36,6 +42,7 @@ export class Catalogue {
   readonly closedNamespaces: ReadonlyMap<string, ClosedNamespace>;
   /** Where in the ledger these stacks took effect. */
   readonly position: number;
+  #access: DeclaredAccess | undefined;
   #overlookingErrors: Catalogue | undefined;
 
   constructor(stacks: readonly DeployedStack[], position: number = 0) {
@@ -59,6 +66,11 @@ export class Catalogue {
     return this.#overlookingErrors;
   }
 
+  get access(): DeclaredAccess {
+    this.#access ??= new DeclaredAccess(this.stacks);
+    return this.#access;
+  }
+
   get stacks(): DeployedStack[] {
     return [...this.#stacks.values()];
   }
@@ -70,7 +82,11 @@ export function catalogueOf(state: State): Catalogue {
   let catalogue = catalogues.get(deployment);
   if (catalogue === undefined) {
     catalogue = new Catalogue(
-      deployment.stacks.map((stack) => ({ ...compiled(state, stack), version: stack.version })),
+      deployment.stacks.map((stack) => ({
+        ...compiledVersion(stack, () => stackFiles(state, stack.manifest)).stack,
+        version: stack.version,
+        byOperator: stack.byOperator,
+      })),
       deployment.position,
     );
     catalogues.set(deployment, catalogue);

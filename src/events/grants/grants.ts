@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { event, instant, ordinal, semantics } from "../fields.js";
+import { event, instant, ordinal, semantics, staged } from "../fields.js";
+import { entryName, identity } from "../identity/people.js";
 import {
   capabilityName,
   idOf,
@@ -48,6 +49,9 @@ const minted = {
   generation: ordinal,
   expires_at: instant,
   sandboxes: z.array(sandbox).max(sandboxesPerGrantMax),
+  /** The person or workload that minted it, and the entry of the applied files that let them. */
+  identity: identity.optional(),
+  entry: entryName.optional(),
   semantics,
 };
 
@@ -63,10 +67,12 @@ export const grantEvents = {
     ...standing,
     stack: stackName,
     reason: standingReason.optional(),
+    staged,
   }),
   StandingGrantRevoked: event("The standing grant no longer holds.", {
     ...standing,
     reason: standingReason.optional(),
+    staged,
   }),
   RunGrantMinted: event("One piece of work may open these sandboxes, which are copied as they stood.", minted),
   RunGrantNarrowed: event("A run grant was minted from a parent, and its whole budget is spent from the parent's.", {
@@ -82,7 +88,11 @@ export const grantEvents = {
     ...ofRun,
     reason: closeReason,
   }),
-  RunGrantRevoked: event("The run grant was revoked. Live descendants end with it.", ofRun),
+  RunGrantRevoked: event("The run grant was revoked. Live descendants end with it.", {
+    ...ofRun,
+    /** No entry of the applied files admits the person or workload that minted it any more. */
+    cause: z.literal("not_admitted").optional(),
+  }),
   RunGrantExpired: event("The run grant's time ran out, whatever a clock says later. Live descendants end too.", ofRun),
   TokenIssued: event("A token for the run grant was signed. `token_id` names it and authorizes nothing.", {
     ...ofRun,

@@ -32,6 +32,7 @@ export const refusalReason = z.enum([
   "superseded",
   "revoked",
   "credential_ended",
+  "not_admitted",
   "clock_skew",
   "tenant_suspended",
   "other_stack",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { count, event, ordinal } from "../fields.js";
-import { stackName } from "../names.js";
+import { idOf, stackName } from "../names.js";
 
 /** Small enough that a part fits one commit even if every character needs a six-byte escape. */
 export const filePartCharsMax = 65_536;
@@ -19,5 +19,7 @@ export const stackEvents = {
   StacksActivated: event("These stack versions took effect together. A manifest maps each path to its file's hash.", {
     stacks: z.array(z.strictObject({ name: stackName, version: ordinal, manifest: contentHash })).max(activeStacksMax),
     removed: z.array(stackName).max(activeStacksMax),
+    /** The changes of access that were staged under this id take effect too. */
+    staging: idOf("stg").optional(),
   }),
 };

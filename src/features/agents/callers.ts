@@ -7,7 +7,7 @@ import type { State } from "../../projections/state.js";
 import type { OpContext } from "../../runtime/op.js";
 
 export const seatOnly: readonly CallerKind[] = ["seat"];
-export const teamCallers: readonly CallerKind[] = ["seat", "admin"];
+export const teamCallers: readonly CallerKind[] = ["seat", "admin", "operator"];
 export const teamReaders: readonly CallerKind[] = [...teamCallers, "auditor"];
 
 /** The team to act in and, for a seat that holds several names there, the one to act as. */

@@ -15,7 +15,7 @@ import { count } from "../../events/fields.js";
 import { text } from "../../events/names.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
-import { adminOnly, defineOp, type OpContext } from "../../runtime/op.js";
+import { defineOp, type OpContext, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, positiveWhole } from "../../runtime/shapes.js";
 import { acting, seatOnly, teamCallers } from "./callers.js";
 import * as views from "./views.js";
@@ -74,7 +74,7 @@ export const messageOps = {
 
   "agent/import": defineOp({
     summary: "Copy part of an agmsg team, with no authority. It answers how much was new, and is safe to repeat.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     bodyBytesMax: importRequestBytesMax,
     params: z.strictObject({
       team: storedName,
@@ -101,7 +101,7 @@ export const messageOps = {
 
   "agent/withdraw": defineOp({
     summary: "Withdraw an agmsg install's claim to every contested team but those that it has `kept`.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     params: z.strictObject({ source: install, kept: z.array(storedName) }),
     result: z.object({ teams: z.array(z.string()) }),
     run: async ({ source, kept }, context) => ({ teams: await context.submit(withdrawClaims(source, kept)) }),

@@ -7,7 +7,7 @@ import { agentType, filePath, install, newName, storedName, teamMode } from "../
 import { memberOf, membersOf, nameKey } from "../../projections/agents/teams.js";
 import type { State } from "../../projections/state.js";
 import { type ReadableTable, required, rows, under } from "../../projections/table.js";
-import { adminOnly, defineOp } from "../../runtime/op.js";
+import { defineOp, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, positiveWhole, timestamp } from "../../runtime/shapes.js";
 import { acting, readTeam, teamCallers, teamReaders } from "./callers.js";
 import { draftSeat, findSeat } from "./seats.js";
@@ -108,7 +108,7 @@ export const rosterOps = {
 
   "agent/mode": defineOp({
     summary: "Move a team to its next mode. Leaving `preparing` takes `drained`, the install that was just checked.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     params: z.strictObject({ team: storedName, mode: teamMode, drained: install.optional() }),
     result: views.team,
     run: async (params, context) => views.teamView(await context.submit(changeMode(params))),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
-import { defineOp, stackReaders } from "../../runtime/op.js";
+import { defineOp, signedIn, stackReaders } from "../../runtime/op.js";
 import { list, listOf, noParams } from "../../runtime/shapes.js";
 
 const capability = z.object({
@@ -14,7 +14,7 @@ const capability = z.object({
 export const capsOps = {
   "caps/list": defineOp({
     summary: "List the capabilities that the tenant's stacks declare, by name.",
-    callers: [...stackReaders, "runner"],
+    callers: [...stackReaders, "runner", ...signedIn],
     params: noParams,
     result: listOf(capability),
     async run(_params, context) {

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { choosePrincipal } from "../../commands/grants/choices.js";
 import { mintRunGrant, renewRunGrant } from "../../commands/grants/mint.js";
+import { withDefaults } from "../../commands/grants/mint-defaults.js";
 import {
   closeRunGrant,
   containIncident,
@@ -9,17 +11,27 @@ import {
   listRunGrants,
   revokeRunGrant,
 } from "../../commands/grants/run-grants.js";
-import { closeReason, idempotencyKey, type MintRequest, sandboxesPerGrantMax } from "../../events/grants/grants.js";
+import { isSignedIn } from "../../commands/identity/identities.js";
+import { catalogueOf } from "../../commands/stacks/catalogue.js";
+import { closeReason, idempotencyKey, sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { idOf, nodeClass, principalName, runName, sandboxName, secretName, workspaceName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
-import { adminOnly, defineOp, type OpContext, parseParams, stackCallers, stackReaders } from "../../runtime/op.js";
+import {
+  defineOp,
+  type OpContext,
+  parseParams,
+  signedIn,
+  stackCallers,
+  stackReaders,
+  tenantAdmins,
+} from "../../runtime/op.js";
 import type { Settings } from "../../runtime/settings.js";
 import { list, listOf, oneOrMore, positiveWhole } from "../../runtime/shapes.js";
 import { runGrant, runGrantView } from "./run-grant-view.js";
 import { signIssued } from "./run-tokens.js";
 
-const minters = [...stackCallers, "runner" as const];
+const minters = [...stackCallers, "runner" as const, ...signedIn];
 const byId = z.strictObject({ id: z.string({ error: "is required: a run grant's id" }).min(1).max(64) });
 const keyHeader = z.object({ "Idempotency-Key": idempotencyKey.optional() });
 
@@ -28,29 +40,51 @@ const mintParams = z.strictObject({
   run: z.string({ error: "is required: the name of the work" }).trim().pipe(runName),
   allow: oneOrMore(sandboxName, sandboxesPerGrantMax),
   workspace: workspaceName.optional(),
-  node_class: nodeClass.default("unreviewed"),
+  node_class: nodeClass.optional(),
   ttl: positiveWhole.optional(),
   budget: positiveWhole.optional(),
   generation: positiveWhole.optional(),
   parent: idOf("rgr").optional(),
+  opens: z
+    .array(sandboxName)
+    .max(sandboxesPerGrantMax)
+    .optional()
+    .describe("The sandboxes to be opened at once, which the default budget then covers"),
 });
 
 export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}`>;
 
-function mintRequestOf(
+function mint(
   { generation, ...params }: z.infer<typeof mintParams>,
   context: OpContext,
-  settings: MintLimits,
-): MintRequest {
-  const { ttl = settings.runGrantTtlDefault, budget = settings.runGrantBudgetDefault } = params;
-  if (ttl > settings.runGrantTtlMax) {
-    throw new Refused("invalid_arg", `ttl: must be at most ${settings.runGrantTtlMax} (--run-grant-ttl-max)`);
+  limits: MintLimits,
+): Promise<RunGrant> {
+  if ((params.ttl ?? 0) > limits.runGrantTtlMax) {
+    throw new Refused("invalid_arg", `ttl: must be at most ${limits.runGrantTtlMax} (--run-grant-ttl-max)`);
   }
-  if (budget > settings.runGrantBudgetMax) {
-    throw new Refused("invalid_arg", `budget: must be at most ${settings.runGrantBudgetMax} (--run-grant-budget-max)`);
+  if ((params.budget ?? 0) > limits.runGrantBudgetMax) {
+    throw new Refused("invalid_arg", `budget: must be at most ${limits.runGrantBudgetMax} (--run-grant-budget-max)`);
   }
   const idempotency_key = parseParams(keyHeader, { "Idempotency-Key": context.idempotencyKey })["Idempotency-Key"];
-  return { stack: context.stack, ...params, ttl, budget, asked_generation: generation, idempotency_key };
+  const { actor } = context.caller;
+  // A person or workload need not know which stack declares the principal.
+  const declaring = isSignedIn(actor)
+    ? catalogueOf(context.tenant.ledger.state).access.principals.get(params.principal)?.stack
+    : undefined;
+  const asked = {
+    stack: actor.stack ?? declaring ?? context.stack,
+    ...params,
+    asked_generation: generation,
+    idempotency_key,
+  };
+  const defaults = {
+    ttl: limits.runGrantTtlDefault,
+    budget: limits.runGrantBudgetDefault,
+    budgetMax: limits.runGrantBudgetMax,
+  };
+  return context.submit((state, deciding) =>
+    mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults))(state, deciding),
+  );
 }
 
 export const delegateOps = {
@@ -60,7 +94,15 @@ export const delegateOps = {
     params: mintParams,
     result: runGrant,
     run: async (params, context, limits: MintLimits) =>
-      runGrantView(context.tenant.name, await context.submit(mintRunGrant(mintRequestOf(params, context, limits)))),
+      runGrantView(context.tenant.name, await mint(params, context, limits)),
+  }),
+
+  "delegate/choose": defineOp({
+    summary: "Name the one principal, and its stack, that fits the caller and these sandboxes.",
+    callers: minters.filter((caller) => caller !== "rule"),
+    params: mintParams.pick({ allow: true }).extend({ principal: principalName.optional() }),
+    result: z.object({ stack: z.string(), principal: z.string() }),
+    run: ({ allow, principal }, context) => context.submit(choosePrincipal(allow, principal)),
   }),
 
   "delegate/renew": defineOp({
@@ -73,7 +115,7 @@ export const delegateOps = {
 
   "delegate/get": defineOp({
     summary: "Show one run grant with its spending and its state.",
-    callers: stackReaders,
+    callers: [...stackReaders, ...signedIn],
     params: byId,
     result: runGrant,
     run: async ({ id }, context) => runGrantView(context.tenant.name, await context.submitAsStack(getRunGrant(id))),
@@ -115,7 +157,7 @@ export const delegateOps = {
   "delegate/contain": defineOp({
     summary:
       "Revoke every live run grant of a principal, that names a secret, or that a credential minted or holds a token for.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     params: z
       .strictObject({ principal: principalName, secret: secretName, credential: idOf("tok") })
       .partial()
@@ -138,7 +180,7 @@ export const delegateOps = {
 /** It has a route of its own and is in no table of ops, so that no rule can ever hold a token. */
 export const handOverOp = defineOp({
   summary: "Sign a token for a live run grant, for work that the caller starts.",
-  callers: ["admin", "stack", "runner"],
+  callers: [...tenantAdmins, "stack", "runner", ...signedIn],
   params: z.object({ id: z.string().max(64) }),
   result: z.object({ token: z.string() }),
   async run({ id }, context) {

@@ -27,6 +27,8 @@ export const runGrant = z.object({
   close_reason: z.string().optional(),
   revoked_at: timestamp.optional(),
   ended_by: z.string().optional().describe("The ancestor or credential whose own end took this grant with it"),
+  person: z.string().optional(),
+  revoke_reason: z.string().optional().describe("`not_admitted` if the files no longer admit whoever minted it"),
   live: z.boolean(),
   exhausted: z.boolean(),
 });
@@ -60,6 +62,8 @@ export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
     close_reason: grant.closed?.reason,
     revoked_at: seconds(grant.revokedAt),
     ended_by: grant.end?.through,
+    person: grant.identity?.person,
+    revoke_reason: grant.end?.cause === "revoked" ? grant.end.reason : undefined,
     live: grant.end === undefined,
     exhausted: grant.spent >= grant.budget,
   };

@@ -24,7 +24,7 @@ export interface Proven {
 
 /** The actor that a credential is, acting as the stack it asked for. Whether it may is for `authorize` to say. */
 export function actorOf({ id, terms }: Credential, asked?: string): Actor {
-  return { kind: terms.role, id, stack: asked ?? terms.stack };
+  return { kind: terms.role, id, stack: asked ?? terms.stack, person: terms.person };
 }
 
 /** Says who a credential's token is. */

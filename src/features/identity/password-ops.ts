@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { reply } from "../../commands/decision.js";
 import { createPassword, listPasswords, revokePassword, usablePassword } from "../../commands/identity/passwords.js";
-import { passwordScope } from "../../events/identity.js";
+import { passwordScope } from "../../events/identity/credentials.js";
 import { idOf, principalName, text } from "../../events/names.js";
 import { generateBearer, parseBearer } from "../../keys/bearer.js";
 import type { Password } from "../../projections/identity/principals.js";

@@ -7,14 +7,8 @@ import { Refused } from "../../ledger/errors.js";
 import type { Principal } from "../../projections/identity/principals.js";
 import { defineOp, type OpContext, stackCallers, stackReaders } from "../../runtime/op.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
+import { email } from "./people.js";
 import { status, statusOf } from "./principal-ops.js";
-
-const email = z
-  .string({ error: "is required" })
-  .trim()
-  .toLowerCase()
-  .max(254)
-  .regex(/^[^\s@]+@[^\s@]+$/, { error: "must be an email address" });
 
 /** Personal data, so it is sealed. */
 const profile = z.object({ email: z.string(), display_name: z.string() });

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
+import { ifAuthorized } from "../../commands/authority.js";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
@@ -8,7 +9,7 @@ import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { liveSecret, type Secret } from "../../projections/secrets.js";
 import { rows, under } from "../../projections/table.js";
-import { adminOnly, defineOp, type OpContext, reviewers } from "../../runtime/op.js";
+import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
 
 const importedSecretsMax = 500;
@@ -21,6 +22,7 @@ const value = z
     error: `must be 1 to ${secretBytesMax} bytes`,
   });
 
+const editors = [...tenantAdmins, ...signedIn];
 const byName = z.strictObject({ name: secretName });
 const withValue = byName.extend({ value_base64: value });
 
@@ -76,9 +78,12 @@ async function store(
     return { which, sealed, otherFingerprints, warnings: warningsAbout(context, which, bytes) };
   });
   const secrets = await context.submit(
-    storeSecrets(
-      versions.map(({ which, sealed, otherFingerprints }) => ({ ...which, value: sealed.ref, otherFingerprints })),
-      must,
+    ifAuthorized(
+      { verb: "edit secrets", names: entries.map(({ name }) => name) },
+      storeSecrets(
+        versions.map(({ which, sealed, otherFingerprints }) => ({ ...which, value: sealed.ref, otherFingerprints })),
+        must,
+      ),
     ),
     versions.map(({ sealed }) => sealed),
   );
@@ -100,7 +105,7 @@ function generated(): SecretBytes {
 export const secretOps = {
   "secret/set": defineOp({
     summary: "Store a secret, or its next version.",
-    callers: adminOnly,
+    callers: editors,
     params: withValue,
     result: stored,
     run: (params, context) => storeOne(context, params),
@@ -108,7 +113,7 @@ export const secretOps = {
 
   "secret/generate": defineOp({
     summary: "Store a new secret with a random value, which nobody is shown.",
-    callers: adminOnly,
+    callers: editors,
     params: byName,
     result: stored,
     run: (params, context) => storeOne(context, params, "be new"),
@@ -116,7 +121,7 @@ export const secretOps = {
 
   "secret/rotate": defineOp({
     summary: "Store the next version of a secret that exists: the given value or, with `generate`, a random one.",
-    callers: adminOnly,
+    callers: editors,
     params: byName
       .extend({ value_base64: value.optional(), generate: z.boolean().default(false) })
       .refine(({ value_base64, generate }) => generate === (value_base64 === undefined), {
@@ -128,7 +133,7 @@ export const secretOps = {
 
   "secret/import": defineOp({
     summary: "Store several secrets, all of them or none.",
-    callers: adminOnly,
+    callers: editors,
     bodyBytesMax: 8 * 1024 * 1024,
     params: z.strictObject({
       secrets: z
@@ -143,7 +148,7 @@ export const secretOps = {
 
   "secret/policy": defineOp({
     summary: "Say which work may be handed the secret: none, work on a reviewed node, or any.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     params: byName.extend({ pull: pullPolicy }),
     result: secret,
     run: async ({ name, pull }, context) => view(await context.submit(setPullPolicy(scoped(context, name), pull))),
@@ -151,7 +156,7 @@ export const secretOps = {
 
   "secret/revoke": defineOp({
     summary: "Erase the value of every version of a secret. A stack gets the tenant's instead only with `fall_back`.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     params: byName.extend({ fall_back: z.boolean().default(false) }),
     result: secret.extend({ warnings: z.array(z.string()) }),
     async run({ name, fall_back }, context) {
@@ -171,23 +176,27 @@ export const secretOps = {
 
   "secret/show": defineOp({
     summary: "Show a secret's version and policy. Nothing shows its value.",
-    callers: reviewers,
+    callers: [...reviewers, ...signedIn],
     params: byName,
     result: secret,
     run: ({ name }, context) =>
-      context.submit((state) => {
-        const found = existingSecret(state, scoped(context, name));
-        return isDeclined(found) ? found : reply(view(found));
-      }),
+      context.submit(
+        ifAuthorized({ verb: "edit secrets", names: [] }, (state) => {
+          const found = existingSecret(state, scoped(context, name));
+          return isDeclined(found) ? found : reply(view(found));
+        }),
+      ),
   }),
 
   "secret/list": defineOp({
     summary: "List the secrets of the named stack's own scope, or of every scope.",
-    callers: reviewers,
+    callers: [...reviewers, ...signedIn],
     params: noParams,
     result: listOf(secret),
     async run(_params, context) {
-      const all = await context.tenant.ledger.read((state) => rows(state.secrets));
+      const all = await context.submit(
+        ifAuthorized({ verb: "edit secrets", names: [] }, (state) => reply(rows(state.secrets))),
+      );
       const only = context.caller.actor.stack && scoped(context, "").scope;
       return list(all.filter(({ scope, revokedAt }) => revokedAt === undefined && scope === (only ?? scope)).map(view));
     },

@@ -1,61 +1,87 @@
-import { type Activated, activateStacks, storeFilePart } from "../../commands/stacks/activation.js";
-import { stackFiles } from "../../commands/stacks/catalogue.js";
+import { type AccessChange, changeInWords } from "../../commands/access/changes.js";
+import { type Activated, activateStacks, stageChanges, storeFilePart } from "../../commands/stacks/activation.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
-import { deploymentOf } from "../../projections/stacks.js";
 import type { OpContext } from "../../runtime/op.js";
-import { formatProblem, lintStacks, type StackFiles } from "../../stacks/index.js";
-import { contentHash, manifestOf } from "../../stacks/manifest.js";
+import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
+import { newId } from "../../system/ids.js";
+import { endUnadmittedGrants } from "../grants/readmission-reactor.js";
+import { type Application, draftApplication } from "./draft.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
+import { reviewDraft } from "./plan/review.js";
 
-const problemsShownMax = 20;
+const driftShownMax = 20;
 const partsInFlightMax = 256;
+/** Few enough to share a commit with the activation of every stack. More are staged, this many at a time. */
+export const changesPerCommitMax = 200;
 const attemptsMax = 8;
 
-export type Stacks = Record<string, StackFiles>;
-
-interface Application {
-  readonly stacks: Stacks;
-  readonly prune: boolean;
+interface Order extends Application {
+  readonly overwrite_drift?: boolean | undefined;
+  /** The digest of a plan. The apply is refused unless it would do just what that said. */
+  readonly plan?: string | undefined;
 }
 
-type Applied = Activated & { warnings: string[] };
+type Applied = Activated & { warnings: string[]; access: string[] };
 
-/** Checks the stacks, stores their files, and activates all of them or none. */
-export async function applyStacks(context: OpContext, application: Application, knownOps: KnownOps): Promise<Applied> {
+/** Checks the stacks, stores their files, and activates all of them with their access, or none. */
+export async function applyStacks(context: OpContext, order: Order, knownOps: KnownOps): Promise<Applied> {
+  // This comes before lint, whose messages may quote a few characters of a file.
+  await refusePastedSecrets(context.tenant, order.stacks);
   for (let attempt = 1; ; attempt += 1) {
+    const draft = await draftApplication(context, order, knownOps);
+    if (
+      order.plan !== undefined &&
+      (await reviewDraft(context.tenant.ledger.state, draft, context.tenant.clock())).digest !== order.plan
+    ) {
+      throw new Refused(
+        "conflict",
+        "nothing was applied: the plan is no longer what would happen; make and review a new one",
+      );
+    }
+    if (!order.overwrite_drift) refuseUndoing(draft.changes);
+
+    const { basis, versions, changes } = draft;
+    await storeFiles(context, [
+      ...Object.values(order.stacks).flatMap(Object.values),
+      ...versions.map(({ text }) => text),
+    ]);
+    const access = changes.length > changesPerCommitMax ? await stage(context, changes) : changes;
+    const stacks = versions.map(({ name, manifest }) => ({ name, manifest }));
     try {
-      return await applyOnce(context, application, knownOps);
+      const activated = await context.submit(activateStacks({ basis, stacks, prune: order.prune, access }));
+      // Their next request would be refused anyway, and a reactor ends them if this cannot.
+      const unended = await endUnadmittedGrants(context.tenant).then(
+        () => [],
+        () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
+      );
+      return { ...activated, warnings: [...draft.warnings, ...unended], access: changes.map(changeInWords) };
     } catch (error) {
-      // Another apply got there first, so the stacks are checked again beside the ones that it left.
+      // Another change got there first, so the stacks are checked again against what it left.
       const overtaken = error instanceof Refused && error.code === "conflict";
       if (!overtaken || attempt === attemptsMax) throw error;
     }
   }
 }
 
-async function applyOnce(context: OpContext, { stacks, prune }: Application, knownOps: KnownOps): Promise<Applied> {
-  const { basedOn, kept } = await context.read((state) => {
-    const deployment = deploymentOf(state);
-    const staying = prune ? [] : deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));
-    const files = staying.map(({ name, manifest }) => [name, stackFiles(state, manifest)] as const);
-    return { basedOn: deployment.position, kept: Object.fromEntries(files) };
-  });
+/** Someone may have tightened access by hand in an incident, and a routine apply must not undo that. */
+function refuseUndoing(changes: readonly AccessChange[]): void {
+  const undone = changes.filter(({ drift }) => drift === "tightened").map(changeInWords);
+  if (undone.length === 0) return;
+  const listed = `${undone.slice(0, driftShownMax).join("; ")}${undone.length > driftShownMax ? "; and more" : ""}`;
+  throw new Refused(
+    "conflict",
+    `nothing was applied, since it would undo drift: ${listed}. Change the files to match, or add --overwrite-drift`,
+  );
+}
 
-  // This comes before lint, whose messages may quote a few characters of a file.
-  await refusePastedSecrets(context.tenant, stacks);
-  const problems = lintStacks({ ...kept, ...stacks }, knownOps);
-  const errors = problems.filter(({ severity }) => severity === "error").slice(0, problemsShownMax);
-  if (errors.length > 0)
-    throw new Refused("invalid_arg", `nothing was applied: ${errors.map(formatProblem).join("; ")}`);
-
-  const manifests = Object.entries(stacks).map(([name, files]) => ({ name, text: manifestOf(files) }));
-  await storeFiles(context, [...Object.values(stacks).flatMap(Object.values), ...manifests.map(({ text }) => text)]);
-  const versions = manifests.map(({ name, text }) => ({ name, manifest: contentHash(text) }));
-  const activated = await context.submit(activateStacks({ basedOn, stacks: versions, prune }));
-  const applied = problems.filter(({ file }) => Object.keys(stacks).some((name) => file.startsWith(`${name}/`)));
-  return { ...activated, warnings: applied.map(formatProblem) };
+async function stage(context: OpContext, changes: readonly AccessChange[]): Promise<string> {
+  const staging = newId("stg");
+  for (let from = 0; from < changes.length; from += changesPerCommitMax) {
+    await context.submit(stageChanges(changes.slice(from, from + changesPerCommitMax), staging));
+  }
+  return staging;
 }
 
 async function storeFiles(context: OpContext, texts: readonly string[]): Promise<void> {

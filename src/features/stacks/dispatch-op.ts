@@ -10,7 +10,7 @@ import { isChassisStack, runMsMax, type StackRuns, stacksToRun } from "./stack-r
 export const dispatchOps = {
   "stack/dispatch": defineOp({
     summary: "Run a stack on `input`, and answer the final envelope. A stack credential runs only its own stack.",
-    callers: ["admin", "stack"],
+    callers: ["admin", "operator", "stack"],
     params: z.strictObject({ stack: stackName.optional(), input: outsideInput }),
     result: z.record(z.string(), z.unknown()),
     async run(params, context, runs: StackRuns) {

@@ -1,21 +1,22 @@
 import { z } from "zod";
 import { stackFiles } from "../../commands/stacks/catalogue.js";
-import { stackPath } from "../../events/fields.js";
 import { stackName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import { deploymentOf, type StackVersion } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, required, rows, under } from "../../projections/table.js";
-import { adminOnly, defineOp, reviewers } from "../../runtime/op.js";
+import { defineOp, reviewers, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
 import { stackLimits } from "../../stacks/index.js";
 import type { KnownOps } from "../../stacks/op-options.js";
 import { applyStacks } from "./apply.js";
+import { application } from "./plan/op.js";
 
 const applied = z.object({
   stacks: z.array(z.object({ name: z.string(), version: z.number(), manifest: z.string(), changed: z.boolean() })),
   removed: z.array(z.string()),
   warnings: z.array(z.string()),
+  access: z.array(z.string()).describe("Each change of access, as a sentence"),
 });
 
 const stackVersion = z.object({
@@ -42,15 +43,17 @@ function view(
   };
 }
 
+const overwriteDrift = z.boolean().default(false).describe("Undo revokes and tighter policies that were made by hand");
+
 export const stackOps = {
   "stack/apply": defineOp({
     summary: "Put these stacks into effect, all or none. With `prune`, stacks that are not named are removed.",
-    callers: adminOnly,
+    callers: tenantAdmins,
     // JSON escapes can double a file's size.
     bodyBytesMax: 2 * stackLimits.totalBytesMax,
-    params: z.strictObject({
-      stacks: z.record(stackName, z.record(stackPath, z.string())),
-      prune: z.boolean().default(false),
+    params: application.extend({
+      overwrite_drift: overwriteDrift,
+      plan: z.string().length(64).optional().describe("The digest of a plan"),
     }),
     result: applied,
     run: (params, context, knownOps: KnownOps) => applyStacks(context, params, knownOps),
@@ -58,10 +61,10 @@ export const stackOps = {
 
   "stack/rollback": defineOp({
     summary: "Apply an earlier version's files as a stack's next version. By default, the one before the latest.",
-    callers: adminOnly,
-    params: z.strictObject({ name: stackName, version: positiveWhole.optional() }),
+    callers: tenantAdmins,
+    params: z.strictObject({ name: stackName, version: positiveWhole.optional(), overwrite_drift: overwriteDrift }),
     result: applied,
-    async run({ name, version }, context, knownOps: KnownOps) {
+    async run({ name, version, overwrite_drift }, context, knownOps: KnownOps) {
       const files = await context.tenant.ledger.read((state) => {
         const [, previous] = rows(state.stackVersions, { prefix: under(name), reverse: true, limit: 2 });
         const wanted = version === undefined ? previous : state.stackVersions.get(keyOf(name, version));
@@ -70,7 +73,7 @@ export const stackOps = {
       if (files === undefined) {
         throw new Refused("not_found", `${name} has no such earlier version; see: txco stack versions ${name}`);
       }
-      return applyStacks(context, { stacks: { [name]: files }, prune: false }, knownOps);
+      return applyStacks(context, { stacks: { [name]: files }, prune: false, overwrite_drift }, knownOps);
     },
   }),
 

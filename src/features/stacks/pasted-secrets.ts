@@ -1,4 +1,5 @@
 import { Refused } from "../../ledger/errors.js";
+import { pacing } from "../../runtime/pace.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { StackFiles } from "../../stacks/index.js";
 
@@ -44,7 +45,9 @@ export async function refusePastedSecrets(
   const files = Object.entries(stacks).flatMap(([stack, texts]) =>
     Object.entries(texts).map(([path, text]): Searched => ({ name: `${stack}/${path}`, text, dense: squeezed(text) })),
   );
+  const pace = pacing();
   for (const [key, ref] of await ledger.read((state) => state.secretValues.scan())) {
+    await pace();
     const bytes = (await values.find(ref))?.reveal();
     if (bytes === undefined || bytes.length < searchedSecretBytesMin) continue;
     const forms = [bytes.toString().trim(), bytes.toString("base64").replace(/=+$/, "")];

@@ -3,6 +3,7 @@ import { refuseIfSuspended } from "../../commands/authority.js";
 import { type Decider, reply } from "../../commands/decision.js";
 import { isGrantStack } from "../../commands/grants/grant-rules.js";
 import { type Catalogue, catalogueOf } from "../../commands/stacks/catalogue.js";
+import { tenantStackName } from "../../events/names.js";
 import type { RunOutcome, RunSource } from "../../events/stacks/runs.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
@@ -51,7 +52,7 @@ export const stacksToRun: Decider<Catalogue> = (state) => refuseIfSuspended(stat
 
 /** Only the chassis starts these. A run that could enter `_grant` could write its journal with no request behind it. */
 export function isChassisStack(name: string): boolean {
-  return name === bootStack || isGrantStack(name);
+  return name === bootStack || name === tenantStackName || isGrantStack(name);
 }
 
 /** Runs stacks on this node: for a dispatch, a web request or a capability call. */

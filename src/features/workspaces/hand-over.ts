@@ -28,6 +28,7 @@ const causes: Partial<Record<RefusalReason, string>> = {
   superseded: "the run grant has ended (superseded); use its run's newest",
   revoked: "the run grant has ended (revoked)",
   credential_ended: "the credential that minted the run grant has expired; mint a new one",
+  not_admitted: "the files no longer admit the person or workload that minted the run grant",
   clock_skew: "the run grant was issued in this node's future; check the nodes' clocks",
   tenant_suspended: "the tenant is suspended",
   other_stack: "the run grant is another stack's",

@@ -1,7 +1,9 @@
 import { credentialOf } from "../../events/fields.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
+import type { Identity } from "../../events/identity/people.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../../events/names.js";
+import type { CredentialRows } from "../identity/credentials.js";
 import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
@@ -37,6 +39,8 @@ export interface RunGrant {
   readonly hasChildren?: true;
   /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
   readonly credential?: string | undefined;
+  /** The person or workload that minted it. */
+  readonly identity?: Identity | undefined;
   /** The key set at its mint. Older ones sign no token for it. */
   readonly keys: string;
   readonly issuedAt: number;
@@ -56,6 +60,8 @@ export interface RunGrantRows {
   liveRunGrants: string;
   /** The ids of grants that have not ended, by parent and id. */
   liveChildren: string;
+  /** The ids of those that a person or workload minted, by credential, expiry and id. */
+  liveSignedInGrants: string;
   /** By credential and idempotency key. */
   mintKeys: { readonly grant: string; readonly request: string };
   /** The credential that fetched a token, by the token's id, unless it also minted the grant. */
@@ -106,6 +112,10 @@ function credentialBehind(state: State, { actor, rid }: LedgerEvent): string | u
   return actor.kind === "rule" ? state.dispatchers.get(rid) : credentialOf(actor);
 }
 
+function signedInKey({ credential = "", expiresAt, id }: RunGrant): string {
+  return keyOf(credential, expiresAt, id);
+}
+
 function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
   const { at, actor, data } = event;
   const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
@@ -125,6 +135,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     parent: data.parent,
     depth: parent === undefined ? 0 : parent.depth + 1,
     credential: credentialOf(actor),
+    identity: data.identity,
     keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),
@@ -134,6 +145,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
   tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
   const behind = credentialBehind(tables, event);
   if (behind !== undefined && behind !== grant.credential) tables.fetchedGrants.set(keyOf(behind, grant.id), true);
+  if (grant.identity !== undefined) tables.liveSignedInGrants.set(signedInKey(grant), grant.id);
   if (parent !== undefined) {
     tables.runGrants.set(parent.id, { ...parent, spent: parent.spent + grant.budget, hasChildren: true });
     tables.liveChildren.set(keyOf(parent.id, grant.id), grant.id);
@@ -156,6 +168,7 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   if (grant.end !== undefined) return;
 
   tables.liveRunGrants.delete(keyOf(grant.expiresAt, id));
+  if (grant.identity !== undefined) tables.liveSignedInGrants.delete(signedInKey(grant));
   if (grant.parent !== undefined) tables.liveChildren.delete(keyOf(grant.parent, id));
   if (!grant.hasChildren) return;
   for (const child of rows(tables.liveChildren, { prefix: under(id) })) {
@@ -163,12 +176,13 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   }
 }
 
-export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
+export const runGrantTables: Projection<RunGrantRows, LedgerRows & CredentialRows> = {
   tables: [
     "runGrants",
     "runs",
     "liveRunGrants",
     "liveChildren",
+    "liveSignedInGrants",
     "mintKeys",
     "tokenFetchers",
     "fetchedGrants",
@@ -199,7 +213,7 @@ export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
       endRunGrant(tables, data.grant, { cause: "closed", at, position, reason: data.reason });
     },
     RunGrantRevoked: (tables, { at, position, data }) =>
-      endRunGrant(tables, data.grant, { cause: "revoked", at, position }),
+      endRunGrant(tables, data.grant, { cause: "revoked", at, position, ...(data.cause && { reason: data.cause }) }),
     RunGrantExpired: (tables, { at, position, data }) =>
       endRunGrant(tables, data.grant, { cause: "expired", at, position }),
     LedgerRestored(tables, { at, position }) {
@@ -208,7 +222,11 @@ export const runGrantTables: Projection<RunGrantRows, LedgerRows> = {
       }
     },
     CredentialRevoked(tables, { at, position, data }) {
-      for (const grant of liveRunGrants(tables)) {
+      const signedIn = tables.credentials.get(data.credential)?.identity !== undefined;
+      for (const id of signedIn
+        ? rows(tables.liveSignedInGrants, { prefix: under(data.credential) })
+        : rows(tables.liveRunGrants)) {
+        const grant = required(tables.runGrants, id);
         if (grant.credential !== data.credential) continue;
         endRunGrant(tables, grant.id, { cause: "revoked", at, position, through: data.credential });
       }

@@ -52,7 +52,7 @@ function addToCount(tables: Tables, principal: string, change: number): void {
 export const standingGrantTables: Projection<StandingGrantRows> = {
   tables: ["standingGrants", "holdings", "standingByPrincipal", "standingCounts"],
   folds: {
-    StandingGrantPut(tables, { at, position, data: { grant: id, ...grant } }) {
+    StandingGrantPut(tables, { at, position, data: { grant: id, staged: _, ...grant } }) {
       tables.standingGrants.set(id, { id, ...grant, position, createdAt: at });
       tables.holdings.set(holdingKey(grant), id);
       tables.standingByPrincipal.set(keyOf(grant.principal, position), id);

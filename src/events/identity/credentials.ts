@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { event, fingerprint, instant, ordinal, role, sealedRef } from "./fields.js";
-import { idOf, nodeClass, principalName, sandboxName, stackName, text } from "./names.js";
+import { event, fingerprint, instant, ordinal, role, sealedRef, staged } from "../fields.js";
+import { idOf, nodeClass, personHandle, principalName, sandboxName, stackName, text } from "../names.js";
 
 export const credentialTerms = z.strictObject({
   role,
@@ -8,6 +8,7 @@ export const credentialTerms = z.strictObject({
   principal: principalName.optional(),
   allow: z.array(sandboxName).max(64).optional(),
   node_class: nodeClass.optional(),
+  person: personHandle.optional(),
   label: text(128).optional(),
 });
 export type CredentialTerms = z.infer<typeof credentialTerms>;
@@ -25,6 +26,7 @@ export const denialCause = z.enum([
   "revoked",
   "expired",
   "other_tenant",
+  "issuer_removed",
   "role",
   "other_stack",
   "not_its_own",
@@ -49,11 +51,11 @@ export const identityEvents = {
     cause: denialCause,
   }),
   OpRefusalsRepeated: event(
-    "The refused mint or credential in the request `first_rid` was refused `count` more times inside its window.",
+    "The refused mint, sign-in or credential in the request `first_rid` was refused `count` more times inside its window.",
     {
       op: opName.optional(),
       principal: principalName.optional(),
-      /** The mint's error code, or the credential's `cause`. */
+      /** The mint's error code, the sign-in's `reason`, or the credential's `cause`. */
       reason: z.string().max(32),
       first_rid: idOf("rid"),
       count: ordinal,
@@ -62,6 +64,7 @@ export const identityEvents = {
   PrincipalCreated: event("A principal exists, and `stack` manages it for good.", {
     principal: principalName,
     stack: stackName,
+    staged,
   }),
   UserCreated: event("A user exists as a principal that `stack` manages. The email and name are sealed.", {
     principal: principalName,

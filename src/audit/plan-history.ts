@@ -1,0 +1,51 @@
+import type { ReleaseKind } from "../commands/access/release-kind.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Audit } from "./audit.js";
+import type { PositionRange } from "./index/segments.js";
+import { type BacktestChange, backtestReport } from "./replay/shapes.js";
+import type { Walks } from "./replay/walks.js";
+
+interface RefusedByRule {
+  readonly principal: string;
+  readonly secret: string;
+  readonly count: number;
+  readonly last_at: string;
+  readonly why: string;
+}
+
+/** What `txco plan` asks of a ledger's history. */
+export class PlanHistory {
+  readonly #audit: Audit;
+  readonly #walks: Walks;
+
+  constructor(audit: Audit, walks: Walks) {
+    this.#audit = audit;
+    this.#walks = walks;
+  }
+
+  async releasesSince(ledger: Ledger, from: number, claims: readonly string[]): Promise<ReleaseKind[]> {
+    return this.#audit.ask(ledger, "releaseKinds", { range: await this.#since(ledger, from), claims });
+  }
+
+  async refusedByRules(
+    ledger: Ledger,
+    from: number,
+    change: Pick<BacktestChange, "stacks" | "prune">,
+  ): Promise<{ refused: RefusedByRule[]; unknown: number }> {
+    const period = await this.#since(ledger, from);
+    const job = { change: { ...change, without: [] }, period, lendsEvidence: false, releasesOnly: true };
+    const { items, flipped, count, unknown } = backtestReport.parse(await this.#walks.run(ledger, job));
+    const refused = new Map<string, RefusedByRule>();
+    for (const { principal, name: secret, at: last_at, rule, would_reason } of items) {
+      const why = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;
+      const key = [principal, secret, why].join(" ");
+      refused.set(key, { principal, secret, count: (refused.get(key)?.count ?? 0) + 1, last_at, why });
+    }
+    // A backtest lists only so many flips, and whose the rest are is not known.
+    return { refused: [...refused.values()], unknown: unknown + flipped - count };
+  }
+
+  #since(ledger: Ledger, from: number): Promise<PositionRange> {
+    return this.#audit.ask(ledger, "range", { from: new Date(from).toISOString() });
+  }
+}

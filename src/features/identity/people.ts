@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { isDeclined, reply } from "../../commands/decision.js";
+import { existingPerson, type PersonRef } from "../../commands/identity/people.js";
+import type { Fingerprint } from "../../events/fields.js";
+import { personHandle } from "../../events/names.js";
+import type { Sealed } from "../../keys/sealing.js";
+import { SecretBytes } from "../../keys/secret-bytes.js";
+import type { Person } from "../../projections/identity/people.js";
+import type { OpContext } from "../../runtime/op.js";
+import type { Tenant } from "../../runtime/tenant.js";
+
+export const email = z
+  .string({ error: "is required" })
+  .trim()
+  .toLowerCase()
+  .max(254)
+  .regex(/^[^\s@]+@[^\s@]+$/, { error: "must be an email address" });
+
+export const handleOrEmail = z.union([personHandle, email], { error: "must be a person's handle, or their email" });
+
+/** Personal data, so it is sealed. */
+const profile = z.object({ email: z.string().optional(), name: z.string().optional() });
+export type Profile = z.infer<typeof profile>;
+
+/** Undefined if there is nothing to keep. */
+export function sealProfile({ values }: Tenant, given: Profile): Sealed | undefined {
+  return (given.email ?? given.name) === undefined
+    ? undefined
+    : values.seal(new SecretBytes(Buffer.from(JSON.stringify(given))));
+}
+
+/** Empty if the person has none, or it was erased. */
+export async function profileOf({ values }: Tenant, person: Person): Promise<Profile> {
+  const bytes = person.profile && (await values.find(person.profile));
+  return bytes === undefined ? {} : profile.parse(JSON.parse(bytes.reveal().toString()));
+}
+
+/** Under each of the ledger's key sets, the current one first. */
+export function fingerprintsOf({ values }: Tenant, text: string): [Fingerprint, ...Fingerprint[]] {
+  const bytes = new SecretBytes(Buffer.from(text));
+  const current = values.fingerprint(bytes);
+  return [current, ...values.fingerprints(bytes).filter(({ keys }) => keys !== current.keys)];
+}
+
+/** `given` has passed `handleOrEmail`. */
+export function personRef(tenant: Tenant, given: string): PersonRef {
+  return given.includes("@") ? fingerprintsOf(tenant, given) : given;
+}
+
+/** The handle of a person who exists, so that no email goes any further. */
+export function handleOf(context: OpContext, given: string): Promise<string> {
+  return context.submit((state) => {
+    const person = existingPerson(state, personRef(context.tenant, given));
+    return isDeclined(person) ? person : reply(person.handle);
+  });
+}

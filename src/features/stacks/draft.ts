@@ -1,0 +1,181 @@
+import {
+  type AccessChange,
+  declaredResources,
+  policyChange,
+  principalChanges,
+  type Revision,
+  scopeDeclaredBy,
+} from "../../commands/access/changes.js";
+import { standingGrantsMax } from "../../commands/grants/standing-grants.js";
+import { accessRevisionOf, type Basis } from "../../commands/stacks/activation.js";
+import { Catalogue, catalogueOf, compiledVersion, stackFiles } from "../../commands/stacks/catalogue.js";
+import { owningStack, tenantStackName } from "../../events/names.js";
+import { Refused } from "../../ledger/errors.js";
+import { deploymentOf } from "../../projections/stacks.js";
+import type { State } from "../../projections/state.js";
+import type { OpContext } from "../../runtime/op.js";
+import { pacing } from "../../runtime/pace.js";
+import { type Fault, placed } from "../../stacks/access/lint.js";
+import {
+  compileStack,
+  formatProblem,
+  lintStacks,
+  type Problem,
+  type StackFiles,
+  stackLimits,
+} from "../../stacks/index.js";
+import { accessPath, tenantPath } from "../../stacks/layout.js";
+import { contentHash, manifestOf } from "../../stacks/manifest.js";
+import type { KnownOps } from "../../stacks/op-options.js";
+
+const problemsShownMax = 20;
+const secretsPerScan = 500;
+
+export type Stacks = Record<string, StackFiles>;
+
+export interface Application {
+  readonly stacks: Stacks;
+  readonly prune: boolean;
+}
+
+/** What applying some stacks would do, worked out from the state as it stands. It has changed nothing. */
+export interface Draft extends Revision {
+  readonly basis: Basis;
+  /** Of the stacks that were given. */
+  readonly versions: readonly { readonly name: string; readonly manifest: string; readonly text: string }[];
+  readonly removed: readonly string[];
+  readonly changes: readonly AccessChange[];
+  readonly warnings: readonly string[];
+}
+
+function refuseErrors(code: "invalid_arg" | "not_owner", problems: readonly Problem[]): void {
+  const errors = problems.filter(({ severity }) => severity === "error").slice(0, problemsShownMax);
+  if (errors.length > 0) throw new Refused(code, `nothing was applied: ${errors.map(formatProblem).join("; ")}`);
+}
+
+/**
+ * Checks the stacks beside those that stay, and works out their changes of access. It reads the state a little at a
+ * time, so that releases go on. `basis` tells afterwards whether what it read has changed meanwhile.
+ */
+export async function draftApplication(
+  context: OpContext,
+  { stacks, prune }: Application,
+  knownOps: KnownOps,
+): Promise<Draft> {
+  const { deployment, before, revision } = await context.read((state) => ({
+    deployment: deploymentOf(state),
+    before: catalogueOf(state),
+    revision: accessRevisionOf(state),
+  }));
+  const state = (): State => context.tenant.ledger.state;
+  const pace = pacing();
+
+  const absent = deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));
+  const all = new Map(Object.entries(stacks));
+  for (const { name, manifest } of prune ? [] : absent)
+    await pace().then(() => all.set(name, stackFiles(state(), manifest)));
+  const compiled = new Map<string, ReturnType<typeof compileStack>>();
+  const versions = [];
+  // Past the limit, lint refuses at once and compiles nothing.
+  for (const [name, files] of all.size > stackLimits.stacksMax ? [] : all) {
+    await pace();
+    const text = manifestOf(files);
+    const version = { name, manifest: contentHash(text), text };
+    compiled.set(
+      name,
+      compiledVersion(version, () => files),
+    );
+    if (Object.hasOwn(stacks, name)) versions.push(version);
+  }
+  const files = Object.fromEntries(all);
+  const problems = lintStacks(files, knownOps, {
+    whole: true,
+    compile: (name, each) => compiled.get(name) ?? compileStack(name, each),
+  });
+  refuseErrors("invalid_arg", problems);
+
+  await pace();
+  const after = new Catalogue([...compiled.values()].map(({ stack }) => ({ ...stack, version: 1 })));
+  refuseErrors("not_owner", placed(foreignPrincipals(state(), after), files));
+  refuseErrors("invalid_arg", placed([...strangers(state(), after), ...overfullPrincipals(after)], files));
+
+  const removed = prune ? absent.map(({ name }) => name) : [];
+  const touched = [...Object.keys(stacks).sort(), ...removed];
+  const declaring = touched.filter((name) =>
+    [before, after].some((each) => each.stack(name)?.access ?? each.stack(name)?.tenant),
+  );
+  const changes = await accessChanges(state, { before, after }, declaring, pace);
+
+  const own = problems.filter(({ file }) => Object.keys(stacks).some((name) => file.startsWith(`${name}/`)));
+  const basis = { deployment: deployment.position, access: declaring.length > 0 ? revision : undefined };
+  return { before, after, basis, versions, removed, changes, warnings: own.map(formatProblem) };
+}
+
+async function accessChanges(
+  state: () => State,
+  revision: Revision,
+  stacks: readonly string[],
+  pace: () => Promise<void>,
+): Promise<AccessChange[]> {
+  const changes: AccessChange[] = [];
+  for (const stack of stacks) await pace().then(() => changes.push(...principalChanges(state(), revision, stack)));
+
+  const byScope = new Map(stacks.map((stack) => [scopeDeclaredBy(stack), stack]));
+  for (let after: string | undefined, more = byScope.size > 0; more; await pace()) {
+    const page = state().secrets.scan({ after, limit: secretsPerScan });
+    for (const [, secret] of page) {
+      const stack = byScope.get(secret.scope);
+      const change = stack === undefined ? undefined : policyChange(revision, stack, secret);
+      if (change !== undefined) changes.push(change);
+    }
+    [after, more] = [page.at(-1)?.[0], page.length === secretsPerScan];
+  }
+  return changes;
+}
+
+function principalFault(stack: string, name: string, message: string): Fault {
+  return { stack, file: accessPath, path: ["principals", name], message };
+}
+
+function foreignPrincipals(state: State, { access }: Catalogue): Fault[] {
+  return [...access.principals.values()].flatMap(({ name, stack }) => {
+    const manager = state.principals.get(name)?.stack ?? owningStack(stack);
+    return manager === owningStack(stack)
+      ? []
+      : principalFault(stack, name, `${name} is managed by the stack ${manager}; choose another name`);
+  });
+}
+
+function overfullPrincipals(catalogue: Catalogue): Fault[] {
+  return [...catalogue.access.principals.values()].flatMap(({ name, stack }) => {
+    const fits = (declaredResources(catalogue, name)?.length ?? 0) <= standingGrantsMax;
+    return fits
+      ? []
+      : principalFault(stack, name, `its sandboxes need over ${standingGrantsMax} standing grants; split it`);
+  });
+}
+
+/** A handle that nobody has could be given to anyone later, with all that the files say of it. */
+function strangers(state: State, { access }: Catalogue): Fault[] {
+  const named = [
+    ...access.mentions.map(({ who, stack, file, path }) => ({
+      handle: who.person,
+      stack,
+      file,
+      path: [...path, "person"],
+    })),
+    ...[...access.groups].flatMap(([group, { members }]) =>
+      members.map((handle, index) => ({
+        handle,
+        stack: tenantStackName,
+        file: tenantPath,
+        path: ["groups", group, "members", index],
+      })),
+    ),
+  ];
+  return named.flatMap(({ handle, ...place }) =>
+    handle === undefined || state.people.get(handle)
+      ? []
+      : { ...place, message: `there is no person ${handle}; add them with: txco person add ${handle}` },
+  );
+}

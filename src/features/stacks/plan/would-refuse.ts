@@ -1,0 +1,72 @@
+import { z } from "zod";
+import type { ReleaseKind } from "../../../commands/access/release-kind.js";
+import { admission } from "../../../commands/identity/admission.js";
+import { appStack } from "../../../events/names.js";
+import { liveStandingGrant } from "../../../projections/grants/standing-grants.js";
+import { secretFor } from "../../../projections/secrets.js";
+import { pacing } from "../../../runtime/pace.js";
+import type { World } from "./reach.js";
+
+export const refusedReleases = z.object({
+  principal: z.string(),
+  who: z.string().optional().describe("The person, or the issuer of the workload"),
+  secret: z.string(),
+  count: z.number(),
+  last_at: z.string().optional(),
+  why: z.string(),
+});
+export type RefusedReleases = z.infer<typeof refusedReleases>;
+
+function whyRefused({ state, catalogue, now }: World, kind: ReleaseKind): string | undefined {
+  const { principal, stack, nodeClass, sandbox, secret: name, admitted } = kind;
+  const declared = catalogue.stack(appStack(stack))?.sandboxes.get(sandbox);
+  if (declared === undefined) return `${stack} has no sandbox ${sandbox}`;
+  if (!declared.env.some(({ secret }) => secret === name)) return `the sandbox ${sandbox} does not name it`;
+  const unadmitted =
+    admitted &&
+    admission(catalogue.access, admitted.identity, { ...admitted, stack, principal, node_class: nodeClass }, now).why;
+  if (unadmitted !== undefined) return unadmitted;
+  if (!liveStandingGrant(state, { principal, kind: "secret", name }))
+    return `${principal} has no standing grant for it`;
+  const pull = secretFor(state, stack, name)?.pull ?? "any";
+  return pull === "any" || pull === nodeClass ? undefined : `its pull policy is ${pull}`;
+}
+
+/** Whether an entry would admit a workload if only the claims that nobody recorded had the right values. */
+function restsOnUnrecorded({ catalogue: { access } }: World, { principal, admitted }: ReleaseKind): boolean {
+  const { identity } = admitted ?? {};
+  const nearest = identity && access.nearest(access.principals.get(principal)?.actors ?? [], identity);
+  return (
+    nearest !== undefined &&
+    nearest.unmet.length > 0 &&
+    nearest.unmet.every((name) => !identity?.claims?.some((claim) => claim.name === name))
+  );
+}
+
+/** The releases that today's access allows and the change would not. */
+export async function judgeReleases(
+  kinds: readonly ReleaseKind[],
+  before: World,
+  after: World,
+): Promise<{ refused: RefusedReleases[]; unknown: number }> {
+  const pace = pacing();
+  const refused = new Map<string, RefusedReleases>();
+  let unknown = 0;
+  for (const kind of kinds) {
+    await pace();
+    // As of its own time, so that an entry that has run out since still counts.
+    const why = whyRefused({ ...after, now: kind.last }, kind);
+    if (why === undefined || whyRefused({ ...before, now: kind.last }, kind) !== undefined) continue;
+    if (restsOnUnrecorded(after, kind)) {
+      unknown += kind.count;
+      continue;
+    }
+    const { principal, secret, admitted } = kind;
+    const who = admitted && (admitted.identity.person ?? `a ${admitted.identity.issuer} workload`);
+    const key = [principal, who, secret, why].join("\n");
+    const earlier = refused.get(key);
+    const last_at = [earlier?.last_at ?? "", new Date(kind.last).toISOString()].sort().at(-1);
+    refused.set(key, { principal, who, secret, count: (earlier?.count ?? 0) + kind.count, last_at, why });
+  }
+  return { refused: [...refused.values()], unknown };
+}

@@ -1,0 +1,156 @@
+import { scopeOf, tenantScope } from "../../events/fields.js";
+import type { Claim, Identity } from "../../events/identity/people.js";
+import { appStack, type PullPolicy, tenantStackName } from "../../events/names.js";
+import { accessPath, tenantPath } from "../layout.js";
+import type { AccessFile, ActorEntry } from "./access-file.js";
+import type { Who, Workload } from "./shapes.js";
+import { type DeclaredRole, declaredRoles, type Group, type Issuer, type TenantFile } from "./tenant-file.js";
+
+/** What a compiled stack declares about access. */
+export interface DeclaringStack {
+  readonly name: string;
+  readonly access?: AccessFile | undefined;
+  readonly tenant?: TenantFile | undefined;
+}
+
+/** One place where a file names someone. */
+export interface Mention<Named extends Who = Who> {
+  readonly who: Named;
+  /** As events record it. */
+  readonly name: string;
+  readonly stack: string;
+  readonly file: string;
+  /** Where it is in that file. */
+  readonly path: readonly (string | number)[];
+}
+
+export interface DeclaredPrincipal {
+  readonly name: string;
+  /** The stack whose file declares it, and whose sandboxes it opens. */
+  readonly stack: string;
+  readonly sandboxes: readonly string[];
+  readonly actors: readonly Mention<ActorEntry>[];
+}
+
+const noTenantFile: TenantFile = { issuers: {}, groups: {}, roles: { auditor: [], operator: [] }, pull: {} };
+
+function mentions<Named extends Who>(
+  stack: string,
+  list: readonly Named[],
+  label: string,
+  path: readonly string[],
+): Mention<Named>[] {
+  const file = stack === tenantStackName ? tenantPath : accessPath;
+  const shown = stack === tenantStackName ? file : `${stack}/${file}`;
+  return list.map((who, index) => ({
+    who,
+    name: `${shown}#${label}/${index + 1}`,
+    stack,
+    file,
+    path: [...path, index],
+  }));
+}
+
+/** The claims of `workload` that `claims` do not meet. A claim that was not recorded never matches. */
+export function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
+  const meets = (value: string, wanted: string): boolean =>
+    wanted.endsWith("*") ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
+  return Object.entries(workload.claims).flatMap(([name, allowed]) =>
+    claims.some((claim) => claim.name === name && allowed.some((wanted) => meets(claim.value, wanted))) ? [] : name,
+  );
+}
+
+/** All that one set of stacks says about who may do what. */
+export class DeclaredAccess {
+  readonly issuers: ReadonlyMap<string, Issuer>;
+  readonly groups: ReadonlyMap<string, Group>;
+  readonly roles: Readonly<Record<DeclaredRole, readonly Mention[]>>;
+  readonly principals = new Map<string, DeclaredPrincipal>();
+  /** By stack. */
+  readonly editors = new Map<string, readonly Mention[]>();
+  /** By scope. */
+  readonly policies = new Map<string, NonNullable<AccessFile["pull"]>>();
+  readonly mentions: readonly Mention[];
+  readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
+
+  constructor(stacks: readonly DeclaringStack[]) {
+    const tenant = stacks.find(({ name }) => name === tenantStackName)?.tenant ?? noTenantFile;
+    this.issuers = new Map(Object.entries(tenant.issuers));
+    this.groups = new Map(Object.entries(tenant.groups));
+    this.#members = new Map([...this.groups].map(([name, { members }]) => [name, new Set(members)]));
+    const holders = (role: DeclaredRole): Mention[] =>
+      mentions(tenantStackName, tenant.roles[role], role, ["roles", role]);
+    this.roles = { auditor: holders("auditor"), operator: holders("operator") };
+    this.policies.set(tenantScope, tenant.pull);
+
+    for (const { name: stack, access } of stacks) {
+      if (access === undefined) continue;
+      for (const [name, { sandboxes, actors }] of Object.entries(access.principals)) {
+        if (this.principals.has(name)) continue;
+        this.principals.set(name, {
+          name,
+          stack,
+          sandboxes,
+          actors: mentions(stack, actors, name, ["principals", name, "actors"]),
+        });
+      }
+      this.editors.set(stack, mentions(stack, access.editors, "editors", ["editors"]));
+      if (access.pull !== undefined) this.policies.set(scopeOf(appStack(stack)), access.pull);
+    }
+    const actors = [...this.principals.values()].map((principal) => principal.actors);
+    this.mentions = [...Object.values(this.roles), ...actors, ...this.editors.values()].flat();
+  }
+
+  /** Undefined unless a file declares one. */
+  pullOf(scope: string, name: string): PullPolicy | undefined {
+    const declared = this.policies.get(scope);
+    return typeof declared === "object" ? (Object.hasOwn(declared, name) ? declared[name] : undefined) : declared;
+  }
+
+  /** A sign-in counts for as long as its issuer's name stands for the same address, and for the same kind of caller. */
+  trusts({ issuer, issuer_url, person }: Identity): boolean {
+    const declared = issuer === undefined ? undefined : this.issuers.get(issuer);
+    return issuer === undefined || (declared?.url === issuer_url && declared?.people === (person !== undefined));
+  }
+
+  matches({ person, group, workload }: Who, identity: Identity): boolean {
+    if (!this.trusts(identity)) return false;
+    if (workload === undefined)
+      return identity.person !== undefined && (person === identity.person || this.#isIn(group, identity));
+    return (
+      identity.person === undefined &&
+      workload.issuer === identity.issuer &&
+      unmetClaims(workload, identity.claims ?? []).length === 0
+    );
+  }
+
+  groupsOf(identity: Identity): string[] {
+    return [...this.groups.keys()].filter((group) => this.matches({ group }, identity));
+  }
+
+  rolesOf(identity: Identity): DeclaredRole[] {
+    return declaredRoles.filter((role) => this.roles[role].some(({ who }) => this.matches(who, identity)));
+  }
+
+  edits(stack: string, identity: Identity): boolean {
+    return this.editors.get(stack)?.some(({ who }) => this.matches(who, identity)) ?? false;
+  }
+
+  /** Of the workloads of this identity's issuer, the one that it misses by the fewest claims. */
+  nearest(
+    among: readonly Mention[],
+    { issuer, claims = [] }: Identity,
+  ): { entry: string; unmet: string[] } | undefined {
+    const misses = among.flatMap(({ name, who: { workload } }) =>
+      workload !== undefined && workload.issuer === issuer ? { entry: name, unmet: unmetClaims(workload, claims) } : [],
+    );
+    return misses.sort((a, b) => a.unmet.length - b.unmet.length)[0];
+  }
+
+  #isIn(name: string | undefined, { person = "", issuer, idp_groups = [] }: Identity): boolean {
+    const group = name === undefined ? undefined : this.groups.get(name);
+    if (name === undefined || group === undefined) return false;
+    if (this.#members.get(name)?.has(person)) return true;
+    return group.idp_group !== undefined && group.issuer === issuer && idp_groups.includes(group.idp_group);
+  }
+}
