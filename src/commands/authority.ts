@@ -151,10 +151,8 @@ function denyOtherRole(state: State, callers: readonly CallerKind[], actor: Acto
 /** Admins, operators and auditors must be able to review a suspended tenant. A watcher only reports. */
 function denyWhileSuspended(state: State, actor: Actor): Declined | undefined {
   const { kind, id = "" } = actor;
-  const suspended = refuseIfSuspended(state);
-  if (suspended === undefined || declaredRoles.some((role) => hasRole(state, actor, role))) return undefined;
   const exempt = kind === "seat" ? state.seats.get(id)?.watches !== undefined : ["admin", "run", "node"].includes(kind);
-  return exempt ? undefined : suspended;
+  return exempt || declaredRoles.some((role) => hasRole(state, actor, role)) ? undefined : refuseIfSuspended(state);
 }
 
 /** `_sys/boot` routes every tenant's web requests, so it may still read what an auditor may. */
