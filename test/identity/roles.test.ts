@@ -104,7 +104,9 @@ describe("credentials", () => {
 describe("an auditor", () => {
   test("only reads", async () => {
     expect(
-      (await permittedOps({ role: "auditor" })).filter((name) => !/\/(list|get|show|versions|inventory)$/.test(name)),
+      (await permittedOps({ role: "auditor" })).filter(
+        (name) => !/\/(list|get|show|versions|inventory|plan)$/.test(name),
+      ),
     ).toEqual([]);
   });
 
@@ -133,8 +135,10 @@ describe("a stack credential", () => {
 });
 
 describe("a runner", () => {
-  test("only mints, renews, hands over and closes", async () => {
-    expect(await permittedOps(runnerTerms)).toEqual(["delegate/close", "delegate/mint", "delegate/renew"]);
+  test("only chooses, mints, renews, hands over and closes", async () => {
+    expect(await permittedOps(runnerTerms)).toEqual(
+      ["choose", "close", "mint", "renew"].map((verb) => `delegate/${verb}`),
+    );
     const { client } = await shared.credential(runnerTerms);
     const { grant, token } = await mintToken(client);
     expect(await shared.open(token)).toEqual({ GH_TOKEN: values.GITHUB_PAT });
