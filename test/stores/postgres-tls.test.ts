@@ -9,14 +9,26 @@ import { lacks, scratch } from "../support/scratch.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { commit, eventually, everythingIn, failureOf, open, watching } from "./fixtures.js";
 
-beforeEach(() => void vi.stubEnv("HOME", scratch()));
+beforeEach(() => void vi.stubEnv("HOME", scratch()).stubEnv("NODE_EXTRA_CA_CERTS", undefined));
 afterEach(() => void vi.unstubAllEnvs());
 
-test.each(["allow", "prefer", "require"])("sslmode=%s never goes to another machine in plain text", (mode) => {
-  expect(transportsOf(parseServerUrl(`postgres://db.example.com/txco?sslmode=${mode}`))).toEqual([
-    { check: "full" },
-    { check: "none", channelBinding: true },
-  ]);
+describe.each(["allow", "prefer", "require"])("sslmode=%s", (mode) => {
+  const transportsTo = (host: string) => transportsOf(parseServerUrl(`postgres://${host}/txco?sslmode=${mode}`));
+
+  test.each(["db.example.com", "db.internal.example.com", "203.0.113.7", "172.32.0.1", "10.1.2.3.example.com"])(
+    "takes only a verified certificate from %s, which a public authority could vouch for",
+    (host) => expect(transportsTo(host)).toEqual([{ check: "full" }]),
+  );
+
+  test.each(["db", "db.prod.svc", "db.prod.svc.cluster.local", "db.internal", "10.1.2.3", "172.31.0.9", "[fd00::7]"])(
+    "takes any certificate from %s, with channel binding, and never plain text",
+    (host) => expect(transportsTo(host)).toEqual([{ check: "full" }, { check: "none", channelBinding: true }]),
+  );
+
+  test("takes only a verified one from another machine once Node.js is given more authorities", () => {
+    vi.stubEnv("NODE_EXTRA_CA_CERTS", "company.pem");
+    for (const host of ["db.internal", "10.1.2.3"]) expect(transportsTo(host)).toEqual([{ check: "full" }]);
+  });
 });
 
 describe.skipIf(lacksPostgres() || lacks("openssl"))("PostgreSQL with a private authority", () => {

@@ -27,6 +27,11 @@ const modeBySslOption = new Map<string | null, SslMode>([
   ["no-verify", "no-verify"],
 ]);
 
+const loopbackHost = /^(localhost|127(\.\d+){3}|\[?::1\]?)$/i;
+/** The names and addresses that no public authority may certify. */
+const privateHost =
+  /^([\w-]+|.+\.(local|localhost|internal|svc|home\.arpa)|(10\.\d+|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+){2}|\[?f[cd]\w\w:.*\]?)$/i;
+
 const full: Transport = { check: "full" };
 const unchecked: Transport = { check: "none" };
 const plain: Transport = { check: "plain text" };
@@ -46,10 +51,14 @@ export function transportsOf(url: ServerUrl): Transport[] {
   const optional = mode === "allow" || mode === "prefer";
   if (mode === "allow" && !url.options.has("sslmode")) return [plain, weaker];
   if (url.options.get("uselibpqcompat") === "true") return optional ? [weaker, plain] : [weaker];
-  // To `pg` these modes all mean verify-full, and URLs rely on that. So libpq's weaker checks need another proof of
-  // who the server is, and plain text, which has none, must not leave the machine.
-  const local = /^(localhost|127(\.\d+){3}|\[?::1\]?)$/i.test(host);
-  return [full, { ...weaker, channelBinding: true }, ...(optional && local ? [plain] : [])];
+  // To `pg` these modes all mean verify-full, and URLs rely on that. Where a known authority could vouch for the host,
+  // a certificate that fails the check is as likely an impostor's as a private one.
+  const local = loopbackHost.test(host);
+  const uncertifiable = privateHost.test(host) && !process.env.NODE_EXTRA_CA_CERTS;
+  if (root === undefined && !local && !uncertifiable) return [full];
+  // libpq's weaker checks need another proof of who the server is. Plain text has none, and stays on the machine.
+  const plainWillDo = optional && root === undefined && local;
+  return [full, { ...weaker, channelBinding: true }, ...(plainWillDo ? [plain] : [])];
 }
 
 /** Reads the certificates and keys as they are now. */
