@@ -11,7 +11,7 @@ import { startService } from "../support/stack-runs.js";
 import { fails, newTenant, patience, sandboxFiles, times, typesOf, values } from "../support/tenant.js";
 
 const clock = manualClock();
-const node = await startNode({ clock, allowLocalWorkspace: true });
+const node = await startNode({ clock, grant: true, allowLocalWorkspace: true });
 const runnerTerms = { role: "runner", stack, principal, allow: ["github"] };
 const mintAs = ({ client }, params) =>
   client.call("delegate/mint", { principal, run: "job", allow: ["github"], ...params });
