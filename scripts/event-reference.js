@@ -18,7 +18,7 @@ An event is one line of UTF-8 JSON, and is never changed. Its fields:
 | \`at\` | The writing node's wall clock, in UTC |
 | \`type\` | One of the types below |
 | \`rid\` | The request that caused it. \`txco trace RID\` shows them together |
-| \`actor\` | Who caused it: a \`kind\`, and where they apply an \`id\`, a \`stack\` and a \`rule\` |
+| \`actor\` | Who caused it: a \`kind\`, and where they apply an \`id\`, a \`stack\`, a \`rule\`, a \`person\`, and for a \`_grant\` rule the grant and token that it is \`judging\` |
 | \`data\` | The type's own fields, and no others. \`?\` marks one that may be absent |
 
 No event holds a secret. A *sealed value* is \`{id, keys, mac}\`: the id of an encrypted value kept beside the ledger,

@@ -128,7 +128,10 @@ export const exposureAnswer = listing(received).extend({
   live_run_grants: z.array(liveGrant),
   rotate: z.array(secretVersion).describe("The current versions whose values were received"),
   warnings: z.array(
-    secretVersion.extend({ kind: z.enum(["received_replacement", "same_value", "not_comparable"]), message: name }),
+    secretVersion.extend({
+      kind: z.enum(["received_replacement", "same_value", "not_comparable", "unattributed"]),
+      message: name,
+    }),
   ),
 });
 export type ExposureAnswer = z.infer<typeof exposureAnswer>;

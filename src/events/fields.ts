@@ -44,7 +44,7 @@ export const stackPath = z.string().max(1024);
 /**
  * Who caused an event: a credential (by its role), a seat, a rule, the work that holds a run grant, or a node by itself.
  * `id` names the credential, seat, run grant or node, `stack` the stack that it acted as, and `person` whose
- * credential it is.
+ * credential it is. `judging` is the run grant and the token whose request a `_grant` rule was deciding.
  */
 export const actor = z.strictObject({
   kind: z.enum([...role.options, "seat", "rule", "run", "node"]),
@@ -52,6 +52,7 @@ export const actor = z.strictObject({
   stack: stackName.optional(),
   rule: stackPath.optional(),
   person: personHandle.optional(),
+  judging: z.strictObject({ grant: idOf("rgr"), token_id: idOf("rtk").optional() }).optional(),
 });
 export type Actor = z.infer<typeof actor>;
 

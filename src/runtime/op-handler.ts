@@ -1,3 +1,4 @@
+import type { Actor } from "../events/fields.js";
 import type { SecretBytes } from "../keys/secret-bytes.js";
 import type { Caller } from "../ledger/batch.js";
 import type { OpAnswer, OpCall } from "../rules/index.js";
@@ -12,13 +13,15 @@ export interface RunContext {
   readonly signal: AbortSignal;
   /** The token that came with the web request that began this run, for `cap://`. */
   readonly runToken?: SecretBytes | undefined;
+  /** In a run of `_grant`: whose request it is. */
+  readonly judging?: Actor["judging"];
 }
 
 /** Carries out a rule's `EXEC`. Every foreseen failure, bad params included, is data in the answer. */
 export type OpHandler = (run: RunContext, call: OpCall) => Promise<OpAnswer>;
 
-export function ruleCaller({ rid }: RunContext, call: OpCall): Caller {
-  return { rid, actor: { kind: "rule", stack: call.runningStack, rule: call.rule.file } };
+export function ruleCaller({ rid, judging }: RunContext, call: OpCall): Caller {
+  return { rid, actor: { kind: "rule", stack: call.runningStack, rule: call.rule.file, ...(judging && { judging }) } };
 }
 
 /** Passes each call to the handler of its target, or of its scheme. */

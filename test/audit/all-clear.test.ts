@@ -1,4 +1,3 @@
-// Only the client and the command line are used here, so that these can be run against any release.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -6,6 +5,7 @@ import { manualClock, startNode } from "../support/chassis.js";
 import { mint, principal, setSecret, stack } from "../support/release.js";
 import { execRule, withAll } from "../support/rule-ops.js";
 import { scratch } from "../support/scratch.js";
+import { startService } from "../support/stack-runs.js";
 import { auditedTenant } from "./support.js";
 
 const clock = manualClock();
@@ -102,6 +102,42 @@ describe("a value that left shows under everyone who had a hand in it", () => {
     const { others } = await tenant.ask("holders", { secret: "GITHUB_PAT" });
     expect(others).toMatchObject([{ principal: caller, handed: null, caused: { count: 1 } }]);
     expect((await reportOf(tenant))("releases.csv")).toMatch(/rule_use,GITHUB_PAT.*crm\/100\/use.txcl,service:caller/);
+  });
+
+  async function judgedWithASecret(verdict) {
+    const service = await startService();
+    const ask = `EXEC "${service.url}" WITH secrets.headers.Authorization.secret = "APPROVALS_KEY"`;
+    const _grant = { "1/ask.txcl": ask, "2/say.txcl": `EMIT @grant.res.allow = ${verdict}` };
+    const tenant = await auditedTenant(node, { stacks: { _grant } });
+    await setSecret(tenant.client, "APPROVALS_KEY", "the-approvals-key");
+    const [fetcher, idle] = [await credentialIn(tenant), await credentialIn(tenant)];
+    const { id: grant, run } = await mint(tenant.client);
+    await idle.client.handOver(grant, { stack });
+    await tenant.client.open(await fetcher.client.handOver(grant, { stack }), ["github"]).catch(() => {});
+    return { tenant, idle, subjects: [{ principal }, { run }, { grant }, { credential: fetcher.id }] };
+  }
+
+  test.each([true, false])("the work whose request a _grant rule used it for, with the verdict %s", async (verdict) => {
+    const { tenant, idle, subjects } = await judgedWithASecret(verdict);
+    for (const subject of subjects) {
+      const { rotate, warnings } = await tenant.ask("exposure", subject);
+      expect([rotate[0].secret, warnings]).toEqual(["APPROVALS_KEY", []]);
+      expect((await tenant.ask("releases", { ...subject, secret: "APPROVALS_KEY" })).count).toBe(1);
+      expect((await tenant.ask("trace", { ...subject, type: "SecretUsed" })).count).toBe(1);
+    }
+    expect((await tenant.ask("exposure", { credential: idle.id })).items).toEqual([]);
+    expect((await reportOf(tenant))("releases.csv")).toMatch(
+      new RegExp(`rule_use,APPROVALS_KEY.*ask.txcl,${principal}`),
+    );
+  });
+
+  test("or, where an older event does not name that work, the answer says so", async () => {
+    const { tenant } = await judgedWithASecret(false);
+    const { ledger } = await node.chassis.tenants.get(tenant.name);
+    const [{ actor, data }] = (await tenant.ask("trace", { type: "SecretUsed" })).items;
+    await ledger.record({ actor: { ...actor, judging: undefined }, rid: "rid_older" }, { type: "SecretUsed", data });
+    const { warnings } = await tenant.ask("exposure", { principal });
+    expect(warnings).toMatchObject([{ kind: "unattributed", secret: "APPROVALS_KEY" }]);
   });
 });
 

@@ -5,7 +5,7 @@ import { RunFold } from "./fold-runs.js";
 import { type CommonFields, TermFold } from "./fold-terms.js";
 import { type Grant, Grants } from "./grants.js";
 import { Handovers } from "./handovers.js";
-import { Hands } from "./hands.js";
+import { Hands, union } from "./hands.js";
 import { Postings } from "./postings.js";
 import { Profiles } from "./profiles.js";
 import { concerns } from "./registry.js";
@@ -63,7 +63,7 @@ export class AuditIndex {
     if (!this.sql.inTransaction) this.sql.run("BEGIN");
     const named = this.#grantNamed((event.data as CommonFields).grant);
     this.stamps.add(event.position, event.at);
-    const hands = this.hands.of(event);
+    const hands = this.#handsIn(event);
     foldStandingChanges(this.sql, event);
     if (concerns("runs", event)) this.#runs.add(event, named, hands);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
@@ -81,6 +81,14 @@ export class AuditIndex {
 
   close(): void {
     this.sql.close();
+  }
+
+  #handsIn(event: LedgerEvent): readonly string[] {
+    const own = this.hands.of(event);
+    const { judging } = event.actor;
+    const judged = this.#grantNamed(judging?.grant);
+    if (judging === undefined || judged === undefined) return own;
+    return union(own, this.hands.ofJudged(judging, this.profiles.get(judged.profile).answerable));
   }
 
   #grantNamed(id: unknown): Grant | undefined {

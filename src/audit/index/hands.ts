@@ -35,6 +35,11 @@ export class Hands {
     return type !== "TokenIssued" && "token_id" in data && data.token_id ? this.#behind(data.token_id) : none;
   }
 
+  /** Those behind a request that `_grant` judges. The request is recorded only after what its rules did. */
+  ofJudged({ grant, token_id }: NonNullable<Actor["judging"]>, answerable: readonly string[]): string[] {
+    return [term("grant", grant), ...answerable, ...(token_id === undefined ? none : this.#behind(token_id))];
+  }
+
   /** `id` is a token's id, or the request id of a stack run. */
   keep(id: string, hands: readonly string[]): void {
     if (hands.length === 0) return;

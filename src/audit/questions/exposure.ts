@@ -19,6 +19,7 @@ import {
 } from "./lookups.js";
 import { grouped, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
+import { unattributedUses } from "./unattributed.js";
 import { Values } from "./values.js";
 import { occurrencesOf, type Period, periodOf, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
@@ -112,6 +113,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     reachable: withinReach.filter(({ name }) => !had.has(name)),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    ...rotated,
+    rotate: rotated.rotate,
+    warnings: [...rotated.warnings, ...(isSuspect ? unattributedUses(index, range) : [])],
   };
 }

@@ -3,6 +3,7 @@ import { type Denied, type GrantUse, useGrant } from "../../commands/grants/gran
 import type { Inputs } from "../../commands/grants/request.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { SealedRef } from "../../events/fields.js";
+import type { Presentation } from "../../events/grants/requests.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Caller } from "../../ledger/batch.js";
 import { Refused } from "../../ledger/errors.js";
@@ -46,7 +47,7 @@ export class Attempt implements Inputs {
       const sealed = [...this.#asked.values()].flatMap((asked) => asked.sealed ?? []);
       const outcome = await tenant.ledger.submit(caller, decide, sealed);
       if (outcome.status === "needs_values") await this.#fetch(outcome.values);
-      else if (outcome.status === "needs_rules") await this.#ask(use.presentation.grant, outcome.query);
+      else if (outcome.status === "needs_rules") await this.#ask(use.presentation, outcome.query);
       else return outcome;
     }
   }
@@ -76,7 +77,7 @@ export class Attempt implements Inputs {
     for (const ref of refs) this.#values.set(ref.id, await this.#requester.tenant.values.find(ref));
   }
 
-  async #ask(grant: string, query: PolicyQuery): Promise<void> {
+  async #ask(presentation: Presentation, query: PolicyQuery): Promise<void> {
     const before = this.#asked.get(query.slot);
     const times = (before?.times ?? 0) + 1;
     if (times > ruleRunsPerRequestMax) {
@@ -84,7 +85,7 @@ export class Attempt implements Inputs {
     }
     const signature = signatureOf(query);
     const earlier = before?.signature === signature ? before.run : undefined;
-    const gathered = await this.#gatherer.gather(this.#requester, { grant, query, input: this.#input, earlier });
+    const gathered = await this.#gatherer.gather(this.#requester, { presentation, query, input: this.#input, earlier });
     this.#asked.set(query.slot, { ...gathered, signature, times });
   }
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { v7 as uuidV7 } from "uuid";
 import { isAmong, partsOf } from "../../commands/grants/call-input.js";
 import { type Evidence, type PolicyQuery, type RuleRun, startGrantRun } from "../../commands/grants/grant-rules.js";
+import type { Presentation } from "../../events/grants/requests.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
@@ -23,7 +24,7 @@ export interface GatheredRun {
 }
 
 interface GrantRunRequest {
-  readonly grant: string;
+  readonly presentation: Presentation;
   readonly query: PolicyQuery;
   readonly input: JsonObject | undefined;
   /** An earlier run on the same facts but for what was spent. Its ops are not called again. */
@@ -53,8 +54,10 @@ export class EvidenceGatherer {
   async gather({ tenant, caller: { rid } }: Requester, request: GrantRunRequest): Promise<GatheredRun> {
     const { stopping, timeoutMs } = this.#options;
     const now = request.earlier?.now ?? tenant.clock();
+    const { grant, token_id } = request.presentation;
+    const run = { tenant, rid, judging: { grant, token_id } };
     const evidence = await withinTime(stopping, timeoutMs, (signal) =>
-      Promise.race([once(signal, "abort").then(() => undefined), this.#run({ tenant, rid, signal }, request, now)]),
+      Promise.race([once(signal, "abort").then(() => undefined), this.#run({ ...run, signal }, request, now)]),
     );
     if (evidence === "rule_admission") return { run: { now, failure: evidence } };
     if (evidence === undefined) {
@@ -73,7 +76,7 @@ export class EvidenceGatherer {
   /** Undefined if time ran out. */
   async #run(
     run: RunContext,
-    { grant, query, input, earlier }: GrantRunRequest,
+    { presentation, query, input, earlier }: GrantRunRequest,
     now: number,
   ): Promise<Evidence | "rule_admission" | undefined> {
     const answers: Record<string, OpAnswer> = { ...earlier?.evidence?.answers };
@@ -94,7 +97,7 @@ export class EvidenceGatherer {
     let leave: (() => void) | undefined;
     try {
       const result = await driveRun(startGrantRun(query, { now, input, uuid, readingInput }), run.signal, (calls) => {
-        leave ??= this.admissionOf(run.tenant).enter(grant);
+        leave ??= this.admissionOf(run.tenant).enter(presentation.grant);
         if (leave === undefined) throw new NotAdmitted();
         return Promise.all(calls.map(answer));
       });
