@@ -7,6 +7,7 @@ import { consoleCommand } from "./console-command.js";
 import { delegateCommands } from "./grants/delegate-commands.js";
 import { grantCommands } from "./grants/grant-commands.js";
 import { authCommands } from "./identity/auth-commands.js";
+import { loginCommands } from "./identity/login-commands.js";
 import { principalCommands } from "./identity/principal-commands.js";
 import { userCommands } from "./identity/user-commands.js";
 import { ledgerCommands } from "./ledger/ledger-commands.js";
@@ -23,6 +24,7 @@ import { tenantCommands } from "./tenants/tenant-commands.js";
 export const commands: readonly ((program: Command) => void)[] = [
   serveCommands,
   initCommand,
+  loginCommands,
   runCommands,
   stackCommands,
   dispatchCommand,

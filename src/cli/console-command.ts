@@ -7,7 +7,8 @@ function viewOf(session: Session, address: string): string {
   const { pathname = "", search = "" } = URL.parse(address, session.client.url) ?? {};
   const [, tenant, page = ""] = /^\/console\/([a-z0-9_-]+)(?:\/([a-z]*))?$/.exec(pathname) ?? [];
   if (tenant === undefined) throw usageError("give the address of a console page, as the browser shows it, in quotes");
-  if (tenant !== session.tenant) throw usageError(`that page is of the tenant ${tenant}; add: --tenant ${tenant}`);
+  if (tenant !== session.client.tenant)
+    throw usageError(`that page is of the tenant ${tenant}; add: --tenant ${tenant}`);
   return `/console/${tenant}/${page}${search}`;
 }
 

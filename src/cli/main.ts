@@ -2,11 +2,11 @@ import { Command, CommanderError } from "commander";
 import { ApiError } from "../client/transport.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands.js";
-import { CliError, Interrupted, usageError } from "./io/errors.js";
+import { CliError, Interrupted, unreachableExit, usageError } from "./io/errors.js";
 import { keepPipesBlocking, outliveReaders, printRecord, write } from "./io/output.js";
 import { refuseRepeatedFlags } from "./io/repeated-flags.js";
 import { endBySignal, keepIgnoringSignals } from "./io/signals.js";
-import { note, unreachableExit } from "./session.js";
+import { note } from "./session.js";
 
 const program = new Command("txco")
   .description("Hand secrets and capabilities to programs, under short-lived grants, on the record.")

@@ -1,13 +1,9 @@
-import { readFileSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { TxcoClient } from "../client/client.js";
-import { readClientFile } from "../system/client-file.js";
-import { dataFolder } from "../system/data-folder.js";
-import { CliError, usageError } from "./io/errors.js";
+import { findConnection } from "./credentials/connection.js";
+import type { Connection, Credential } from "./credentials/credential.js";
 import { type Column, type Format, printList, printRecord, survive } from "./io/output.js";
 import { terminalText } from "./io/terminal-text.js";
-
-export const unreachableExit = 69;
 
 interface GlobalOptions {
   data?: string;
@@ -21,6 +17,7 @@ interface GlobalOptions {
 /** What every command needs: the way to the chassis, and the way to print. */
 export class Session {
   readonly #options: GlobalOptions;
+  #connection: Connection | undefined;
   #client: TxcoClient | undefined;
 
   constructor(command: Command) {
@@ -36,6 +33,7 @@ export class Session {
     return this.#options.tenant || process.env.TXCO_TENANT || undefined;
   }
 
+  /** For work on a data folder. `client.tenant` may be another: the one that the user signed in to. */
   get tenant(): string {
     return this.chosenTenant ?? "default";
   }
@@ -48,8 +46,19 @@ export class Session {
     return this.format === "json";
   }
 
+  get connection(): Connection {
+    const { data, local = false } = this.#options;
+    this.#connection ??= findConnection({ data, tenant: this.chosenTenant, local });
+    return this.#connection;
+  }
+
+  get credential(): Credential {
+    return this.connection.credential;
+  }
+
   get client(): TxcoClient {
-    this.#client ??= this.#connect();
+    const { credential, ...endpoint } = this.connection;
+    this.#client ??= new TxcoClient({ ...endpoint, token: () => credential.token() });
     return this.#client;
   }
 
@@ -65,47 +74,6 @@ export class Session {
   async listResult<Item>(result: { items: Item[] }, columns: Column<Item>[], empty: string): Promise<void> {
     if (this.json) this.record(result);
     else await this.list(result.items, columns, empty);
-  }
-
-  #connect(): TxcoClient {
-    const { TXCO_CA_FILE, TXCO_RUN_GRANT, TXCO_SEAT } = process.env;
-    const { TXCO_URL, TXCO_TOKEN }: NodeJS.ProcessEnv = this.#options.local ? {} : process.env;
-    const { clientFile } = dataFolder(this.data);
-    // Dispatched work is never admin by accident.
-    const dispatched = Boolean(TXCO_RUN_GRANT || TXCO_SEAT);
-    const local = dispatched ? undefined : readClientFile(clientFile);
-    const url = TXCO_URL || local?.url;
-    if (TXCO_RUN_GRANT && !TXCO_TOKEN?.trim() && !this.#options.local) throw insideRun(url);
-    if (url === undefined) {
-      const remote = `${this.#options.local ? "leave out `dev`, and " : ""}set TXCO_URL and TXCO_TOKEN`;
-      const cause = dispatched
-        ? `work that holds a run grant or a seat does not use client.json; ${remote}`
-        : `no chassis has written ${clientFile}; start one with \`txco serve\` or \`txco dev\`, or ${remote}`;
-      throw new CliError("unreachable", cause, unreachableExit);
-    }
-    if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-      throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
-    // The local admin's token goes to the local chassis alone.
-    const token = TXCO_TOKEN?.trim() || (url === local?.url ? local.token : undefined);
-    if (token === undefined) throw usageError("set TXCO_TOKEN; an admin makes one with: txco auth token create");
-    if (!/^[!-~]+$/.test(token)) throw usageError("TXCO_TOKEN holds a character that no token has; copy it again");
-    return new TxcoClient({ url, token, tenant: this.tenant, ca: TXCO_CA_FILE && readCa(TXCO_CA_FILE) });
-  }
-}
-
-function insideRun(url: string | undefined): CliError {
-  const message =
-    "this is already inside a run, whose program holds no credential. " +
-    'To open a sandbox here, name it in the outer --allow and use: "$TXCO_BIN" sandbox NAME -- PROGRAM. ' +
-    "For anything else, give this command its own TXCO_URL and TXCO_TOKEN";
-  return url === undefined ? new CliError("unreachable", message, unreachableExit) : usageError(message);
-}
-
-function readCa(file: string): Buffer {
-  try {
-    return readFileSync(file);
-  } catch (error) {
-    throw usageError(`TXCO_CA_FILE must name a PEM file: ${(error as Error).message}`);
   }
 }
 

@@ -18,6 +18,12 @@ export interface ClientOptions extends Endpoint {
   readonly tenant?: string | undefined;
 }
 
+/** For a credential that has to be fetched, or that changes. */
+export interface SourcedClientOptions extends Omit<ClientOptions, "token"> {
+  /** Called for each request, so it should keep what it fetched. */
+  readonly token: () => Promise<string>;
+}
+
 export interface CallOptions {
   /** The stack to act as. A stack or runner credential implies its own. */
   readonly stack?: string | undefined;
@@ -30,10 +36,10 @@ export interface CallOptions {
 export class TxcoClient {
   readonly tenant: string;
   readonly #endpoint: Endpoint;
-  readonly #token: string;
+  readonly #token: string | (() => Promise<string>);
 
   /** `options.url` is read at each request, so a getter there can follow a chassis that moves. */
-  constructor(options: ClientOptions) {
+  constructor(options: ClientOptions | SourcedClientOptions) {
     this.tenant = options.tenant ?? "default";
     this.#endpoint = options;
     this.#token = options.token;
@@ -82,7 +88,8 @@ export class TxcoClient {
 
   /** Requests a path under this tenant, and answers the body of a success as it arrives. */
   async stream(path: string, request: HttpRequest): Promise<IncomingMessage> {
-    const headers = { ...request.headers, authorization: `Bearer ${this.#token}` };
+    const token = typeof this.#token === "function" ? await this.#token() : this.#token;
+    const headers = { ...request.headers, authorization: `Bearer ${token}` };
     const url = `/v1/tenants/${encodeURIComponent(this.tenant)}${path}`;
     const response = await send(this.#endpoint, url, { ...request, headers });
     if (response.statusCode === 200) return response;

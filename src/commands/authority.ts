@@ -120,7 +120,9 @@ function denyEnded(state: State, actor: Actor, now: number): Declined | undefine
   const credential = state.credentials.get(id);
   if (credential === undefined || !credentialIsLive(credential, now)) {
     const cause = credential?.revokedAt === undefined ? "expired" : "revoked";
-    return deny(cause, "unauthorized", "this credential was revoked or has expired; ask an admin for a new one");
+    const signsIn = kind === "person" ? "sign in again with: txco login" : "sign in again";
+    const next = credential?.identity?.issuer === undefined ? "ask an admin for a new one" : signsIn;
+    return deny(cause, "unauthorized", `this credential was revoked or has expired; ${next}`);
   }
   // Disabling revokes their live credentials. This is for one that had expired, and that a clock set back would revive.
   if (credential.terms.person !== undefined && state.people.get(credential.terms.person)?.disabledAt !== undefined) {

@@ -5,10 +5,11 @@ import { atEnd } from "./clean-up.js";
 
 export const txcoBin = fileURLToPath(new URL("../../bin/txco", import.meta.url));
 
-/** The developer's own TXCO_ settings must not reach a test, and an extra CA file slows every Node start. */
+/** The developer's own settings and sign-ins must not reach a test, and an extra CA file slows every Node start. */
 export function cleanEnv(env = {}) {
-  const kept = Object.entries(process.env).filter(([name]) => !/^(TXCO_|NODE_EXTRA_CA_CERTS$)/.test(name));
-  return { ...Object.fromEntries(kept), ...env };
+  const own = /^(TXCO_|ACTIONS_ID_TOKEN_|NODE_EXTRA_CA_CERTS$)/;
+  const kept = Object.entries(process.env).filter(([name]) => !own.test(name));
+  return { ...Object.fromEntries(kept), XDG_CONFIG_HOME: "/nonexistent", ...env };
 }
 
 /** Starts a program, and gathers what it prints. Whatever still runs when the test file ends is killed. */

@@ -1,8 +1,10 @@
+import type { Actor } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { Refused } from "../../ledger/errors.js";
 import { subjects } from "../index/fold-changes.js";
 import { ownedCount } from "../replay/replayers.js";
 import { type Explainer, explainerOf } from "./explainers.js";
+import { forItsSubject, isOwnRefusal } from "./own-refusals.js";
 import { causeOf, type Past } from "./past.js";
 import type { Explained, Explanation } from "./shapes.js";
 
@@ -110,4 +112,20 @@ export async function explain(archive: Archive, target: Target): Promise<Explain
     `this tenant's ledger has no request ${target.rid}. If the work is another tenant's, add --tenant. A request with ` +
       "bad arguments or a forged token, or one that met an outage, is only in the chassis's log",
   );
+}
+
+/** For a person or workload with no role. Someone else's request gets the same answer as one that was never made. */
+export async function explainOwnRefusals(archive: Archive, target: Target, asker: Actor): Promise<Explained> {
+  const own: Found[] = [];
+  const rid = "rid" in target ? target.rid : undefined;
+  for (const found of decisionsIn(rid === undefined ? [] : await archive.eventsOfRequest(rid))) {
+    if (await isOwnRefusal(archive.before(archive.size), asker, found.outcome)) own.push(found);
+  }
+  if (rid === undefined || own.length === 0) {
+    const message =
+      "that is not the request id (rid_…) of a refusal of yours; only an auditor can have any other explained";
+    throw new Refused("not_found", message);
+  }
+  const explained = await answer(archive, rid, own, []);
+  return { ...explained, items: explained.items.map(forItsSubject) };
 }

@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { isReviewer } from "../../commands/identity/identities.js";
 import { count } from "../../events/fields.js";
 import { idOf } from "../../events/names.js";
-import { defineOp, reviewers } from "../../runtime/op.js";
+import { defineOp, reviewers, signedIn } from "../../runtime/op.js";
 import { indexedArchive } from "../explain/archive.js";
-import { explain, type Target } from "../explain/explain.js";
+import { explain, explainOwnRefusals, type Target } from "../explain/explain.js";
 import { explained } from "../explain/shapes.js";
 import type { AuditNeeds } from "./needs.js";
 import { recordQuery } from "./record-query.js";
@@ -11,7 +12,7 @@ import { recordQuery } from "./record-query.js";
 export const explainOps = {
   "audit/explain": defineOp({
     summary: "Say why each decision of a request, or the one at a position, went as it did, and how to fix a refusal.",
-    callers: reviewers,
+    callers: [...reviewers, ...signedIn],
     params: z
       .strictObject({ rid: idOf("rid"), position: count })
       .partial()
@@ -21,7 +22,11 @@ export const explainOps = {
       const { ledger } = context.tenant;
       await ledger.sync();
       const archive = indexedArchive(audit, ledger);
-      const answer = await explain(archive, target as Target);
+      const { actor } = context.caller;
+      const reviews = isReviewer(ledger.state, actor);
+      const answer = await (reviews
+        ? explain(archive, target as Target)
+        : explainOwnRefusals(archive, target as Target, actor));
       await recordQuery(context, "explain", target, archive.size - 1);
       return answer;
     },

@@ -7,8 +7,8 @@ import { clientOf, controlCapability, seatIdOf } from "../../lifecycle/seat-file
 import { Worker } from "../../lifecycle/worker.js";
 import { isOpen } from "../../projections/agents/controls.js";
 import { newId } from "../../system/ids.js";
-import { CliError, usageError } from "../io/errors.js";
-import { note, type Session, unreachableExit } from "../session.js";
+import { CliError, unreachableExit, usageError } from "../io/errors.js";
+import { note, type Session } from "../session.js";
 import { currentSeat, hostOf } from "./connection.js";
 import { force, type WhichWorker } from "./recover.js";
 import type { Acting } from "./roster.js";

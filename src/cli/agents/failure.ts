@@ -1,7 +1,6 @@
 import { ApiError } from "../../client/transport.js";
 import { type Failure, LifecycleError } from "../../lifecycle/errors.js";
-import { CliError } from "../io/errors.js";
-import { unreachableExit } from "../session.js";
+import { CliError, unreachableExit } from "../io/errors.js";
 
 export function failureOf(error: unknown): Failure {
   if (error instanceof CliError || error instanceof LifecycleError) {

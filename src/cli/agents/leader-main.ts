@@ -5,6 +5,7 @@ import { identify } from "../../lifecycle/processes.js";
 import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
+import { fixedCredential } from "../credentials/credential.js";
 import { variablesWithout } from "../io/withheld.js";
 import { runChild } from "../run/child.js";
 import type { Ending } from "../run/job.js";
@@ -13,11 +14,11 @@ import { failureOf } from "./failure.js";
 import { paneVariables } from "./watcher-process.js";
 
 /** The program gets the caller's variables, but for those that describe the terminal that it is in. */
-function takeOn({ env, cwd, grant }: Launch): Record<string, string> {
+function takeOn({ env, cwd }: Launch): Record<string, string> {
   for (const name of Object.keys(variablesWithout(paneVariables))) delete process.env[name];
   // `process.env` cannot hold exact text, so the program's variables are kept apart from it.
   const variables = { ...(process.env as Record<string, string>), ...env, PWD: cwd };
-  Object.assign(process.env, variables, grant && { TXCO_TOKEN: grant.access.token });
+  Object.assign(process.env, variables);
   process.chdir(cwd);
   return variables;
 }
@@ -51,7 +52,12 @@ async function lead(link: Link): Promise<number> {
   const { argv, grant } = launch;
   const { exitCode } = await (grant === undefined
     ? runWithoutGrant(argv, hooks)
-    : runProgram({ client: clientOf(grant.access) }, grant.flags as RunFlags, argv, hooks));
+    : runProgram(
+        { client: clientOf(grant.access), credential: fixedCredential("TXCO_TOKEN", grant.access.token) },
+        grant.flags as RunFlags,
+        argv,
+        hooks,
+      ));
 
   const { family } = worker;
   if (family === undefined) {

@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import { type Endpoint, exchange, jsonOf } from "../../client/transport.js";
 import { capabilityName } from "../../events/names.js";
-import { CliError, usageError } from "../io/errors.js";
+import { CliError, unreachableExit, usageError } from "../io/errors.js";
 import { printJson } from "../io/output.js";
-import { unreachableExit } from "../session.js";
 
 interface Answer {
   ok?: boolean;

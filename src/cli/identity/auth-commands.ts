@@ -4,12 +4,14 @@ import type { NodeClass } from "../../events/names.js";
 import type { OpResult } from "../../server/api.js";
 import { nodeClassOption } from "../grants/delegate-commands.js";
 import { wholeSeconds } from "../io/durations.js";
+import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { secretsCommands } from "../secrets/secrets-commands.js";
 import { act, addCommand, addListCommand, commaList, note } from "../session.js";
 
 interface CreateOptions {
-  role: Role;
+  role?: Role;
+  person?: string;
   stack?: string;
   principal?: string;
   allow?: string[];
@@ -26,6 +28,8 @@ const columns: Column<OpResult<"token/list">["items"][number]>[] = [
   { header: "LIVE", value: (token) => token.live },
   { header: "EXPIRES", value: (token) => token.expires_at },
   { header: "LABEL", value: (token) => token.label },
+  { header: "PERSON", value: (token) => token.person },
+  { header: "ISSUER", value: (token) => token.issuer },
 ];
 
 export function authCommands(program: Command): void {
@@ -36,10 +40,16 @@ export function authCommands(program: Command): void {
   const example = "txco auth token create --role runner --stack release --principal service:release --allow github";
   addCommand(token, "create", "make a credential; its token is shown once", example)
     .addOption(
-      new Option("--role <role>", "what it may do")
-        .choices(["admin", "auditor", "stack", "runner"])
-        .makeOptionMandatory(),
+      new Option("--role <role>", "what it may do").choices([
+        "admin",
+        "operator",
+        "auditor",
+        "stack",
+        "runner",
+        "person",
+      ]),
     )
+    .option("--person <handle>", "make a personal credential, which may do what the files give this person")
     .option("--stack <name>", "the stack that a stack or runner credential acts as")
     .option("--principal <principal>", "the one principal that a runner mints for")
     .option("--allow <sandboxes>", "the sandboxes that a runner may mint with", commaList)
@@ -48,6 +58,7 @@ export function authCommands(program: Command): void {
     .option("--ttl <duration>", "how long it lasts (default: until revoked)", wholeSeconds)
     .action(
       act(async (session, { nodeClass, ...terms }: CreateOptions) => {
+        if (terms.role === undefined && terms.person === undefined) throw usageError("give --role, or --person");
         session.record(await session.client.call("token/create", { ...terms, node_class: nodeClass }));
         if (!session.json) note("The token is shown only this once. Give it to its user as TXCO_TOKEN.");
       }),

@@ -1,5 +1,8 @@
 import { constants } from "node:os";
 
+export const unreachableExit = 69;
+export const refusedExit = 77;
+
 /** A failure that the user can act on. The message names the cause and the next step, and never holds a secret. */
 export class CliError extends Error {
   readonly code: string;

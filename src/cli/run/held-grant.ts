@@ -3,18 +3,29 @@ import { type HttpAnswer, isPassing } from "../../client/transport.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { Masker } from "../../masking/index.js";
 import type { OpParams } from "../../server/api.js";
+import type { Credential } from "../credentials/credential.js";
 import { note } from "../session.js";
 
 const renewRetryMsMax = 5000;
+const signInRetryMsMax = 30_000;
 const closeWaitMsMax = 10_000;
 
 function lifeMsOf({ issued_at, expires_at }: RunGrantView): number {
   return Date.parse(expires_at) - Date.parse(issued_at);
 }
 
+/** Who mints a grant, and what hides its tokens from the program's output. */
+export interface Holder {
+  readonly client: TxcoClient;
+  readonly credential: Credential;
+  readonly stack: string | undefined;
+  readonly masker: Masker;
+}
+
 /** A run grant and its token, held for one program: through each renewal, until it is closed. */
 export class HeldGrant {
   readonly #client: TxcoClient;
+  readonly #credential: Credential;
   readonly #stack: string | undefined;
   readonly #masker: Masker;
   #grant: RunGrantView;
@@ -22,22 +33,21 @@ export class HeldGrant {
   #tokenFor: string | undefined;
   #renewal: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
+  /** Set while no renewal would end later than this generation does. */
+  #capped = false;
   #closed = false;
 
-  static async mint(
-    client: TxcoClient,
-    stack: string | undefined,
-    params: OpParams<"delegate/mint">,
-    masker: Masker,
-  ): Promise<HeldGrant> {
-    return new HeldGrant(client, stack, masker, await client.call("delegate/mint", params, { stack }));
+  static async mint(holder: Holder, params: OpParams<"delegate/mint">): Promise<HeldGrant> {
+    return new HeldGrant(holder, await holder.client.call("delegate/mint", params, { stack: holder.stack }));
   }
 
-  private constructor(client: TxcoClient, stack: string | undefined, masker: Masker, grant: RunGrantView) {
+  private constructor({ client, credential, stack, masker }: Holder, grant: RunGrantView) {
     this.#client = client;
+    this.#credential = credential;
     this.#stack = stack;
     this.#masker = masker;
     this.#grant = grant;
+    this.#maskCredential();
   }
 
   get grant(): RunGrantView {
@@ -88,17 +98,43 @@ export class HeldGrant {
     }, waitMs);
   }
 
+  #maskCredential(): void {
+    for (const secret of this.#credential.secrets()) this.#masker.add(Buffer.from(secret));
+  }
+
+  /** A grant ends with its credential, so one that would cut the next generation short is replaced first. */
+  async #signInAgain(): Promise<boolean> {
+    try {
+      return (await this.#credential.extendPast?.(Date.parse(this.#grant.expires_at) + lifeMsOf(this.#grant))) ?? false;
+    } catch (error) {
+      if (!this.#capped) note(`txco run: signing in again failed: ${(error as Error).message}`);
+      return false;
+    } finally {
+      this.#maskCredential();
+    }
+  }
+
   async #renew(waitedMs: number): Promise<void> {
     try {
-      const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
-      const before = this.#grant;
-      this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
-      const { expires_at } = this.#grant;
-      if (expires_at !== before.expires_at || lifeMsOf(this.#grant) >= lifeMsOf(before)) this.keepRenewing();
-      else note(`txco run: the grant cannot be renewed past ${expires_at}, when its credential or its parent expires`);
+      if ((await this.#signInAgain()) || !this.#capped) await this.#nextGeneration();
+      if (!this.#capped) return this.keepRenewing();
+      const mayExtend = this.#credential.extendPast !== undefined && Date.parse(this.#grant.expires_at) > Date.now();
+      if (mayExtend) this.#renewAfter(Math.min(Math.max(lifeMsOf(this.#grant) / 8, 250), signInRetryMsMax));
     } catch (error) {
       if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
       else note(`txco run: the grant is no longer renewed: ${(error as Error).message}`);
     }
+  }
+
+  async #nextGeneration(): Promise<void> {
+    const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
+    const before = this.#grant;
+    this.#capped = false;
+    this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
+    const { expires_at } = this.#grant;
+    this.#capped = expires_at === before.expires_at && lifeMsOf(this.#grant) < lifeMsOf(before);
+    if (!this.#capped) return;
+    note(`txco run: the grant cannot be renewed past ${expires_at}, when its credential or its parent expires`);
+    if (this.#credential.advice !== undefined) note(`txco run: ${this.#credential.advice}`);
   }
 }

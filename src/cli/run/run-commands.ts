@@ -25,7 +25,7 @@ export function programAfterDashes(argv: string[]): string[] {
 }
 
 export function runCommands(program: Command): void {
-  const example = "txco run --stack release --principal service:release --sandbox github -- git push origin main";
+  const example = "txco run --sandbox github -- git push origin main";
   const run = addCommand(
     program,
     "run [program...]",
@@ -33,11 +33,12 @@ export function runCommands(program: Command): void {
     example,
   )
     .usage("[options] -- PROGRAM [ARGUMENT...]")
-    .requiredOption("--principal <principal>", "whose work it is");
+    .option("--principal <principal>", "whose work it is (default: the one that fits you and the sandboxes)");
   withRunFlags(run).action(
     act(async (session, flags: RunFlags, argv: string[]) => {
       const { runProgram } = await import("./run-program.js");
-      const { exitCode, signal } = await runProgram(session, flags, programAfterDashes(argv));
+      const stack = flags.stack ?? (process.env.TXCO_STACK || undefined);
+      const { exitCode, signal } = await runProgram(session, { ...flags, stack }, programAfterDashes(argv));
       process.exitCode = exitCode;
       if (signal !== undefined) endBySignal(signal);
     }),

@@ -3,19 +3,18 @@ import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
 import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../grants/delegate-commands.js";
-import { commandLine, type Place } from "../io/command-line.js";
+import type { Place } from "../io/command-line.js";
 import { CliError, Interrupted, usageError } from "../io/errors.js";
 import { endingSignals } from "../io/signals.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
-import { type Session, unreachableExit } from "../session.js";
+import type { Session } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
 import { HeldGrant } from "./held-grant.js";
 import type { Ending } from "./job.js";
+import { launchFailure } from "./launch-failure.js";
 import { type Relay, startRelay } from "./relay.js";
 
-const refusedExit = 77;
-
-export interface RunFlags extends MintFlags {
+export interface RunFlags extends Partial<MintFlags> {
   sandbox?: string[];
   allow?: string[];
   run?: string;
@@ -31,39 +30,53 @@ export interface RunHooks extends Pick<ChildOptions, "started"> {
 
 /** Mints, opens, runs the program as a child and closes the grant. Answers how the program ended. */
 export async function runProgram(
-  session: Pick<Session, "client"> & Place,
+  session: Pick<Session, "client" | "credential"> & Place,
   flags: RunFlags,
   argv: string[],
-  { admit, started, variables = variablesWithout(callerAuthority) }: RunHooks = {},
+  { admit, started, variables }: RunHooks = {},
 ): Promise<Ending> {
   const allow = [...(flags.sandbox ?? []), ...(flags.allow ?? [])];
   if (allow.length === 0) throw usageError("name what the program may hold, with --sandbox or --allow");
   const unstartable = checkProgram(argv[0] ?? "");
   if (unstartable !== undefined) throw new CliError("no_program", unstartable.message, unstartable.exitCode);
 
-  const { client } = session;
-  const masker = new Masker(process.env.TXCO_TOKEN ? [Buffer.from(process.env.TXCO_TOKEN)] : []);
+  const { client, credential } = session;
+  const masker = new Masker([]);
   const interruption = new Interruption();
   let heldGrant: HeldGrant | undefined;
   let relay: Relay | undefined;
   let ending: Ending | undefined;
   try {
-    const params = mintParams(flags, flags.run ?? newId("run").replace("_", "-"), allow);
-    const held = await HeldGrant.mint(client, flags.stack, params, masker);
+    const { stack, principal } = await interruption.unless(whoseWork(client, flags, allow));
+    const params = mintParams({ ...flags, principal }, flags.run ?? newId("run").replace("_", "-"), allow);
+    const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, opens: flags.sandbox });
     heldGrant = held;
     const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
-    const env = { ...variables, ...grantEnv(held, token, relay) };
+    const inherited = variables ?? variablesWithout(callerAuthority, ...[credential.variables ?? []].flat());
+    const env = { ...inherited, ...grantEnv(held, token, relay) };
     if (admit !== undefined) await interruption.unless(admit(masker, token));
     ending = interruption.ending ?? (await runChild({ argv, env, exactEnv, masker, started }));
     return ending;
   } catch (error) {
-    throw error instanceof ApiError ? launchFailure(session, error) : error;
+    throw error instanceof ApiError ? await launchFailure(session, error) : error;
   } finally {
     await relay?.close();
     await heldGrant?.close(closeReason(ending?.exitCode));
   }
+}
+
+async function whoseWork(
+  client: TxcoClient,
+  { stack, principal }: RunFlags,
+  allow: string[],
+): Promise<Pick<MintFlags, "stack" | "principal">> {
+  if (principal !== undefined) return { stack, principal };
+  return client.call("delegate/choose", { allow }, { stack }).catch((error: unknown) => {
+    // Choosing decides nothing, so the ledger has nothing to explain.
+    throw error instanceof ApiError ? new ApiError(error.code, error.message, error.status) : error;
+  });
 }
 
 function closeReason(exitCode: number | undefined): string {
@@ -82,16 +95,6 @@ async function openFor(
 
 function grantEnv({ grant }: HeldGrant, token: string, relay: Relay): Record<string, string> {
   return { TXCO_RUN: grant.run, TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: relay.socketPath, TXCO_BIN: relay.binPath };
-}
-
-/** Before the program starts, the exit codes are the launcher's. */
-function launchFailure(session: Place, { code, message, status, rid }: ApiError): CliError {
-  if (status === 0 || status >= 500) return new CliError(code, message, unreachableExit);
-  if (status === 400) return new CliError(code, message, 2);
-  const explained = rid !== undefined && !/unauthorized|forbidden|no_tenant/.test(code);
-  const what = code === "refused" ? `sandbox ${message}` : message;
-  const next = explained ? `. See why with: ${commandLine(session, ["audit", "explain", rid])}` : "";
-  return new CliError(code, what + next, refusedExit);
 }
 
 /** Holds off the signals that would end this process with its grant left open. A running child gets them instead. */

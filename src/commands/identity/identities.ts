@@ -24,6 +24,11 @@ export function hasRole(state: State, actor: Actor, role: Role): boolean {
   );
 }
 
+/** Whether the caller may read the whole of the tenant's record. */
+export function isReviewer(state: State, actor: Actor): boolean {
+  return actor.kind === "admin" || hasRole(state, actor, "operator") || hasRole(state, actor, "auditor");
+}
+
 /** Signing in again makes no one else of a person, or of a job whose claims are the same. */
 export function isSameIdentity(one: Identity | undefined, other: Identity | undefined): boolean {
   const keyOf = ({ person, issuer_url, claims }: Identity): string => person ?? JSON.stringify([issuer_url, claims]);
