@@ -22,8 +22,10 @@ function variableOf(field: string): string {
 /** Adds the flags of the named settings, or of all. */
 export function withSettingFlags(command: Command, fields: readonly string[] = Object.keys(settingFields)): Command {
   for (const [field, schema] of Object.entries(settingFields).filter(([name]) => fields.includes(name))) {
-    const { value, description } = schema.meta() ?? {};
-    command.option(value ? `${flagOf(field)} <${value}>` : flagOf(field), description);
+    const { value, repeats, description = "" } = schema.meta() ?? {};
+    const flag = value ? `${flagOf(field)} <${value}>` : flagOf(field);
+    if (repeats) command.option(flag, description, (next: string, earlier: string[] = []) => [...earlier, next]);
+    else command.option(flag, description);
   }
   return command.addHelpText("after", "\nEach flag is also a variable: --secret-master-key is TXCO_SECRET_MASTER_KEY.");
 }

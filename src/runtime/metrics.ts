@@ -14,6 +14,7 @@ export class Metrics {
     ["outcome"],
   );
   readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
+  readonly signIns = this.#counter("txco_sign_ins_total", "Sign-ins with an OIDC token, by outcome", ["outcome"]);
   readonly refusedCalls = this.#counter("txco_refused_calls_total", "API calls answered with 401 or 403", ["status"]);
   readonly reactorFailures = this.#counter("txco_reactor_failures_total", "Failed attempts at background work", [
     "reactor",

@@ -27,6 +27,16 @@ const address = z
   .refine(({ port }) => port <= 65_535, { error: "must have a port of at most 65535" });
 export type Address = z.infer<typeof address>;
 
+const cidr = z.union([z.cidrv4(), z.cidrv6(), z.ipv4(), z.ipv6()]);
+
+/** A flag that may be repeated, or hold a list with commas or spaces. */
+const cidrs = z
+  .union([z.string(), z.array(z.string())])
+  .transform((given) => [given].flat().flatMap((text) => text.match(/[^\s,]+/g) ?? []))
+  .refine((all) => all.every((text) => cidr.safeParse(text).success), {
+    error: "must be ranges of addresses, such as 10.0.0.0/8 or fd00::/8",
+  });
+
 const onOrOff = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }).default(false);
 
 /** Each setting is the flag of the same name, in kebab case. `value` names its argument; a switch has none. */
@@ -56,6 +66,11 @@ export const settingFields = {
     .optional()
     .meta({ value: "PATH", description: "the grant socket, at most 100 bytes (default: in the temp folder)" }),
   allowLocalWorkspace: onOrOff.meta({ description: "let rules run commands on this machine, as this user" }),
+  allowEgress: cidrs.default([]).meta({
+    value: "CIDR",
+    repeats: true,
+    description: "private addresses that an operator's files may make the chassis dial (repeatable; default: none)",
+  }),
   webStack: stackName
     .optional()
     .meta({ value: "NAME", description: "the stack that answers web requests when _sys/boot routes none" }),

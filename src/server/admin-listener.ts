@@ -5,6 +5,7 @@ import { z } from "zod";
 import { feedRoutes } from "../features/agents/feed-routes.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
+import { signInRoutes } from "../features/identity/sign-in-routes.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
 import { requireCredential } from "./bearer-auth.js";
@@ -43,6 +44,7 @@ export async function adminListener(
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
   openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "http");
+  signInRoutes(app, features.signIns);
 
   // Every route that takes a credential sets this first.
   app.decorateRequest("tenant", "");

@@ -20,6 +20,7 @@ import { RunTokens } from "../features/grants/run-tokens.js";
 import { Authenticator } from "../features/identity/authentication.js";
 import { tokenOps } from "../features/identity/credential-ops.js";
 import { personOps } from "../features/identity/person-ops.js";
+import { SignIns } from "../features/identity/sign-in.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
 import { dispatchOps } from "../features/stacks/dispatch-op.js";
@@ -34,10 +35,12 @@ import { workspaceHandler } from "../features/workspaces/handler.js";
 import { Workspaces } from "../features/workspaces/workspaces.js";
 import type { Chassis } from "../runtime/chassis.js";
 import type { Downloaded } from "../runtime/download.js";
+import { Egress } from "../runtime/egress.js";
 import { ledgerOpHandler } from "../runtime/ledger-op-handler.js";
 import { type AnyOp, invokeOp, type OpRequest, supply, supplyAll } from "../runtime/op.js";
 import { dispatching, type OpHandler } from "../runtime/op-handler.js";
 import type { Reactor } from "../runtime/reactors.js";
+import { UnrecordedRefusals } from "../runtime/unrecorded-refusals.js";
 import type { OpName, OpParams, OpResult } from "./api.js";
 import { consoleOps } from "./console/link-op.js";
 import { ConsoleSessions } from "./console/sessions.js";
@@ -51,6 +54,7 @@ export interface Features {
   readonly downloads: Readonly<Record<DownloadName, AnyOp<undefined, Downloaded>>>;
   readonly reactors: readonly Reactor[];
   readonly authenticator: Authenticator;
+  readonly signIns: SignIns;
   readonly runTokenRoutes: RunTokenRoutes;
   readonly grantSocket: string | undefined;
   readonly gatherer: EvidenceGatherer;
@@ -71,6 +75,8 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const handlers = new Map<string, OpHandler>();
   const callOp = dispatching(handlers);
 
+  const egress = new Egress(settings.allowEgress);
+  const unrecorded = new UnrecordedRefusals();
   const tokens = new RunTokens(tenants);
   const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
   const uses = new GrantUses(gatherer, (outcome) => metrics.requests.inc({ outcome }));
@@ -125,6 +131,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     downloads,
     reactors: [expiryReactor, readmissionReactor(), lapseReactor, erasureReactor, indexReactor(audit)],
     authenticator: new Authenticator(tenants),
+    signIns: new SignIns({ tenants, egress, unrecorded, metrics, log, stopping }),
     runTokenRoutes: { tokens, metrics, log },
     grantSocket,
     gatherer,

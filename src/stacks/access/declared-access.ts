@@ -51,12 +51,16 @@ function mentions<Named extends Who>(
   }));
 }
 
+export function claimMeets(value: string, wanted: string): boolean {
+  return wanted.endsWith("*") ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
+}
+
 /** The claims of `workload` that `claims` do not meet. A claim that was not recorded never matches. */
 export function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
-  const meets = (value: string, wanted: string): boolean =>
-    wanted.endsWith("*") ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
   return Object.entries(workload.claims).flatMap(([name, allowed]) =>
-    claims.some((claim) => claim.name === name && allowed.some((wanted) => meets(claim.value, wanted))) ? [] : name,
+    claims.some((claim) => claim.name === name && allowed.some((wanted) => claimMeets(claim.value, wanted)))
+      ? []
+      : name,
   );
 }
 
@@ -72,6 +76,7 @@ export class DeclaredAccess {
   readonly policies = new Map<string, NonNullable<AccessFile["pull"]>>();
   readonly mentions: readonly Mention[];
   readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
+  readonly #claimsWanted = new Map<string, ReadonlyMap<string, readonly string[]>>();
 
   constructor(stacks: readonly DeclaringStack[]) {
     const tenant = stacks.find(({ name }) => name === tenantStackName)?.tenant ?? noTenantFile;
@@ -134,6 +139,21 @@ export class DeclaredAccess {
 
   edits(stack: string, identity: Identity): boolean {
     return this.editors.get(stack)?.some(({ who }) => this.matches(who, identity)) ?? false;
+  }
+
+  /** Each claim that an entry wants of this issuer's tokens, with every value that one allows. */
+  claimsWantedOf(issuer: string): ReadonlyMap<string, readonly string[]> {
+    const known = this.#claimsWanted.get(issuer);
+    if (known !== undefined) return known;
+    const values = new Map<string, Set<string>>();
+    for (const { workload } of this.mentions.map(({ who }) => who)) {
+      for (const [name, allowed] of workload?.issuer === issuer ? Object.entries(workload.claims) : []) {
+        for (const value of allowed) values.set(name, (values.get(name) ?? new Set<string>()).add(value));
+      }
+    }
+    const wanted = new Map([...values].map(([name, all]) => [name, [...all]]));
+    this.#claimsWanted.set(issuer, wanted);
+    return wanted;
   }
 
   /** Of the workloads of this identity's issuer, the one that it misses by the fewest claims. */

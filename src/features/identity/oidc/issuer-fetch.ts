@@ -1,0 +1,64 @@
+import type { Dispatcher } from "undici";
+import { type Egress, EgressRefused, newDispatcher } from "../../../runtime/egress.js";
+import { withinTime } from "../../../runtime/time-limit.js";
+import { type Issuer, isSafeUrl } from "../../../stacks/access/tenant-file.js";
+import { version } from "../../../system/version.js";
+
+export const issuerAnswerBytesMax = 256 * 1024;
+export const issuerAnswerMsMax = 5000;
+
+/** As much of `fetch` as jose and openid-client use. */
+export type IssuerFetch = (url: string, init?: RequestInit) => Promise<Response>;
+
+/** The message holds nothing of what the issuer sent but its status. */
+export class IssuerFailure extends Error {}
+
+/** Requests to one issuer: with its `ca`, within `egress` if that is given, bounded, and following no redirect. */
+export function issuerFetch(issuer: Issuer, egress: Egress | undefined, stopping: AbortSignal): IssuerFetch {
+  const allowsHttp = [issuer.url, issuer.jwks_url].some((url) => url?.startsWith("http:"));
+  let dispatcher: Promise<Dispatcher> | undefined;
+
+  return async (address, init) => {
+    // An issuer's own documents name most of these addresses, and one elsewhere must not point at this machine's ports.
+    if (!isSafeUrl(address) || !(allowsHttp || address.startsWith("https:"))) {
+      throw new IssuerFailure("it names an address that is not https://");
+    }
+    dispatcher ??= newDispatcher({ egress, ca: issuer.ca });
+    const through = await dispatcher;
+    const { origin } = new URL(address);
+    return withinTime(stopping, issuerAnswerMsMax, (signal) =>
+      exchange(through, new Request(address, init), signal).catch((error: unknown) => {
+        if (error instanceof IssuerFailure || error instanceof EgressRefused) throw new IssuerFailure(error.message);
+        if (signal.aborted) throw new IssuerFailure(`${origin} did not answer within ${issuerAnswerMsMax} ms`);
+        const { code, name } = error as NodeJS.ErrnoException;
+        throw new IssuerFailure(`the call to ${origin} failed (${code ?? name})`);
+      }),
+    );
+  };
+}
+
+/** It asks for no compression and undoes none, so the limit on bytes is a limit on memory. */
+async function exchange(dispatcher: Dispatcher, request: Request, signal: AbortSignal): Promise<Response> {
+  const { origin, pathname, search } = new URL(request.url);
+  const sent = dispatcher.request({
+    origin,
+    path: pathname + search,
+    method: request.method,
+    headers: { ...Object.fromEntries(request.headers), "user-agent": `txco-ledger/${version}` },
+    body: request.body && Buffer.from(await request.arrayBuffer()),
+    signal,
+  });
+  // The client notices its signal only once it is connected.
+  const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", reject));
+  const answer = await Promise.race([sent, aborted]);
+
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of answer.body) {
+    length += chunk.length;
+    if (length > issuerAnswerBytesMax) throw new IssuerFailure(`${origin} sent over ${issuerAnswerBytesMax} bytes`);
+    chunks.push(chunk);
+  }
+  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  return new Response(length === 0 ? null : Buffer.concat(chunks), { status: answer.statusCode, headers });
+}
