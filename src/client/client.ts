@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { type Opening, openingIn } from "../sandbox-cli/opening.js";
 import type { OpName, OpParams, OpResult } from "../server/api.js";
 import {
   ApiError,
@@ -60,14 +61,20 @@ export class TxcoClient {
 
   /** Opens sandboxes with a run token, and answers each variable's exact bytes. */
   async open(runToken: string, sandboxes: readonly string[]): Promise<Map<string, Buffer>> {
+    return (await this.opening(runToken, sandboxes)).env;
+  }
+
+  /** As `open`, but answers all that the sandboxes give, and which of it is secret. */
+  async opening(runToken: string, sandboxes: readonly string[]): Promise<Opening> {
     const answer = await this.present(runToken, "/v1/open", JSON.stringify({ sandboxes }));
     if (answer.status === 403) {
       const refused = answer.headers["txco-sandbox"] ?? sandboxes.join(", ");
       throw new ApiError("refused", `${refused}: refused`, answer.status, answer.headers["txco-rid"]);
     }
     if (answer.status !== 200) throw errorOf(answer);
-    const { env } = jsonOf<{ env: Record<string, string> }>(answer);
-    return new Map(Object.entries(env).map(([variable, value]) => [variable, Buffer.from(value, "base64")]));
+    const opening = openingIn(jsonOf(answer));
+    if (opening === undefined) throw new ApiError("unavailable", "the chassis's answer is not an opening", 502);
+    return opening;
   }
 
   /** Posts to a route that takes a run token instead of the credential, and answers whatever comes back. */

@@ -1,3 +1,4 @@
+import { variablesPerOpeningMax } from "../events/grants/requests.js";
 import type { LedgerEvent } from "../events/index.js";
 /**
  * The rules of decision, by version. A decision records its version, and replay decides it again by that one. So a
@@ -11,6 +12,10 @@ export interface Semantics {
   readonly boundsGenerations: boolean;
   /** A `_grant` stack with a file that does not compile refuses, where it used to run without that file. */
   readonly brokenRulesRefuse: boolean;
+  /** How many secrets and capabilities one run grant may name. */
+  readonly resourcesPerGrantMax: number;
+  /** How many requests one opening may make. */
+  readonly variablesPerOpeningMax: number;
 }
 
 export const currentSemantics: Semantics = {
@@ -18,10 +23,19 @@ export const currentSemantics: Semantics = {
   endsWithCredential: true,
   boundsGenerations: true,
   brokenRulesRefuse: true,
+  resourcesPerGrantMax: 512,
+  variablesPerOpeningMax,
 };
 
 const everySemantics: readonly Semantics[] = [
-  { version: 1, endsWithCredential: false, boundsGenerations: false, brokenRulesRefuse: false },
+  {
+    version: 1,
+    endsWithCredential: false,
+    boundsGenerations: false,
+    brokenRulesRefuse: false,
+    resourcesPerGrantMax: 64,
+    variablesPerOpeningMax: 128,
+  },
   currentSemantics,
 ];
 

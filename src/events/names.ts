@@ -96,16 +96,24 @@ export type PullPolicy = z.infer<typeof pullPolicy>;
 export const resourceKind = z.enum(["secret", "capability"]);
 export type ResourceKind = z.infer<typeof resourceKind>;
 
-export const sandboxVariablesMax = 32;
+/** Each is a request with two events of its own, and an opening is one commit. */
+export const sandboxVariablesMax = 256;
 export const sandboxCapabilitiesMax = 32;
 
-/** What a sandbox gives. `env` pairs each variable with a secret's name, in the variables' byte order. */
+/** What a mint copies of a sandbox. `env` pairs each variable with a secret's name, in the variables' byte order. */
 export const sandbox = z.strictObject({
   name: sandboxName,
   env: z.array(z.strictObject({ variable: variableName, secret: secretName })).max(sandboxVariablesMax),
   capabilities: z.array(capabilityName).max(sandboxCapabilitiesMax),
+  /** The SHA-256 of its stored file, if that declares more than is copied here. */
+  hash: z.string().length(64).optional(),
 });
 export type Sandbox = z.infer<typeof sandbox>;
+
+/** The secrets that opening a sandbox releases. Each costs one call. */
+export function releasedBy({ env }: Sandbox): string[] {
+  return [...new Set(env.map(({ secret }) => secret))];
+}
 
 /** The stack that owns what `stack` writes: `web/canary` and `web/_mail` are both `web`. */
 export function owningStack(stack: string): string {

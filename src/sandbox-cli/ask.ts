@@ -1,13 +1,9 @@
 import { LaunchError } from "./command-line.js";
-import { openedValues, parseAnswer } from "./opening.js";
+import { type Opening, openingIn, parseAnswer } from "./opening.js";
 import { type Answer, postOpen } from "./post.js";
 
-/** Opens the sandboxes and answers their variables, or throws a `LaunchError`. */
-export async function openSandboxes(
-  socketPath: string,
-  token: string,
-  sandboxes: string[],
-): Promise<Map<string, Buffer>> {
+/** Opens the sandboxes and answers what they give, or throws a `LaunchError`. */
+export async function openSandboxes(socketPath: string, token: string, sandboxes: string[]): Promise<Opening> {
   if (!/^[!-~]+$/.test(token)) {
     throw new LaunchError(69, "TXCO_RUN_GRANT is not a token. Check it for spaces and line endings.");
   }
@@ -19,8 +15,8 @@ export async function openSandboxes(
   );
   const answer = parseAnswer(response.body);
   const { status } = response;
-  const values = status === 200 ? openedValues(answer) : undefined;
-  if (values) return values;
+  const opening = status === 200 ? openingIn(answer) : undefined;
+  if (opening) return opening;
   if (status === 403 && answer.error?.code === "refused") throw refusal(response, sandboxes);
   if (status === 400 && answer.error?.code === "bad_request") {
     throw new LaunchError(2, printable(answer.error.message ?? "the chassis cannot open these sandboxes together"));

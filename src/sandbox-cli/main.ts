@@ -37,7 +37,7 @@ async function launchScript(args: string[]): Promise<Buffer> {
   if (typeof path !== "string") throw new LaunchError(path.exitCode, path.message);
 
   keepIgnoringSignals();
-  const variables = await openSandboxes(socketPath, token, sandboxes);
+  const { env: variables } = await openSandboxes(socketPath, token, sandboxes);
   const environment = readProc(shell, "environ");
   const lost = variablesIn(environment, shellLoses);
   const added = environment.length === 0 ? [] : shellAdded(lost.map(([name]) => name));

@@ -2,6 +2,7 @@
 interface OpenAnswer {
   ok?: unknown;
   env?: unknown;
+  plain?: unknown;
   error?: { code?: unknown; message?: unknown };
 }
 
@@ -14,11 +15,27 @@ export function parseAnswer(body: Buffer): OpenAnswer {
   }
 }
 
-/** The variables of a successful opening, or undefined if the answer is anything else. */
-export function openedValues({ ok, env }: OpenAnswer): Map<string, Buffer> | undefined {
-  if (ok !== true || typeof env !== "object" || env === null || Array.isArray(env)) return undefined;
+/** What an opening hands over. */
+export interface Opening {
+  readonly env: Map<string, Buffer>;
+  /** All of it that has to be masked. */
+  readonly secrets: readonly Buffer[];
+}
+
+export const nothingOpened: Opening = { env: new Map(), secrets: [] };
+
+/** Undefined if the answer is anything but a successful opening. */
+export function openingIn(answer: OpenAnswer): Opening | undefined {
+  const env = answer.ok === true ? decoded(answer.env) : undefined;
+  if (env === undefined) return undefined;
+  const plain = new Set(Array.isArray(answer.plain) ? answer.plain : []);
+  return { env, secrets: [...env].flatMap(([name, value]) => (plain.has(name) ? [] : [value])) };
+}
+
+function decoded(record: unknown): Map<string, Buffer> | undefined {
+  if (typeof record !== "object" || record === null || Array.isArray(record)) return undefined;
   const values = new Map<string, Buffer>();
-  for (const [name, encoded] of Object.entries(env)) {
+  for (const [name, encoded] of Object.entries(record)) {
     const value = Buffer.from(String(encoded), "base64");
     // Node skips what is not base64, which would hand the program other bytes.
     if (value.toString("base64") !== encoded) return undefined;

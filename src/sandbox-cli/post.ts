@@ -1,7 +1,7 @@
 /** A minute more than the longest that a command, and so a rule, may take. */
 const answerWaitMs = 11 * 60_000;
-/** Above 128 values of 64 KiB in base64. */
-const answerBytesMax = 16 * 1024 * 1024;
+/** Above the largest opening, in base64. */
+const answerBytesMax = 64 * 1024 * 1024;
 
 export interface Answer {
   status: number;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { z } from "zod";
-import { capabilityName, type Sandbox, sandboxName, stackName, tenantStackName } from "../events/names.js";
+import { capabilityName, sandboxName, stackName, tenantStackName } from "../events/names.js";
 import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from "../rules/index.js";
 import { accessFile } from "./access/access-file.js";
 import type { DeclaringStack } from "./access/declared-access.js";
@@ -10,14 +10,14 @@ import { accessPath, includePaths, notebooksPath, roleOf, tenantPath } from "./l
 import { fileTooLarge, stackLimits } from "./limits.js";
 import { type ClosedNamespaces, notebooksFile } from "./notebooks-file.js";
 import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
-import { sandboxFile } from "./sandbox-file.js";
+import { type DeclaredSandbox, readSandbox } from "./sandbox-file.js";
 import { readYaml } from "./yaml-file.js";
 
 /** The text of each file, by its path inside one stack, such as `SANDBOXES/github.yaml`. */
 export type StackFiles = Record<string, string>;
 
 export interface CompiledStack extends RuleStack, Omit<DeclaringStack, "name"> {
-  sandboxes: ReadonlyMap<string, Sandbox>;
+  sandboxes: ReadonlyMap<string, DeclaredSandbox>;
   capabilities: ReadonlyMap<string, Capability>;
   closedNamespaces: ClosedNamespaces;
 }
@@ -31,8 +31,14 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
   const stack = {
     name,
     scopes: compileScopes(name, texts, found),
-    sandboxes: compileDeclarations("sandbox", sandboxName, sandboxFile, texts, found),
-    capabilities: compileDeclarations("capability", capabilityName, capabilityFile, texts, found),
+    sandboxes: compileDeclarations("sandbox", sandboxName, readSandbox, texts, found),
+    capabilities: compileDeclarations(
+      "capability",
+      capabilityName,
+      (path, text) => readYaml(path, text, capabilityFile),
+      texts,
+      found,
+    ),
     closedNamespaces: compileFile(notebooksPath, notebooksFile, texts, found) ?? {},
     access: compileFile(accessPath, accessFile, texts, found),
     tenant: name === tenantStackName ? compileFile(tenantPath, tenantFile, texts, found) : undefined,
@@ -104,7 +110,7 @@ function compileFile<T>(path: string, schema: z.ZodType<T>, texts: Texts, proble
 function compileDeclarations<T extends object>(
   kind: "sandbox" | "capability",
   nameSchema: z.ZodString,
-  fileSchema: z.ZodType<T>,
+  readFile: (path: string, text: string) => { value?: T; problems: Problem[] },
   texts: Texts,
   problems: Problem[],
 ): Map<string, T & { name: string }> {
@@ -118,7 +124,7 @@ function compileDeclarations<T extends object>(
     if (issue) problems.push(errorIn(path, `the file's name is the ${kind}'s, and ${issue.message}`));
     else if (first) problems.push(errorIn(path, `${first} already declares this ${kind}; keep one of the two`));
     else firstPaths.set(role.name, path);
-    const read = readYaml(path, text, fileSchema);
+    const read = readFile(path, text);
     problems.push(...read.problems);
     if (read.value && !issue && !first) declared.set(role.name, { name: role.name, ...read.value });
   }

@@ -8,6 +8,8 @@ import { lintRule } from "./lint-rule.js";
 import { namespaceProblems } from "./namespaces.js";
 import type { KnownOps } from "./op-options.js";
 import { byteOrder, errorIn, inReadingOrder, warningIn } from "./problems.js";
+import { doubtAbout } from "./sandbox-values.js";
+import { problemAt } from "./yaml-file.js";
 
 interface Linted {
   stack: CompiledStack;
@@ -36,6 +38,7 @@ export function lintStacks(
     ...all.flatMap((each) => each.problems),
     ...all.flatMap((each) => ruleProblems(each, all, knownOps)),
     ...all.flatMap((each) => entryProblems(each, all)),
+    ...all.flatMap(doubtfulValues),
     ...sharedCapabilities(all),
     ...accessProblems(
       all.map(({ stack }) => stack),
@@ -87,6 +90,23 @@ function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
       warningIn(`${stack.name}/${path}`, `no rule is in scope ${entry} or after it, so no call will be answered`),
     ];
   });
+}
+
+function doubtfulValues({ stack, files }: Linted): Problem[] {
+  return [...declared(files, "sandbox")].flatMap(([name, path]) =>
+    (stack.sandboxes.get(name)?.values ?? [])
+      .flatMap(({ variable, value }) => {
+        const doubt = doubtAbout(value);
+        return doubt === undefined ? [] : { variable, doubt };
+      })
+      .slice(0, stackLimits.problemsPerFileMax)
+      .map(
+        ({ variable, doubt }): Problem => ({
+          ...problemAt(`${stack.name}/${path}`, files[path] ?? "", ["values", variable], `${variable} ${doubt}`),
+          severity: "warning",
+        }),
+      ),
+  );
 }
 
 function sharedCapabilities(all: Linted[]): Problem[] {

@@ -1,9 +1,7 @@
-import { hash } from "node:crypto";
 import type { StackFiles } from "./compile-stack.js";
+import { contentHash } from "./content-hash.js";
 
-export function contentHash(text: string): string {
-  return hash("sha256", text);
-}
+export { contentHash };
 
 /** Each path with the hash of its text, in the order of the paths. */
 export function manifestOf(files: StackFiles): string {

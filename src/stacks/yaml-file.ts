@@ -39,19 +39,17 @@ const syntaxMessages: Partial<Record<ErrorCode, string>> = {
 
 /**
  * Reads one YAML document with `schema`. Each problem has its place, and none quotes a value. With `failsafe`
- * scalars, every value is the text as it was typed.
+ * scalars, every value is the text as it was typed. With `typedUnder`, those under that key are.
  */
 export function readYaml<T>(
   file: string,
   saved: string,
   schema: z.ZodType<T>,
-  scalars: "core" | "failsafe" = "core",
+  scalars: "core" | "failsafe" | { typedUnder: string } = "core",
 ): { value?: T; problems: Problem[] } {
   // Text copied from a web page has no-break spaces, and no name here may hold one.
-  const text = saved
-    .replace(/^\ufeff/, "")
-    .replace(/\r\n?/g, "\n")
-    .replaceAll("\u00a0", " ");
+  const typed = saved.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const text = typed.replaceAll("\u00a0", " ");
   if (text.startsWith("```")) return { problems: [errorIn(file, "this is a Markdown fence; remove the ``` lines")] };
   const tooComplex = complexityFault(text);
   if (tooComplex) return { problems: [errorIn(file, tooComplex)] };
@@ -64,7 +62,7 @@ export function readYaml<T>(
     }),
   });
   const options = {
-    schema: scalars,
+    schema: scalars === "failsafe" ? scalars : "core",
     lineCounter,
     prettyErrors: false,
     stringKeys: true,
@@ -76,6 +74,8 @@ export function readYaml<T>(
   if (another)
     return failed([{ offset: another.range[0], message: "a file holds one YAML document; remove this ---" }]);
   const faults = document ? documentFaults(document) : [];
+  if (faults.length === 0 && typeof scalars === "object")
+    faults.push(...keepAsTyped(document?.get(scalars.typedUnder), typed));
   if (faults.length > 0) return failed(faults);
 
   let data: unknown;
@@ -145,6 +145,20 @@ function documentFaults(document: Document.Parsed): Fault[] {
     },
   });
   return faults;
+}
+
+/** Makes each value of a mapping the text that was typed, and answers those that cannot be told from something else. */
+function keepAsTyped(map: unknown, typed: string): Fault[] {
+  return (isMap(map) ? map.items : []).flatMap(({ key, value }) => {
+    if (!isScalar(value) || !value.range) return [];
+    value.value = value.source;
+    const [start, end] = value.range;
+    const fault = (message: string): Fault => ({ offset: startOf(key), message: `${shown(String(key))} ${message}` });
+    if (typed.slice(start, end).includes("\u00a0"))
+      return fault('holds a no-break space; type a plain one, or "\\u00a0" in double quotes');
+    const swallowed = start === end && /^ *#\S/.test(typed.slice(start, start + 80));
+    return swallowed ? fault("starts with #, which YAML takes for a comment; put it in quotes") : [];
+  });
 }
 
 /** An unclosed quote is noticed only where its text ends, which may be far from the line to fix. */

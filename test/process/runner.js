@@ -5,6 +5,11 @@ import { Masker } from "../../dist/masking/index.js";
 
 const { OPENED_KEY = btoa("s3cr3t-t0ken"), ...env } = process.env;
 const exactEnv = new Map([["KEY", Buffer.from(OPENED_KEY, "base64")]]);
-const { exitCode, signal } = await runChild({ argv: process.argv.slice(2), env, exactEnv, masker: new Masker() });
+const { exitCode, signal } = await runChild({
+  argv: process.argv.slice(2),
+  env,
+  exactEnv,
+  masker: new Masker([...exactEnv.values()]),
+});
 process.exitCode = exitCode;
 if (signal !== undefined) endBySignal(signal);

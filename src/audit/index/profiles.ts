@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Identity } from "../../events/identity/people.js";
-import type { NodeClass, ResourceKind, Sandbox } from "../../events/names.js";
+import { type NodeClass, type ResourceKind, releasedBy, type Sandbox } from "../../events/names.js";
 import { term } from "./postings.js";
 import type { Sql } from "./sql.js";
 
@@ -26,7 +26,7 @@ export interface Resource {
 }
 
 export function resourcesIn(sandboxes: readonly Sandbox[]): Resource[] {
-  const secrets = new Set(sandboxes.flatMap(({ env }) => env.map(({ secret }) => secret)));
+  const secrets = new Set(sandboxes.flatMap(releasedBy));
   const capabilities = new Set(sandboxes.flatMap((sandbox) => sandbox.capabilities));
   return [
     ...[...secrets].map((name) => ({ kind: "secret" as const, name })),

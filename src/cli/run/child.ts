@@ -11,6 +11,7 @@ export interface ChildOptions {
   argv: string[];
   env: Record<string, string>;
   exactEnv: ReadonlyMap<string, Buffer>;
+  /** It already knows the secrets among `exactEnv`. */
   masker: Masker;
   /** Called as soon as the program has a pid. With this, the program leads its session, and Ctrl-Z does not stop it. */
   started?: ((pid: number) => void) | undefined;
@@ -27,7 +28,6 @@ export function checkProgram(program: string): ProgramProblem | undefined {
  * If it cannot be started, says why on stderr and answers the launcher's code: 65, 126 or 127.
  */
 export async function runChild(options: ChildOptions): Promise<Ending> {
-  for (const value of options.exactEnv.values()) options.masker.add(value);
   const streams = new Streams(options.masker);
   const outcome = await supervise(options, streams).catch((error: unknown) => startFailure(options, error));
   const lost = await streams.finish();

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { capabilityName } from "../../events/names.js";
 import type { Masker } from "../../masking/index.js";
-import { openedValues, parseAnswer } from "../../sandbox-cli/opening.js";
+import { openingIn, parseAnswer } from "../../sandbox-cli/opening.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
 import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
 
@@ -74,10 +74,10 @@ async function relay(request: IncomingMessage, { token, masker, forward }: Relay
 
   const answer = await forward(path, body);
   if (opens && answer.status === 200) {
-    const values = openedValues(parseAnswer(answer.body));
+    const opening = openingIn(parseAnswer(answer.body));
     // What cannot be read cannot be masked, so it is not passed on.
-    if (!values) return failure(503, "unavailable");
-    for (const value of values.values()) masker.add(value);
+    if (!opening) return failure(503, "unavailable");
+    for (const value of opening.secrets) masker.add(value);
   }
   const headers = Object.entries(answer.headers).filter(([name]) => name.toLowerCase().startsWith("txco-"));
   return { ...answer, headers: Object.fromEntries(headers) };

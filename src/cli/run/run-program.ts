@@ -1,6 +1,7 @@
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
+import { nothingOpened, type Opening } from "../../sandbox-cli/opening.js";
 import { newId } from "../../system/ids.js";
 import { type MintFlags, mintParams } from "../grants/delegate-commands.js";
 import type { Place } from "../io/command-line.js";
@@ -51,13 +52,14 @@ export async function runProgram(
     const params = mintParams({ ...flags, principal }, flags.run ?? newId("run").replace("_", "-"), allow);
     const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, opens: flags.sandbox });
     heldGrant = held;
-    const { token, exactEnv } = await interruption.unless(openFor(client, held, flags.sandbox));
+    const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
+    for (const secret of opening.secrets) masker.add(secret);
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
     const inherited = variables ?? variablesWithout(callerAuthority, ...[credential.variables ?? []].flat());
     const env = { ...inherited, ...grantEnv(held, token, relay) };
     if (admit !== undefined) await interruption.unless(admit(masker, token));
-    ending = interruption.ending ?? (await runChild({ argv, env, exactEnv, masker, started }));
+    ending = interruption.ending ?? (await runChild({ argv, env, exactEnv: opening.env, masker, started }));
     return ending;
   } catch (error) {
     throw error instanceof ApiError ? await launchFailure(session, error) : error;
@@ -88,9 +90,9 @@ async function openFor(
   client: TxcoClient,
   heldGrant: HeldGrant,
   sandboxes: string[] | undefined,
-): Promise<{ token: string; exactEnv: Map<string, Buffer> }> {
+): Promise<{ token: string; opening: Opening }> {
   const token = await heldGrant.token();
-  return { token, exactEnv: sandboxes === undefined ? new Map() : await client.open(token, sandboxes) };
+  return { token, opening: sandboxes === undefined ? nothingOpened : await client.opening(token, sandboxes) };
 }
 
 function grantEnv({ grant }: HeldGrant, token: string, relay: Relay): Record<string, string> {

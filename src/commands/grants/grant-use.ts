@@ -12,6 +12,7 @@ import {
   type RefusalMemo,
   reply,
 } from "../decision.js";
+import type { Semantics } from "../semantics.js";
 import { about, dueExpiry } from "./expiry.js";
 import type { PolicyQuery } from "./grant-rules.js";
 import { grantChecks, type HardCheck } from "./hard-checks.js";
@@ -44,7 +45,7 @@ export interface RefusedUse extends Presentation {
 export interface GrantUse<Granted> {
   readonly presentation: Presentation;
   /** Its own hard checks, which follow the grant's. */
-  checks(grant: RunGrant): HardCheck[];
+  checks(grant: RunGrant, state: State, semantics: Semantics): HardCheck[];
   /** In the order in which they are decided. It is asked only once the hard checks have passed. */
   requests(context: RequestContext): Request[];
   /** The name under which a refusal of this request is remembered. */
@@ -61,7 +62,7 @@ export function hardChecks(
   grant: RunGrant,
   use: GrantUse<unknown>,
 ): HardCheck[] {
-  return [...grantChecks(state, context, grant, use.presentation), ...use.checks(grant)];
+  return [...grantChecks(state, context, grant, use.presentation), ...use.checks(grant, state, context.semantics)];
 }
 
 /** Decides one whole use: its requests, their charges and the outcome are appended together or not at all. */

@@ -4,6 +4,7 @@ import { canonicalRequest, namedBy, type RunGrant, resourcesOf, runKey } from ".
 import { liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, required } from "../../projections/table.js";
+import { copyOf, type DeclaredSandbox } from "../../stacks/sandbox-file.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
 import { type Context, type Declined, isDeclined, refuse } from "../decision.js";
 import { enabledPrincipal } from "../identity/principals.js";
@@ -11,7 +12,6 @@ import type { Semantics } from "../semantics.js";
 import { catalogueOf } from "../stacks/catalogue.js";
 import { dueExpiry, endReason, isLive } from "./expiry.js";
 
-export const resourcesPerGrantMax = 64;
 /** Above any clock in microseconds. Past it a generation rises by one, so 2^52 more mints would have to follow. */
 export const generationLeapMax = 2 ** 52;
 
@@ -59,8 +59,8 @@ export function reviewMint(state: State, asker: Asker, request: MintRequest): Mi
   const previousId = state.runs.get(runKey(request.stack, request.run));
   const previous = previousId === undefined ? undefined : required(state.runGrants, previousId);
   const parent = request.parent === undefined ? undefined : state.runGrants.get(request.parent);
-  const declared = catalogueOf(state).stack(appStack(request.stack))?.sandboxes ?? new Map<string, Sandbox>();
-  const sandboxes = request.allow.flatMap((name) => declared.get(name) ?? []);
+  const declared = catalogueOf(state).stack(appStack(request.stack))?.sandboxes ?? new Map<string, DeclaredSandbox>();
+  const sandboxes = request.allow.flatMap((name) => declared.get(name) ?? []).map(copyOf);
   const latest = latestGeneration(previous, semantics);
   const generation = request.asked_generation ?? latest + 1;
 
@@ -74,7 +74,7 @@ export function reviewMint(state: State, asker: Asker, request: MintRequest): Mi
     { name: "tenant", fault: suspended && "suspended", declined: suspended },
     { name: "credential", fault: beyondTerms && "beyond_terms", declined: beyondTerms },
     ...(taken ? [{ name: "run", fault: "other_principal", declined: taken } as const] : []),
-    sandboxCheck(request, declared, sandboxes),
+    sandboxCheck(request, declared, sandboxes, semantics),
     principalCheck(state, request),
     ...standingChecks(state, request, sandboxes),
     ...parentChecks(state, asker, request, parent, sandboxes),
@@ -112,6 +112,7 @@ function sandboxCheck(
   request: MintRequest,
   declared: ReadonlyMap<string, Sandbox>,
   sandboxes: readonly Sandbox[],
+  { resourcesPerGrantMax }: Semantics,
 ): MintCheck<"sandbox"> {
   const missing = request.allow.filter((name) => !declared.has(name));
   if (missing.length > 0) {

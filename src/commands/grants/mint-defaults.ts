@@ -1,6 +1,6 @@
 import type { Actor } from "../../events/fields.js";
 import type { MintRequest } from "../../events/grants/grants.js";
-import { appStack } from "../../events/names.js";
+import { appStack, releasedBy } from "../../events/names.js";
 import type { State } from "../../projections/state.js";
 import type { ActorEntry } from "../../stacks/access/access-file.js";
 import { admission, entriesFor } from "../identity/admission.js";
@@ -29,8 +29,8 @@ export function withDefaults(
   const catalogue = catalogueOf(state);
   const identity = identityOf(state, actor);
   const declared = catalogue.stack(appStack(asked.stack))?.sandboxes;
-  const costOf = (name: string): number => new Set(declared?.get(name)?.env.map(({ secret }) => secret)).size;
-  const cost = (opens ?? (identity ? asked.allow : [])).reduce((sum, name) => sum + costOf(name), 0);
+  const opened = (opens ?? (identity ? asked.allow : [])).flatMap((name) => declared?.get(name) ?? []);
+  const cost = opened.flatMap(releasedBy).length;
   const within = ({ ttl, budget, node_class }: Partial<ActorEntry>): MintRequest => ({
     ...asked,
     node_class: asked.node_class ?? node_class ?? "unreviewed",

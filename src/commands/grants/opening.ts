@@ -1,32 +1,42 @@
 import assert from "node:assert";
 import type { SealedRef } from "../../events/fields.js";
-import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
+import type { Presentation, RefusalReason } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import type { Sandbox } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { secretFor } from "../../projections/secrets.js";
+import type { State } from "../../projections/state.js";
+import { type DeclaredSandbox, variablesOf } from "../../stacks/sandbox-file.js";
 import { accept, reply } from "../decision.js";
+import type { Semantics } from "../semantics.js";
+import { declaredSandbox } from "../stacks/declared-sandbox.js";
 import type { GrantUse } from "./grant-use.js";
 import type { Request } from "./request.js";
 
 export interface Opened {
   readonly status: "opened";
   readonly variables: readonly { readonly variable: string; readonly value: SealedRef }[];
+  readonly sandboxes: readonly DeclaredSandbox[];
 }
 
 /** Opens sandboxes, in the order given. `names` has no repeats. */
 export function opening(presentation: Presentation, names: readonly string[]): GrantUse<Opened> {
   const sandboxesOf = (grant: RunGrant): Sandbox[] =>
     names.flatMap((name) => grant.sandboxes.find((sandbox) => sandbox.name === name) ?? []);
+  const declaredOf = (state: State, grant: RunGrant): DeclaredSandbox[] =>
+    sandboxesOf(grant).map((sandbox) => declaredSandbox(state, sandbox));
 
   return {
     presentation,
 
-    checks(grant) {
+    checks(grant, state, semantics) {
       const unnamed = names.filter((name) => !grant.sandboxes.some((sandbox) => sandbox.name === name));
       return [
         { name: "sandbox", fault: unnamed.length > 0 ? "sandbox_not_named" : undefined, subjects: unnamed },
-        { name: "variables", fault: names.length > 1 ? variablesFault(sandboxesOf(grant)) : undefined },
+        {
+          name: "variables",
+          fault: names.length > 1 ? variablesFault(declaredOf(state, grant), semantics) : undefined,
+        },
       ];
     },
 
@@ -54,7 +64,8 @@ export function opening(presentation: Presentation, names: readonly string[]): G
 
     refused: (use, sandbox) => ({ type: "SandboxRefused", data: { ...use, sandboxes: [...names], sandbox } }),
 
-    granted({ grant: { principal, run }, inputs }, requests, events) {
+    granted({ state, grant, inputs }, requests, events) {
+      const { principal, run } = grant;
       const variables: Opened["variables"][number][] = [];
       const released: EventData<"SandboxOpened">["released"] = [];
       for (const { sandbox = "", env = "", name, secret, charged } of requests) {
@@ -62,8 +73,9 @@ export function opening(presentation: Presentation, names: readonly string[]): G
         variables.push({ variable: env, value: secret.value });
         if (charged) released.push({ sandbox, scope: secret.scope, name, version: secret.version });
       }
-      // Sandboxes that only name capabilities cost nothing to open, so recording that would let work fill the ledger.
-      if (variables.length === 0) return reply({ status: "opened", variables });
+      const opened: Opened = { status: "opened", variables, sandboxes: declaredOf(state, grant) };
+      // Sandboxes that release nothing cost nothing to open, so recording that would let work fill the ledger.
+      if (variables.length === 0) return reply(opened);
 
       // A value that cannot be read must never be recorded as released.
       const unread = variables.filter(({ value }) => !inputs.holds(value));
@@ -73,13 +85,17 @@ export function opening(presentation: Presentation, names: readonly string[]): G
         type: "SandboxOpened",
         data: { principal, run, sandboxes: [...names], released, ...presentation },
       });
-      return accept(events, () => ({ status: "opened", variables }));
+      return accept(events, () => opened);
     },
   };
 }
 
-function variablesFault(sandboxes: readonly Sandbox[]): RefusalReason | undefined {
-  const variables = sandboxes.flatMap(({ env }) => env.map(({ variable }) => variable));
+function variablesFault(
+  sandboxes: readonly DeclaredSandbox[],
+  { variablesPerOpeningMax }: Semantics,
+): RefusalReason | undefined {
+  const variables = sandboxes.flatMap(variablesOf);
   if (new Set(variables).size < variables.length) return "variable_conflict";
-  return variables.length > variablesPerOpeningMax ? "too_many_variables" : undefined;
+  const requests = sandboxes.flatMap(({ env }) => env);
+  return requests.length > variablesPerOpeningMax ? "too_many_variables" : undefined;
 }

@@ -11,6 +11,8 @@ import type { EvidenceGatherer } from "./evidence.js";
 export interface Released {
   readonly status: "released";
   readonly env: ReadonlyMap<string, SecretBytes>;
+  /** Plain settings, which are not masked. */
+  readonly values: ReadonlyMap<string, Buffer>;
 }
 
 type Outcome = (Released | Called | Denied)["status"];
@@ -37,7 +39,9 @@ export class GrantUses {
     if (outcome.status === "denied") return this.#counted(outcome);
     const env = new Map(outcome.variables.map(({ variable, value }) => [variable, attempt.value(value)]));
     this.#listeners.get(presentation.token_id)?.(env.values());
-    return this.#counted({ status: "released", env });
+    const plain = outcome.sandboxes.flatMap(({ values = [] }) => values);
+    const values = new Map(plain.map(({ variable, value }) => [variable, Buffer.from(value)]));
+    return this.#counted({ status: "released", env, values });
   }
 
   /** Decides and charges a capability call. The caller then runs the stack that answers it. */

@@ -24,7 +24,11 @@ const schema = {
   security: [{ runToken: [] }],
   body: openBody,
   response: {
-    200: z.object({ ok: z.literal(true), env: z.record(z.string(), z.string()) }),
+    200: z.object({
+      ok: z.literal(true),
+      env: z.record(z.string(), z.string()),
+      plain: z.array(z.string()).optional().describe("The variables that hold no secret, and need no masking"),
+    }),
     default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
   },
 };
@@ -32,7 +36,7 @@ const schema = {
 /** The refusals that are the caller's own mistake, and so may be explained. */
 const mistakes: Partial<Record<RefusalReason, string>> = {
   variable_conflict: "two of these sandboxes set the same variable; open them for separate programs",
-  too_many_variables: `these sandboxes set more than ${variablesPerOpeningMax} variables; open fewer at once`,
+  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables with secrets; open fewer at once`,
 };
 
 function deny(reply: FastifyReply, { reason, sandbox, rid = reply.request.id }: Denied): object {
@@ -54,6 +58,8 @@ export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: Gr
     if (outcome.status === "denied") return deny(reply, outcome);
     reply.header("txco-rid", request.id).header("cache-control", "no-store");
     const env = [...outcome.env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
-    return { ok: true, env: Object.fromEntries(env) };
+    for (const [variable, value] of outcome.values) env.push([variable, value.toString("base64")]);
+    const plain = [...outcome.values.keys()];
+    return { ok: true, env: Object.fromEntries(env), ...(plain.length > 0 && { plain }) };
   });
 }

@@ -2,6 +2,8 @@ import { Refused } from "../../ledger/errors.js";
 import { pacing } from "../../runtime/pace.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { StackFiles } from "../../stacks/index.js";
+import { roleOf } from "../../stacks/layout.js";
+import { readSandbox } from "../../stacks/sandbox-file.js";
 
 /** A shorter value could be in a file by chance. */
 const searchedSecretBytesMin = 16;
@@ -10,6 +12,7 @@ interface Searched {
   readonly name: string;
   readonly text: string;
   readonly dense: string;
+  readonly values: readonly string[];
 }
 
 /** Text without what quoting, indenting and line endings add to it. */
@@ -28,13 +31,20 @@ function lineAt(text: string, offset: number): number {
   return line;
 }
 
+/** A sandbox's values as a program would get them, since YAML's escapes can hide one from a search of the text. */
+function valuesIn(path: string, text: string): string[] {
+  if (roleOf(path).kind !== "sandbox" || !text.includes("values")) return [];
+  return readSandbox(path, text).value?.values?.map(({ value }) => value) ?? [];
+}
+
 /** Where a file's name or text holds `value` or its squeezed `core`, said without quoting it. */
-function placeOf(value: string, core: string, { name, text, dense }: Searched): string | undefined {
+function placeOf(value: string, core: string, { name, text, dense, values }: Searched): string | undefined {
   if (name.includes(value)) return "a file's name";
   const exact = text.indexOf(value);
   if (exact >= 0) return `${name}:${text.slice(0, exact).split("\n").length}`;
   const offset = Buffer.byteLength(core) < searchedSecretBytesMin ? -1 : dense.indexOf(core);
-  return offset < 0 ? undefined : `${name}:${lineAt(text, offset)}`;
+  if (offset >= 0) return `${name}:${lineAt(text, offset)}`;
+  return values.some((each) => each.includes(value)) ? name : undefined;
 }
 
 /** Refuses stacks that hold any stored version of a secret. Files go into events, which can never be erased. */
@@ -43,7 +53,14 @@ export async function refusePastedSecrets(
   stacks: Record<string, StackFiles>,
 ): Promise<void> {
   const files = Object.entries(stacks).flatMap(([stack, texts]) =>
-    Object.entries(texts).map(([path, text]): Searched => ({ name: `${stack}/${path}`, text, dense: squeezed(text) })),
+    Object.entries(texts).map(
+      ([path, text]): Searched => ({
+        name: `${stack}/${path}`,
+        text,
+        dense: squeezed(text),
+        values: valuesIn(path, text),
+      }),
+    ),
   );
   const pace = pacing();
   for (const [key, ref] of await ledger.read((state) => state.secretValues.scan())) {

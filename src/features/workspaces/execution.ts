@@ -110,12 +110,16 @@ export class Execution {
     }
   }
 
-  #grantVariables({ env, token, grant }: HandedOver): [string, Buffer][] {
+  #grantVariables({ env, values, token, grant }: HandedOver): [string, Buffer][] {
     const secret = revealed([...env, ["TXCO_RUN_GRANT", token]]);
     for (const [, value] of secret) this.#masker.add(value);
     const socket = this.#host.grantSocket;
     const plain = { TXCO_RUN: grant.run, TXCO_BIN: this.#host.launcher(), ...(socket && { TXCO_GRANT_SOCK: socket }) };
-    return [...secret, ...Object.entries(plain).map(([name, text]): [string, Buffer] => [name, Buffer.from(text)])];
+    return [
+      ...values,
+      ...secret,
+      ...Object.entries(plain).map(([name, text]): [string, Buffer] => [name, Buffer.from(text)]),
+    ];
   }
 
   async #runRecorded(command: Command, handed: HandedOver | undefined): Promise<CommandResult> {

@@ -3,9 +3,8 @@ import type { Denied } from "../../commands/grants/grant-use.js";
 import { grantChecks } from "../../commands/grants/hard-checks.js";
 import { issueToken } from "../../commands/grants/run-grants.js";
 import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
-import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { asRefused, type Requester } from "../../runtime/op.js";
-import type { GrantUses } from "../grants/grant-uses.js";
+import type { GrantUses, Released } from "../grants/grant-uses.js";
 import { type SignedToken, signIssued } from "../grants/run-tokens.js";
 import { WorkspaceError } from "./errors.js";
 
@@ -16,9 +15,7 @@ export interface Wanted {
   readonly sandboxes: readonly string[];
 }
 
-export interface HandedOver extends SignedToken {
-  readonly env: ReadonlyMap<string, SecretBytes>;
-}
+export interface HandedOver extends SignedToken, Released {}
 
 /** What a rule may be told. Why a sandbox was refused is only in the trace. */
 const causes: Partial<Record<RefusalReason, string>> = {
@@ -34,7 +31,7 @@ const causes: Partial<Record<RefusalReason, string>> = {
   other_stack: "the run grant is another stack's",
   other_workspace: "the run grant was minted for another workspace, or for none; mint it WITH workspace",
   variable_conflict: "two of these sandboxes set the same variable",
-  too_many_variables: `these sandboxes set more than ${variablesPerOpeningMax} variables`,
+  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables with secrets`,
 };
 
 function refusal({ reason, sandbox }: Denied): WorkspaceError {
@@ -46,8 +43,11 @@ function refusal({ reason, sandbox }: Denied): WorkspaceError {
 export async function handOver(uses: GrantUses, requester: Requester, wanted: Wanted): Promise<HandedOver> {
   const { tenant, caller } = requester;
   try {
-    const env = await openFor(uses, requester, wanted);
-    return { env, ...(await signIssued(tenant, await tenant.ledger.submit(caller, issueToken(wanted.grant, "exec")))) };
+    const released = await openFor(uses, requester, wanted);
+    return {
+      ...released,
+      ...(await signIssued(tenant, await tenant.ledger.submit(caller, issueToken(wanted.grant, "exec")))),
+    };
   } catch (error) {
     const refused = asRefused(error);
     if (refused === undefined) throw error;
@@ -56,14 +56,15 @@ export async function handOver(uses: GrantUses, requester: Requester, wanted: Wa
   }
 }
 
-async function openFor(uses: GrantUses, requester: Requester, wanted: Wanted): Promise<HandedOver["env"]> {
+async function openFor(uses: GrantUses, requester: Requester, wanted: Wanted): Promise<Released> {
   const { grant, stack, workspace, sandboxes } = wanted;
   const presentation: Presentation = { grant, via: "exec", exec: { stack, workspace } };
   // With no sandbox there is no opening to record, unless the grant is refused.
-  if (sandboxes.length === 0 && (await isUsable(requester, presentation))) return new Map();
+  if (sandboxes.length === 0 && (await isUsable(requester, presentation)))
+    return { status: "released", env: new Map(), values: new Map() };
   const outcome = await uses.open(requester, presentation, sandboxes);
   if (outcome.status === "denied") throw refusal(outcome);
-  return outcome.env;
+  return outcome;
 }
 
 function isUsable({ tenant: { ledger } }: Requester, presentation: Presentation): Promise<boolean> {

@@ -2,7 +2,7 @@ import { credentialOf } from "../../events/fields.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { LedgerEvent } from "../../events/index.js";
-import { type NodeClass, owningStack, type ResourceKind, type Sandbox } from "../../events/names.js";
+import { type NodeClass, owningStack, type ResourceKind, releasedBy, type Sandbox } from "../../events/names.js";
 import type { CredentialRows } from "../identity/credentials.js";
 import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
@@ -87,9 +87,9 @@ export function namedBy(resource: string): { kind: ResourceKind; name: string } 
 
 export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
   const named = new Set<string>();
-  for (const { env, capabilities } of sandboxes) {
-    for (const { secret } of env) named.add(resourceOf("secret", secret));
-    for (const capability of capabilities) named.add(capability);
+  for (const sandbox of sandboxes) {
+    for (const secret of releasedBy(sandbox)) named.add(resourceOf("secret", secret));
+    for (const capability of sandbox.capabilities) named.add(capability);
   }
   return [...named].sort();
 }

@@ -46,7 +46,7 @@ const hardChecks = [
 ];
 
 const sizeChecks = [
-  mutant("an opening sets at most 128 variables", opening, "variables.length > variablesPerOpeningMax"),
+  mutant("an opening makes a bounded number of requests", opening, "requests.length > variablesPerOpeningMax"),
 ];
 
 const proposalChecks = [

@@ -1,7 +1,7 @@
 import { changeInWords, eventOf } from "../../../commands/access/changes.js";
 import { isoTime } from "../../../commands/decision.js";
 import { formatVersion, type LedgerEvent } from "../../../events/index.js";
-import { appStack, tenantStackName } from "../../../events/names.js";
+import { appStack, releasedBy, tenantStackName } from "../../../events/names.js";
 import { Layer } from "../../../projections/layer.js";
 import { secretFor } from "../../../projections/secrets.js";
 import { deploymentOf, storedFile } from "../../../projections/stacks.js";
@@ -62,12 +62,12 @@ function stackChanges(state: State, { versions, removed }: Draft): PlannedChange
 }
 
 function unstoredSecrets({ state, catalogue }: World, stack: string): string[] {
-  return [...(catalogue.stack(stack)?.sandboxes.values() ?? [])].flatMap(({ name: sandbox, env }) =>
-    [...new Set(env.map(({ secret }) => secret))]
+  return [...(catalogue.stack(stack)?.sandboxes.values() ?? [])].flatMap((sandbox) =>
+    releasedBy(sandbox)
       .filter((name) => secretFor(state, stack, name) === undefined)
       .map(
         (name) =>
-          `${stack}/SANDBOXES/${sandbox}.yaml names the secret ${name}, which nobody has stored; run: txco secrets set ${name} --stack ${appStack(stack)}`,
+          `${stack}/SANDBOXES/${sandbox.name}.yaml names the secret ${name}, which nobody has stored; run: txco secrets set ${name} --stack ${appStack(stack)}`,
       ),
   );
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ReleaseKind } from "../../../commands/access/release-kind.js";
 import { admission } from "../../../commands/identity/admission.js";
-import { appStack } from "../../../events/names.js";
+import { appStack, releasedBy } from "../../../events/names.js";
 import { liveStandingGrant } from "../../../projections/grants/standing-grants.js";
 import { secretFor } from "../../../projections/secrets.js";
 import { pacing } from "../../../runtime/pace.js";
@@ -21,7 +21,7 @@ function whyRefused({ state, catalogue, now }: World, kind: ReleaseKind): string
   const { principal, stack, nodeClass, sandbox, secret: name, admitted } = kind;
   const declared = catalogue.stack(appStack(stack))?.sandboxes.get(sandbox);
   if (declared === undefined) return `${stack} has no sandbox ${sandbox}`;
-  if (!declared.env.some(({ secret }) => secret === name)) return `the sandbox ${sandbox} does not name it`;
+  if (!releasedBy(declared).includes(name)) return `the sandbox ${sandbox} does not name it`;
   const unadmitted =
     admitted &&
     admission(catalogue.access, admitted.identity, { ...admitted, stack, principal, node_class: nodeClass }, now).why;
