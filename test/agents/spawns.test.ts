@@ -149,7 +149,7 @@ describe("the audit", () => {
     expect(failing(await explain({ position: remote.steps.at(-1).position }))).toEqual(["origin"]);
     expect(await explain({ rid: done.rid })).toMatchObject({
       verdict: "allow",
-      outcome: [/claimed/, /authorized/, /completed/].map((step) => expect.stringMatching(step)),
+      outcome: [/sent by "lead"/, /claimed/, /authorized/, /completed/].map((step) => expect.stringMatching(step)),
     });
 
     const [trace, replay] = await Promise.all([crew.cli(["trace"]), crew.cli(["--json", "audit", "replay"])]);

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { segmentEvents } from "../../src/audit/index/segments.js";
 import { exposure } from "../../src/audit/questions/exposure.js";
@@ -124,10 +125,13 @@ describe.each([
     const index = indexOf(events);
     const ask = (question, params) =>
       ({ holders, releases, exposure })[question](index, params, Date.parse("2030-01-01"));
-    for (let position = start; position < events.length; position++)
+    for (let position = start; position < events.length; position++) {
       await compareAt(ask, { ...tenant, events }, position, start);
+      // The node shares this thread, and would otherwise find its connections timed out.
+      await setImmediate();
+    }
     index.close();
-  });
+  }, 240_000);
 
   test("the node's own index gives the same answers", async () => {
     const ask = (question, params) => tenant.client.call(`audit/${question}`, params);

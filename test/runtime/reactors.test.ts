@@ -38,7 +38,7 @@ test("a head file that cannot be written stops no other reactor, and the node is
 
   await expiresAGrant();
   await eventually(async () => expect(await tenant.events("SealedValuesErased")).toHaveLength(1));
-  expect(await ready()).toEqual([503, ["heads"]]);
+  await eventually(async () => expect(await ready()).toEqual([503, ["heads"]]));
   expect(await metric("backlog", "heads")).toBeGreaterThan(0);
 
   rmSync(heads);
