@@ -8,6 +8,7 @@ import { describeIssues } from "../system/issues.js";
 import { asSetting } from "./io/durations.js";
 import { usageError } from "./io/errors.js";
 import { act, addCommand, type Session } from "./session.js";
+import { overwriteDriftOption } from "./stacks/stack-commands.js";
 
 type Flags = Record<string, unknown>;
 
@@ -102,12 +103,13 @@ export function serveCommands(program: Command): void {
   );
 
   const description = "run a chassis, apply the stacks in a folder, and apply them again on save";
-  withSettingFlags(addCommand(program, "dev [dir]", description, "txco dev --allow-local-workspace --grant")).action(
-    act(async (session, flags: Flags, dir: string = ".") => {
+  const dev = addCommand(program, "dev [dir]", description, "txco dev --allow-local-workspace --grant");
+  withSettingFlags(dev.addOption(overwriteDriftOption())).action(
+    act(async (session, { overwriteDrift, ...flags }: Flags, dir: string = ".") => {
       const { applyOnSave } = await import("./stacks/dev.js");
       // A person is reading, so the line for each request is left out unless asked for.
       const settings = settingsOf(session, { logLevel: process.env.TXCO_LOG_LEVEL ?? "warn", ...flags });
-      await serveUntilSignalled(settings, { beforeReady: applyOnSave(dir, session.tenant) });
+      await serveUntilSignalled(settings, { beforeReady: applyOnSave(dir, session.tenant, overwriteDrift === true) });
     }),
   );
 }

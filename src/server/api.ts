@@ -5,6 +5,7 @@ import type { agentOps } from "../features/agents/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
 import type { personOps } from "../features/identity/person-ops.js";
 import type { secretOps } from "../features/secrets/ops.js";
+import type { accessOps } from "../features/stacks/access-export.js";
 import type { dispatchOps } from "../features/stacks/dispatch-op.js";
 import type { stackOps } from "../features/stacks/ops.js";
 import type { planOps } from "../features/stacks/plan/op.js";
@@ -15,6 +16,7 @@ import type { ruleFamilies } from "./rule-ops.js";
 
 /** Every op that the admin listener serves, by `family/verb`. `features.ts` does not compile until it supplies each. */
 type Api = typeof ruleFamilies &
+  typeof accessOps &
   typeof agentOps &
   typeof auditOps &
   typeof consoleOps &

@@ -23,6 +23,7 @@ import { personOps } from "../features/identity/person-ops.js";
 import { SignIns } from "../features/identity/sign-in.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
+import { accessOps } from "../features/stacks/access-export.js";
 import { dispatchOps } from "../features/stacks/dispatch-op.js";
 import { httpHandler } from "../features/stacks/http-handler.js";
 import { stackOps } from "../features/stacks/ops.js";
@@ -106,6 +107,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...supplyAll(stackOps, knownOps),
     ...supplyAll(planOps, { knownOps, history: new PlanHistory(audit, history.walks) }),
     ...personOps,
+    ...accessOps,
     ...supplyAll(dispatchOps, runs),
     ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
     ...supplyAll(agentOps, tokens),

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { tenantStackName } from "../events/names.js";
 
 export const sandboxFolder = "SANDBOXES";
 export const capabilityFolder = "CAPS";
@@ -6,6 +7,11 @@ export const notebooksPath = "NOTEBOOKS.yaml";
 export const accessPath = "ACCESS.yaml";
 /** It lies beside the stacks, and in none. */
 export const tenantPath = "TENANT.yaml";
+
+/** `TENANT.yaml` is stored as a stack, but users know it by its own name. */
+export function shownStack(name: string): string {
+  return name === tenantStackName ? tenantPath : name;
+}
 
 /** What a file is to its stack. A `misplaced` one was surely meant to take effect, and does not. */
 export type FileRole =

@@ -10,7 +10,11 @@ import { describeApplied, reportProblems, requireStacks } from "./stack-check.js
 const pollMs = 150;
 
 /** Applies a folder's stacks before the chassis is ready, and again whenever they change. */
-export function applyOnSave(dir: string, tenant: string): NonNullable<ServeOptions["beforeReady"]> {
+export function applyOnSave(
+  dir: string,
+  tenant: string,
+  overwrite_drift: boolean = false,
+): NonNullable<ServeOptions["beforeReady"]> {
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw usageError(`${dir} is not a folder`);
   return async ({ chassis, features }, actor) => {
     const apply = async (folder: StackFolder): Promise<void> => {
@@ -18,7 +22,9 @@ export function applyOnSave(dir: string, tenant: string): NonNullable<ServeOptio
         if (reportProblems(folder).errors > 0) throw new Error("a file has an error");
         requireStacks(folder);
         const request = { tenant, caller: { actor, rid: newId("rid") } };
-        describeApplied(await features.call("stack/apply", { stacks: folder.stacks }, request)).forEach(note);
+        describeApplied(
+          await features.call("stack/apply", { stacks: folder.stacks, overwrite_drift }, request),
+        ).forEach(note);
       } catch (error) {
         const empty = error instanceof CliError && error.code === "no_stacks";
         const kept = empty ? "" : "the last good version stays in effect: ";

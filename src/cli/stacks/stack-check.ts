@@ -2,9 +2,12 @@ import { isAbsolute, join, relative } from "node:path";
 import type { OpResult } from "../../server/api.js";
 import { knownOps } from "../../server/rule-ops.js";
 import { formatProblem, lintStacks, type Problem, shownPath } from "../../stacks/index.js";
+import { shownStack } from "../../stacks/layout.js";
 import { readStackFolder, type StackFolder } from "../../system/stack-folder.js";
 import { CliError } from "../io/errors.js";
 import { note } from "../session.js";
+
+const accessShownMax = 50;
 
 export interface Report {
   readonly problems: Problem[];
@@ -43,9 +46,20 @@ export function requireStacks({ root, stacks, problems }: StackFolder): void {
   throw new CliError("no_stacks", `${root} holds no stack; ${expected}. ${next}`);
 }
 
-export function describeApplied({ stacks, removed }: OpResult<"stack/apply">): string[] {
+/** Of the chassis's warnings, those that are not lint's, which `reportProblems` has printed. */
+export function notYetShown(warnings: readonly string[]): string[] {
+  return warnings.filter((warning) => !/:\d+:\d+: warning: /.test(warning));
+}
+
+export function describeApplied({ stacks, removed, access, warnings }: OpResult<"stack/apply">): string[] {
+  const more = access.length - accessShownMax;
   return [
-    ...stacks.map(({ name, version, changed }) => `${name}: version ${version}${changed ? " applied" : ", unchanged"}`),
-    ...removed.map((name) => `${name}: removed`),
+    ...stacks.map(
+      ({ name, version, changed }) => `${shownStack(name)}: version ${version}${changed ? " applied" : ", unchanged"}`,
+    ),
+    ...removed.map((name) => `${shownStack(name)}: removed`),
+    ...access.slice(0, accessShownMax),
+    ...(more > 0 ? [`and ${more} more changes of access`] : []),
+    ...notYetShown(warnings).map((warning) => `warning: ${warning}`),
   ];
 }

@@ -45,15 +45,17 @@ export const planOps = {
         .number()
         .describe(`How many releases of the last ${plannedDays} days the change would have refused`),
       unknown: z.number().describe("How many it could not judge"),
+      days: z.number(),
       refused: z.array(refusedReleases),
       warnings: z.array(z.string()),
+      notes: z.array(z.string()).describe("The access files that differ. Their effects, if any, are in `changes`"),
       digest: z.string().describe("Give it to stack/apply as `plan`"),
     }),
     async run(asked, context, { knownOps, history }: { knownOps: KnownOps; history: PlanHistory }) {
       const { ledger, clock } = context.tenant;
       const now = clock();
       const draft = await draftApplication(context, asked, knownOps);
-      const { before, after, changes, warnings, digest } = await reviewDraft(ledger.state, draft, now);
+      const { before, after, changes, warnings, notes, digest } = await reviewDraft(ledger.state, draft, now);
 
       const from = now - plannedDays * dayMs;
       const workloads = [before, after].flatMap(({ catalogue }) =>
@@ -74,8 +76,10 @@ export const planOps = {
         changes,
         would_refuse,
         unknown: byAccess.unknown + byRules.unknown,
+        days: plannedDays,
         refused,
         warnings,
+        notes,
         digest,
       }));
     },

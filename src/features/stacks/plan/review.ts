@@ -1,21 +1,19 @@
-import { changeInWords, eventOf } from "../../../commands/access/changes.js";
+import { type AccessChange, changeInWords, eventOf } from "../../../commands/access/changes.js";
 import { isoTime } from "../../../commands/decision.js";
 import { formatVersion, type LedgerEvent } from "../../../events/index.js";
-import { appStack, releasedBy, tenantStackName } from "../../../events/names.js";
+import { appStack, releasedBy } from "../../../events/names.js";
 import { Layer } from "../../../projections/layer.js";
 import { secretFor } from "../../../projections/secrets.js";
-import { deploymentOf, storedFile } from "../../../projections/stacks.js";
 import { applyEvent, type State, tablesOver } from "../../../projections/state.js";
 import { pacing } from "../../../runtime/pace.js";
-import { tenantPath } from "../../../stacks/layout.js";
 import { contentHash } from "../../../stacks/manifest.js";
 import type { Draft } from "../draft.js";
 import { declarationChanges } from "./declarations.js";
+import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
+import { holdersInWords, laterPolicyChanges } from "./policies.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
-
-const pathsShownMax = 10;
 
 /** A draft, as a reviewer reads it. */
 export interface Review {
@@ -23,6 +21,7 @@ export interface Review {
   readonly after: World;
   readonly changes: PlannedChange[];
   readonly warnings: string[];
+  readonly notes: string[];
   /** The same for two drafts just when they have the same files and the same effects. */
   readonly digest: string;
 }
@@ -39,26 +38,13 @@ async function stateAfter(state: State, { changes }: Draft, now: number, pace: (
   return tables;
 }
 
-function stackChanges(state: State, { versions, removed }: Draft): PlannedChange[] {
-  const active = new Map(deploymentOf(state).stacks.map(({ name, manifest }) => [name, manifest]));
-  const shown = (stack: string): string => (stack === tenantStackName ? tenantPath : `the stack ${stack}`);
-  const changed = versions.flatMap(({ name: stack, manifest, text }): PlannedChange[] => {
-    const earlier = active.get(stack);
-    if (earlier === undefined) return [{ action: "add_stack", stack, text: `${shown(stack)} is new` }];
-    if (earlier === manifest) return [];
-    const [was, is]: Record<string, string>[] = [storedFile(state, earlier), text].map((each) => JSON.parse(each));
-    const paths = Object.keys({ ...was, ...is })
-      .filter((path) => was?.[path] !== is?.[path])
-      .sort();
-    const listed = `: ${paths.slice(0, pathsShownMax).join(", ")}${paths.length > pathsShownMax ? ", and more" : ""}`;
-    return [
-      { action: "change_stack", stack, text: `${shown(stack)} changes${stack === tenantStackName ? "" : listed}` },
-    ];
-  });
-  return [
-    ...changed,
-    ...removed.map((stack) => ({ action: "remove_stack" as const, stack, text: `${shown(stack)} is removed` })),
-  ];
+function stepOf(after: World, change: AccessChange): PlannedChange {
+  const { action, stack, drift } = change;
+  const text = changeInWords(change);
+  if (change.action === "create_principal") return { action, text, stack, principal: change.principal };
+  if (change.action === "set_pull")
+    return { action, text: text + holdersInWords(after, change), stack, name: change.name, drift };
+  return { action, text, stack, principal: change.principal, kind: change.kind, name: change.name, drift };
 }
 
 function unstoredSecrets({ state, catalogue }: World, stack: string): string[] {
@@ -85,27 +71,17 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
     await pace();
     for (const change of gainsAndLosses(before, after, principal, memberships)) changes.push(change);
   }
-  const steps = draft.changes.map((change) => {
-    const { action, stack, drift } = change;
-    const about = {
-      principal: "principal" in change ? change.principal : undefined,
-      name: "name" in change ? change.name : undefined,
-    };
-    return {
-      action,
-      text: changeInWords(change),
-      stack,
-      ...about,
-      kind: "kind" in change ? change.kind : undefined,
-      drift,
-    };
-  });
-  await pace();
-  const all = changes.concat(declarationChanges(was, is, memberships), steps, stackChanges(state, draft));
+  for (const change of declarationChanges(was, is, memberships)) changes.push(change);
+  for (const change of draft.changes) await pace().then(() => changes.push(stepOf(after, change)));
+  for (const stack of [...draft.versions.map(({ name }) => name), ...draft.removed]) {
+    await pace().then(() => changes.push(...laterPolicyChanges(before, after, stack)));
+  }
+  const { changes: ofFiles, notes } = fileChanges(before, after, draft);
+  const all = changes.concat(ofFiles);
 
   const warnings = [...draft.warnings];
   for (const { name } of draft.versions) await pace().then(() => warnings.push(...unstoredSecrets(after, name)));
   const files = draft.versions.map(({ name, manifest }) => `${name} ${manifest}`).sort();
   const digest = contentHash([...files, ...all.map(({ text }) => text).sort()].join("\n"));
-  return { before, after, changes: all, warnings, digest };
+  return { before, after, changes: all, warnings, notes, digest };
 }

@@ -8,6 +8,8 @@ export const plannedChange = z.object({
     "grant",
     "revoke",
     "set_pull",
+    "declare_pull",
+    "change_sandbox",
     "add_role",
     "remove_role",
     "add_editor",
