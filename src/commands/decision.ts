@@ -99,6 +99,15 @@ export function appending(...events: NewEvent[]): Decider<void> {
   return () => accept(events, () => undefined);
 }
 
+/** Both commands or neither, with the first's answer. Each is decided on the same state, so they must not overlap. */
+export function together<Answer>(first: Decider<Answer>, second: Decider<unknown>): Decider<Answer> {
+  return (state, context) => {
+    const [one, other] = [first(state, context), second(state, context)];
+    if (one.refusal !== undefined) return one;
+    return other.refusal === undefined ? { ...one, events: [...one.events, ...other.events] } : other;
+  };
+}
+
 /** Records the attempt that was declined, unless one like it was recorded a moment ago. */
 export function recordOnce(declined: Declined, attempt: NewEvent, memo: RefusalMemo, context: Context): Declined {
   const repeats = context.recentRefusal(memo.key);

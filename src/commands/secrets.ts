@@ -4,6 +4,7 @@ import type { PullPolicy } from "../events/names.js";
 import { liveSecret, type Secret, secretFor, secretKey } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
+import type { DeclaredAccess } from "../stacks/access/declared-access.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
@@ -23,8 +24,15 @@ export function existingSecret(state: State, { scope, name }: SecretName): Secre
   return liveSecret(state, name, scope) ?? refuse("not_found", `no secret ${name} in ${where}; see: txco secrets list`);
 }
 
-/** Stores all of the versions or none. `must` says what has to be true of each secret beforehand. */
-export function storeSecrets(versions: readonly NewVersion[], must?: "exist" | "be new"): Decider<Secret[]> {
+/**
+ * Stores all of the versions or none. `must` says what has to be true of each secret beforehand. `declared` is for
+ * access files that take effect in the same commit.
+ */
+export function storeSecrets(
+  versions: readonly NewVersion[],
+  must?: "exist" | "be new",
+  declared?: DeclaredAccess,
+): Decider<Secret[]> {
   return (state) => {
     const events: NewEvent[] = [];
     for (const { scope, name, value, otherFingerprints = [] } of versions) {
@@ -39,7 +47,7 @@ export function storeSecrets(versions: readonly NewVersion[], must?: "exist" | "
       const compared = otherFingerprints.length > 0 && { same_as };
       events.push({ type: "SecretVersionStored", data: { scope, name, version, value, ...compared } });
       // A name that was revoked starts at `none` whatever is declared, since the revoke may have been for an incident.
-      const pull = version === 1 ? catalogueOf(state).access.pullOf(scope, name) : undefined;
+      const pull = version === 1 ? (declared ?? catalogueOf(state).access).pullOf(scope, name) : undefined;
       if (pull !== undefined && pull !== "none") events.push({ type: "SecretPolicySet", data: { scope, name, pull } });
     }
     return accept(events, (after) => versions.map((version) => required(after.secrets, secretKey(version))));

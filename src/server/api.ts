@@ -7,6 +7,7 @@ import type { personOps } from "../features/identity/person-ops.js";
 import type { secretOps } from "../features/secrets/ops.js";
 import type { accessOps } from "../features/stacks/access-export.js";
 import type { dispatchOps } from "../features/stacks/dispatch-op.js";
+import type { initOps } from "../features/stacks/init-op.js";
 import type { stackOps } from "../features/stacks/ops.js";
 import type { planOps } from "../features/stacks/plan/op.js";
 import type { keyOps } from "../features/tenants/key-ops.js";
@@ -21,6 +22,7 @@ type Api = typeof ruleFamilies &
   typeof auditOps &
   typeof consoleOps &
   typeof dispatchOps &
+  typeof initOps &
   typeof keyOps &
   typeof ledgerOps &
   typeof personOps &

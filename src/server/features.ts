@@ -26,6 +26,7 @@ import { secretOps } from "../features/secrets/ops.js";
 import { accessOps } from "../features/stacks/access-export.js";
 import { dispatchOps } from "../features/stacks/dispatch-op.js";
 import { httpHandler } from "../features/stacks/http-handler.js";
+import { initOps } from "../features/stacks/init-op.js";
 import { stackOps } from "../features/stacks/ops.js";
 import { planOps } from "../features/stacks/plan/op.js";
 import { StackRuns } from "../features/stacks/stack-runs.js";
@@ -104,7 +105,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const ops: Features["ops"] = {
     ...supplyAll(ruleFamilies, settings),
     ...secretOps,
-    ...supplyAll(stackOps, knownOps),
+    ...supplyAll({ ...stackOps, ...initOps }, knownOps),
     ...supplyAll(planOps, { knownOps, history: new PlanHistory(audit, history.walks) }),
     ...personOps,
     ...accessOps,

@@ -1,6 +1,7 @@
 import { type Document, isCollection, parseDocument, Scalar, stringify } from "yaml";
 
-export type YamlEdit = readonly [path: readonly string[], value: unknown];
+type YamlPath = readonly (string | number)[];
+export type YamlEdit = readonly [path: YamlPath, value: unknown];
 
 /** Text that any YAML reader would give back as it is: `007` and `no` get quotes. */
 export function asText(value: string): Scalar<string> {
@@ -8,9 +9,11 @@ export function asText(value: string): Scalar<string> {
   return Object.assign(new Scalar(value), { type: isPlain ? Scalar.PLAIN : Scalar.QUOTE_DOUBLE });
 }
 
-/** What a file holds, with every value as text. It must have compiled. */
-export function yamlData(text: string = ""): unknown {
-  return parseDocument(text, { schema: "failsafe" }).toJS() || {};
+/** What a file that compiles holds at a path, as it is written there. */
+export function yamlData(text: string | undefined, path: YamlPath): unknown {
+  const document = parseDocument(text ?? "", { schema: "failsafe" });
+  const node = isCollection(document.contents) ? document.getIn(path) : undefined;
+  return isCollection(node) ? node.toJS(document) : node;
 }
 
 /** Sets each path in a file that compiles, or removes it if its value is undefined. Comments and order stay. */

@@ -16,6 +16,8 @@ export interface DotenvEntry {
 export interface DotenvOptions {
   /** `node` reads the file as the `dotenv` package does. */
   dialect?: "strict" | "node";
+  /** Gives a variable that is empty as an entry, instead of skipping it. */
+  keepEmpty?: boolean;
   /** Called only if the file is accepted. */
   warn?: (warning: string) => void;
 }
@@ -31,7 +33,7 @@ const lineEnding = /\r\n?|\n/;
 const ciphertext = /^(encrypted:|ENC\[AES|\$ANSIBLE_VAULT;)/;
 
 /** Reads a `.env` file, or names every line that stops it, by its number and never by its text. */
-export function parseDotenv(bytes: Buffer, { dialect, warn }: DotenvOptions = {}): DotenvEntry[] {
+export function parseDotenv(bytes: Buffer, { dialect, keepEmpty, warn }: DotenvOptions = {}): DotenvEntry[] {
   if (bytes.length > dotenvBytesMax) {
     throw new CliError("invalid_dotenv", `the file is over the limit of ${dotenvBytesMax} bytes; split it`);
   }
@@ -50,7 +52,7 @@ export function parseDotenv(bytes: Buffer, { dialect, warn }: DotenvOptions = {}
 
   const entries: DotenvEntry[] = [];
   for (const { name, value, line, warning } of byName.values()) {
-    if (value === "") warn?.(`line ${line}: ${name} is empty, and is skipped`);
+    if (value === "" && !keepEmpty) warn?.(`line ${line}: ${name} is empty, and is skipped`);
     else entries.push({ name, value: Buffer.from(value), line });
     if (warning) warn?.(`line ${line}: in ${name}, ${warning}`);
   }

@@ -63,14 +63,23 @@ async function printStored(session: Session, answer: Stored): Promise<void> {
   session.record(session.json ? stored : { ...stored, warnings: undefined });
 }
 
-async function readDotenv(file: string, dialect: Dialect): Promise<{ entries: DotenvEntry[]; warnings: string[] }> {
+export function dialectOption(): Option {
+  return new Option("--dialect <name>", "refuse doubtful lines, or read them as Node's dotenv package does")
+    .choices(["strict", "node"])
+    .default("strict");
+}
+
+export async function readDotenv(
+  file: string,
+  options: Omit<DotenvOptions, "warn">,
+): Promise<{ entries: DotenvEntry[]; warnings: string[] }> {
   if (file === "-" && process.stdin.isTTY) throw usageError("a terminal would show the values; pipe the file in");
   const { dotenvBytesMax, parseDotenv } = await import("../io/dotenv.js");
   const source = file === "-" ? "standard input" : file;
   const warnings: string[] = [];
   try {
     const warn = (warning: string): void => void warnings.push(`${source}: ${warning}`);
-    const entries = parseDotenv(await readBounded(file, dotenvBytesMax), { dialect, warn });
+    const entries = parseDotenv(await readBounded(file, dotenvBytesMax), { ...options, warn });
     warnAbout({ warnings });
     if (entries.length === 0) throw new Error("it gives no variable a value");
     return { entries, warnings };
@@ -133,14 +142,10 @@ export function secretsCommands(parent: Command): void {
   );
 
   add("import <file>", "store every variable of a .env file (- for stdin), all of them or none", "import .env")
-    .addOption(
-      new Option("--dialect <name>", "refuse doubtful lines, or read them as Node's dotenv package does")
-        .choices(["strict", "node"])
-        .default("strict"),
-    )
+    .addOption(dialectOption())
     .action(
       act(async (session, { stack, dialect }: Scope & { dialect: Dialect }, file: string) => {
-        const { entries, warnings } = await readDotenv(file, dialect);
+        const { entries, warnings } = await readDotenv(file, { dialect });
         const values = entries.map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
         const answer = await session.client.call("secret/import", { secrets: values }, { stack });
         const imported = { ...answer, items: await warnIfHidden(session, answer.items), warnings };

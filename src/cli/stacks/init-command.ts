@@ -1,8 +1,9 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { usageError } from "../io/errors.js";
-import { pullOption } from "../secrets/secrets-commands.js";
-import { act, addCommand, commaList } from "../session.js";
+import { dialectOption, pullOption } from "../secrets/secrets-commands.js";
+import { act, addCommand, commaList, type Session } from "../session.js";
 import type { InitOptions } from "./init.js";
+import type { FromOptions } from "./init-from.js";
 
 function assignments(text: string, earlier: [string, string][] = []): [string, string][] {
   return [
@@ -15,21 +16,32 @@ function assignments(text: string, earlier: [string, string][] = []): [string, s
   ];
 }
 
+type Options = Partial<InitOptions & FromOptions> & { dir: string };
+
+async function init(session: Session, { env, from, ...options }: Options, stack: string): Promise<void> {
+  if (from !== undefined) return (await import("./init-from.js")).initFrom(session, stack, { ...options, from });
+  if (env !== undefined) return (await import("./init.js")).init(session, stack, { ...options, env });
+  throw usageError("give a .env file with --from FILE, or one secret with --env VAR=SECRET");
+}
+
 export function initCommand(program: Command): void {
-  const description = "set up a stack that hands a program a secret, and print the command to try";
-  addCommand(program, "init <stack>", description, "txco init release --env GH_TOKEN=GITHUB_PAT")
-    .requiredOption(
-      "--env <VAR=SECRET>",
-      "a variable, and the name of the secret that fills it; repeatable",
-      assignments,
+  const description = "set up a stack that hands a program its secrets, and print the command to try";
+  const withFile = (flags: string, meaning: string): Option =>
+    new Option(flags, `with --from: ${meaning}`).argParser(commaList).conflicts("env");
+  addCommand(program, "init <stack>", description, "txco init api-staging --from .env --plain PORT --group platform")
+    .addOption(new Option("--from <file>", "take every variable of a .env file (- for stdin)").conflicts("env"))
+    .addOption(withFile("--plain <A,B>", "the variables that are no secret; they go in the sandbox's file"))
+    .addOption(withFile("--person <handles>", "people who may run it"))
+    .addOption(withFile("--group <names>", "groups of TENANT.yaml that may run it"))
+    .addOption(dialectOption().conflicts("env"))
+    .option("--env <VAR=SECRET>", "a variable, and the name of the secret that fills it; repeatable", assignments)
+    .addOption(
+      pullOption(
+        "which work may be handed the secrets (default: any with --from; with --env, reviewed unless one is open already)",
+      ),
     )
-    .addOption(pullOption("which work may be handed the secrets (default: reviewed, unless one is open already)"))
-    .option("--sandbox <name>", "the sandbox's name (default: the stack's)")
+    .option("--sandbox <name>", "the sandbox's name (default: app with --from; with --env, the stack's)")
     .option("--principal <principal>", "who is granted the secrets (default: service:STACK)")
     .option("--dir <dir>", "the folder of stacks, or one that has or will have OPS", ".")
-    .action(
-      act(async (session, options: InitOptions, stack: string) =>
-        (await import("./init.js")).init(session, stack, options),
-      ),
-    );
+    .action(act(init));
 }

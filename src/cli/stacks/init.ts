@@ -1,5 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import { z } from "zod";
@@ -18,6 +17,7 @@ import { uninterrupted } from "../io/uninterrupted.js";
 import { askForValue, warnAbout } from "../secrets/secrets-commands.js";
 import { note, type Session } from "../session.js";
 import { checkedFolder } from "./stack-check.js";
+import { rootToWriteIn, writeFiles } from "./stack-writer.js";
 
 export interface InitOptions {
   env: [variable: string, secret: string][];
@@ -28,7 +28,7 @@ export interface InitOptions {
 }
 
 const names = z.object({ stack: stackName, sandbox: sandboxName, principal: principalName });
-type Names = z.infer<typeof names>;
+export type Names = z.infer<typeof names>;
 type Secret = OpResult<"secret/show">;
 
 interface Plan extends Names {
@@ -61,7 +61,7 @@ export async function init(session: Session, stack: string, options: InitOptions
 async function carryOut(client: TxcoClient, plan: Plan, options: InitOptions): Promise<PullPolicy[]> {
   const { stack, principal, file, stored, values } = plan;
   const resources = [...stored.keys(), ...values.keys()].map((name) => ({ kind: "secret" as const, name }));
-  const removeFile = writeSandboxFile(file);
+  const removeFile = writeFiles(new Map(file.text === undefined ? [] : [[file.path, file.text]]));
   try {
     const stacks = { [stack]: checkedFolder(options.dir).stacks[stack] ?? {} };
     await client.call("principal/create", { principal }, { stack });
@@ -75,14 +75,6 @@ async function carryOut(client: TxcoClient, plan: Plan, options: InitOptions): P
     note("Not every secret is ready. Run the same command again to finish.");
     throw error;
   });
-}
-
-/** Answers the way to undo it. */
-function writeSandboxFile({ path, text }: Plan["file"]): () => void {
-  if (text === undefined) return () => {};
-  const firstNewFolder = mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text, { flag: "wx" });
-  return () => rmSync(firstNewFolder ?? path, { recursive: true });
 }
 
 async function openSecrets(client: TxcoClient, plan: Plan, options: InitOptions): Promise<PullPolicy[]> {
@@ -105,7 +97,7 @@ async function openSecrets(client: TxcoClient, plan: Plan, options: InitOptions)
   return policies;
 }
 
-function chooseNames(stack: string, options: InitOptions): Names {
+export function chooseNames(stack: string, options: Pick<InitOptions, "sandbox" | "principal">): Names {
   const owner = owningStack(stack);
   const plain = sandboxName.safeParse(owner.toLowerCase()).data ?? "default";
   const chosen = names.safeParse({
@@ -127,9 +119,7 @@ function plannedFile({ stack, sandbox }: Names, { env, dir }: InitOptions): { pa
   if (planned.problems[0] !== undefined) throw usageError(`--env: ${planned.problems[0].message}`);
 
   const folder = readStackFolder(dir);
-  const root =
-    Object.keys(folder.stacks).length > 0 || folder.root.endsWith("/OPS") ? folder.root : join(folder.root, "OPS");
-  const path = join(root, stack, inStack);
+  const path = join(rootToWriteIn(folder), stack, inStack);
   const files: StackFiles = folder.stacks[stack] ?? {};
   const existing = compileStack(stack, files).stack.sandboxes.get(sandbox);
   if (existing === undefined && files[inStack] === undefined) return { path, text };

@@ -1,7 +1,13 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import type { StackFolder } from "../../system/stack-folder.js";
 import { CliError } from "../io/errors.js";
+
+/** A folder that has no stack yet gets one named OPS. */
+export function rootToWriteIn({ root, stacks }: StackFolder): string {
+  return Object.keys(stacks).length > 0 || root.endsWith("/OPS") ? root : join(root, "OPS");
+}
 
 export function textAt(path: string): string | undefined {
   return existsSync(path) ? readFileSync(path, "utf8") : undefined;

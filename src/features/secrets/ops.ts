@@ -5,26 +5,18 @@ import { isDeclined, reply } from "../../commands/decision.js";
 import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName } from "../../events/names.js";
-import { secretBytesMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { liveSecret, type Secret } from "../../projections/secrets.js";
 import { rows, under } from "../../projections/table.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
+import { quietlyMaskedBytesMin, sealVersion, secretValue } from "./new-versions.js";
 
 const importedSecretsMax = 500;
-const quietlyMaskedBytesMin = 8;
-
-const value = z
-  .base64({ error: "must be the value's bytes in base64" })
-  .transform((encoded) => new SecretBytes(Buffer.from(encoded, "base64")))
-  .refine((bytes) => bytes.reveal().length >= 1 && bytes.reveal().length <= secretBytesMax, {
-    error: `must be 1 to ${secretBytesMax} bytes`,
-  });
 
 const editors = [...tenantAdmins, ...signedIn];
 const byName = z.strictObject({ name: secretName });
-const withValue = byName.extend({ value_base64: value });
+const withValue = byName.extend({ value_base64: secretValue });
 
 const secret = z.object({
   name: z.string(),
@@ -73,15 +65,13 @@ async function store(
 ): Promise<z.infer<typeof stored>[]> {
   const versions = entries.map(({ name, value_base64: bytes }) => {
     const which = scoped(context, name);
-    const sealed = context.tenant.values.seal(bytes);
-    const otherFingerprints = context.tenant.values.fingerprints(bytes).filter(({ keys }) => keys !== sealed.ref.keys);
-    return { which, sealed, otherFingerprints, warnings: warningsAbout(context, which, bytes) };
+    return { ...sealVersion(context.tenant, which, bytes), warnings: warningsAbout(context, which, bytes) };
   });
   const secrets = await context.submit(
     ifAuthorized(
       { verb: "edit secrets", names: entries.map(({ name }) => name) },
       storeSecrets(
-        versions.map(({ which, sealed, otherFingerprints }) => ({ ...which, value: sealed.ref, otherFingerprints })),
+        versions.map(({ version }) => version),
         must,
       ),
     ),
@@ -123,7 +113,7 @@ export const secretOps = {
     summary: "Store the next version of a secret that exists: the given value or, with `generate`, a random one.",
     callers: editors,
     params: byName
-      .extend({ value_base64: value.optional(), generate: z.boolean().default(false) })
+      .extend({ value_base64: secretValue.optional(), generate: z.boolean().default(false) })
       .refine(({ value_base64, generate }) => generate === (value_base64 === undefined), {
         error: "give either value_base64 or generate",
       }),

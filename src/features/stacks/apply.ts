@@ -1,4 +1,6 @@
 import { type AccessChange, changeInWords } from "../../commands/access/changes.js";
+import { together } from "../../commands/decision.js";
+import { storeSecrets } from "../../commands/secrets.js";
 import { type Activated, activateStacks, stageChanges, storeFilePart } from "../../commands/stacks/activation.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
@@ -7,6 +9,7 @@ import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
 import { newId } from "../../system/ids.js";
 import { endUnadmittedGrants } from "../grants/readmission-reactor.js";
+import type { SealedVersion } from "../secrets/new-versions.js";
 import { type Application, draftApplication } from "./draft.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
 import { reviewDraft } from "./plan/review.js";
@@ -21,14 +24,17 @@ interface Order extends Application {
   readonly overwrite_drift?: boolean | undefined;
   /** The digest of a plan. The apply is refused unless it would do just what that said. */
   readonly plan?: string | undefined;
+  /** New secrets, which are stored in the commit that activates the stacks. */
+  readonly secrets?: readonly SealedVersion[];
 }
 
 type Applied = Activated & { warnings: string[]; access: string[] };
 
 /** Checks the stacks, stores their files, and activates all of them with their access, or none. */
 export async function applyStacks(context: OpContext, order: Order, knownOps: KnownOps): Promise<Applied> {
+  const { secrets = [] } = order;
   // This comes before lint, whose messages may quote a few characters of a file.
-  await refusePastedSecrets(context.tenant, order.stacks);
+  await refusePastedSecrets(context.tenant, order.stacks, secrets);
   for (let attempt = 1; ; attempt += 1) {
     const draft = await draftApplication(context, order, knownOps);
     if (
@@ -50,7 +56,17 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
     const access = changes.length > changesPerCommitMax ? await stage(context, changes) : changes;
     const stacks = versions.map(({ name, manifest }) => ({ name, manifest }));
     try {
-      const activated = await context.submit(activateStacks({ basis, stacks, prune: order.prune, access }));
+      const activated = await context.submit(
+        together(
+          activateStacks({ basis, stacks, prune: order.prune, access }),
+          storeSecrets(
+            secrets.map(({ version }) => version),
+            "be new",
+            draft.after.access,
+          ),
+        ),
+        secrets.map(({ sealed }) => sealed),
+      );
       // Their next request would be refused anyway, and a reactor ends them if this cannot.
       const unended = await endUnadmittedGrants(context.tenant).then(
         () => [],

@@ -12,7 +12,7 @@ import type { KnownOps } from "../../stacks/op-options.js";
 import { applyStacks } from "./apply.js";
 import { application } from "./plan/op.js";
 
-const applied = z.object({
+export const applied = z.object({
   stacks: z.array(z.object({ name: z.string(), version: z.number(), manifest: z.string(), changed: z.boolean() })),
   removed: z.array(z.string()),
   warnings: z.array(z.string()),

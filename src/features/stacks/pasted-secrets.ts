@@ -4,9 +4,11 @@ import type { Tenant } from "../../runtime/tenant.js";
 import type { StackFiles } from "../../stacks/index.js";
 import { roleOf } from "../../stacks/layout.js";
 import { readSandbox } from "../../stacks/sandbox-file.js";
+import type { SealedVersion } from "../secrets/new-versions.js";
 
 /** A shorter value could be in a file by chance. */
 const searchedSecretBytesMin = 16;
+const versionsPerScan = 500;
 
 interface Searched {
   readonly name: string;
@@ -47,10 +49,28 @@ function placeOf(value: string, core: string, { name, text, dense, values }: Sea
   return values.some((each) => each.includes(value)) ? name : undefined;
 }
 
+/** Each stored version of a secret that has not been erased, and then each that is about to be stored. */
+async function* valuesOf(
+  { ledger, values }: Tenant,
+  arriving: readonly SealedVersion[],
+): AsyncGenerator<[string, Buffer]> {
+  await ledger.sync();
+  for (let after: string | undefined, more = true; more; ) {
+    const page = ledger.state.secretValues.scan({ after, limit: versionsPerScan });
+    for (const [key, ref] of page) {
+      const bytes = await values.find(ref);
+      if (bytes !== undefined) yield [key.slice(0, key.indexOf(" ")), bytes.reveal()];
+    }
+    [after, more] = [page.at(-1)?.[0], page.length === versionsPerScan];
+  }
+  for (const { version, bytes } of arriving) yield [version.name, bytes.reveal()];
+}
+
 /** Refuses stacks that hold any stored version of a secret. Files go into events, which can never be erased. */
 export async function refusePastedSecrets(
-  { ledger, values }: Tenant,
+  tenant: Tenant,
   stacks: Record<string, StackFiles>,
+  arriving: readonly SealedVersion[] = [],
 ): Promise<void> {
   const files = Object.entries(stacks).flatMap(([stack, texts]) =>
     Object.entries(texts).map(
@@ -63,16 +83,15 @@ export async function refusePastedSecrets(
     ),
   );
   const pace = pacing();
-  for (const [key, ref] of await ledger.read((state) => state.secretValues.scan())) {
+  for await (const [name, bytes] of valuesOf(tenant, arriving)) {
     await pace();
-    const bytes = (await values.find(ref))?.reveal();
-    if (bytes === undefined || bytes.length < searchedSecretBytesMin) continue;
+    if (bytes.length < searchedSecretBytesMin) continue;
     const forms = [bytes.toString().trim(), bytes.toString("base64").replace(/=+$/, "")];
     for (const form of forms.filter((each) => Buffer.byteLength(each) >= searchedSecretBytesMin)) {
       const core = squeezed(form);
       const [place] = files.flatMap((file) => placeOf(form, core, file) ?? []);
       if (place === undefined) continue;
-      const problem = `${place} holds the value of the secret ${key.split(" ")[0]}`;
+      const problem = `${place} holds the value of the secret ${name}`;
       throw new Refused("invalid_arg", `nothing was applied: ${problem}; name the secret instead, and rotate it`);
     }
   }
