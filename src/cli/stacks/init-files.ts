@@ -13,6 +13,8 @@ export interface Variable {
 export interface Wishes extends Names {
   readonly variables: readonly Variable[];
   readonly pull?: PullPolicy | undefined;
+  /** The secrets that the stack has already. Their policies change only if `pull` says so. */
+  readonly stored: readonly string[];
   readonly actors: readonly ({ person: string } | { group: string })[];
 }
 
@@ -100,7 +102,7 @@ export function initFiles(files: StackFiles, wishes: Wishes): InitFiles {
 function accessEdits(
   { access }: CompiledStack,
   text: string | undefined,
-  { principal, actors, pull }: Wishes,
+  { principal, actors, pull, stored }: Wishes,
   sandboxes: readonly string[],
   secrets: readonly string[],
 ): YamlEdit[] {
@@ -121,12 +123,12 @@ function accessEdits(
     edits.push(...added.map((who, index): YamlEdit => [[...path, written.length + index], who]));
   else if (added.length > 0) edits.push([path, [...(written ? [written] : []), ...added]]);
 
-  const byName = access?.pull;
-  if (typeof byName === "object") {
-    const lacking = secrets.filter((name) => byName[name] !== (pull ?? byName[name] ?? "unlisted"));
-    edits.push(...lacking.map((name): YamlEdit => [["pull", name], policy]));
-  } else if (byName !== policy) {
-    edits.push([["pull"], policy]);
+  const policies = access?.pull ?? (stored.length > 0 ? {} : undefined);
+  if (typeof policies !== "object") return policies === policy ? edits : [...edits, [["pull"], policy]];
+  const listed = new Map(Object.entries(policies));
+  for (const name of secrets) {
+    const lacks = pull === undefined ? !listed.has(name) && !stored.includes(name) : listed.get(name) !== pull;
+    if (lacks) edits.push([["pull", name], policy]);
   }
   return edits;
 }

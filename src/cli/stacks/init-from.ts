@@ -1,3 +1,4 @@
+import { describeApplied } from "./stack-check.js";
 import { join, relative } from "node:path";
 import { resourcesPerGrantMax } from "../../commands/grants/mint-checks.js";
 import { appStack, holdsEmail, type PullPolicy } from "../../events/names.js";
@@ -42,7 +43,10 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
   if (folder.stacks[stack] === undefined) await refuseReplacing(session, stack);
 
   const actors = [...person.map((each) => ({ person: each })), ...group.map((each) => ({ group: each }))];
-  const planned = initFiles(local, { ...names, variables: variablesOf(entries, options.plain ?? []), pull, actors });
+  const { client } = session;
+  const stored = (await client.call("secret/list", {}, { stack })).items.map(({ name }) => name);
+  const variables = variablesOf(entries, options.plain ?? []);
+  const planned = initFiles(local, { ...names, variables, pull, stored, actors });
   if (planned.secrets.length > resourcesPerGrantMax) {
     const problem = `a run holds at most ${resourcesPerGrantMax} secrets, and ${from} has ${planned.secrets.length}`;
     throw new CliError("invalid_arg", `nothing was changed: ${problem}; name those that are no secret with --plain`);
@@ -53,7 +57,6 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
     .map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
   const pathOf = (path: string): string => relative(".", join(rootToWriteIn(folder), stack, path));
   const written = new Map(Object.entries(planned.edited).map(([path, text]) => [pathOf(path), text]));
-  const { client } = session;
 
   await uninterrupted(async () => {
     const undo = writeFiles(written);
@@ -64,7 +67,9 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
     const command = runLine(session, stack, planned, done.secrets);
     const { sandboxes } = planned;
     for (const path of written.keys()) note(`Wrote ${path}.`);
-    [...remarksOn(session, stack, planned, done.secrets), ...done.warnings].forEach(note);
+    // Other edits of the stack's files went with it, and must not pass unseen.
+    const access = done.access.filter((change) => !secrets.some(({ name }) => change.endsWith(`gains the secret ${name}`)));
+    [...describeApplied({ ...done, access }), ...remarksOn(session, stack, planned, done.secrets)].forEach(note);
     if (session.json)
       session.record({ ...names, sandboxes, files: [...written.keys()], secrets: done.secrets, command });
     else await write(`\nCommit the files. To try it, or with your own program after the --:\n\n  ${command}\n`);
