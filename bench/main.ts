@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
+import { access } from "./access.js";
 import { audit } from "./audit.js";
 import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
@@ -18,6 +19,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   growth,
   controls,
   audit,
+  access,
   console: consolePages,
   bytes: bytesPerRelease,
   masking,

@@ -1,4 +1,3 @@
-import { describeApplied } from "./stack-check.js";
 import { join, relative } from "node:path";
 import { resourcesPerGrantMax } from "../../commands/grants/mint-checks.js";
 import { appStack, holdsEmail, type PullPolicy } from "../../events/names.js";
@@ -14,6 +13,7 @@ import { readDotenv } from "../secrets/secrets-commands.js";
 import { note, type Session } from "../session.js";
 import { chooseNames } from "./init.js";
 import { type InitFiles, initFiles, type Variable } from "./init-files.js";
+import { describeApplied } from "./stack-check.js";
 import { rootToWriteIn, writeFiles } from "./stack-writer.js";
 
 export interface FromOptions extends Pick<DotenvOptions, "dialect"> {
@@ -68,7 +68,9 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
     const { sandboxes } = planned;
     for (const path of written.keys()) note(`Wrote ${path}.`);
     // Other edits of the stack's files went with it, and must not pass unseen.
-    const access = done.access.filter((change) => !secrets.some(({ name }) => change.endsWith(`gains the secret ${name}`)));
+    const access = done.access.filter(
+      (change) => !secrets.some(({ name }) => change.endsWith(`gains the secret ${name}`)),
+    );
     [...describeApplied({ ...done, access }), ...remarksOn(session, stack, planned, done.secrets)].forEach(note);
     if (session.json)
       session.record({ ...names, sandboxes, files: [...written.keys()], secrets: done.secrets, command });
