@@ -1,0 +1,6 @@
+values:
+  PORT: "8000"
+  LOG_LEVEL: info
+env:
+  DATABASE_URL: secret:DATABASE_URL
+  PAYMENTS_KEY: secret:PAYMENTS_KEY

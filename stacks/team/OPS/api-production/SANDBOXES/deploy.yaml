@@ -1,0 +1,3 @@
+description: publishes a release of the api
+env:
+  DEPLOY_TOKEN: secret:DEPLOY_TOKEN

@@ -1,0 +1,6 @@
+principals:
+  service:api-staging:
+    sandboxes: [app]
+    actors:
+      - group: developers
+pull: any

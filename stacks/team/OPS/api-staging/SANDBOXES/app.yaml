@@ -1,0 +1,6 @@
+values:
+  PORT: "8000"
+  LOG_LEVEL: debug
+env:
+  DATABASE_URL: secret:DATABASE_URL
+  PAYMENTS_KEY: secret:PAYMENTS_KEY

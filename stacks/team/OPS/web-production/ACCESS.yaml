@@ -1,0 +1,6 @@
+principals:
+  service:web-production:
+    sandboxes: [app]
+    actors:
+      - group: developers
+pull: any

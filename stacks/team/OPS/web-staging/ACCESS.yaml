@@ -1,0 +1,6 @@
+principals:
+  service:web-staging:
+    sandboxes: [app]
+    actors:
+      - group: developers
+pull: any

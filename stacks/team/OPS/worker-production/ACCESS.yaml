@@ -1,0 +1,6 @@
+principals:
+  service:worker-production:
+    sandboxes: [app]
+    actors:
+      - group: developers
+pull: any

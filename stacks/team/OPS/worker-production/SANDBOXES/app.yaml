@@ -1,0 +1,6 @@
+values:
+  PORT: "9000"
+  LOG_LEVEL: info
+env:
+  DATABASE_URL: secret:DATABASE_URL
+  QUEUE_TOKEN: secret:QUEUE_TOKEN

@@ -1,0 +1,6 @@
+principals:
+  service:worker-staging:
+    sandboxes: [app]
+    actors:
+      - group: developers
+pull: any
