@@ -1,5 +1,4 @@
 import { join, relative } from "node:path";
-import { resourcesPerGrantMax } from "../../commands/grants/mint-checks.js";
 import { appStack, holdsEmail, type PullPolicy } from "../../events/names.js";
 import type { OpResult } from "../../server/api.js";
 import { compileStack, formatProblem, type StackFiles } from "../../stacks/index.js";
@@ -47,10 +46,6 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
   const stored = (await client.call("secret/list", {}, { stack })).items.map(({ name }) => name);
   const variables = variablesOf(entries, options.plain ?? []);
   const planned = initFiles(local, { ...names, variables, pull, stored, actors });
-  if (planned.secrets.length > resourcesPerGrantMax) {
-    const problem = `a run holds at most ${resourcesPerGrantMax} secrets, and ${from} has ${planned.secrets.length}`;
-    throw new CliError("invalid_arg", `nothing was changed: ${problem}; name those that are no secret with --plain`);
-  }
   const files = compiling(stack, { ...local, ...planned.edited });
   const secrets = entries
     .filter(({ name }) => planned.secrets.includes(name))

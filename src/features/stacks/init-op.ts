@@ -9,8 +9,8 @@ import { quietlyMaskedBytesMin, sealVersion, secretValue } from "../secrets/new-
 import { applyStacks } from "./apply.js";
 import { applied } from "./ops.js";
 
-/** Few enough to share a commit with the activation. */
-const secretsMax = 128;
+/** As many as one run grant can name. */
+const secretsMax = 64;
 
 const outcome = z
   .enum(["stored", "same", "differs", "revoked"])
@@ -26,7 +26,10 @@ export const initOps = {
       files: z.record(stackPath, z.string()),
       secrets: z
         .array(z.strictObject({ name: secretName, value_base64: secretValue }))
-        .max(secretsMax)
+        .max(
+          secretsMax,
+          `are more than the ${secretsMax} that a run can hold; name those that are no secret with --plain`,
+        )
         .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, { error: "names a secret twice" }),
     }),
     result: applied.extend({
