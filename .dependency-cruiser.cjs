@@ -19,7 +19,7 @@ const mayImport = {
   lifecycle: [...core, "client", "sandbox-cli"],
   server: [...core, "runtime", "features", "audit"],
   console: [],
-  client: [],
+  client: ["sandbox-cli"],
   "sandbox-cli": [],
 };
 

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { ApiError } from "../client/transport.js";
+import { parentCommand } from "../sandbox-cli/parent-script.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands.js";
 import { CliError, Interrupted, unreachableExit, usageError } from "./io/errors.js";
@@ -23,7 +24,7 @@ for (const register of commands) register(program);
 refuseRepeatedFlags(program);
 keepIgnoringSignals();
 program.hook("preAction", (_program, command) => {
-  if (command.name() === "run") keepPipesBlocking();
+  if (["run", parentCommand].includes(command.name())) keepPipesBlocking();
   else outliveReaders();
 });
 

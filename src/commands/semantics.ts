@@ -12,6 +12,8 @@ export interface Semantics {
   readonly boundsGenerations: boolean;
   /** A `_grant` stack with a file that does not compile refuses, where it used to run without that file. */
   readonly brokenRulesRefuse: boolean;
+  /** The rules see `@grant.file`. */
+  readonly tellsOfFiles: boolean;
   /** How many secrets and capabilities one run grant may name. */
   readonly resourcesPerGrantMax: number;
   /** How many requests one opening may make. */
@@ -23,6 +25,7 @@ export const currentSemantics: Semantics = {
   endsWithCredential: true,
   boundsGenerations: true,
   brokenRulesRefuse: true,
+  tellsOfFiles: true,
   resourcesPerGrantMax: 512,
   variablesPerOpeningMax,
 };
@@ -33,6 +36,7 @@ const everySemantics: readonly Semantics[] = [
     endsWithCredential: false,
     boundsGenerations: false,
     brokenRulesRefuse: false,
+    tellsOfFiles: false,
     resourcesPerGrantMax: 64,
     variablesPerOpeningMax: 128,
   },

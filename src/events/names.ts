@@ -68,6 +68,17 @@ export const sandboxName = named(
 
 export const variableName = named(/^[A-Za-z_][A-Za-z0-9_]*$/, "a letter or _, then letters, digits and _", 128);
 
+export const filePath = named(
+  /^(\$[A-Za-z_]\w{0,127}|(?!(.*\/)?\.\.?(\/|$))(~\/)?[\w.@+-]+(\/[\w.@+-]+)*)$/,
+  "a path such as conf/app.key or ~/.ssh/id_ed25519, whose parts are letters, digits and . _ @ + - and never . or .., or a variable such as $KUBECONFIG",
+  255,
+);
+
+/** The variable that is to hold a file's private path, if the file is declared as `$NAME`. */
+export function variableOfFile(path: string): string | undefined {
+  return path.startsWith("$") ? path.slice(1) : undefined;
+}
+
 export const stackName = named(
   /^[A-Za-z0-9_][A-Za-z0-9._-]*(\/[A-Za-z0-9_][A-Za-z0-9._-]*){0,7}$/,
   "letters, digits and . _ -, in parts joined by slashes, such as release or web/canary",
@@ -98,6 +109,7 @@ export type ResourceKind = z.infer<typeof resourceKind>;
 
 /** Each is a request with two events of its own, and an opening is one commit. */
 export const sandboxVariablesMax = 256;
+export const sandboxFilesMax = 8;
 export const sandboxCapabilitiesMax = 32;
 
 /** What a mint copies of a sandbox. `env` pairs each variable with a secret's name, in the variables' byte order. */
@@ -105,14 +117,45 @@ export const sandbox = z.strictObject({
   name: sandboxName,
   env: z.array(z.strictObject({ variable: variableName, secret: secretName })).max(sandboxVariablesMax),
   capabilities: z.array(capabilityName).max(sandboxCapabilitiesMax),
+  files: z
+    .array(z.strictObject({ path: filePath, secret: secretName }))
+    .max(sandboxFilesMax)
+    .optional(),
+  /** Where its variables are also given as a file. */
+  dotenv: filePath.optional(),
   /** The SHA-256 of its stored file, if that declares more than is copied here. */
   hash: z.string().length(64).optional(),
 });
 export type Sandbox = z.infer<typeof sandbox>;
 
+/** One secret, and the variable or the file that it fills. */
+export interface SecretSlot {
+  readonly secret: string;
+  readonly env?: string;
+  readonly file?: string;
+}
+
+/** What opening a sandbox asks for, in the order in which it is decided. */
+export function slotsOf({ env, files = [] }: Sandbox): SecretSlot[] {
+  return [
+    ...env.map(({ variable, secret }) => ({ secret, env: variable })),
+    ...files.map(({ path, secret }) => ({ secret, file: path })),
+  ];
+}
+
 /** The secrets that opening a sandbox releases. Each costs one call. */
-export function releasedBy({ env }: Sandbox): string[] {
-  return [...new Set(env.map(({ secret }) => secret))];
+export function releasedBy(sandbox: Sandbox): string[] {
+  return [...new Set(slotsOf(sandbox).map(({ secret }) => secret))];
+}
+
+/** Every file that opening a sandbox makes. */
+export function pathsOf({ files = [], dotenv }: Sandbox): string[] {
+  return [...files.map(({ path }) => path), ...(dotenv === undefined ? [] : [dotenv])];
+}
+
+/** A path that is among `paths` twice, or that another of them needs as a folder. */
+export function clashingPath(paths: readonly string[]): string | undefined {
+  return paths.find((path, index) => paths.some((other, at) => at !== index && `${other}/`.startsWith(`${path}/`)));
 }
 
 /** The stack that owns what `stack` writes: `web/canary` and `web/_mail` are both `web`. */

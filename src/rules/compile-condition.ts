@@ -44,9 +44,10 @@ function offerToLint(
   operator: Comparison["operator"],
   holds: (found: Json | undefined, meter: Meter) => boolean,
   compilation: Compilation,
+  literal?: Json,
 ): void {
   const holdsFor = (value: Json | undefined): boolean => holds(value, new Meter(Number.POSITIVE_INFINITY));
-  compilation.comparisons.push({ path: path.join("."), operator, holdsFor, ...at });
+  compilation.comparisons.push({ path: path.join("."), operator, literal, holdsFor, ...at });
 }
 
 function refusePaths(node: ValueNode): void {
@@ -85,7 +86,7 @@ function compileComparison({ left, operator, right }: ComparisonNode, compilatio
   }
 
   if (right.type === "literal") {
-    offerToLint(left, operator, (found, meter) => accept(order(found, right.value, meter)), compilation);
+    offerToLint(left, operator, (found, meter) => accept(order(found, right.value, meter)), compilation, right.value);
   }
   return (envelope, context) => {
     context.meter.spend(1 + path.length);

@@ -50,6 +50,8 @@ export interface Program {
 export interface Comparison extends Position {
   path: string;
   operator: Comparator | "=~";
+  /** What the path is compared with, unless that is a regex. */
+  literal?: Json | undefined;
   /** Its outcome when the path has this value. */
   holdsFor: (value: Json | undefined) => boolean;
 }

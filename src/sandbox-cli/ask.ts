@@ -21,6 +21,7 @@ export async function openSandboxes(socketPath: string, token: string, sandboxes
   if (status === 400 && answer.error?.code === "bad_request") {
     throw new LaunchError(2, printable(answer.error.message ?? "the chassis cannot open these sandboxes together"));
   }
+  if (status === 422) throw new LaunchError(65, printable(answer.error?.message));
   const cause = status === 503 ? "could not decide" : `gave an answer that is not an opening (HTTP ${status})`;
   throw new LaunchError(69, `the chassis ${cause}. Try again, or see its log.`);
 }

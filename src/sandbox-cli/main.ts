@@ -1,14 +1,15 @@
 // The Node half of `txco sandbox`. bin/txco evaluates what this writes to descriptor 3, if it exits 0.
+
 import { openSandboxes } from "./ask.js";
 import { help, LaunchError, parseCommandLine } from "./command-line.js";
 import { readProc, signalsInMask, variablesIn } from "./inherited.js";
+import { parentScript } from "./parent-script.js";
 import { findProgram } from "./program.js";
-import { execScript, quote, shellAdded, shellLoses, VariableError } from "./shell.js";
+import { execScript, grantVariables, quote, shellAdded, shellLoses, VariableError } from "./shell.js";
 
 const { writeFileSync } = process.getBuiltinModule("node:fs");
 
 const scriptDescriptor = 3;
-const withheldVariables = "TXCO_RUN TXCO_RUN_GRANT TXCO_GRANT_SOCK TXCO_BIN TXCO_NODE";
 
 /** bin/txco, which is still as its caller started it. */
 const shell = process.ppid;
@@ -23,8 +24,8 @@ function keepIgnoringSignals(): void {
 
 async function launchScript(args: string[]): Promise<Buffer> {
   const commandLine = parseCommandLine(args);
-  if (commandLine === "help") return Buffer.from(`printf %s ${quote(help)}`);
-  const { sandboxes, program } = commandLine;
+  if (commandLine === "help") return Buffer.from(`printf %s ${quote(help)}; exit`);
+  const { sandboxes, dir = ".", program } = commandLine;
 
   const { TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: socketPath, PATH } = process.env;
   if (!token) {
@@ -37,12 +38,15 @@ async function launchScript(args: string[]): Promise<Buffer> {
   if (typeof path !== "string") throw new LaunchError(path.exitCode, path.message);
 
   keepIgnoringSignals();
-  const { env: variables } = await openSandboxes(socketPath, token, sandboxes);
+  const opening = await openSandboxes(socketPath, token, sandboxes);
+  const shift = `shift ${args.indexOf("--") + 1}\n`;
+  if (opening.files.size > 0) return Buffer.concat([Buffer.from(shift), parentScript(opening, dir, shell)]);
+
   const environment = readProc(shell, "environ");
   const lost = variablesIn(environment, shellLoses);
   const added = environment.length === 0 ? [] : shellAdded(lost.map(([name]) => name));
-  const prelude = `unset ${withheldVariables} ${added.join(" ")}\nshift ${sandboxes.length + 1}\n`;
-  return Buffer.concat([Buffer.from(prelude), execScript(variables, { name: program, path }, lost)]);
+  const prelude = `unset ${grantVariables.join(" ")} ${added.join(" ")}\n${shift}`;
+  return Buffer.concat([Buffer.from(prelude), execScript(opening.env, { name: program, path }, lost)]);
 }
 
 launchScript(process.argv.slice(2))

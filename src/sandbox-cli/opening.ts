@@ -3,6 +3,8 @@ interface OpenAnswer {
   ok?: unknown;
   env?: unknown;
   plain?: unknown;
+  files?: unknown;
+  dotenv?: unknown;
   error?: { code?: unknown; message?: unknown };
 }
 
@@ -18,18 +20,25 @@ export function parseAnswer(body: Buffer): OpenAnswer {
 /** What an opening hands over. */
 export interface Opening {
   readonly env: Map<string, Buffer>;
+  /** By path, as the sandbox declares it. */
+  readonly files: Map<string, Buffer>;
   /** All of it that has to be masked. */
   readonly secrets: readonly Buffer[];
 }
 
-export const nothingOpened: Opening = { env: new Map(), secrets: [] };
+export const nothingOpened: Opening = { env: new Map(), files: new Map(), secrets: [] };
 
 /** Undefined if the answer is anything but a successful opening. */
 export function openingIn(answer: OpenAnswer): Opening | undefined {
   const env = answer.ok === true ? decoded(answer.env) : undefined;
-  if (env === undefined) return undefined;
-  const plain = new Set(Array.isArray(answer.plain) ? answer.plain : []);
-  return { env, secrets: [...env].flatMap(([name, value]) => (plain.has(name) ? [] : [value])) };
+  const files = decoded(answer.files ?? {});
+  if (env === undefined || files === undefined) return undefined;
+  return { env, files, secrets: [...allBut(answer.plain, env), ...allBut(answer.dotenv, files)] };
+}
+
+function allBut(names: unknown, values: ReadonlyMap<string, Buffer>): Buffer[] {
+  const excepted = new Set(Array.isArray(names) ? names : []);
+  return [...values].flatMap(([name, value]) => (excepted.has(name) ? [] : [value]));
 }
 
 function decoded(record: unknown): Map<string, Buffer> | undefined {

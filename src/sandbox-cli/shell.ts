@@ -3,7 +3,7 @@ import { exactBytes } from "./exact-text.js";
 /** A variable that cannot reach a program with exactly its bytes. The message never holds the value. */
 export class VariableError extends Error {
   constructor(
-    readonly code: "nul" | "bad_name" | "too_large",
+    readonly code: "nul" | "bad_name" | "too_large" | "unquotable",
     message: string,
   ) {
     super(message);
@@ -24,6 +24,15 @@ export const shellOwned: ReadonlySet<string> = new Set(
 
 /** A shell that starts may set or drop these, but takes them back. bin/txco has the same list. */
 export const shellResets: readonly string[] = ["IFS", "OLDPWD", "OPTIND", "PS1", "PS2", "PS4", "PWD"];
+
+/** `txco sandbox` keeps these from its program, which can then open no more. */
+export const grantVariables: readonly string[] = [
+  "TXCO_RUN",
+  "TXCO_RUN_GRANT",
+  "TXCO_GRANT_SOCK",
+  "TXCO_BIN",
+  "TXCO_NODE",
+];
 
 const shellName = /^[A-Za-z_]\w*$/;
 

@@ -1,6 +1,6 @@
 import { METHODS } from "node:http";
 import { proposalReason, via } from "../events/grants/requests.js";
-import { nodeClass, pullPolicy, resourceKind } from "../events/names.js";
+import { filePath, nodeClass, pullPolicy, resourceKind } from "../events/names.js";
 import { runSource } from "../events/stacks/runs.js";
 import type { Comparison, Json, Problem } from "../rules/index.js";
 import { warningIn } from "./problems.js";
@@ -39,11 +39,22 @@ const closedFacts = new Map<string, Fact>([
   ["@grant.time.weekday", upTo(6)],
 ]);
 
+/** `@grant.file` has many values, but equals a literal only if a sandbox could declare that. */
+function fileFact({ operator, literal }: Comparison): Fact | undefined {
+  if (!["==", "!="].includes(operator) || typeof literal !== "string" || filePath.safeParse(literal).success)
+    return undefined;
+  return {
+    values: ["", "a"],
+    described: 'the path as its sandbox writes it, such as "conf/app.key", "~/.netrc" or "$KUBECONFIG"',
+  };
+}
+
 /** Warns of a comparison that no value of its fact can turn, which silently disarms a rule that was meant to deny. */
 export function impossibleComparisons(file: string, comparisons: readonly Comparison[]): Problem[] {
   return comparisons.flatMap((comparison) => {
     const name = comparison.path.replace(/^_txc\./, "@");
-    const fact = name === comparison.path ? undefined : closedFacts.get(name);
+    const fact =
+      name === comparison.path ? undefined : name === "@grant.file" ? fileFact(comparison) : closedFacts.get(name);
     if (fact === undefined) return [];
     const negated = comparison.operator === "!=";
     // A rule may be asking whether the fact is there at all.

@@ -1,11 +1,17 @@
 import { z } from "zod";
 import {
   capabilityName,
+  clashingPath,
+  filePath,
+  pathsOf,
   type Sandbox,
   sandboxCapabilitiesMax,
+  sandboxFilesMax,
   sandboxVariablesMax,
   secretName,
+  slotsOf,
   variableName,
+  variableOfFile,
 } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { shellOwned } from "../sandbox-cli/shell.js";
@@ -43,6 +49,16 @@ const env = z
   .record(variable, reference, "must hold indented lines such as `GH_TOKEN: secret:GITHUB_PAT`")
   .refine((all) => Object.keys(all).length <= sandboxVariablesMax, `must set at most ${sandboxVariablesMax} variables`);
 
+const path = filePath.superRefine((written, context) => {
+  const name = variableOfFile(written);
+  const message = name === undefined ? undefined : variable.safeParse(name).error?.issues[0]?.message;
+  if (message !== undefined && context.issues.length === 0) context.addIssue({ code: "custom", message });
+});
+
+const files = z
+  .record(path, reference, "must hold indented lines such as `~/.ssh/id_ed25519: secret:DEPLOY_KEY`")
+  .refine((all) => Object.keys(all).length <= sandboxFilesMax, `must name at most ${sandboxFilesMax} files`);
+
 const capabilities = z
   .array(capabilityName, "must be a list, such as [crm.lookup, mail.send]")
   .max(sandboxCapabilitiesMax, { error: `must name at most ${sandboxCapabilitiesMax}`, abort: true })
@@ -59,26 +75,50 @@ const sandboxFile: z.ZodType<SandboxFile> = z
       description: description(descriptionBytesMax),
       env: env.nullish(),
       values: valuesShape(variable).nullish(),
+      files: files.nullish(),
+      dotenv: path.nullish(),
       capabilities: capabilities.nullish(),
     },
-    onlyKeys("description, env, values and capabilities"),
+    onlyKeys("description, env, values, files, dotenv and capabilities"),
   )
   .refine(({ description: _, ...given }) => Object.values(given).some((each) => Object.keys(each ?? {}).length > 0), {
-    error: "gives nothing; set a variable under env or values, or name a capability under capabilities",
+    error: "gives nothing; set a variable under env or values, or name something under files or capabilities",
     when: (file) => file.issues.length === 0,
   })
-  .transform((file, context) => {
+  .transform((file): SandboxFile => {
     const values = sorted(file.values).map(([name, value]) => ({ variable: name, value }));
-    for (const { variable: name } of values) {
-      const message = "is under env too; keep one";
-      if (Object.hasOwn(file.env ?? {}, name)) context.addIssue({ code: "custom", path: ["values", name], message });
-    }
+    const placed = sorted(file.files).map(([at, secret]) => ({ path: at, secret }));
     return {
       env: sorted(file.env).map(([name, secret]) => ({ variable: name, secret })),
       capabilities: file.capabilities ?? [],
       ...(values.length > 0 && { values }),
+      ...(placed.length > 0 && { files: placed }),
+      ...(file.dotenv && { dotenv: file.dotenv }),
     };
+  })
+  .superRefine((file, context) => {
+    const fault = faultAcrossKeys({ name: "", ...file });
+    if (fault !== undefined) context.addIssue({ code: "custom", ...fault });
   });
+
+function faultAcrossKeys(sandbox: DeclaredSandbox): { path: string[]; message: string } | undefined {
+  const { env: secret, values = [], dotenv } = sandbox;
+  const placeOf = (at: string): string[] => (at === dotenv ? ["dotenv"] : ["files", at]);
+  const taken = new Set(secret.map((each) => each.variable));
+  const twice = values.find((each) => taken.has(each.variable));
+  if (twice !== undefined) return { path: ["values", twice.variable], message: "is under env too; keep one" };
+  for (const each of values) taken.add(each.variable);
+  const paths = pathsOf(sandbox);
+  const retaken = paths.find((at) => taken.has(variableOfFile(at) ?? ""));
+  if (retaken !== undefined) return { path: placeOf(retaken), message: "names a variable of env or values; keep one" };
+  const clashing = clashingPath(paths);
+  if (clashing !== undefined)
+    return { path: placeOf(clashing), message: "is also another file's path, or its folder; move one of them" };
+  if (dotenv !== undefined && taken.size === 0)
+    return { path: ["dotenv"], message: "would be empty; set a variable under env or values" };
+  if (slotsOf(sandbox).length <= sandboxVariablesMax) return undefined;
+  return { path: ["files"], message: `and env must name at most ${sandboxVariablesMax} together` };
+}
 
 function sorted(entries: Record<string, string> | null | undefined): [string, string][] {
   return Object.entries(entries ?? {}).sort(([a], [b]) => byteOrder(a, b));
@@ -96,6 +136,7 @@ export function copyOf({ values: _values, ...copied }: DeclaredSandbox): Sandbox
 }
 
 /** Every variable that opening the sandbox sets. */
-export function variablesOf({ env, values = [] }: DeclaredSandbox): string[] {
-  return [...env, ...values].map(({ variable: name }) => name);
+export function variablesOf(sandbox: DeclaredSandbox): string[] {
+  const named = [...sandbox.env, ...(sandbox.values ?? [])].map(({ variable: name }) => name);
+  return [...named, ...pathsOf(sandbox).flatMap((at) => variableOfFile(at) ?? [])];
 }

@@ -19,6 +19,8 @@ test.each([
   ['._txc.grant.via == "HTTP"', "never true"],
   ["@grant.via =~ /^net/", "never true"],
   ["@grant.via == true", "never true"],
+  ['@grant.file == "/home/ana/.netrc"', "as its sandbox writes it"],
+  ['@grant.file != "./key.pem"', "always true"],
   ['@grant.kind == "secrets"', '"secret" or "capability"'],
   ['@grant.node.class == "trusted"', '"reviewed" or "unreviewed"'],
   ['@grant.secret.pull == "all"', '"none" or "reviewed" or "any"'],

@@ -34,7 +34,7 @@ async function explainRequests(
   let { spent, last } = await past.spending(grant.id);
   for (const [index, event] of events.entries()) {
     if (event.type !== "RequestDecided") continue;
-    const { kind, name, sandbox, env, proposal, verdict, reason } = event.data;
+    const { kind, name, sandbox, env, file, proposal, verdict, reason } = event.data;
     // Only a forged record lists a request that its use did not make.
     const request = requests[explained.length] ?? { kind, name, exists: false, charged: true };
     const results = await then((state) => requestChecks(state, grant, request, spent));
@@ -50,6 +50,7 @@ async function explainRequests(
       name,
       sandbox,
       env,
+      file,
       checks,
       proposal,
       rules,

@@ -33,6 +33,7 @@ const request = z.object({
   name: z.string(),
   sandbox: z.string().optional(),
   env: z.string().optional(),
+  file: z.string().optional(),
   checks: z.array(check),
   proposal: z.string().optional().describe("`allow`, or the first check that failed."),
   rules: rules.optional(),

@@ -17,7 +17,12 @@ export function inputsWith(catalogue: Inputs["catalogue"], ruleRun: Inputs["rule
 }
 
 function requestFor({ requests }: RecordedDecision, { facts }: PolicyQuery): RecordedRequest | undefined {
-  return requests.find(({ data }) => (data.sandbox ?? "") === facts.sandbox && (data.env ?? "") === facts.env);
+  return requests.find(
+    ({ data }) =>
+      (data.sandbox ?? "") === facts.sandbox &&
+      (data.env ?? "") === facts.env &&
+      (data.file ?? "") === (facts.file ?? ""),
+  );
 }
 
 /** What the rules were given for this request. Undefined if they ran in the writer, on nothing but its time. */

@@ -16,7 +16,8 @@ export const reasonInWords: Record<RefusalReason, string> = {
   other_workspace: "the run grant is for another workspace",
   sandbox_not_named: "the run grant does not name the sandbox",
   variable_conflict: "two of the sandboxes set one variable",
-  too_many_variables: "the sandboxes set too many variables",
+  file_conflict: "two of the sandboxes need one path",
+  too_many_variables: "the sandboxes fill too many variables and files",
   exists: "it does not exist",
   allowlist: "the run grant does not name it",
   standing: "the principal has no standing grant for it, or is disabled",
@@ -40,10 +41,10 @@ function ruled({ file, stack, version, note }: Ruling): string {
 }
 
 function request(data: EventData<"RequestDecided">): string {
-  const { kind, name, secret, sandbox, env, proposal, rules, reason } = data;
+  const { kind, name, secret, sandbox, env, file, proposal, rules, reason } = data;
   const wanted = kind === "secret" && secret ? secretLabel({ name, ...secret }) : `the ${kind} ${name}`;
   return [
-    `${work(data)} asked for ${wanted}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}`,
+    `${work(data)} asked for ${wanted}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}${file ? ` as the file ${file}` : ""}`,
     proposal && `proposal ${proposal === "allow" ? "allow" : `refuse (${proposal})`}`,
     rules && ruled(rules),
     `verdict ${reason === undefined ? "allow" : `refuse (${why(reason)})`}`,

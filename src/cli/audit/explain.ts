@@ -38,10 +38,10 @@ function rulesLines({ detail, note, applied, text }: RulesExplained): string[] {
 }
 
 function requestLines(request: RequestExplained): string[] {
-  const { position, kind, name, sandbox, env, checks, proposal, rules, verdict, reason, charge } = request;
+  const { position, kind, name, sandbox, env, file, checks, proposal, rules, verdict, reason, charge } = request;
   return [
     "",
-    `Request @${position}: the ${kind} ${name}${sandbox ? `, as ${env} in the sandbox ${sandbox}` : ""}`,
+    `Request @${position}: the ${kind} ${name}${sandbox ? `, as ${env ?? `the file ${file}`} in the sandbox ${sandbox}` : ""}`,
     ...checks.flatMap(checkLines),
     ...(proposal ? [row("", "proposal", proposal === "allow" ? proposal : `refuse (${proposal})`)] : []),
     ...(rules ? rulesLines(rules) : []),

@@ -11,6 +11,7 @@ type Caller = Pick<Session, "client" | "credential"> & Place;
 export async function launchFailure(caller: Caller, { code, message, status, rid }: ApiError): Promise<CliError> {
   if (status === 0 || status >= 500) return new CliError(code, message, unreachableExit);
   if (status === 400) return new CliError(code, message, 2);
+  if (status === 422) return new CliError(code, message, 65);
   if (rid === undefined || /unauthorized|no_tenant/.test(code)) return new CliError(code, message, refusedExit);
 
   const explain = commandLine(caller, ["audit", "explain", rid]);

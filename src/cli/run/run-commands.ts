@@ -1,16 +1,32 @@
-import type { Command } from "commander";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { parentCommand } from "../../sandbox-cli/parent-script.js";
 import { withMintFlags } from "../grants/delegate-commands.js";
 import { caller } from "../io/caller.js";
 import { usageError } from "../io/errors.js";
 import { endBySignal } from "../io/signals.js";
-import { act, addCommand, commaList } from "../session.js";
+import { act, addCommand, commaList, number } from "../session.js";
+import type { Ending } from "./job.js";
 import type { RunFlags } from "./run-program.js";
+import type { ParentFlags } from "./sandbox-parent.js";
+
+function folder(path: string): string {
+  if (path === "" || !existsSync(`${path}/.`)) throw new InvalidArgumentError("It must be a folder.");
+  return resolve(path);
+}
+
+function endAs({ exitCode, signal }: Ending): void {
+  process.exitCode = exitCode;
+  if (signal !== undefined) endBySignal(signal);
+}
 
 /** Adds what says which grant a program runs under, but for the principal. */
 export function withRunFlags(command: Command): Command {
   command
     .option("--sandbox <names>", "the sandboxes to open for the program", commaList)
     .option("--allow <names>", 'more sandboxes, which it may open itself with "$TXCO_BIN" sandbox', commaList)
+    .option("--dir <folder>", "where the relative paths of their files start (default: the program's folder)", folder)
     .option("--run <name>", "the name of the work (default: a unique one)");
   return withMintFlags(command).option("--renew", "mint the next generation before this one expires");
 }
@@ -38,11 +54,18 @@ export function runCommands(program: Command): void {
     act(async (session, flags: RunFlags, argv: string[]) => {
       const { runProgram } = await import("./run-program.js");
       const stack = flags.stack ?? (process.env.TXCO_STACK || undefined);
-      const { exitCode, signal } = await runProgram(session, { ...flags, stack }, programAfterDashes(argv));
-      process.exitCode = exitCode;
-      if (signal !== undefined) endBySignal(signal);
+      endAs(await runProgram(session, { ...flags, stack }, programAfterDashes(argv)));
     }),
   );
+
+  program
+    .command(`${parentCommand} [program...]`, { hidden: true })
+    .requiredOption("--opening <descriptor>", "what the launcher opened", number)
+    .requiredOption("--dir <folder>")
+    .action(async (argv: string[], flags: ParentFlags) => {
+      const { runAsParent } = await import("./sandbox-parent.js");
+      endAs(await runAsParent(flags, programAfterDashes(argv)));
+    });
 
   // bin/txco hands `txco sandbox` to the launcher before Node starts. This entry lists it in the help.
   const description = "from inside work that holds a run grant: open sandboxes, then become a program";

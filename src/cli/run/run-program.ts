@@ -10,6 +10,7 @@ import { endingSignals } from "../io/signals.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import type { Session } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
+import { checkFiles, withFiles } from "./files.js";
 import { HeldGrant } from "./held-grant.js";
 import type { Ending } from "./job.js";
 import { launchFailure } from "./launch-failure.js";
@@ -18,6 +19,7 @@ import { type Relay, startRelay } from "./relay.js";
 export interface RunFlags extends Partial<MintFlags> {
   sandbox?: string[];
   allow?: string[];
+  dir?: string;
   run?: string;
   renew?: boolean;
 }
@@ -52,14 +54,17 @@ export async function runProgram(
     const params = mintParams({ ...flags, principal }, flags.run ?? newId("run").replace("_", "-"), allow);
     const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, opens: flags.sandbox });
     heldGrant = held;
+    checkFiles(held.grant, flags.sandbox ?? [], flags.dir);
     const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
     for (const secret of opening.secrets) masker.add(secret);
     if (flags.renew) held.keepRenewing();
     relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
     const inherited = variables ?? variablesWithout(callerAuthority, ...[credential.variables ?? []].flat());
     const env = { ...inherited, ...grantEnv(held, token, relay) };
-    if (admit !== undefined) await interruption.unless(admit(masker, token));
-    ending = interruption.ending ?? (await runChild({ argv, env, exactEnv: opening.env, masker, started }));
+    ending = await withFiles(opening, flags.dir, async (exactEnv) => {
+      if (admit !== undefined) await interruption.unless(admit(masker, token));
+      return interruption.ending ?? runChild({ argv, env, exactEnv, masker, started });
+    });
     return ending;
   } catch (error) {
     throw error instanceof ApiError ? await launchFailure(session, error) : error;

@@ -2,7 +2,7 @@ import assert from "node:assert";
 import type { SealedRef } from "../../events/fields.js";
 import type { Presentation, RefusalReason } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
-import type { Sandbox } from "../../events/names.js";
+import { clashingPath, pathsOf, type Sandbox, slotsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
@@ -16,6 +16,7 @@ import type { Request } from "./request.js";
 export interface Opened {
   readonly status: "opened";
   readonly variables: readonly { readonly variable: string; readonly value: SealedRef }[];
+  readonly files: readonly { readonly path: string; readonly value: SealedRef }[];
   readonly sandboxes: readonly DeclaredSandbox[];
 }
 
@@ -42,19 +43,13 @@ export function opening(presentation: Presentation, names: readonly string[]): G
 
     requests({ state, grant }) {
       const requests: Request[] = [];
-      for (const { name: sandbox, env } of sandboxesOf(grant)) {
-        for (const [index, { variable, secret: name }] of env.entries()) {
+      for (const sandbox of sandboxesOf(grant)) {
+        const paidFor = new Set<string>();
+        for (const { secret: name, env, file } of slotsOf(sandbox)) {
           const secret = secretFor(state, grant.stack, name);
-          const charged = env.findIndex((other) => other.secret === name) === index;
-          requests.push({
-            kind: "secret",
-            name,
-            exists: secret !== undefined,
-            sandbox,
-            env: variable,
-            secret,
-            charged,
-          });
+          const [exists, charged] = [secret !== undefined, !paidFor.has(name)];
+          paidFor.add(name);
+          requests.push({ kind: "secret", name, exists, sandbox: sandbox.name, env, file, secret, charged });
         }
       }
       return requests;
@@ -67,18 +62,20 @@ export function opening(presentation: Presentation, names: readonly string[]): G
     granted({ state, grant, inputs }, requests, events) {
       const { principal, run } = grant;
       const variables: Opened["variables"][number][] = [];
+      const files: Opened["files"][number][] = [];
       const released: EventData<"SandboxOpened">["released"] = [];
-      for (const { sandbox = "", env = "", name, secret, charged } of requests) {
+      for (const { sandbox = "", env = "", file, name, secret, charged } of requests) {
         assert(secret, "a request for a secret that does not exist is refused");
-        variables.push({ variable: env, value: secret.value });
+        if (file === undefined) variables.push({ variable: env, value: secret.value });
+        else files.push({ path: file, value: secret.value });
         if (charged) released.push({ sandbox, scope: secret.scope, name, version: secret.version });
       }
-      const opened: Opened = { status: "opened", variables, sandboxes: declaredOf(state, grant) };
+      const opened: Opened = { status: "opened", variables, files, sandboxes: declaredOf(state, grant) };
       // Sandboxes that release nothing cost nothing to open, so recording that would let work fill the ledger.
-      if (variables.length === 0) return reply(opened);
+      if (requests.length === 0) return reply(opened);
 
       // A value that cannot be read must never be recorded as released.
-      const unread = variables.filter(({ value }) => !inputs.holds(value));
+      const unread = [...variables, ...files].filter(({ value }) => !inputs.holds(value));
       if (unread.length > 0) return reply({ status: "needs_values", values: unread.map(({ value }) => value) });
 
       events.push({
@@ -96,6 +93,7 @@ function variablesFault(
 ): RefusalReason | undefined {
   const variables = sandboxes.flatMap(variablesOf);
   if (new Set(variables).size < variables.length) return "variable_conflict";
-  const requests = sandboxes.flatMap(({ env }) => env);
+  if (clashingPath(sandboxes.flatMap(pathsOf)) !== undefined) return "file_conflict";
+  const requests = sandboxes.flatMap(slotsOf);
   return requests.length > variablesPerOpeningMax ? "too_many_variables" : undefined;
 }

@@ -31,8 +31,9 @@ export interface Request {
   readonly exists: boolean;
   readonly sandbox?: string | undefined;
   readonly env?: string | undefined;
+  readonly file?: string | undefined;
   readonly secret?: Secret | undefined;
-  /** False when another variable of the same sandbox pays for this secret. */
+  /** False when another variable or file of the same sandbox pays for this secret. */
   readonly charged: boolean;
 }
 
@@ -63,7 +64,7 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
   const rules = catalogue.stack(grantStackName);
   if (rules === undefined) return verdict(context, request, { checks, proposal }, failed);
 
-  const slot = `${request.sandbox ?? ""} ${request.env ?? ""}`;
+  const slot = `${request.sandbox ?? ""} ${request.env ?? ""} ${request.file ?? ""}`;
   const query = { slot, catalogue, facts: factsOf(context, request, spent, checks, failed) };
   // Rules that call no op and read no input need nothing but the time.
   const judgement = judge(query, rules, inputs.ruleRun(query) ?? { now });
@@ -89,8 +90,8 @@ export function requestChecks(state: State, grant: RunGrant, request: Request, s
 
 /** What the rules see as `@grant`. */
 function factsOf(
-  { state, grant, presentation }: RequestContext,
-  { kind, name, sandbox, env, secret }: Request,
+  { state, semantics, grant, presentation }: RequestContext,
+  { kind, name, sandbox, env, file, secret }: Request,
   spent: number,
   checks: Checks,
   failed: string | undefined,
@@ -115,6 +116,7 @@ function factsOf(
     budget: { calls: grant.budget, spent },
     proposed: failed === undefined ? { allow: true } : { allow: false, reason: failed },
   };
+  if (semantics.tellsOfFiles) facts.file = file ?? "";
   if (grant.workspace !== undefined) facts.workspace = grant.workspace;
   if (grant.identity !== undefined) facts.actor = actorFacts(catalogueOf(state).access, grant.identity);
   if (secret !== undefined) facts.secret = { pull: secret.pull, version: secret.version, scope: secret.scope };
@@ -131,7 +133,7 @@ function actorFacts(access: DeclaredAccess, identity: Identity): JsonObject {
 
 function verdict(
   { grant, semantics }: RequestContext,
-  { kind, name, sandbox, env, secret }: Request,
+  { kind, name, sandbox, env, file, secret }: Request,
   grounds: Pick<EventData<"RequestDecided">, "checks" | "proposal" | "rules">,
   reason: RefusalReason | undefined,
 ): Verdict {
@@ -143,6 +145,7 @@ function verdict(
     name,
     sandbox,
     env,
+    file,
     secret: secret && { scope: secret.scope, version: secret.version, pull: secret.pull },
     checks: grounds.checks,
     proposal: grounds.proposal,

@@ -61,12 +61,13 @@ function Verdict({ verdict, reason }: { verdict: string; reason?: string | undef
 }
 
 function Request({ request }: { request: RequestExplained }): VNode {
-  const { kind, name, env, checks, proposal, rules, charge } = request;
+  const { kind, name, env, file, checks, proposal, rules, charge } = request;
   const refusal = proposal === "allow" ? undefined : proposal;
   return (
     <>
       <h4>
         Request for <ResourceLink kind={kind} name={name} /> {env && <span class="muted">as {env}</span>}
+        {file && <span class="muted">as the file {file}</span>}
       </h4>
       <Checks checks={checks} />
       <Facts

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { count, event, ordinal, sealedRef, secretScope, secretVersion, semantics, stackPath } from "../fields.js";
 import {
   capabilityName,
+  filePath,
   idOf,
   principalName,
   pullPolicy,
@@ -40,6 +41,7 @@ export const refusalReason = z.enum([
   "other_workspace",
   "sandbox_not_named",
   "variable_conflict",
+  "file_conflict",
   "too_many_variables",
   "exists",
   ...proposalReason.options,
@@ -94,6 +96,7 @@ export const requestEvents = {
     name: resourceName,
     sandbox: sandboxName.optional(),
     env: variableName.optional(),
+    file: filePath.optional(),
     secret: z.strictObject({ scope: secretScope, version: ordinal, pull: pullPolicy }).optional(),
     checks,
     proposal: z.enum(["allow", ...proposalReason.options]).optional(),

@@ -7,13 +7,7 @@ import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
 import { Attempt } from "./attempt.js";
 import type { EvidenceGatherer } from "./evidence.js";
-
-export interface Released {
-  readonly status: "released";
-  readonly env: ReadonlyMap<string, SecretBytes>;
-  /** Plain settings, which are not masked. */
-  readonly values: ReadonlyMap<string, Buffer>;
-}
+import { type Released, releasedIn, secretsIn } from "./released.js";
 
 type Outcome = (Released | Called | Denied)["status"];
 type ReleaseListener = (values: Iterable<SecretBytes>) => void;
@@ -37,11 +31,9 @@ export class GrantUses {
     const attempt = new Attempt(requester, this.#gatherer);
     const outcome = await attempt.carryThrough(opening(presentation, sandboxes));
     if (outcome.status === "denied") return this.#counted(outcome);
-    const env = new Map(outcome.variables.map(({ variable, value }) => [variable, attempt.value(value)]));
-    this.#listeners.get(presentation.token_id)?.(env.values());
-    const plain = outcome.sandboxes.flatMap(({ values = [] }) => values);
-    const values = new Map(plain.map(({ variable, value }) => [variable, Buffer.from(value)]));
-    return this.#counted({ status: "released", env, values });
+    const released = releasedIn(outcome, (value) => attempt.value(value));
+    this.#listeners.get(presentation.token_id)?.(secretsIn(released));
+    return this.#counted(released);
   }
 
   /** Decides and charges a capability call. The caller then runs the stack that answers it. */

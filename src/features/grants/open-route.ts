@@ -5,7 +5,9 @@ import { sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import { sandboxName } from "../../events/names.js";
 import { parseParams } from "../../runtime/op.js";
+import { VariableError } from "../../system/exact-spawn.js";
 import type { GrantUses } from "./grant-uses.js";
+import { type Released, revealed } from "./released.js";
 import { type Entrance, fail, presentationErrors, type RunTokenRoutes, runBearer } from "./run-token-routes.js";
 
 const openBodyBytesMax = 16 * 1024;
@@ -28,6 +30,8 @@ const schema = {
       ok: z.literal(true),
       env: z.record(z.string(), z.string()),
       plain: z.array(z.string()).optional().describe("The variables that hold no secret, and need no masking"),
+      files: z.record(z.string(), z.string()).optional().describe("By path, as the sandbox declares it"),
+      dotenv: z.array(z.string()).optional().describe("Those of the files that only repeat variables"),
     }),
     default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
   },
@@ -36,7 +40,8 @@ const schema = {
 /** The refusals that are the caller's own mistake, and so may be explained. */
 const mistakes: Partial<Record<RefusalReason, string>> = {
   variable_conflict: "two of these sandboxes set the same variable; open them for separate programs",
-  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables with secrets; open fewer at once`,
+  file_conflict: "two of these sandboxes need the same path; open them for separate programs",
+  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables and files with secrets; open fewer at once`,
 };
 
 function deny(reply: FastifyReply, { reason, sandbox, rid = reply.request.id }: Denied): object {
@@ -44,6 +49,20 @@ function deny(reply: FastifyReply, { reason, sandbox, rid = reply.request.id }: 
   if (sandbox !== undefined) reply.header("txco-sandbox", sandbox);
   const mistake = mistakes[reason];
   return mistake === undefined ? fail(reply, 403, "refused") : fail(reply, 400, "bad_request", mistake);
+}
+
+function inBase64(entries: readonly (readonly [string, Buffer])[]): Record<string, string> {
+  return Object.fromEntries(entries.map(([name, bytes]) => [name, bytes.toString("base64")]));
+}
+
+function answerOf({ env, values, files, dotenv }: Released): object {
+  return {
+    ok: true,
+    env: inBase64([...revealed(env), ...values]),
+    ...(values.size > 0 && { plain: [...values.keys()] }),
+    ...(files.size + dotenv.size > 0 && { files: inBase64(revealed([...files, ...dotenv])) }),
+    ...(dotenv.size > 0 && { dotenv: [...dotenv.keys()] }),
+  };
 }
 
 export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: GrantUses, entrance: Entrance): void {
@@ -54,12 +73,14 @@ export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: Gr
     const bearer = await runBearer(routes, request, entrance);
     if (bearer === undefined) return fail(reply, 403, "refused");
 
-    const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes);
-    if (outcome.status === "denied") return deny(reply, outcome);
-    reply.header("txco-rid", request.id).header("cache-control", "no-store");
-    const env = [...outcome.env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
-    for (const [variable, value] of outcome.values) env.push([variable, value.toString("base64")]);
-    const plain = [...outcome.values.keys()];
-    return { ok: true, env: Object.fromEntries(env), ...(plain.length > 0 && { plain }) };
+    try {
+      const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes);
+      if (outcome.status === "denied") return deny(reply, outcome);
+      reply.header("txco-rid", request.id).header("cache-control", "no-store");
+      return answerOf(outcome);
+    } catch (error) {
+      if (error instanceof VariableError) return fail(reply, 422, "bad_value", error.message);
+      throw error;
+    }
   });
 }

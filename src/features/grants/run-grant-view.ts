@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { appStack, nodeClass, owningStack } from "../../events/names.js";
+import { appStack, nodeClass, owningStack, pathsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 
@@ -16,6 +16,7 @@ export const runGrant = z.object({
   node_class: nodeClass,
   allow: z.array(z.string()),
   sandboxes: z.record(z.string(), z.array(z.string())),
+  files: z.record(z.string(), z.array(z.string())).optional().describe("The paths of each sandbox that has files"),
   budget: calls,
   spent: calls,
   parent: z.string().optional(),
@@ -41,6 +42,9 @@ export function workspaceId(tenant: string, stack: string, workspace: string): s
 /** `grant` must come from a decision, which has recorded any expiry that was due. */
 export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
   const { id, principal, run, generation, workspace, parent, depth } = grant;
+  const files = grant.sandboxes
+    .map((each) => [each.name, pathsOf(each)] as const)
+    .filter(([, paths]) => paths.length > 0);
   return {
     id,
     principal,
@@ -51,6 +55,7 @@ export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
     node_class: grant.nodeClass,
     allow: [...grant.allow],
     sandboxes: Object.fromEntries(grant.sandboxes.map(({ name, env }) => [name, env.map(({ variable }) => variable)])),
+    files: files.length === 0 ? undefined : Object.fromEntries(files),
     budget: { calls: grant.budget },
     spent: { calls: grant.spent },
     parent,

@@ -1,5 +1,6 @@
 import { asRefused } from "../../runtime/op.js";
 import { VariableError } from "../../system/exact-spawn.js";
+import { FileError } from "../../system/memory-file.js";
 
 export type WorkspaceErrorCode =
   | "bad_request"
@@ -24,7 +25,8 @@ export class WorkspaceError extends Error {
 /** Undefined for an error that nothing foresaw, which is a bug. */
 export function asWorkspaceError(error: unknown): WorkspaceError | undefined {
   if (error instanceof WorkspaceError) return error;
-  if (error instanceof VariableError) return new WorkspaceError("start_failed", error.message);
+  if (error instanceof VariableError || error instanceof FileError)
+    return new WorkspaceError("start_failed", error.message);
   const refused = asRefused(error);
   if (refused === undefined) return undefined;
   if (refused.code === "invalid_arg") return new WorkspaceError("bad_request", refused.message);

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import { appending } from "../../commands/decision.js";
 import type { EventData } from "../../events/index.js";
-import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Masker } from "../../masking/index.js";
 import type { OpCall } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
@@ -11,7 +10,9 @@ import { type RunContext, ruleCaller } from "../../runtime/op-handler.js";
 import { type Interruption, withinTime } from "../../runtime/time-limit.js";
 import { checkVariable, findProgram } from "../../system/exact-spawn.js";
 import { newId } from "../../system/ids.js";
+import { type PlacedFiles, placeFiles } from "../../system/placed-files.js";
 import type { GrantUses } from "../grants/grant-uses.js";
+import { revealed, secretsIn } from "../grants/released.js";
 import { workspaceId } from "../grants/run-grant-view.js";
 import { RuleSecrets } from "../secrets/rule-secrets.js";
 import { asWorkspaceError, WorkspaceError } from "./errors.js";
@@ -64,7 +65,7 @@ export class Execution {
     const home = join(folder, workspaceId(run.tenant.name, call.runningStack, workspace));
     const folders = await prepareFolders(home, params.cwd ?? "");
     try {
-      return await this.#equipAndRun(this.#plainCommand(folders));
+      return await this.#equipAndRun(this.#plainCommand(folders), folders);
     } catch (error) {
       const known = asWorkspaceError(error);
       throw known ? new WorkspaceError(known.code, this.#masker.maskText(known.message)) : error;
@@ -86,7 +87,7 @@ export class Execution {
     return { argv, env, cwd, stdin: typeof input === "string" ? input : JSON.stringify(input) };
   }
 
-  async #equipAndRun(plain: Omit<Command, "exactEnv">): Promise<CommandResult> {
+  async #equipAndRun(plain: Omit<Command, "exactEnv">, { home, cwd }: CommandFolders): Promise<CommandResult> {
     const { run, call, workspace, params } = this.#request;
     const masker = this.#masker;
     const references = params.secrets?.env ?? {};
@@ -103,16 +104,20 @@ export class Execution {
       this.#host.uses.watchToken(handed.tokenId, (values) => {
         for (const value of values) masker.add(value.reveal());
       });
+    let files: PlacedFiles | undefined;
     try {
-      return await this.#runRecorded({ ...plain, exactEnv }, handed);
+      files = placeFiles(new Map(handed && revealed([...handed.files, ...handed.dotenv])), { dir: cwd, home });
+      return await this.#runRecorded({ ...plain, exactEnv: new Map([...exactEnv, ...files.variables]) }, handed);
     } finally {
+      files?.remove();
       unwatch?.();
     }
   }
 
-  #grantVariables({ env, values, token, grant }: HandedOver): [string, Buffer][] {
+  #grantVariables(handed: HandedOver): [string, Buffer][] {
+    const { env, values, token, grant } = handed;
     const secret = revealed([...env, ["TXCO_RUN_GRANT", token]]);
-    for (const [, value] of secret) this.#masker.add(value);
+    for (const value of [...secretsIn(handed), token]) this.#masker.add(value.reveal());
     const socket = this.#host.grantSocket;
     const plain = { TXCO_RUN: grant.run, TXCO_BIN: this.#host.launcher(), ...(socket && { TXCO_GRANT_SOCK: socket }) };
     return [
@@ -150,10 +155,6 @@ export class Execution {
         );
     }
   }
-}
-
-function revealed(values: Iterable<readonly [string, SecretBytes]>): [string, Buffer][] {
-  return [...values].map(([name, value]) => [name, value.reveal()]);
 }
 
 function interrupted(why: Interruption, timeoutMs: number): WorkspaceError {

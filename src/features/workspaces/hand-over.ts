@@ -4,7 +4,8 @@ import { grantChecks } from "../../commands/grants/hard-checks.js";
 import { issueToken } from "../../commands/grants/run-grants.js";
 import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import { asRefused, type Requester } from "../../runtime/op.js";
-import type { GrantUses, Released } from "../grants/grant-uses.js";
+import type { GrantUses } from "../grants/grant-uses.js";
+import { nothingReleased, type Released } from "../grants/released.js";
 import { type SignedToken, signIssued } from "../grants/run-tokens.js";
 import { WorkspaceError } from "./errors.js";
 
@@ -31,7 +32,8 @@ const causes: Partial<Record<RefusalReason, string>> = {
   other_stack: "the run grant is another stack's",
   other_workspace: "the run grant was minted for another workspace, or for none; mint it WITH workspace",
   variable_conflict: "two of these sandboxes set the same variable",
-  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables with secrets`,
+  file_conflict: "two of these sandboxes need the same path",
+  too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables and files with secrets`,
 };
 
 function refusal({ reason, sandbox }: Denied): WorkspaceError {
@@ -60,8 +62,7 @@ async function openFor(uses: GrantUses, requester: Requester, wanted: Wanted): P
   const { grant, stack, workspace, sandboxes } = wanted;
   const presentation: Presentation = { grant, via: "exec", exec: { stack, workspace } };
   // With no sandbox there is no opening to record, unless the grant is refused.
-  if (sandboxes.length === 0 && (await isUsable(requester, presentation)))
-    return { status: "released", env: new Map(), values: new Map() };
+  if (sandboxes.length === 0 && (await isUsable(requester, presentation))) return nothingReleased;
   const outcome = await uses.open(requester, presentation, sandboxes);
   if (outcome.status === "denied") throw refusal(outcome);
   return outcome;

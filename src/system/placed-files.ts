@@ -1,0 +1,146 @@
+import {
+  closeSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readlinkSync,
+  rmdirSync,
+  symlinkSync,
+  unlinkSync,
+} from "node:fs";
+import { join } from "node:path";
+import { filePath, variableOfFile } from "../events/names.js";
+import { FileError, memoryFile, memoryFileAt } from "./memory-file.js";
+
+/** What a sandbox's paths start from. */
+export interface Bases {
+  readonly dir: string;
+  readonly home: string;
+}
+
+export interface PlacedFiles {
+  /** For each file that is declared as `$NAME`: that variable, with the file's private path. */
+  readonly variables: ReadonlyMap<string, Buffer>;
+  /** Takes away the files, and the folders that were made for them and are empty. */
+  remove(): void;
+}
+
+/** A name in a folder that is held open, so that no link which appears meanwhile can lead elsewhere. */
+interface Entry {
+  readonly path: string;
+  readonly shown: string;
+}
+
+type Undo = (() => void)[];
+
+/** Gives a sandbox's files to this user's processes, all or none, for as long as this one lives. Throws a `FileError`. */
+export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases): PlacedFiles {
+  const undo: Undo = [];
+  const variables = new Map<string, Buffer>();
+  const remove = (): void => {
+    for (const step of undo.splice(0).reverse()) {
+      try {
+        step();
+      } catch {
+        // The work has removed it, or has put something of its own there.
+      }
+    }
+  };
+  try {
+    if (files.size > 0) memoryFile(Buffer.alloc(0)).close();
+    // Dead links go first: in a container, this process has the last one's pid, and its files would revive them.
+    const entries = new Map([...files.keys()].map((path) => [path, makeRoom(path, bases, undo)]));
+    for (const [path, bytes] of files) {
+      const file = memoryFile(bytes);
+      undo.push(file.close);
+      const entry = entries.get(path);
+      if (entry === undefined) variables.set(path.slice(1), Buffer.from(file.path));
+      else link(entry, file.path, undo);
+    }
+    return { variables, remove };
+  } catch (error) {
+    remove();
+    throw error;
+  }
+}
+
+/** Throws what `placeFiles` would, so that no secret is released only to be thrown away. */
+export function checkPlaces(paths: readonly string[], bases: Bases): void {
+  placeFiles(new Map(paths.map((path) => [path, Buffer.alloc(0)])), bases).remove();
+}
+
+/** Makes the folders of a path, and frees its last part. Undefined for a file that needs no place. */
+function makeRoom(path: string, { dir, home }: Bases, undo: Undo): Entry | undefined {
+  if (!filePath.safeParse(path).success) throw new FileError("the chassis named a file that no sandbox can declare.");
+  if (variableOfFile(path) !== undefined) return undefined;
+  const [base, below] = path.startsWith("~/") ? [home, path.slice(2)] : [dir, path];
+  let entry: Entry = { path: base, shown: base };
+  for (const [depth, name] of below.split("/").entries()) {
+    const folder = depth === 0 ? openFolder(entry, 0, undo) : enter(entry, undo);
+    entry = { path: `/proc/self/fd/${folder}/${name}`, shown: join(entry.shown, name) };
+  }
+  clear(entry);
+  return entry;
+}
+
+function enter(entry: Entry, undo: Undo): number {
+  const made = attempt(entry, () => {
+    try {
+      mkdirSync(entry.path, 0o700);
+      return true;
+    } catch (error) {
+      if (lstatSync(entry.path, { throwIfNoEntry: false }) === undefined) throw error;
+      return false;
+    }
+  });
+  if (made) undo.push(() => rmdirSync(entry.path));
+  else if (lstatSync(entry.path).isSymbolicLink())
+    throw new FileError(`${entry.shown} is a link, and a sandbox's file is never made through one. Use a real folder.`);
+  return openFolder(entry, constants.O_NOFOLLOW, undo);
+}
+
+function openFolder(entry: Entry, flags: number, undo: Undo): number {
+  const folder = attempt(entry, () => openSync(entry.path, constants.O_RDONLY | constants.O_DIRECTORY | flags));
+  undo.push(() => closeSync(folder));
+  return folder;
+}
+
+/** Removes a link of ours whose launcher was killed, and refuses anything else. */
+function clear(entry: Entry): void {
+  const found = attempt(entry, () => lstatSync(entry.path, { throwIfNoEntry: false }));
+  if (found === undefined) return;
+  const ours = found.isSymbolicLink() && found.uid === process.geteuid?.();
+  const earlier = ours ? memoryFileAt(attempt(entry, () => readlinkSync(entry.path))) : undefined;
+  if (earlier === undefined)
+    throw new FileError(`${entry.shown} exists, and a sandbox never replaces a file. Move it, or use another path.`);
+  if (earlier.held) {
+    const next = "Wait for that to end, or declare the file as $VARIABLE, which gives each run its own.";
+    throw new FileError(`${entry.shown} is a file of work that is still running (pid ${earlier.pid}). ${next}`);
+  }
+  attempt(entry, () => unlinkSync(entry.path));
+}
+
+function link(entry: Entry, target: string, undo: Undo): void {
+  attempt(entry, () => symlinkSync(target, entry.path));
+  undo.push(() => {
+    if (readlinkSync(entry.path) === target) unlinkSync(entry.path);
+  });
+}
+
+const causes: Record<string, string> = {
+  ENOENT: "does not exist",
+  ENOTDIR: "is not a folder",
+  EEXIST: "is needed twice, or has just been made by other work",
+  EACCES: "is not this user's to write",
+  EROFS: "is on a read-only file system",
+};
+
+function attempt<Result>({ shown }: Entry, step: () => Result): Result {
+  try {
+    return step();
+  } catch (error) {
+    const { code = "" } = error as NodeJS.ErrnoException;
+    throw new FileError(`a sandbox's file cannot be made: ${shown} ${causes[code] ?? `failed with ${code}`}.`);
+  }
+}
