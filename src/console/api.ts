@@ -1,12 +1,11 @@
-import type { Actor } from "#built/events/fields.js";
 import type { OpParams, OpResult } from "#built/server/api.js";
 import type { ConsoleOp } from "#built/server/console/routes.js";
+import type { Visitor } from "#built/server/console/session-routes.js";
 import { lastTenantItem, tenant } from "./route.js";
 
-export type { ConsoleOp, OpParams, OpResult };
-export type Visitor = Pick<Actor, "kind" | "id">;
+export type { ConsoleOp, OpParams, OpResult, Visitor };
 
-/** It has the event `ended`, for when the chassis no longer knows this session. */
+/** It has the events `ended`, for when the chassis no longer knows this session, and `forbidden`. */
 export const session = new EventTarget();
 
 export class SignedOut extends Error {}
@@ -32,6 +31,7 @@ export async function post(path: string, body: unknown, signal?: AbortSignal, to
   const message = error?.message ?? `the chassis answered ${response.status}`;
   if (response.status >= 500 || response.status === 429) throw new Outage(message);
   if (error?.code === "not_found") throw new NotFound(message);
+  if (response.status === 403) session.dispatchEvent(new Event("forbidden"));
   if (response.status !== 401) throw new Error(message);
   session.dispatchEvent(new Event("ended"));
   throw new SignedOut(message);
@@ -45,7 +45,10 @@ export async function call<Name extends ConsoleOp>(
   return (await post(`ops/${op}`, params, signal)).json().catch(unreachable);
 }
 
-export async function signIn(proof: { code: string } | { token: string }, to: string = tenant): Promise<void> {
+export async function signIn(
+  proof: { code: string } | { token: string } | { callback: string },
+  to: string = tenant,
+): Promise<void> {
   const { key } = await (await post("sign-in", proof, undefined, to)).json();
   localStorage.setItem(keyItem(to), key);
   localStorage.setItem(lastTenantItem, to);

@@ -1,10 +1,11 @@
 import type { FunctionComponent, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { session, signOut, type Visitor } from "./api.js";
+import { visitor as askVisitor, session, signOut, type Visitor } from "./api.js";
 import { Agents } from "./pages/agents.js";
 import { Delegation } from "./pages/delegation.js";
 import { Holdings } from "./pages/holdings.js";
 import { Incident } from "./pages/incident.js";
+import { NoRole } from "./pages/no-role.js";
 import { Overview } from "./pages/overview.js";
 import { Secret } from "./pages/secret.js";
 import { SignIn } from "./pages/sign-in.js";
@@ -75,7 +76,7 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
             ))}
         </nav>
         <span class="visitor">
-          <span title={visitor.id}>{visitor.kind}, read-only</span>
+          <span title={visitor.id}>{visitor.person ?? visitor.kind}, read-only</span>
           <button type="button" onClick={signOut}>
             Sign out
           </button>
@@ -89,9 +90,22 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
   );
 }
 
-export function App({ visitor, problem }: { visitor: Visitor | undefined; problem: string | undefined }): VNode {
+export function App({ visitor: first, problem }: { visitor: Visitor | undefined; problem: string | undefined }): VNode {
+  const [visitor, setVisitor] = useState(first);
   const [ended, setEnded] = useState(false);
+  // An apply can take a role away from someone who has a page open.
+  useEffect(
+    () =>
+      session.addEventListener("forbidden", () =>
+        askVisitor().then(
+          (now) => now && setVisitor(now),
+          () => {},
+        ),
+      ),
+    [],
+  );
   useEffect(() => session.addEventListener("ended", () => setEnded(true), { once: true }), []);
   if (visitor === undefined) return <SignIn problem={problem} />;
-  return ended ? <SignIn problem="your session has ended; sign in again" /> : <Console visitor={visitor} />;
+  if (ended) return <SignIn problem="your session has ended; sign in again" />;
+  return visitor.may_read ? <Console visitor={visitor} /> : <NoRole visitor={visitor} />;
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { choicesOf } from "../../commands/grants/choices.js";
+import { revokeCredential } from "../../commands/identity/credentials.js";
 import { identityOf } from "../../commands/identity/identities.js";
 import { addPerson, disablePerson, enablePerson, existingPerson } from "../../commands/identity/people.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
@@ -133,6 +134,17 @@ export const personOps = {
     async run(params, context) {
       const { person: row, changed } = await context.submit(enablePerson(personRef(context.tenant, params.person)));
       return { ...(await view(context, row)), changed };
+    },
+  }),
+
+  "person/sign-out": defineOp({
+    summary: "Revoke the caller's own credential, and the run grants that it minted.",
+    callers: signedIn,
+    params: noParams,
+    result: z.object({ credential: z.string() }),
+    async run(_params, context) {
+      const { credential } = await context.submit(revokeCredential(context.caller.actor.id ?? ""));
+      return { credential: credential.id };
     },
   }),
 

@@ -6,6 +6,7 @@ import { sendDownload } from "../download-routes.js";
 import type { Features } from "../features.js";
 import { pageRoutes } from "./page.js";
 import { requireSession, sessionRoutes } from "./session-routes.js";
+import { SingleSignOn } from "./single-sign-on.js";
 
 /** With the access review, all that a session can call, whoever signed in. They add only to the record of who asked. */
 const readOnlyOps = [
@@ -63,7 +64,7 @@ export async function consoleRoutes(app: FastifyInstance, tenants: Tenants, feat
     });
     scope.addHook("onRequest", async (_request, reply) => void reply.headers(headers));
     pageRoutes(scope);
-    sessionRoutes(scope, tenants, features);
+    sessionRoutes(scope, tenants, { ...features, singleSignOn: new SingleSignOn(features.signIns) });
     for (const name of readOnlyOps)
       scope.post(`/:tenant/ops/${name}`, (request) => invoke(name, features.ops[name], request));
     scope.post("/:tenant/audit/report", async (request, reply) =>

@@ -1,12 +1,15 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { isReviewer } from "../../commands/identity/identities.js";
+import type { Actor } from "../../events/fields.js";
 import { tenantName } from "../../events/names.js";
 import { actorOf, turnAwayUnusable } from "../../features/identity/authentication.js";
 import { Refused } from "../../ledger/errors.js";
-import { parseParams, reviewers } from "../../runtime/op.js";
+import { invokeOp, parseParams, reviewers } from "../../runtime/op.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import type { Features } from "../features.js";
 import { type ConsoleSession, type ConsoleSessions, randomSecret, sessionMs } from "./sessions.js";
+import { flowEnd, flowStart, type SingleSignOn } from "./single-sign-on.js";
 
 /**
  * A browser sends a cookie to every port of a host, the web inlet's included. So the cookie is half of a session's
@@ -15,7 +18,7 @@ import { type ConsoleSession, type ConsoleSessions, randomSecret, sessionMs } fr
 const pageKeyHeader = "txco-console-key";
 
 const ofTenant = z.object({ tenant: tenantName });
-const proof = z.union([z.strictObject({ code: z.string() }), z.strictObject({ token: z.string().trim() })], {
+const proof = z.union([z.strictObject({ code: z.string() }), z.strictObject({ token: z.string().trim() }), flowEnd], {
   error: "give a link's code or a credential's token",
 });
 
@@ -46,7 +49,14 @@ export async function requireSession({ sessions }: ConsoleSessions, request: Fas
   throw new Refused("unauthorized", "you are not signed in to this tenant; for a link, run: txco console");
 }
 
-type SignInNeeds = Pick<Features, "authenticator" | "consoleSessions">;
+type SignInNeeds = Pick<Features, "authenticator" | "consoleSessions" | "ops"> & {
+  readonly singleSignOn: SingleSignOn;
+};
+
+export interface Visitor extends Pick<Actor, "kind" | "id" | "person"> {
+  /** False for a person who has signed in, and whom `TENANT.yaml` gives no role. */
+  readonly may_read: boolean;
+}
 
 async function provenSession(tenants: Tenants, needs: SignInNeeds, request: FastifyRequest): Promise<ConsoleSession> {
   const [tenant, given] = [tenantOf(request), parseParams(proof, request.body)];
@@ -56,6 +66,7 @@ async function provenSession(tenants: Tenants, needs: SignInNeeds, request: Fast
     throw new Refused("unauthorized", "this link was used or has expired; for a new one, run: txco console");
   }
   request.tenant = tenant;
+  if ("callback" in given) return needs.singleSignOn.finish(tenant, given, request.id);
   const proven = await needs.authenticator.prove(tenant, given.token);
   if (proven === undefined) {
     throw new Refused("unauthorized", "this credential is unknown to this tenant, revoked or expired");
@@ -71,6 +82,11 @@ async function provenSession(tenants: Tenants, needs: SignInNeeds, request: Fast
 export function sessionRoutes(scope: FastifyInstance, tenants: Tenants, needs: SignInNeeds): void {
   const { sessions } = needs.consoleSessions;
 
+  scope.post("/:tenant/issuers", (request) => needs.singleSignOn.issuerNames(tenantOf(request)));
+  scope.post("/:tenant/authorize", (request) =>
+    needs.singleSignOn.begin(tenantOf(request), parseParams(flowStart, request.body)),
+  );
+
   scope.post("/:tenant/sign-in", async (request, reply) => {
     // Another origin cannot add a header without a preflight, which nothing here answers.
     if (request.headers[pageKeyHeader] === undefined) throw new Refused("forbidden", "sign in on the console's page");
@@ -81,10 +97,18 @@ export function sessionRoutes(scope: FastifyInstance, tenants: Tenants, needs: S
     return { key };
   });
 
-  scope.post("/:tenant/visitor", async (request) => (await requireSession(needs.consoleSessions, request)).actor);
+  scope.post("/:tenant/visitor", async (request): Promise<Visitor> => {
+    const { tenant, actor } = await requireSession(needs.consoleSessions, request);
+    return { ...actor, may_read: isReviewer((await tenants.get(tenant)).ledger.state, actor) };
+  });
 
   scope.post("/:tenant/sign-out", async (request, reply) => {
-    if (await sessions.take(secretOf(request), tenantOf(request))) setCookie(request, reply, "", 0);
+    const session = await sessions.take(secretOf(request), tenantOf(request));
+    if (session !== undefined) setCookie(request, reply, "", 0);
+    if (session?.ownsCredential) {
+      const caller = { rid: request.id, actor: session.actor };
+      await invokeOp(tenants, "person/sign-out", needs.ops["person/sign-out"], {}, { tenant: session.tenant, caller });
+    }
     return {};
   });
 }

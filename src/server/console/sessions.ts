@@ -13,7 +13,9 @@ const credentialsMax = 1000;
 /** Who reads which tenant, on the strength of which credential. */
 export interface ConsoleSession {
   readonly tenant: string;
-  readonly actor: Pick<Actor, "kind" | "id">;
+  readonly actor: Pick<Actor, "kind" | "id" | "person">;
+  /** The credential was made for this session, and nobody holds its token. */
+  readonly ownsCredential?: boolean;
 }
 
 export function randomSecret(): string {
@@ -38,12 +40,12 @@ class Tickets {
   }
 
   /** Answers when it ends. */
-  add(secret: string, { tenant, actor: { kind, id = "" } }: ConsoleSession): number {
+  add(secret: string, { actor: { kind, id = "", person }, ...session }: ConsoleSession): number {
     const until = this.#clock() + this.#lifeMs;
     const hashes = this.#byCredential.get(id) ?? [];
     this.#byCredential.set(id, hashes);
     if (hashes.push(hash("sha256", secret)) > ticketsPerCredentialMax) this.#forget(hashes.splice(0, 1));
-    this.#byHash.set(hash("sha256", secret), { tenant, actor: { kind, id }, until });
+    this.#byHash.set(hash("sha256", secret), { ...session, actor: { kind, id, person }, until });
     return until;
   }
 
