@@ -21,6 +21,27 @@ function listing<Item extends z.ZodType>(
   return standpoint.extend({ count: whole, items: z.array(item) });
 }
 
+const claims = z.array(z.object({ name, value: z.string() }));
+
+const origin = z.object({
+  person: name.nullable().describe("Who minted the run grant or its ancestor, or else who had a hand in it"),
+  issuer: name.optional().describe("Where that person or workload signed in"),
+  claims: claims.optional().describe("A workload's"),
+  entry: name.optional().describe("The entry of the applied files that admitted the mint"),
+});
+export type Origin = z.infer<typeof origin>;
+
+const onePerson = name.nullable().describe("The person who was asked about, or else the only one in `people`");
+
+const origins = z.object({
+  person: onePerson,
+  workloads: z
+    .array(z.object({ credential: name, issuer: name, claims }))
+    .describe("The newest 100 of `credentials` that are workloads'"),
+  entries: z.array(name).describe("The entries of the applied files that admitted the mints"),
+});
+export type Origins = z.infer<typeof origins>;
+
 const takenAlong = z.object({ grant: name, principal: name, run: name, cause: name, through: name });
 export type TakenAlong = z.infer<typeof takenAlong>;
 
@@ -32,11 +53,14 @@ const traced = z.looseObject({
   actor,
   data: z.record(z.string(), z.unknown()),
   story: z.string(),
+  ...origin.shape,
+  person: name.optional().describe("Who acted, or else whose run grant, credential or record it is"),
   ended: z.array(takenAlong).optional().describe("The run grants that the event ended without naming them"),
 });
 export const traceAnswer = listing(traced).extend({ next });
 
 const hands = z.object({
+  people: z.array(name).describe("The people whose credentials those are"),
   credentials: z.array(name).describe("Those that minted a grant, fetched the token, or dispatched a rule that did"),
   rules: z.array(name).describe("Those that minted, opened or used it, each as STACK/FILE"),
   callers: z.array(name).describe("The principals whose capability calls ran those rules"),
@@ -61,6 +85,7 @@ const release = z.object({
   overrode: z.array(name).optional().describe("The checks that failed, though a rule allowed it"),
   rule: name.optional(),
   target: name.optional(),
+  ...origin.shape,
   ...hands.shape,
 });
 export type Release = z.infer<typeof release>;
@@ -74,6 +99,8 @@ const liveGrant = z.object({
   node_class: nodeClass,
   expires_at: time,
   exhausted: z.boolean(),
+  stack: name,
+  ...origin.shape,
 });
 export type LiveGrant = z.infer<typeof liveGrant>;
 
@@ -92,6 +119,7 @@ const handedOver = occurrences.extend({
   versions: z.array(z.object({ scope: name, version: whole, rotate })),
   without_standing: whole.describe("How many of them a rule allowed when the standing check failed"),
   ...hands.shape,
+  ...origins.shape,
 });
 export type HandedOver = z.infer<typeof handedOver>;
 
@@ -104,29 +132,65 @@ const holder = z.object({
     .object({ id: name, position: whole, stack: name, granted_by: actor, reason: z.string().optional() })
     .nullable(),
   disabled: z.boolean(),
+  person: onePerson,
+  people: z
+    .array(name)
+    .describe("Those who could get it by acting as the principal, could open it, or had been handed it"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
   handed: handedOver.nullable(),
   caused: handedOver.optional().describe("What went to a rule or to other work because of its capability calls"),
 });
 export type Holder = z.infer<typeof holder>;
+
+const actorKind = z.enum(["person", "group", "workload", "runner", "stack", "rule", "operator", "admin"]);
+const principalActor = z.object({
+  principal: name,
+  kind: actorKind,
+  name: name.describe("Who it is, in words"),
+  people: z.array(name).describe("The enabled people whom it stood for then"),
+  credentials: z.array(name).describe("The live credentials that it stood for. Only an admin is told the admins'"),
+  entry: name.optional().describe("Where the applied files said so"),
+  role: z.literal("operator").optional().describe("The entry makes it an operator, who may act as any principal"),
+  idp_group: name.optional().describe("Anyone whom `issuer` puts in this group is a member too"),
+  issuer: name.optional(),
+  claims: z.record(name, z.array(z.string()).readonly()).optional().describe("The values that a workload must have"),
+  sandboxes: z.array(name).readonly().optional().describe("All that it may name. Absent if it may name any"),
+  until: time.optional(),
+});
+export type PrincipalActor = z.infer<typeof principalActor>;
+
 export const holdersAnswer = listing(holder).extend({
+  at: time,
+  actors: z.array(principalActor).describe("Who could mint, for each principal, a run grant that names what is listed"),
   others: z.array(holder).describe("Those with no standing grant then, who could open it or had been handed it"),
   rule_uses: z.array(z.object({ rule: name, name, handed: handedOver })).describe("Rules that used it themselves"),
 });
 export type HoldersAnswer = z.infer<typeof holdersAnswer>;
 
 const secretVersion = z.object({ secret: name, scope: name, version: whole });
-const received = secretVersion.extend({ rotate, principals: z.array(name), ...hands.shape, ...occurrences.shape });
+const received = secretVersion.extend({
+  rotate,
+  principals: z.array(name),
+  ...hands.shape,
+  ...origins.shape,
+  ...occurrences.shape,
+});
 export type Received = z.infer<typeof received>;
 export const exposureAnswer = listing(received).extend({
+  stored: z
+    .array(secretVersion.extend({ rotate, position: whole, at: time }))
+    .describe("The versions that the person or credential set in the period, and so may know"),
+  issued: z
+    .array(z.object({ credential: name, role: name, label: z.string().optional(), at: time, live: z.boolean() }))
+    .describe("The credentials that the person made for others, and may have kept. Ask about each of them too"),
   called: z.array(occurrences.extend({ capability: name })),
   reachable: z
     .array(z.object({ principal: name, kind: resourceKind, name, through: z.enum(["run_grant", "standing_grant"]) }))
     .describe("What could have been received in the period, and was not"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
-  rotate: z.array(secretVersion).describe("The current versions whose values were received"),
+  rotate: z.array(secretVersion).describe("The current versions whose values were received or stored"),
   warnings: z.array(
     secretVersion.extend({
       kind: z.enum(["received_replacement", "same_value", "not_comparable", "unattributed"]),

@@ -7,6 +7,7 @@ import { consoleCommand } from "./console-command.js";
 import { delegateCommands } from "./grants/delegate-commands.js";
 import { grantCommands } from "./grants/grant-commands.js";
 import { authCommands } from "./identity/auth-commands.js";
+import { personCommands } from "./identity/person-commands.js";
 import { principalCommands } from "./identity/principal-commands.js";
 import { userCommands } from "./identity/user-commands.js";
 import { ledgerCommands } from "./ledger/ledger-commands.js";
@@ -32,6 +33,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   notebookCommands,
   secretsCommands,
   principalCommands,
+  personCommands,
   userCommands,
   grantCommands,
   delegateCommands,

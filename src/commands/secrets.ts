@@ -17,6 +17,7 @@ export interface NewVersion extends SecretName {
   readonly value: SealedRef;
   /** The value's fingerprints under the ledger's other key sets, by which an audit can tell that it is not new. */
   readonly otherFingerprints?: readonly Fingerprint[];
+  readonly generated?: boolean;
 }
 
 export function existingSecret(state: State, { scope, name }: SecretName): Secret | Declined {
@@ -35,7 +36,7 @@ export function storeSecrets(
 ): Decider<Secret[]> {
   return (state) => {
     const events: NewEvent[] = [];
-    for (const { scope, name, value, otherFingerprints = [] } of versions) {
+    for (const { scope, name, value, otherFingerprints = [], generated } of versions) {
       const before = existingSecret(state, { scope, name });
       if (must === "exist" && isDeclined(before)) return before;
       if (must === "be new" && !isDeclined(before)) {
@@ -45,7 +46,10 @@ export function storeSecrets(
       // Only matches are recorded: old keys may have leaked, and must not fingerprint a new value.
       const same_as = otherFingerprints.filter(({ mac }) => state.secretMacs.get(mac));
       const compared = otherFingerprints.length > 0 && { same_as };
-      events.push({ type: "SecretVersionStored", data: { scope, name, version, value, ...compared } });
+      events.push({
+        type: "SecretVersionStored",
+        data: { scope, name, version, value, ...compared, ...(generated && { generated }) },
+      });
       // A name that was revoked starts at `none` whatever is declared, since the revoke may have been for an incident.
       const pull = version === 1 ? (declared ?? catalogueOf(state).access).pullOf(scope, name) : undefined;
       if (pull !== undefined && pull !== "none") events.push({ type: "SecretPolicySet", data: { scope, name, pull } });

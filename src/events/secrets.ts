@@ -13,6 +13,8 @@ export const secretEvents = {
       ...secretVersion.shape,
       value: sealedRef,
       same_as: z.array(fingerprint).max(keySetsPerValueMax).optional(),
+      /** The chassis chose the value, so the actor does not know it. */
+      generated: z.literal(true).optional(),
     },
   ),
   SecretPolicySet: event("The secret's pull policy changed.", {

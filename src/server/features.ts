@@ -19,6 +19,7 @@ import type { RunTokenRoutes } from "../features/grants/run-token-routes.js";
 import { RunTokens } from "../features/grants/run-tokens.js";
 import { Authenticator } from "../features/identity/authentication.js";
 import { tokenOps } from "../features/identity/credential-ops.js";
+import { peopleDirectory } from "../features/identity/people.js";
 import { personOps } from "../features/identity/person-ops.js";
 import { SignIns } from "../features/identity/sign-in.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
@@ -94,6 +95,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const audit = new Audit({ storeUrl, master, folder: folder.projections });
   const history = {
     audit,
+    people: peopleDirectory,
     scanner: new Scanner(storage, stopping),
     walks: new Walks(storage, stopping),
     tenants,

@@ -25,7 +25,9 @@ async function allPages(ask, params) {
   do {
     const page = await ask("releases", { ...params, limit: 17, cursor });
     items.push(
-      ...page.items.map(({ stack, overrode, rule, rules, callers, target, capability, ...compared }) => compared),
+      ...page.items.map(
+        ({ stack, overrode, rule, rules, callers, target, capability, person, people, ...compared }) => compared,
+      ),
     );
     cursor = page.next;
   } while (cursor !== undefined);

@@ -10,6 +10,7 @@ import { Postings } from "./postings.js";
 import { Profiles } from "./profiles.js";
 import { concerns } from "./registry.js";
 import { Sql } from "./sql.js";
+import { PastFiles } from "./stack-files.js";
 import { foldStandingChanges } from "./staging.js";
 import { Stamps } from "./stamps.js";
 
@@ -26,6 +27,7 @@ export class AuditIndex {
   readonly grants: Grants;
   readonly handovers: Handovers;
   readonly hands: Hands;
+  readonly files: PastFiles;
   readonly #runs = new RunFold(this);
   readonly #terms = new TermFold(this);
   #size: number;
@@ -42,6 +44,7 @@ export class AuditIndex {
       this.grants = new Grants(sql, this.profiles);
       this.handovers = new Handovers(sql);
       this.hands = new Hands(sql);
+      this.files = new PastFiles(sql);
       this.#size = this.frontier.size;
     } catch (error) {
       sql.close();
@@ -64,11 +67,12 @@ export class AuditIndex {
     const named = this.#grantNamed((event.data as CommonFields).grant);
     this.stamps.add(event.position, event.at);
     const hands = this.#handsIn(event);
-    foldStandingChanges(this.sql, event);
+    const madeEffective = foldStandingChanges(this.sql, event);
     if (concerns("runs", event)) this.#runs.add(event, named, hands);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);
     this.#terms.add(event, grant, hands);
+    for (const staged of madeEffective) this.#terms.addTakingEffect(staged);
     this.#size += 1;
   }
 

@@ -1,10 +1,13 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { ResourceKind } from "../../events/names.js";
 import { keySetNumber } from "../../keys/key-set.js";
+import { addCredential } from "./credentials.js";
+import { callerTerms } from "./hands.js";
 import { term } from "./postings.js";
 import type { EventOf } from "./registry.js";
 import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
+import { foldActivation } from "./stack-files.js";
 
 export interface StandingRow {
   readonly put: number;
@@ -39,16 +42,33 @@ const retireVersion = `UPDATE versions SET retired = ?, cause = ? WHERE stored =
                        ) AND retired = ${never}`;
 const endPolicy = `UPDATE policies SET ended = ? WHERE name = ? AND scope = ? AND ended = ${never}`;
 
-/** Keeps when each credential, standing grant, disabling, secret version and pull policy began and ended. */
+/** Keeps when each credential, standing grant, disabling, stack, secret version and pull policy began and ended. */
 export function foldAccess(sql: Sql, event: EventOf<"access">): void {
   const { type, position, actor, data } = event;
   switch (type) {
     case "CredentialIssued":
-    case "SignedIn": {
-      const expiresAt = data.expires_at === undefined ? never : Date.parse(data.expires_at);
-      sql.run(`INSERT INTO credentials VALUES (?, ?, ${never})`, term("credential", data.credential), expiresAt);
+    case "SignedIn":
+      addCredential(sql, event);
       break;
-    }
+    case "PrincipalCreated":
+    case "UserCreated":
+      sql.run("INSERT OR IGNORE INTO principals VALUES (?, ?, ?)", data.principal, data.stack, position);
+      break;
+    case "PersonAdded":
+      sql.run("INSERT INTO people VALUES (?, ?)", data.person, position);
+      break;
+    case "PersonDisabled":
+      sql.run(`INSERT INTO offboardings VALUES (?, ?, ${never})`, data.person, position);
+      break;
+    case "PersonEnabled":
+      sql.run(`UPDATE offboardings SET enabled = ? WHERE person = ? AND enabled = ${never}`, position, data.person);
+      break;
+    case "StackFileStored":
+      sql.run("INSERT OR IGNORE INTO file_parts VALUES (?, ?, ?)", data.hash, data.part, data.text);
+      break;
+    case "StacksActivated":
+      foldActivation(sql, event);
+      break;
     case "CredentialRevoked":
       sql.run(
         "UPDATE credentials SET revoked = min(revoked, ?) WHERE term = ?",
@@ -88,7 +108,7 @@ export function foldAccess(sql: Sql, event: EventOf<"access">): void {
   }
 }
 
-function storeVersion(sql: Sql, { position, data }: LedgerEvent<"SecretVersionStored">): void {
+function storeVersion(sql: Sql, { position, actor, data }: LedgerEvent<"SecretVersionStored">): void {
   const { name, scope, version, value, same_as } = data;
   const others = sql.values<string>("SELECT keys FROM key_sets WHERE keys != ?", value.keys);
   sql.run("INSERT OR IGNORE INTO key_sets VALUES (?)", value.keys);
@@ -99,6 +119,8 @@ function storeVersion(sql: Sql, { position, data }: LedgerEvent<"SecretVersionSt
     `INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ${never}, NULL)`,
     ...[position, name, scope, version, value.id, value.keys, value.mac, Number(uncompared)],
   );
+  for (const each of data.generated ? [] : callerTerms(actor))
+    sql.run("INSERT INTO setters VALUES (?, ?)", each, position);
   const link = "INSERT OR IGNORE INTO same_values VALUES (:mac, :other, :position), (:other, :mac, :position)";
   for (const { mac: other } of same_as ?? []) sql.run(link, { mac: value.mac, other, position });
 }

@@ -113,7 +113,10 @@ export class RunFold {
     const others = hands.filter((each) => !minters.includes(each));
     this.#index.hands.keep(data.token_id, others);
     const text = "INSERT OR IGNORE INTO token_holders VALUES (?, ?, ?, ?)";
-    for (const each of others) this.#index.sql.run(text, each, grant.key, Number(actor.kind !== "rule"), position);
+    // A person holds a token for as long as the credential that fetched it lasts, so that one stands for them.
+    for (const each of others.filter((hand) => !hand.startsWith(term("person", "")))) {
+      this.#index.sql.run(text, each, grant.key, Number(actor.kind !== "rule"), position);
+    }
   }
 
   #override(grant: Grant, position: number, { sandbox, name, checks }: EventData<"RequestDecided">): void {

@@ -1,8 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { LedgerEvent } from "../../events/index.js";
+import { findCredential } from "./credentials.js";
 import type { Grant } from "./grants.js";
 import type { IndexTables } from "./index-tables.js";
-import { type Field, term, valuesOf } from "./postings.js";
+import { type Field, stackTerms, term, valuesOf } from "./postings.js";
 import { resourceTerms } from "./profiles.js";
 import { concerns } from "./registry.js";
 
@@ -12,7 +13,11 @@ const linkedRidsMax = 16;
 
 /** Any event that has a field of one of these names is found by it, whatever its type. */
 export type CommonFields = Partial<
-  Record<"grant" | "principal" | "run" | "credential" | "verdict" | "kind" | "name" | "token_id" | "first_rid", unknown>
+  Record<
+    "grant" | "principal" | "run" | "credential" | "verdict" | "kind" | "name" | "token_id" | "first_rid",
+    unknown
+  > &
+    Record<"person" | "stack" | "scope", string>
 >;
 
 /** Posts each event under the terms that `trace` finds it by. */
@@ -41,12 +46,34 @@ export class TermFold {
     if (grant === undefined || grant.id !== data.grant) {
       for (const field of ["grant", "principal", "run"] as const) this.#post(field, data[field]);
     }
+    if (grant === undefined) this.#postOwners(event);
     this.#post("verdict", concerns("refusal", event) ? "refuse" : data.verdict);
     if (data.kind === "secret" || data.kind === "capability") this.#post(data.kind, data.name);
     this.#postByType(event, grant);
 
     if (type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
     else this.#link(event);
+  }
+
+  /** An activation is also found by the subjects of each staged event that it made effective. */
+  addTakingEffect(staged: LedgerEvent): void {
+    const { grant, principal, kind, name } = staged.data as CommonFields;
+    this.#post("grant", grant);
+    this.#post("principal", principal);
+    this.#post(kind === "capability" ? kind : "secret", name);
+    this.#postOwners(staged);
+  }
+
+  /** The people and stacks of an event that has no run grant to name them. */
+  #postOwners({ type, actor, data }: LedgerEvent): void {
+    const { sql } = this.#index;
+    const { person, stack, scope, principal } = data as CommonFields;
+    this.#post("person", type === "CredentialRevoked" ? findCredential(sql, data.credential)?.person : person);
+    const manager =
+      principal === undefined ? undefined : sql.value<string>("SELECT stack FROM principals WHERE name = ?", principal);
+    const applied = type === "StacksActivated" ? [...data.stacks.map(({ name }) => name), ...data.removed] : [];
+    const scoped = scope?.startsWith("stack:") ? scope.slice("stack:".length) : undefined;
+    this.#postAll([actor.stack, stack, scoped, manager, ...applied].flatMap(stackTerms));
   }
 
   /** Only the outcome of an opening or a call names its token, so the events that led up to it are posted now. */

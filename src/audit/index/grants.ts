@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { LedgerEvent } from "../../events/index.js";
 import { credentialOf, union } from "./hands.js";
-import { term, valuesOf } from "./postings.js";
+import { stackTerms, term, valuesOf } from "./postings.js";
 import type { Profiles } from "./profiles.js";
 import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
@@ -37,7 +37,7 @@ export interface Grant extends Pick<GrantRow, "key" | "id" | "profile" | "run" |
   readonly chain: readonly string[];
   /** As terms: its own and each ancestor's run and id. */
   readonly lineage: readonly string[];
-  /** What its events are found by: its lineage, its principal, and whoever had a hand in minting it. */
+  /** What its events are found by: its lineage, principal and stack, and whoever had a hand in minting it. */
   readonly terms: readonly string[];
 }
 
@@ -78,13 +78,14 @@ export class Grants {
     // A profile is shared by many grants, so it names no grant.
     const callers = valuesOf("grant", behind);
     const hands = union(above?.hands, behind).filter((each) => !each.startsWith(term("grant", "")));
-    const answerable = union(above?.answerable, hands, [term("principal", principal)]);
+    const answerable = union(above?.answerable, hands, [term("principal", principal)], stackTerms(stack));
     const profile = this.#profiles.keyOf({
       principal,
       stack,
       nodeClass: data.node_class,
       sandboxes,
       admitted: data.identity && { identity: data.identity, ttl: data.ttl, budget },
+      origin: data.identity && credential ? { credential, entry: data.entry } : above?.origin,
       hands,
       answerable,
     });
@@ -161,8 +162,8 @@ export class Grants {
   ): Grant {
     const chain = parent === undefined ? [] : [...parent.chain, parent.id];
     const lineage = [term("run", run), term("grant", id), ...(parent?.lineage ?? [])];
-    const { principal, hands } = this.#profiles.get(profile);
-    const terms = [term("principal", principal), ...lineage, ...hands];
+    const { principal, stack, hands } = this.#profiles.get(profile);
+    const terms = [term("principal", principal), ...stackTerms(stack), ...lineage, ...hands];
     const grant = { key, id, profile, run, generation, budget, chain, lineage, terms };
     this.#byId.set(id, grant);
     return grant;

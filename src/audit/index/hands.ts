@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Actor } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
-import { term } from "./postings.js";
+import { stackTerms, term } from "./postings.js";
 import type { Sql } from "./sql.js";
 
 const cachedIdsMax = 4096;
@@ -11,13 +11,20 @@ export function credentialOf({ kind, id }: Actor): string | undefined {
   return kind === "rule" || kind === "run" || kind === "node" ? undefined : id;
 }
 
+/** The credential that an actor is, and the person whose that is. */
+export function callerTerms(actor: Actor): string[] {
+  const credential = credentialOf(actor);
+  if (credential === undefined) return [];
+  return [term("credential", credential), ...(actor.person === undefined ? [] : [term("person", actor.person)])];
+}
+
 export function union(...lists: readonly (readonly string[] | undefined)[]): string[] {
   return [...new Set(lists.flatMap((list) => list ?? none))].sort();
 }
 
 /**
- * Who had a hand in an event, as terms: the credential or rule that acted, whoever started that rule's run, and whoever
- * had a hand in the token that was presented. The caller of a capability is named by its grant and its principal.
+ * Who had a hand in an event, as terms: the credential and its person or the rule and its stack that acted, whoever
+ * started that rule's run, and whoever had a hand in the token that was presented. The caller of a capability is named by its grant and its principal.
  */
 export class Hands {
   readonly #sql: Sql;
@@ -29,9 +36,10 @@ export class Hands {
 
   /** Those of the event's run grant are in its profile, and may be left out here. */
   of({ type, rid, actor, data }: LedgerEvent): readonly string[] {
-    if (actor.kind === "rule") return [term("rule", `${actor.stack}/${actor.rule}`), ...this.#behind(rid)];
-    const credential = credentialOf(actor);
-    if (credential !== undefined) return [term("credential", credential)];
+    if (actor.kind === "rule") {
+      return [term("rule", `${actor.stack}/${actor.rule}`), ...stackTerms(actor.stack), ...this.#behind(rid)];
+    }
+    if (credentialOf(actor) !== undefined) return callerTerms(actor);
     return type !== "TokenIssued" && "token_id" in data && data.token_id ? this.#behind(data.token_id) : none;
   }
 

@@ -9,6 +9,8 @@ export type Field =
   | "run"
   | "grant"
   | "credential"
+  | "person"
+  | "stack"
   | "rule"
   | "secret"
   | "capability"
@@ -16,6 +18,12 @@ export type Field =
 
 export function term(field: Field, value: string): string {
   return `${field} ${value}`;
+}
+
+/** What happens in `web/canary` happens in `web` too. */
+export function stackTerms(stack: string | undefined): string[] {
+  const parts = stack?.split("/") ?? [];
+  return parts.map((_, last) => term("stack", parts.slice(0, last + 1).join("/")));
 }
 
 /** The values of those terms that are of this field. */

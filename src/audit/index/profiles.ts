@@ -14,9 +14,11 @@ export interface Profile {
   readonly sandboxes: readonly Sandbox[];
   /** Who minted it and on what terms, if that was a person or a workload. */
   readonly admitted?: { readonly identity: Identity; readonly ttl: number; readonly budget: number } | undefined;
-  /** As terms: the credentials, rules and calling principals that had a hand in minting it or an ancestor. */
+  /** The sign-in or personal credential that minted it, or else its nearest ancestor, and the entry that let it. */
+  readonly origin?: { readonly credential: string; readonly entry: string | undefined } | undefined;
+  /** As terms: the credentials, people, rules and calling principals that had a hand in minting it or an ancestor. */
   readonly hands: readonly string[];
-  /** Those, and the principals of the grant and of its ancestors. */
+  /** Those, and the principals and stacks of the grant and of its ancestors. */
   readonly answerable: readonly string[];
 }
 
@@ -70,7 +72,7 @@ export class Profiles {
     return this.#sql.values("SELECT key FROM profiles WHERE principal = ?", principal);
   }
 
-  /** Those that name a secret or capability, or for which a principal, credential or rule is answerable. */
+  /** Those that name a secret or capability, or for which someone is answerable. */
   withTerm(term: string): number[] {
     return this.#sql.values("SELECT profile FROM profile_terms WHERE term = ?", term);
   }

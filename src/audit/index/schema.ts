@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 7;
+export const indexVersion = 8;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -55,7 +55,22 @@ export const schema = `
   CREATE INDEX standing_by_name ON standing (name);
   CREATE INDEX standing_by_principal ON standing (principal);
 
-  CREATE TABLE credentials (term TEXT PRIMARY KEY, expires_at INT, revoked INT) WITHOUT ROWID;
+  CREATE TABLE principals (name TEXT PRIMARY KEY, stack TEXT, created INT) WITHOUT ROWID;
+
+  CREATE TABLE credentials (
+    term TEXT PRIMARY KEY, expires_at INT, revoked INT, issued INT, role TEXT, person TEXT, issued_by TEXT, json TEXT
+  ) WITHOUT ROWID;
+  CREATE INDEX credentials_by_role ON credentials (role, expires_at);
+  CREATE INDEX credentials_by_person ON credentials (person) WHERE person IS NOT NULL;
+  CREATE INDEX credentials_by_issuer ON credentials (issued_by) WHERE issued_by IS NOT NULL;
+
+  CREATE TABLE people (handle TEXT PRIMARY KEY, added INT) WITHOUT ROWID;
+  CREATE TABLE offboardings (person TEXT, disabled INT, enabled INT, PRIMARY KEY (person, disabled)) WITHOUT ROWID;
+
+  CREATE TABLE file_parts (hash TEXT, part INT, text TEXT, PRIMARY KEY (hash, part));
+  CREATE TABLE stack_versions (name TEXT, began INT, ended INT, manifest TEXT, PRIMARY KEY (name, began)) WITHOUT ROWID;
+  CREATE TABLE declarations (stack TEXT, began INT, ended INT, files TEXT, PRIMARY KEY (stack, began));
+  CREATE INDEX declarations_by_end ON declarations (ended, began);
 
   CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
 
@@ -66,11 +81,16 @@ export const schema = `
   CREATE INDEX versions_by_name ON versions (name, scope, version);
   CREATE INDEX versions_by_mac ON versions (mac);
   CREATE INDEX versions_uncompared ON versions (stored) WHERE uncompared = 1;
+  CREATE TABLE setters (term TEXT, stored INT, PRIMARY KEY (term, stored)) WITHOUT ROWID;
   CREATE TABLE key_sets (keys TEXT PRIMARY KEY) WITHOUT ROWID;
   CREATE TABLE same_values (mac TEXT, other TEXT, position INT, PRIMARY KEY (mac, other)) WITHOUT ROWID;
 
   CREATE TABLE policies (name TEXT, scope TEXT, began INT, ended INT, pull TEXT, PRIMARY KEY (name, scope, began)) WITHOUT ROWID;
 
   CREATE TABLE changes (subject TEXT, effective INT, position INT, PRIMARY KEY (subject, effective)) WITHOUT ROWID;
-  CREATE TABLE staged (position INTEGER PRIMARY KEY, staging TEXT, event TEXT);
+  CREATE TABLE staged (position INTEGER PRIMARY KEY, staging TEXT, type TEXT, event TEXT, effective INT);
+  CREATE INDEX staged_waiting ON staged (position) WHERE event IS NOT NULL;
+  CREATE INDEX staged_by_effect ON staged (effective) WHERE effective IS NOT NULL;
+
+  CREATE TABLE acceptances (finding TEXT, position INT, until INT, reason TEXT, actor TEXT, PRIMARY KEY (finding, position));
 `;

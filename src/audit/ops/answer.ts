@@ -24,3 +24,12 @@ export async function answer<Name extends JobName>(
   await (recorded ? recordQuery(context, question, recorded, head) : context.submit(() => reply(undefined)));
   return result;
 }
+
+/** The params with the person's handle in place of what was given, so that no email goes any further. */
+export async function byHandle<Params extends { readonly person?: string | undefined }>(
+  { people }: AuditNeeds,
+  context: OpContext,
+  params: Params,
+): Promise<Params> {
+  return params.person === undefined ? params : { ...params, person: await people.handleOf(context, params.person) };
+}

@@ -1,8 +1,17 @@
+import type { OpContext } from "../../runtime/op.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import type { KnownOps } from "../../stacks/op-options.js";
 import type { Audit } from "../audit.js";
 import type { Scanner } from "../proof/scanner.js";
 import type { Walks } from "../replay/walks.js";
+
+/** What only the keys can tell of people, since their emails and names are sealed. */
+export interface People {
+  /** It refuses a handle or email that is no person's. */
+  handleOf(context: OpContext, given: string): Promise<string>;
+  /** By handle. An erased name is left out. */
+  namesOf(context: OpContext): Promise<Record<string, string>>;
+}
 
 /** What the ops that read history take from the node. Nothing that decides a request is given any of it. */
 export interface AuditNeeds {
@@ -10,6 +19,7 @@ export interface AuditNeeds {
   readonly scanner: Scanner;
   readonly walks: Walks;
   readonly tenants: Tenants;
+  readonly people: People;
   readonly knownOps: KnownOps;
   readonly stopping: AbortSignal;
 }

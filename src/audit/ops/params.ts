@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { capabilityName, idOf, principalName, runName, secretName } from "../../events/names.js";
+import { capabilityName, idOf, principalName, runName, secretName, stackName } from "../../events/names.js";
 
 const time = z.string().max(64);
 const forms = "RFC 3339, a plain date, now, an age such as 2h, or @POSITION";
@@ -14,6 +14,8 @@ export const principal = principalName.optional();
 export const run = runName.optional();
 export const grant = idOf("rgr").optional();
 export const credential = idOf("tok").optional();
+export const person = z.string().max(320).optional().describe("A handle or an email. Only the handle is recorded");
+export const stack = stackName.optional().describe("A stack, with its slots");
 export const rule = z.string().min(1).max(1024).optional().describe("A rule, as STACK/FILE");
 
 export const cursor = z

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { SecretBytes } from "../../keys/secret-bytes.js";
+import { listedCredentials } from "../../projections/identity/credentials.js";
 import { defineOp, reviewers, tenantAdmins } from "../../runtime/op.js";
 import {
   exposureAnswer,
@@ -12,7 +13,7 @@ import {
 import { pasteBytesMax } from "../paste/limits.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 import { releasesPerPageMax } from "../questions/releases.js";
-import { answer } from "./answer.js";
+import { answer, byHandle } from "./answer.js";
 import type { AuditNeeds } from "./needs.js";
 import {
   at,
@@ -23,15 +24,25 @@ import {
   givenCount,
   grant,
   limit,
+  person,
   principal,
   rule,
   run,
   secret,
+  stack,
   to,
 } from "./params.js";
 
 const findingsPerPageMax = 10_000;
 const unusedDaysMax = 36_500;
+
+/** `_system` has an order of its own, so this goes by time, and a credential counts at the very instant that it ends. */
+async function adminsAt({ tenants }: AuditNeeds, time: string): Promise<string[]> {
+  const all = await (await tenants.system()).ledger.read((state, now) => listedCredentials(state, now));
+  return all.flatMap(({ id, terms, createdAt, revokedAt = time, expiresAt = time }) =>
+    terms.role === "admin" && createdAt <= time && revokedAt >= time && expiresAt >= time ? id : [],
+  );
+}
 
 export const questionOps = {
   "audit/releases": defineOp({
@@ -44,6 +55,8 @@ export const questionOps = {
       run,
       grant,
       credential,
+      person,
+      stack,
       rule,
       from,
       to,
@@ -51,38 +64,61 @@ export const questionOps = {
       cursor,
     }),
     result: releasesAnswer,
-    run: (params, context, needs: AuditNeeds) =>
-      answer(needs, context, "releases", params, { ...params, limit: undefined }),
+    async run(given, context, needs: AuditNeeds) {
+      const params = await byHandle(needs, context, given);
+      return answer(needs, context, "releases", params, { ...params, limit: undefined });
+    },
   }),
 
   "audit/holders": defineOp({
     summary: "Who might be handed a secret or capability, who could open it, and who had been handed it, at a moment.",
     callers: reviewers,
     params: z
-      .strictObject({ secret, capability, principal, credential, at })
-      .refine((given) => givenCount(given.secret, given.capability, given.principal, given.credential) > 0, {
-        error: "name a secret, a capability, a principal or a credential",
+      .strictObject({ secret, capability, principal, credential, person, stack, at })
+      .refine(({ at: _at, ...subjects }) => givenCount(...Object.values(subjects)) > 0, {
+        error: "name a secret, a capability, a principal or a credential, or a person or a stack",
       })
       .refine((given) => givenCount(given.secret, given.capability) < 2, {
         error: "name a secret or a capability, not both",
       }),
     result: holdersAnswer,
-    run: (params, context, needs: AuditNeeds) => answer(needs, context, "holders", params, params),
+    async run(given, context, needs: AuditNeeds) {
+      const params = await byHandle(needs, context, given);
+      const holders = await answer(needs, context, "holders", params, params);
+      // Admins reach every tenant, so only they are told each other's credentials.
+      const admins = context.caller.actor.kind === "admin" ? await adminsAt(needs, holders.at) : [];
+      return {
+        ...holders,
+        actors: holders.actors.map((each) => (each.kind === "admin" ? { ...each, credentials: admins } : each)),
+      };
+    },
   }),
 
   "audit/exposure": defineOp({
     summary: "What a suspect and its descendants received and could have, what is still live, and what to rotate.",
     callers: reviewers,
     params: z
-      .strictObject({ run, grant, principal, credential, rule, secret, from, to, at })
+      .strictObject({ run, grant, principal, credential, person, rule, secret, stack, from, to, at })
       .refine(
-        (given) => givenCount(given.run, given.grant, given.principal, given.credential, given.rule, given.secret) < 2,
+        (given) =>
+          givenCount(
+            given.run,
+            given.grant,
+            given.principal,
+            given.credential,
+            given.person,
+            given.rule,
+            given.secret,
+          ) < 2,
         {
-          error: "name only one of run, grant, principal, credential, rule and secret",
+          error: "name only one of run, grant, principal, credential, person, rule and secret",
         },
       ),
     result: exposureAnswer,
-    run: (params, context, needs: AuditNeeds) => answer(needs, context, "exposure", params, params),
+    async run(given, context, needs: AuditNeeds) {
+      const params = await byHandle(needs, context, given);
+      return answer(needs, context, "exposure", params, params);
+    },
   }),
 
   "audit/findings": defineOp({

@@ -7,9 +7,23 @@ import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { traceAnswer } from "../answers.js";
 import { selections } from "../questions/selections.js";
 import { tracePageEventsMax } from "../questions/trace.js";
-import { storyOf } from "../story/index.js";
+import { tracedStory } from "../story/index.js";
+import { byHandle } from "./answer.js";
 import type { AuditNeeds } from "./needs.js";
-import { capability, credential, cursor, from, limit, principal, rule, run, secret, to } from "./params.js";
+import {
+  capability,
+  credential,
+  cursor,
+  from,
+  limit,
+  person,
+  principal,
+  rule,
+  run,
+  secret,
+  stack,
+  to,
+} from "./params.js";
 
 const waitSecondsMax = 25;
 const lastEventsMax = 100_000;
@@ -25,6 +39,8 @@ const params = z.strictObject({
     .regex(/^(rgr|grt)_[A-Za-z0-9]{1,60}$/, { error: "must be an id that starts with rgr_ or grt_" })
     .optional(),
   credential,
+  person,
+  stack,
   rule,
   verdict: z.enum(["allow", "refuse"]).optional(),
   type: z
@@ -68,16 +84,23 @@ export const traceOps = {
     ledger: "any",
     params,
     result: traceAnswer,
-    async run({ wait, ...filters }, context, { audit, stopping }: AuditNeeds) {
-      const { tenant } = context;
+    async run({ wait, ...given }, context, needs: AuditNeeds) {
+      const [{ tenant }, { audit, stopping }] = [context, needs];
+      const filters = await byHandle(needs, context, given);
       if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, stopping, wait);
       // Checks the credential again after the wait, and confirms the head. It appends nothing.
       await context.submit(() => reply(undefined));
       const asked = { ...filters, follow: wait !== undefined };
       const { entries, ...page } = await audit.ask(tenant.ledger, "trace", asked, tenant.clock());
-      const items = entries.map(({ body, ended }) => {
+      const items = entries.map(({ body, ended, origin, staged }) => {
         const event: LedgerEvent = JSON.parse(body);
-        return { ...event, story: storyOf(event), ...(ended.length > 0 && { ended }) };
+        return {
+          ...event,
+          story: tracedStory(event, origin, staged),
+          ...origin,
+          person: origin.person ?? undefined,
+          ...(ended.length > 0 && { ended }),
+        };
       });
       return { ...page, count: items.length, items };
     },

@@ -10,7 +10,7 @@ import { incidentPage, withTimesResolved } from "../report/incident.js";
 import { incidentFormat, signedIncident } from "../report/incident-signature.js";
 import { who } from "../story/line.js";
 import { activityAnswer, holdingsAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
-import { answer } from "./answer.js";
+import { answer, byHandle } from "./answer.js";
 import { signHead } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
 import { at, from, limit, principal, run, to } from "./params.js";
@@ -62,7 +62,7 @@ export const viewOps = {
     async run(asked, context, needs: AuditNeeds) {
       const { ledger } = context.tenant;
       const now = context.tenant.clock();
-      const resolved = withTimesResolved(asked, now);
+      const resolved = withTimesResolved(await byHandle(needs, context, asked), now);
       const exposure = await answer(needs, context, "exposure", resolved, resolved);
       const { position } = exposure;
       const pinned = Object.entries({ ...resolved, at: position < 0 ? resolved.at : `@${position}` });

@@ -1,8 +1,14 @@
+import { scopeOf } from "../../events/fields.js";
+import { appStack } from "../../events/names.js";
 import type { ExposureAnswer, Received } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { credentialsIssuedBy, isLiveAt } from "../index/credentials.js";
+import type { VersionRow } from "../index/fold-access.js";
 import { type Handed, type HandoverTest, nobody, totalOf } from "../index/handovers.js";
-import { type Profile, resourcesIn } from "../index/profiles.js";
-import { handsIn } from "./hands.js";
+import { term } from "../index/postings.js";
+import { resourcesIn } from "../index/profiles.js";
+import type { PositionRange } from "../index/segments.js";
+import { originsIn } from "./hands.js";
 import {
   chosen,
   fits,
@@ -12,26 +18,64 @@ import {
   holdingKey,
   holdingOf,
   inKeyOrder,
+  isOpenTo,
   listedLiveGrantsMax,
   liveGrant,
   liveGrantKeys,
   standingDuring,
 } from "./lookups.js";
+import { reachOf } from "./reach.js";
 import { grouped, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { unattributedUses } from "./unattributed.js";
 import { Values } from "./values.js";
-import { occurrencesOf, type Period, periodOf, refuseIfNotBegun, standpointOf, type When } from "./when.js";
+import { momentOf, occurrencesOf, type Period, periodOf, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
-/** At most one subject. With none, the suspect is the whole tenant. */
+/** At most one subject, which `stack` may narrow. With none, the suspect is the whole tenant. */
 export type ExposureParams = Omit<Subjects, "rid" | "capability"> & When;
 
 /** Where a secret is the subject, its party is the run grants that name it. */
 export function suspectsOf(index: AuditIndex, params: ExposureParams): { party?: Party; passes: HandoverTest } {
-  const [subject] = named(params);
+  // The stack comes last among the subjects, so it is the suspect only where it is alone.
+  const [subject, stack] = named(params);
   if (subject === undefined) return { passes: () => true };
   const party = partyOf(index, ...subject);
-  return { party, passes: params.secret === undefined ? handoversOfParty(index, party) : handoversOf(index, params) };
+  const own = handoversOfParty(index, party);
+  if (params.secret !== undefined) return { party, passes: handoversOf(index, params) };
+  const inStack = stack && handoversOf(index, { stack: params.stack });
+  return { party, passes: inStack ? (...handover) => own(...handover) && inStack(...handover) : own };
+}
+
+/** Passes the profiles of the stack that narrows the question, if one does. */
+function narrowing({ profiles }: AuditIndex, params: ExposureParams): (profile: number) => boolean {
+  if (params.stack === undefined || named(params).length === 1) return () => true;
+  const keys = new Set(profiles.withTerm(term("stack", params.stack)));
+  return (profile) => keys.has(profile);
+}
+
+/** Whoever sets a value may know it. */
+export function storedBy(
+  { sql }: AuditIndex,
+  { person, credential, stack }: Subjects,
+  range: PositionRange,
+): VersionRow[] {
+  const [subject] = named({ person, credential });
+  const text = "SELECT versions.* FROM setters JOIN versions USING (stored) WHERE term = ? AND stored BETWEEN ? AND ?";
+  const versions = subject ? sql.rows<VersionRow>(text, term(...subject), range.first, range.last) : [];
+  return versions.filter(({ scope }) => stack === undefined || `${scope}/`.startsWith(`${scopeOf(appStack(stack))}/`));
+}
+
+function issuedBy({ sql, stamps }: AuditIndex, person: string | undefined, period: Period): ExposureAnswer["issued"] {
+  const issued = person === undefined ? [] : credentialsIssuedBy(sql, person);
+  return issued
+    .filter((each) => each.issued <= period.range.last && each.person !== person)
+    .map((each) => ({
+      credential: each.id,
+      role: each.role,
+      label: each.label,
+      at: stamps.textOf(each.issued),
+      live: isLiveAt(each, period),
+    }));
 }
 
 function reachable(
@@ -45,16 +89,18 @@ function reachable(
   const found = new Map<string, ExposureAnswer["reachable"][number]>();
   // A grant that the period's first event ended was live when the period began.
   const lived = { first: range.first - 1, last: range.last };
-  if ((params.run ?? params.grant ?? params.credential ?? params.rule) === undefined) {
-    for (const { principal, kind, name } of standingDuring(index, lived, params)) {
-      found.set(holdingKey({ principal, kind, name }), { principal, kind, name, through: "standing_grant" });
+  if ((params.run ?? params.grant ?? params.rule) === undefined) {
+    const isWithinReach =
+      (params.person ?? params.credential) === undefined ? () => true : reachOf(index, params, lived);
+    for (const row of standingDuring(index, lived, params)) {
+      const holding = { principal: row.principal, kind: row.kind, name: row.name, through: "standing_grant" as const };
+      if (isOpenTo(params.stack, row) && isWithinReach(row)) found.set(holdingKey(holding), holding);
     }
   }
   const { where, among } = chosen(choice);
-  const text = `SELECT json FROM profiles WHERE key IN (
-                  SELECT profile FROM grants WHERE ended > :first AND minted <= :last AND ${where})`;
-  for (const json of index.sql.values<string>(text, { ...lived, among })) {
-    const { principal, sandboxes }: Profile = JSON.parse(json);
+  const text = `SELECT DISTINCT profile FROM grants WHERE ended > :first AND minted <= :last AND ${where}`;
+  for (const profile of index.sql.values<number>(text, { ...lived, among }).filter(narrowing(index, params))) {
+    const { principal, sandboxes } = index.profiles.get(profile);
     for (const { kind, name } of resourcesIn(sandboxes)) {
       const holding = { principal, kind, name, through: "run_grant" as const };
       if (fits(holding, { secret: params.secret })) found.set(holdingKey(holding), holding);
@@ -87,15 +133,17 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
       version,
       rotate,
       principals,
-      ...handsIn(index, group),
+      ...originsIn(index, group, params.person),
       ...occurrencesOf(index, totalOf(group)),
     };
   });
   const calls = grouped(handed.filter((each) => !isSecret(each)));
+  const stored = storedBy(index, params, range);
   const rotated = rotation(index, values, {
     secret: params.secret,
     head,
     handed: secrets,
+    stored,
     afterwards: afterwards.filter(isSecret),
   });
   // A suspect's work may run as several principals, and what one of them received, the suspect did.
@@ -104,11 +152,19 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     isSuspect ? [...handed.map(({ name }) => name), ...rotated.rotate.map(({ secret }) => secret)] : [],
   );
   const withinReach = reachable(index, params, period, party && grantsOpenTo(index, party, range.last), handed);
-  const live = liveGrantKeys(index, period, party && grantsStillOpenTo(index, party, period));
+  const inStack = narrowing(index, params);
+  const live = liveGrantKeys(index, period, party && grantsStillOpenTo(index, party, period)).filter(({ profile }) =>
+    inStack(profile),
+  );
   return {
     ...standpointOf(period, head),
     count: items.length,
     items,
+    stored: stored.map((row) => ({
+      ...{ secret: row.name, scope: row.scope, version: row.version, rotate: values.fateOf(row).toRotate.length > 0 },
+      ...momentOf(index, row.stored),
+    })),
+    issued: issuedBy(index, params.person, period),
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
     reachable: withinReach.filter(({ name }) => !had.has(name)),
     live_run_grant_count: live.length,

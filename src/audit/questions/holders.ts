@@ -1,18 +1,24 @@
+import { isoTime } from "../../commands/decision.js";
+import { resourceOf } from "../../projections/grants/run-grants.js";
 import type { HandedOver, Holder, HoldersAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
+import type { GrantRow } from "../index/grants.js";
 import { type Handed, nobody, totalOf } from "../index/handovers.js";
+import { union } from "../index/hands.js";
+import { valuesOf } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
-import { handsIn } from "./hands.js";
+import { Actors, type Way } from "./actors.js";
+import { handsIn, originsIn, soleOf } from "./hands.js";
 import {
   disabledSince,
   fits,
-  type GrantChoice,
   grantsStillOpenTo,
   type Holding,
   holdingKey,
   holdingOf,
   inKeyOrder,
+  isOpenTo,
   listedLiveGrantsMax,
   liveGrant,
   liveGrantKeys,
@@ -22,22 +28,39 @@ import { handoversOf, named, partyOf, refuseUnknown, type Subjects } from "./sub
 import { Values } from "./values.js";
 import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
 
-export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal" | "credential"> & Pick<When, "at">;
+export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal" | "credential" | "person" | "stack"> &
+  Pick<When, "at">;
 
 /** The ways to hold something: might be handed it, could open it then, was handed it, had it used on its behalf. */
 interface Evidence extends Holding {
   standing?: StandingRow;
-  readonly live: number[];
+  readonly live: Pick<GrantRow, "key" | "profile">[];
   readonly handed: Handed[];
   readonly caused: Handed[];
 }
 
-function liveChoice(index: AuditIndex, params: HoldersParams, period: Period): GrantChoice {
-  const [narrowest] = named(params);
-  return narrowest && grantsStillOpenTo(index, partyOf(index, ...narrowest), period);
+/** The live run grants that fit every subject that stands for a party. */
+function liveGrantsOf(index: AuditIndex, params: HoldersParams, period: Period): Evidence["live"] {
+  const { credential, person, stack } = params;
+  const parties = named({ credential, person, stack });
+  const openTo = (subject: [keyof Subjects, string] | undefined): Evidence["live"] =>
+    liveGrantKeys(index, period, subject && grantsStillOpenTo(index, partyOf(index, ...subject), period));
+  const [first = named(params)[0], ...rest] = parties;
+  const others = rest.map((subject) => new Set(openTo(subject).map(({ key }) => key)));
+  return openTo(first).filter(({ key }) => others.every((keys) => keys.has(key)));
 }
 
-function gather(index: AuditIndex, params: HoldersParams, period: Period, tallies: readonly Handed[]): Evidence[] {
+function waysTo(actors: Actors, { principal, kind, name }: Holding): Way[] {
+  return actors.of(principal).filter(({ resources }) => resources?.includes(resourceOf(kind, name)) ?? true);
+}
+
+function gather(
+  index: AuditIndex,
+  params: HoldersParams,
+  period: Period,
+  tallies: readonly Handed[],
+  actors: Actors,
+): Evidence[] {
   const found = new Map<string, Evidence>();
   const on = (holding: Holding): Evidence => {
     const { principal, kind, name } = holding;
@@ -52,9 +75,9 @@ function gather(index: AuditIndex, params: HoldersParams, period: Period, tallie
     const { principal, sandboxes } = index.profiles.get(profile);
     return fitting(resourcesIn(sandboxes).map((resource) => ({ principal, ...resource })));
   };
-  for (const { key, profile } of liveGrantKeys(index, period, liveChoice(index, params, period))) {
+  for (const { key, profile } of liveGrantsOf(index, params, period)) {
     if (!byProfile.has(profile)) byProfile.set(profile, namedBy(profile));
-    for (const evidence of byProfile.get(profile) ?? []) evidence.live.push(key);
+    for (const evidence of byProfile.get(profile) ?? []) evidence.live.push({ key, profile });
   }
 
   for (const tally of tallies) {
@@ -65,9 +88,14 @@ function gather(index: AuditIndex, params: HoldersParams, period: Period, tallie
       evidence.caused.push(tally);
   }
 
+  const { person, stack, credential } = params;
+  // A standing grant is no credential's, so it adds no row to a question about one.
+  const isWithinReach = (row: StandingRow): boolean =>
+    credential === undefined &&
+    isOpenTo(stack, row) &&
+    (person === undefined || waysTo(actors, row).some(({ actor }) => actor.people.includes(person)));
   for (const row of standingDuring(index, { first: period.head, last: period.head }, params)) {
-    // A standing grant is no credential's, so it adds no row to a question about one.
-    if (params.credential === undefined || found.has(holdingKey(row))) on(row).standing = row;
+    if (found.has(holdingKey(row)) || isWithinReach(row)) on(row).standing = row;
   }
   return inKeyOrder(found);
 }
@@ -83,7 +111,7 @@ function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[])
   );
   const unheld = tallies.filter(({ overrode }) => overrode.includes("standing"));
   const without_standing = unheld.reduce((sum, { count }) => sum + count, 0);
-  return { ...occurrencesOf(index, totalOf(tallies)), versions, without_standing, ...handsIn(index, tallies) };
+  return { ...occurrencesOf(index, totalOf(tallies)), versions, without_standing, ...originsIn(index, tallies) };
 }
 
 function ruleUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["rule_uses"] {
@@ -103,7 +131,14 @@ function holderOf(
   period: Period,
   values: Values,
   { standing, live, handed, caused, ...holding }: Evidence,
+  { ways, asked }: { ways: readonly Way[]; asked: string | undefined },
 ): Holder {
+  const profiles = [...new Set(live.map(({ profile }) => profile))];
+  const people = union(
+    ...ways.map(({ actor }) => actor.people),
+    profiles.flatMap((profile) => valuesOf("person", index.profiles.get(profile).hands)),
+    handsIn(index, [...handed, ...caused]).people,
+  );
   return {
     ...holding,
     since: standing ? index.stamps.textOf(standing.put) : null,
@@ -117,8 +152,10 @@ function holderOf(
         }
       : null,
     disabled: disabledSince(index, holding.principal, period.head) !== undefined,
+    person: soleOf(people, asked),
+    people,
     live_run_grant_count: live.length,
-    live_run_grants: live.slice(0, listedLiveGrantsMax).map((key) => liveGrant(index, key, period)),
+    live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
     handed: handed.length === 0 ? null : handedOf(index, values, handed),
     caused: caused.length === 0 ? undefined : handedOf(index, values, caused),
   };
@@ -130,7 +167,15 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
   refuseUnknown(index, params);
   const values = new Values(index, period.head);
   const tallies = index.handovers.tally(period.range, handoversOf(index, params));
-  const all = gather(index, params, period, tallies).map((evidence) => holderOf(index, period, values, evidence));
+  const actors = new Actors(index, period);
+  const opening = new Map<string, Set<Way>>();
+  const all = gather(index, params, period, tallies, actors).map((evidence) => {
+    // With no standing grant, a mint that names it is refused.
+    const ways = evidence.standing ? waysTo(actors, evidence) : [];
+    opening.set(evidence.principal, new Set([...(opening.get(evidence.principal) ?? []), ...ways]));
+    return holderOf(index, period, values, evidence, { ways, asked: params.person });
+  });
+  const fitsPerson = ({ actor }: Way): boolean => params.person === undefined || actor.people.includes(params.person);
   const items = all.filter(({ since }) => since !== null);
   const others = all.filter(({ since }) => since === null);
   return {
@@ -138,6 +183,10 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
     count: items.length,
     items,
     others,
+    at: isoTime(period.moment),
+    actors: [...opening].flatMap(([principal, ways]) =>
+      actors.of(principal).flatMap((way) => (ways.has(way) && fitsPerson(way) ? { principal, ...way.actor } : [])),
+    ),
     rule_uses: ruleUses(index, values, tallies),
   };
 }

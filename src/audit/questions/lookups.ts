@@ -1,10 +1,12 @@
 import type { ResourceKind } from "../../events/names.js";
+import { owningStack } from "../../events/names.js";
 import type { LiveGrant } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow, VersionRow } from "../index/fold-access.js";
 import type { GrantRow } from "../index/grants.js";
 import type { Receipt, ReceiptRow } from "../index/handovers.js";
 import type { PositionRange } from "../index/segments.js";
+import { originOf } from "./hands.js";
 import type { Party, Subjects } from "./subjects.js";
 import type { Period } from "./when.js";
 
@@ -52,6 +54,18 @@ export function disabledSince({ sql }: AuditIndex, principal: string, position: 
   return sql.value(text, { principal, position });
 }
 
+/** The position of the offboarding that was in force at `position`. */
+export function offboardedSince({ sql }: AuditIndex, person: string, position: number): number | undefined {
+  const text =
+    "SELECT disabled FROM offboardings WHERE person = :person AND disabled <= :position AND enabled > :position";
+  return sql.value(text, { person, position });
+}
+
+/** A slot may mint for any principal that its stack manages. */
+export function isOpenTo(stack: string | undefined, row: StandingRow): boolean {
+  return stack === undefined || row.stack === owningStack(stack);
+}
+
 /** The version that was current at `position`, if the secret existed then. */
 export function currentVersion(
   { sql }: AuditIndex,
@@ -86,7 +100,7 @@ export function grantsStillOpenTo(
   { head, moment }: Period,
 ): GrantChoice {
   const text = `SELECT grant FROM token_holders LEFT JOIN credentials USING (term)
-                WHERE term IN (SELECT value FROM json_each(:terms)) AND issued <= :head
+                WHERE term IN (SELECT value FROM json_each(:terms)) AND token_holders.issued <= :head
                 AND (NOT fetched OR revoked IS NULL OR (revoked > :head AND expires_at > :moment))`;
   return { ...grants, alsoKeys: sql.values(text, { terms: JSON.stringify(terms), head, moment }) };
 }
@@ -103,9 +117,19 @@ export function liveGrantKeys(
   return sql.rows(text, { head, moment, among });
 }
 
-export function liveGrant({ sql, profiles }: AuditIndex, key: number, { head }: Period): LiveGrant {
+export function liveGrant(index: AuditIndex, key: number, { head }: Period): LiveGrant {
+  const { sql, profiles } = index;
   const { id, profile, run, expires_at, exhausted } = sql.row("SELECT * FROM grants WHERE key = ?", key) as GrantRow;
-  const { principal, nodeClass: node_class } = profiles.get(profile);
+  const { principal, stack, nodeClass: node_class } = profiles.get(profile);
   const until = new Date(expires_at).toISOString();
-  return { grant: id, principal, run, node_class, expires_at: until, exhausted: exhausted <= head };
+  return {
+    grant: id,
+    principal,
+    run,
+    node_class,
+    expires_at: until,
+    exhausted: exhausted <= head,
+    stack,
+    ...originOf(index, profile),
+  };
 }

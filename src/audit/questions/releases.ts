@@ -1,7 +1,7 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { nobody } from "../index/handovers.js";
-import { handsIn } from "./hands.js";
+import { handsIn, originOf } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
@@ -17,7 +17,9 @@ type Particulars = Omit<Release, "position" | "at">;
 function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number): Particulars {
   const receipt = index.handovers.receipt(receiptKey);
   const { kind, name, scope, version, route, overrode } = receipt;
-  const hands = handsIn(index, [receipt]);
+  const involved = handsIn(index, [receipt]);
+  const origin = originOf(index, receipt.profile);
+  const hands = { ...origin, person: origin.person ?? involved.people[0] ?? null, ...involved };
   const what =
     kind === "capability_call"
       ? { kind, secret: null, scope: null, version: null, capability: name }

@@ -27,6 +27,12 @@ export interface Suspicion {
   /** The suspects' hand-overs of secrets in the period, and from its end up to the head. */
   readonly handed: readonly Handed[];
   readonly afterwards: readonly Handed[];
+  /** The versions that the suspect set. */
+  readonly stored: readonly VersionName[];
+}
+
+function knownVersions({ handed, stored }: Suspicion): VersionName[] {
+  return [...grouped(handed).map(([first]) => first), ...stored];
 }
 
 type Warning = ExposureAnswer["warnings"][number];
@@ -39,8 +45,8 @@ function warning({ name, scope, version }: VersionName, kind: Warning["kind"], m
   return { secret: name, scope, version, kind, message };
 }
 
-function* valuesStillInUse(values: Values, { handed }: Suspicion): Generator<Warning> {
-  for (const [old] of grouped(handed)) {
+function* valuesStillInUse(values: Values, suspicion: Suspicion): Generator<Warning> {
+  for (const old of knownVersions(suspicion)) {
     const fate = values.fateOf(old);
     for (const current of [...fate.toRotate, ...fate.doubtful]) {
       if (current.stored === fate.version.stored) continue;
@@ -85,7 +91,7 @@ export function rotation(
   values: Values,
   suspicion: Suspicion,
 ): Pick<ExposureAnswer, "rotate" | "warnings"> {
-  const toRotate = grouped(suspicion.handed).flatMap(([old]) => values.fateOf(old).toRotate);
+  const toRotate = knownVersions(suspicion).flatMap((old) => values.fateOf(old).toRotate);
   const rotate = new Map(
     toRotate.map((row) => [versionKey(row), { secret: row.name, scope: row.scope, version: row.version }]),
   );

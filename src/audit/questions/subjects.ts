@@ -1,5 +1,6 @@
 import { Refused } from "../../ledger/errors.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { credentialsOfPerson } from "../index/credentials.js";
 import type { HandoverTest } from "../index/handovers.js";
 import { type Field, term, type Wanted } from "../index/postings.js";
 
@@ -9,10 +10,12 @@ const listings = {
   grant: "txco delegate list",
   run: "txco delegate list",
   credential: "txco auth token list",
+  person: "txco person list",
   rule: "txco trace --type RulesFired",
   capability: "txco caps list",
   secret: "txco secrets list",
   principal: "txco principal list",
+  stack: "txco stack list",
 } satisfies Partial<Record<Field, string>>;
 
 /** What a question is about. */
@@ -57,7 +60,9 @@ export interface Party {
 export function partyOf(index: AuditIndex, field: keyof Subjects, value: string): Party {
   if (field !== "run" && field !== "grant") {
     const name = term(field, value);
-    return { grants: { column: "profile", among: index.profiles.withTerm(name) }, terms: [name] };
+    const credentials = field === "person" ? credentialsOfPerson(index.sql, value) : [];
+    const terms = [name, ...credentials.map(({ id }) => term("credential", id))];
+    return { grants: { column: "profile", among: index.profiles.withTerm(name) }, terms };
   }
   const family = index.grants.family(field === "run" ? "run" : "id", value);
   const among = family.map(({ key }) => key);

@@ -1,7 +1,13 @@
-import type { Standpoint, TakenAlong } from "../answers.js";
+import type { LedgerEvent } from "../../events/index.js";
+import { stagingOf } from "../../projections/access.js";
+import type { Origin, Standpoint, TakenAlong } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { findCredential } from "../index/credentials.js";
+import type { CommonFields } from "../index/fold-terms.js";
 import { term } from "../index/postings.js";
+import { fateOfStaged } from "../index/staging.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
+import { originOf } from "./hands.js";
 import { type Selection, select } from "./selections.js";
 import { refuseUnknown, type Subjects, wantedOf } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, standpointOf, type When } from "./when.js";
@@ -22,7 +28,12 @@ export interface TraceParams extends Subjects, Omit<When, "at"> {
 }
 
 export interface TracePage extends Standpoint {
-  readonly entries: { readonly body: string; readonly ended: TakenAlong[] }[];
+  readonly entries: {
+    readonly body: string;
+    readonly ended: TakenAlong[];
+    readonly origin: Origin;
+    readonly staged?: ReturnType<typeof fateOfStaged> | undefined;
+  }[];
   readonly next: string | undefined;
 }
 
@@ -36,6 +47,18 @@ function takenAlong({ grants, profiles }: AuditIndex, position: number): TakenAl
   return grants.takenAlong(position).map(({ id, profile, run, cause, through }) => {
     return { grant: id, principal: profiles.get(profile).principal, run, cause: cause ?? "", through: through ?? "" };
   });
+}
+
+/** Whoever acted, or else whose run grant, credential or record the event is about. */
+function originOfEvent(index: AuditIndex, { actor, data }: LedgerEvent): Origin {
+  const { grant, credential, person } = data as CommonFields;
+  const profile = index.grants.find(String(grant ?? actor.id))?.profile;
+  const ofGrant = profile === undefined ? undefined : originOf(index, profile);
+  const isSignIn = actor.kind === "person" || actor.kind === "workload";
+  const id = isSignIn ? actor.id : credential;
+  const identity = typeof id === "string" ? findCredential(index.sql, id)?.identity : undefined;
+  if (identity === undefined) return ofGrant ?? { person: person ?? null };
+  return { person: identity.person ?? null, issuer: identity.issuer, claims: identity.claims, entry: ofGrant?.entry };
 }
 
 /** One page of the events that fit every filter, oldest first. */
@@ -68,7 +91,9 @@ export async function trace(
   const entries: TracePage["entries"] = [];
   let chars = 0;
   for await (const body of ledger.bodies(index, positions.slice(0, limit))) {
-    entries.push({ body, ended: takenAlong(index, positions[entries.length] as number) });
+    const event: LedgerEvent = JSON.parse(body);
+    const staged = stagingOf(event) === undefined ? undefined : fateOfStaged(index.sql, event.position);
+    entries.push({ body, ended: takenAlong(index, event.position), origin: originOfEvent(index, event), staged });
     chars += body.length;
     if (chars > tracePageCharsMax) break;
   }

@@ -1,4 +1,6 @@
 import type { DenialCause } from "../../events/identity/credentials.js";
+import { tenantStackName } from "../../events/names.js";
+import { tenantPath } from "../../stacks/layout.js";
 import { because, type StoryLines, secretLabel, who } from "./line.js";
 
 export const denialInWords: Record<DenialCause, string> = {
@@ -11,6 +13,10 @@ export const denialInWords: Record<DenialCause, string> = {
   not_its_own: "that is outside the credential's terms",
   tenant_suspended: "the tenant was suspended",
 };
+
+function stackLabel(name: string): string {
+  return name === tenantStackName ? tenantPath : name;
+}
 
 export const administrationLines = {
   LedgerCreated: ({ ledger }) => `the ledger ${ledger} began`,
@@ -37,7 +43,8 @@ export const administrationLines = {
   PasswordRevoked: ({ principal, password_id }, { actor }) =>
     `${who(actor)} revoked the app password ${password_id} of ${principal}`,
 
-  SecretVersionStored: (secret, { actor }) => `${who(actor)} stored ${secretLabel(secret)}`,
+  SecretVersionStored: (secret, { actor }) =>
+    `${who(actor)} ${secret.generated ? "generated" : "stored"} ${secretLabel(secret)}`,
   SecretPolicySet: (data, { actor }) => `${who(actor)} set the pull policy of ${secretLabel(data)} to ${data.pull}`,
   SecretRevoked: (secret, { actor }) =>
     `${who(actor)} revoked the secret ${secretLabel(secret)}${secret.blocks_fall_back ? ", with no fall-back to the tenant's" : ""}`,
@@ -48,8 +55,8 @@ export const administrationLines = {
     `${who(actor)} stored the stack file ${hash.slice(0, 12)}${parts === 1 ? "" : `, part ${part + 1} of ${parts}`}`,
   StacksActivated({ stacks, removed, staging }, { actor }) {
     const changes = [
-      ...stacks.map(({ name, version }) => `applied ${name} v${version}`),
-      ...removed.map((name) => `removed ${name}`),
+      ...stacks.map(({ name, version }) => `applied ${stackLabel(name)} v${version}`),
+      ...removed.map((name) => `removed ${stackLabel(name)}`),
       ...(staging === undefined ? [] : [`applied the changes of access that were staged as ${staging}`]),
     ];
     return `${who(actor)} ${changes.join(", ")}`;

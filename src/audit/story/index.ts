@@ -1,5 +1,5 @@
-import type { LedgerEvent } from "../../events/index.js";
-import { stagingOf } from "../../projections/access.js";
+import type { EventType, LedgerEvent } from "../../events/index.js";
+import type { Origin } from "../answers.js";
 import { administrationLines } from "./administration.js";
 import { agentLines } from "./agents.js";
 import { grantLines } from "./grants.js";
@@ -25,6 +25,20 @@ const lines: StoryLines = {
 
 export function storyOf(event: LedgerEvent): string {
   const line = lines[event.type] as (data: unknown, event: LedgerEvent) => string;
-  const staging = stagingOf(event);
-  return `${line(event.data, event)}${staging === undefined ? "" : ` (staged: it takes effect only with the apply of ${staging})`}`;
+  return line(event.data, event);
+}
+
+const handingOver: readonly EventType[] = ["SandboxOpened", "SandboxRefused", "CapabilityCalled", "CapabilityRefused"];
+
+/** With what other events tell of this one: whose run it was, and where a staged change took effect. */
+export function tracedStory(
+  event: LedgerEvent,
+  { person, issuer }: Origin,
+  staged?: number | "waiting" | "abandoned",
+): string {
+  const story = storyOf(event);
+  if (typeof staged === "number") return `staged, and in effect from @${staged}: ${story}`;
+  if (staged !== undefined) return `staged, and ${staged === "waiting" ? "not" : "never"} in effect: ${story}`;
+  if (!handingOver.includes(event.type) || (person ?? issuer) === undefined) return story;
+  return `${story}, for ${person ?? `a ${issuer} workload`}`;
 }

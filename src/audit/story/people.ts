@@ -1,12 +1,14 @@
-import type { Identity } from "../../events/identity/people.js";
+import type { Claim, Identity } from "../../events/identity/people.js";
 import type { EventData } from "../../events/index.js";
 import { type StoryLines, who } from "./line.js";
 
 /** A claim's value is its issuer's text, so it is in quotes. */
+export function workloadInWords(issuer: string | undefined, claims: readonly Claim[]): string {
+  return `a ${issuer} workload (${claims.map(({ name, value }) => `${name} ${JSON.stringify(value)}`).join(", ")})`;
+}
+
 export function identityInWords({ person, issuer, claims = [] }: Identity): string {
-  return (
-    person ?? `a ${issuer} workload (${claims.map(({ name, value }) => `${name} ${JSON.stringify(value)}`).join(", ")})`
-  );
+  return person ?? workloadInWords(issuer, claims);
 }
 
 export function whySignInRefused({ reason, person, entry, claims }: EventData<"SignInRefused">): string {

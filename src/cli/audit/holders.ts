@@ -1,11 +1,14 @@
 import type { Command } from "commander";
-import type { Holder, HoldersAnswer } from "../../audit/answers.js";
+import type { Holder, HoldersAnswer, PrincipalActor } from "../../audit/answers.js";
 import { usageError } from "../io/errors.js";
-import type { Column } from "../io/output.js";
+import { type Column, printLine } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
+import { printSection } from "./sections.js";
 
-type Options = Filters<"secret" | "capability" | "principal" | "credential" | "at"> & { format?: string };
+type Options = Filters<"secret" | "capability" | "principal" | "credential" | "person" | "stack" | "at"> & {
+  format?: string;
+};
 
 const namedRunsMax = 3;
 
@@ -32,10 +35,17 @@ function ruleAsHolder({ rule, name, handed }: HoldersAnswer["rule_uses"][number]
     since: null,
     standing_grant: null,
     disabled: false,
+    person: handed.person,
+    people: handed.people,
     live_run_grant_count: 0,
     live_run_grants: [],
   };
   return { principal: `the rule ${rule}`, kind: "secret", name, ...ungranted, handed };
+}
+
+function handedTo({ handed }: Holder): string {
+  const issuers = new Set(handed?.workloads.map(({ issuer }) => `${issuer} workloads`));
+  return [...(handed?.people ?? []), ...issuers].join(", ");
 }
 
 const columns: Column<Holder>[] = [
@@ -48,11 +58,40 @@ const columns: Column<Holder>[] = [
   { header: "LAST HANDED", value: (holder) => holder.handed?.last_at },
   { header: "REASON", value: (holder) => holder.standing_grant?.reason },
   { header: "NOTE", value: remark },
+  { header: "HANDED TO", value: handedTo },
 ];
 
+function actorRemark({ kind, people, credentials, role, issuer, idp_group }: PrincipalActor): string {
+  return [
+    ...(role ? ["an operator"] : []),
+    ...(kind === "group" ? [people.join(", ") || "nobody by name"] : []),
+    ...(idp_group === undefined ? [] : [`anyone whom ${issuer} puts in ${JSON.stringify(idp_group)}`]),
+    ...(kind === "admin" ? [credentials.join(", ")] : []),
+  ].join("; ");
+}
+
+const actorColumns: Column<PrincipalActor>[] = [
+  { header: "AS", value: (actor) => actor.principal },
+  { header: "WHO", value: (actor) => actor.name },
+  { header: "SANDBOXES", value: (actor) => actor.sandboxes?.join(", ") ?? "any" },
+  { header: "UNTIL", value: (actor) => actor.until },
+  { header: "ENTRY", value: (actor) => actor.entry },
+  { header: "NOTE", value: actorRemark },
+];
+
+/** Admins and operators are the same for every principal, so they are shown once. */
+function withAdminsOnce(actors: readonly PrincipalActor[]): PrincipalActor[] {
+  const isAdmin = ({ kind, role }: PrincipalActor): boolean => kind === "admin" || (role ?? kind) === "operator";
+  const admins = new Map(actors.filter(isAdmin).map((actor) => [actor.name, { ...actor, principal: "any" }]));
+  return [...actors.filter((actor) => !isAdmin(actor)), ...admins.values()];
+}
+
 async function holders(session: Session, { format: _format, ...params }: Options): Promise<void> {
-  if ((params.secret ?? params.capability ?? params.principal ?? params.credential) === undefined) {
-    throw usageError("say whose or which: give --secret, --capability, --principal or --credential");
+  if (
+    (params.secret ?? params.capability ?? params.principal ?? params.credential ?? params.person ?? params.stack) ===
+    undefined
+  ) {
+    throw usageError("say whose or which: give --secret, --capability, --principal, --credential, --person or --stack");
   }
   const answer = await session.client.call("audit/holders", params);
   if (session.json) return session.record(answer);
@@ -61,11 +100,15 @@ async function holders(session: Session, { format: _format, ...params }: Options
     columns,
     "No holders.",
   );
+  if (session.format === "table" && answer.actors.length > 0) {
+    await printLine("");
+    await printSection("Who could act as them:", withAdminsOnce(answer.actors), actorColumns);
+  }
   noteStandpoint(answer);
 }
 
 export function holdersCommand(audit: Command): void {
   const description = "show who might be handed something, who could open it, and who was handed it";
   const command = addListCommand(audit, "holders", description, "txco audit holders --secret GITHUB_PAT --at 30d");
-  filtering(command, "secret", "capability", "principal", "credential", "at").action(act(holders));
+  filtering(command, "secret", "capability", "principal", "credential", "person", "stack", "at").action(act(holders));
 }

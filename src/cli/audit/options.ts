@@ -9,6 +9,8 @@ const flags = {
   run: ["--run <run>", "only this run and its descendants"],
   grant: ["--grant <id>", "only this grant, its renewals and their descendants"],
   credential: ["--credential <id>", "only what this credential had a hand in"],
+  person: ["--person <person>", "only what this person had a hand in, by handle or email"],
+  stack: ["--stack <stack>", "only this stack and its slots"],
   rule: ["--rule <stack/file>", "only what this rule had a hand in"],
   from: ["--from <time>", "from this time (2026-03-02T10:00:00Z, 2026-03-02, or an age such as 2h) or @POSITION"],
   to: ["--to <time>", "up to this time or @POSITION; it covers its whole last second, minute or day"],

@@ -1,14 +1,22 @@
 import type { Command } from "commander";
 import type { Release } from "../../audit/answers.js";
+import { workloadInWords } from "../../audit/story/people.js";
 import type { Column } from "../io/output.js";
 import { act, addListCommand } from "../session.js";
 import { type Filters, filtering, paged, warnOfClock } from "./options.js";
 
-type Options = Filters<"secret" | "capability" | "principal" | "run" | "grant" | "credential" | "rule" | "from" | "to">;
+type Options = Filters<
+  "secret" | "capability" | "principal" | "run" | "grant" | "credential" | "person" | "stack" | "rule" | "from" | "to"
+>;
 
 function remark({ overrode, rule, stack, target }: Release): string | undefined {
   if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
   return overrode && `a rule overrode: ${overrode.join(", ")}`;
+}
+
+function whoIn({ people, issuer, claims = [] }: Release): string {
+  const workload = issuer !== undefined && claims.length > 0 ? [workloadInWords(issuer, claims)] : [];
+  return [...people, ...workload].join(", ");
 }
 
 const columns: Column<Release>[] = [
@@ -25,12 +33,26 @@ const columns: Column<Release>[] = [
   { header: "GRANTS", value: (item) => [...item.chain, item.grant ?? ""].join(" > ") },
   { header: "NOTE", value: remark },
   { header: "THROUGH", value: (item) => [...item.callers, ...item.credentials, ...item.rules].join(" ") },
+  { header: "WHO", value: (item) => whoIn(item) },
 ];
 
 export function releasesCommand(audit: Command): void {
   const example = "txco audit releases --secret GITHUB_PAT --from 7d";
   const command = addListCommand(audit, "releases", "list every hand-over of a secret or capability", example);
-  filtering(command, "secret", "capability", "principal", "run", "grant", "credential", "rule", "from", "to").action(
+  filtering(
+    command,
+    "secret",
+    "capability",
+    "principal",
+    "run",
+    "grant",
+    "credential",
+    "person",
+    "stack",
+    "rule",
+    "from",
+    "to",
+  ).action(
     act((session, { format: _format, ...params }: Options & { format?: string }) => {
       const items = paged((cursor) => session.client.call("audit/releases", { ...params, cursor }), warnOfClock);
       return session.list(items, columns, "Nothing was handed over that fits.");

@@ -75,7 +75,20 @@ async function trace(session: Session, options: Options, rid: string | undefined
 export function traceCommand(program: Command): void {
   const description = "tell what happened: all of it, one request or run by its id, or what fits the filters";
   const command = addListCommand(program, "trace [rid]", description, "txco trace --secret GITHUB_PAT --from 2h");
-  filtering(command, "principal", "secret", "capability", "run", "grant", "credential", "rule", "from", "to")
+  filtering(
+    command,
+    "principal",
+    "secret",
+    "capability",
+    "run",
+    "grant",
+    "credential",
+    "person",
+    "stack",
+    "rule",
+    "from",
+    "to",
+  )
     .addOption(new Option("--verdict <verdict>", "only what was allowed, or refused").choices(["allow", "refuse"]))
     .option("--type <type>", "only events of this type, such as SandboxOpened")
     .option("--last <count>", "only this many of the newest", number)

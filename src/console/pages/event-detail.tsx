@@ -47,7 +47,8 @@ function Summary({ event: { type, at, rid, position, data, story, ended } }: { e
   );
 }
 
-function Recorded({ event: { story: _story, ended: _ended, ...event } }: { event: Traced }): VNode {
+function Recorded({ event: traced }: { event: Traced }): VNode {
+  const { story, ended, person, issuer, claims, entry, ...event } = traced;
   return (
     <details>
       <summary>The event as it is recorded</summary>

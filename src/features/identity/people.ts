@@ -6,7 +6,8 @@ import { personHandle } from "../../events/names.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Person } from "../../projections/identity/people.js";
-import type { OpContext } from "../../runtime/op.js";
+import { rows } from "../../projections/table.js";
+import { type OpContext, parseParams } from "../../runtime/op.js";
 import type { Tenant } from "../../runtime/tenant.js";
 
 export const email = z
@@ -54,3 +55,18 @@ export function handleOf(context: OpContext, given: string): Promise<string> {
     return isDeclined(person) ? person : reply(person.handle);
   });
 }
+
+/** For the audit, which knows people by handle alone. */
+export const peopleDirectory = {
+  handleOf: (context: OpContext, person: string): Promise<string> =>
+    handleOf(context, parseParams(z.object({ person: handleOrEmail }), { person: person.trim() }).person),
+
+  async namesOf(context: OpContext): Promise<Record<string, string>> {
+    const names: [string, string][] = [];
+    for (const person of await context.read((state) => rows(state.people))) {
+      const { name } = await profileOf(context.tenant, person);
+      if (name !== undefined) names.push([person.handle, name]);
+    }
+    return Object.fromEntries(names);
+  },
+};

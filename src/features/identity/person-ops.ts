@@ -23,6 +23,8 @@ const person = z.object({
   status,
   linked_to: z.string().optional().describe("The issuer at which they have signed in"),
   groups: z.array(z.string()).describe("Those that list them. A sign-in may claim more"),
+  roles: z.array(z.string()).describe("Those that TENANT.yaml gives them or those groups"),
+  named_in: z.array(z.string()).describe("Where the applied files have their handle"),
   created_at: timestamp,
   disabled_at: timestamp.optional(),
 });
@@ -30,12 +32,15 @@ const person = z.object({
 const byHandle = z.strictObject({ person: handleOrEmail });
 
 async function view({ tenant }: OpContext, row: Person): Promise<z.infer<typeof person>> {
+  const { access } = catalogueOf(tenant.ledger.state);
   return {
     handle: row.handle,
     ...(await profileOf(tenant, row)),
     status: row.disabledAt === undefined ? "active" : "disabled",
     linked_to: row.linkedTo,
-    groups: catalogueOf(tenant.ledger.state).access.groupsOf({ person: row.handle }),
+    groups: access.groupsOf({ person: row.handle }),
+    roles: access.rolesOf({ person: row.handle }),
+    named_in: access.naming(row.handle).map(({ name }) => name),
     created_at: seconds(row.createdAt),
     disabled_at: seconds(row.disabledAt),
   };

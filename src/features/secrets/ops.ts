@@ -60,12 +60,14 @@ function warningsAbout({ tenant }: OpContext, { name, scope }: SecretName, bytes
 
 async function store(
   context: OpContext,
-  entries: readonly z.output<typeof withValue>[],
+  entries: readonly { name: string; value_base64?: SecretBytes | undefined }[],
   must?: Parameters<typeof storeSecrets>[1],
 ): Promise<z.infer<typeof stored>[]> {
-  const versions = entries.map(({ name, value_base64: bytes }) => {
-    const which = scoped(context, name);
-    return { ...sealVersion(context.tenant, which, bytes), warnings: warningsAbout(context, which, bytes) };
+  const versions = entries.map(({ name, value_base64: given }) => {
+    const [which, bytes] = [scoped(context, name), given ?? generated()];
+    const { version, sealed } = sealVersion(context.tenant, which, bytes);
+    const warnings = warningsAbout(context, which, bytes);
+    return { version: { ...version, generated: given === undefined }, sealed, warnings };
   });
   const secrets = await context.submit(
     ifAuthorized(
@@ -82,7 +84,7 @@ async function store(
 
 async function storeOne(
   context: OpContext,
-  { name, value_base64 = generated() }: { name: string; value_base64?: SecretBytes | undefined },
+  { name, value_base64 }: { name: string; value_base64?: SecretBytes | undefined },
   must?: Parameters<typeof storeSecrets>[1],
 ): Promise<z.infer<typeof stored>> {
   return (await store(context, [{ name, value_base64 }], must))[0] as z.infer<typeof stored>;

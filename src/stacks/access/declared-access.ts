@@ -55,6 +55,12 @@ export function claimMeets(value: string, wanted: string): boolean {
   return wanted.endsWith("*") ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
 }
 
+export function whoInWords({ person, group, workload }: Who): string {
+  if (workload === undefined) return person ?? `the group ${group}`;
+  const claims = Object.entries(workload.claims).map(([name, values]) => `${name} ${values.toSorted().join(" or ")}`);
+  return `the ${workload.issuer} workload with ${claims.sort().join(", ")}`;
+}
+
 /** The claims of `workload` that `claims` do not meet. A claim that was not recorded never matches. */
 export function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
   return Object.entries(workload.claims).flatMap(([name, allowed]) =>
@@ -131,6 +137,15 @@ export class DeclaredAccess {
 
   groupsOf(identity: Identity): string[] {
     return [...this.groups.keys()].filter((group) => this.matches({ group }, identity));
+  }
+
+  /** Each place where a file has this handle. */
+  naming(person: string): Pick<Mention, "name" | "stack">[] {
+    const groups = this.groupsOf({ person }).map((group) => ({
+      name: `${tenantPath}#groups/${group}`,
+      stack: tenantStackName,
+    }));
+    return [...groups, ...this.mentions.filter(({ who }) => who.person === person)];
   }
 
   rolesOf(identity: Identity): DeclaredRole[] {

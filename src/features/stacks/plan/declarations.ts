@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ActorEntry } from "../../../stacks/access/access-file.js";
 import type { DeclaredAccess, Mention } from "../../../stacks/access/declared-access.js";
+import { whoInWords } from "../../../stacks/access/declared-access.js";
 import { declaredRoles, type Issuer } from "../../../stacks/access/tenant-file.js";
 import type { membershipChanges } from "./gains.js";
-import { whoInWords } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
 function keysOf(one: ReadonlyMap<string, unknown>, other: ReadonlyMap<string, unknown>): string[] {

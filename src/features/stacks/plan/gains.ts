@@ -1,6 +1,7 @@
 import { namedBy, resourcesOf } from "../../../projections/grants/run-grants.js";
 import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
-import { reachOf, type Stop, type World, whoInWords } from "./reach.js";
+import { whoInWords } from "../../../stacks/access/declared-access.js";
+import { reachOf, type Stop, type World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
 type Reach = ReturnType<typeof reachOf>;

@@ -6,8 +6,7 @@ import { namedBy, resourcesOf } from "../../../projections/grants/run-grants.js"
 import { liveStandingGrant } from "../../../projections/grants/standing-grants.js";
 import { secretFor } from "../../../projections/secrets.js";
 import type { State } from "../../../projections/state.js";
-import type { DeclaredPrincipal } from "../../../stacks/access/declared-access.js";
-import type { Who } from "../../../stacks/access/shapes.js";
+import { type DeclaredPrincipal, whoInWords } from "../../../stacks/access/declared-access.js";
 
 /** The tenant as it is, or as an apply would leave it. */
 export interface World {
@@ -20,12 +19,6 @@ export interface World {
 export type Stop = "entry" | "sandbox" | "grant" | "policy" | "reached";
 
 /** Names someone the same way wherever a file does, in words. */
-export function whoInWords({ person, group, workload }: Who): string {
-  if (workload === undefined) return person ?? `the group ${group}`;
-  const claims = Object.entries(workload.claims).map(([name, values]) => `${name} ${values.toSorted().join(" or ")}`);
-  return `the ${workload.issuer} workload with ${claims.sort().join(", ")}`;
-}
-
 /** A secret that is not stored yet will start with the policy that a file declares for it. */
 function pullOf({ state, catalogue: { access } }: World, stack: string, name: string): PullPolicy {
   const declared = access.pullOf(scopeOf(appStack(stack)), name) ?? access.pullOf(tenantScope, name);

@@ -1,0 +1,86 @@
+import type { ExposureAnswer, LiveGrant, Received } from "../../audit/answers.js";
+import { commandLine } from "../io/command-line.js";
+import { type Column, printLine, printList } from "../io/output.js";
+import type { Session } from "../session.js";
+
+type ToRotate = ExposureAnswer["rotate"][number];
+
+const version: Column<ToRotate>[] = [
+  { header: "SECRET", value: (item) => item.secret },
+  { header: "SCOPE", value: (item) => item.scope },
+  { header: "VERSION", value: (item) => item.version },
+];
+
+export const received: Column<Received>[] = [
+  ...version,
+  { header: "ROTATE", value: (item) => item.rotate },
+  { header: "TIMES", value: (item) => item.count },
+  { header: "FIRST", value: (item) => item.first_at },
+  { header: "LAST", value: (item) => item.last_at },
+  { header: "BY", value: (item) => (item.principals.length > 0 ? item.principals : item.rules).join(", ") },
+  {
+    header: "WHO",
+    value: (item) => [...item.people, ...new Set(item.workloads.map(({ issuer }) => `${issuer} workloads`))].join(", "),
+  },
+];
+
+export const called: Column<ExposureAnswer["called"][number]>[] = [
+  { header: "CAPABILITY", value: (item) => item.capability },
+  { header: "TIMES", value: (item) => item.count },
+  { header: "FIRST", value: (item) => item.first_at },
+  { header: "LAST", value: (item) => item.last_at },
+];
+
+export const reachable: Column<ExposureAnswer["reachable"][number]>[] = [
+  { header: "PRINCIPAL", value: (item) => item.principal },
+  { header: "KIND", value: (item) => item.kind },
+  { header: "NAME", value: (item) => item.name },
+  { header: "THROUGH", value: (item) => item.through },
+];
+
+export const live: Column<LiveGrant>[] = [
+  { header: "GRANT", value: (item) => item.grant },
+  { header: "PRINCIPAL", value: (item) => item.principal },
+  { header: "RUN", value: (item) => item.run },
+  { header: "EXPIRES", value: (item) => item.expires_at },
+  { header: "WHO", value: (item) => item.person ?? (item.issuer && `a ${item.issuer} workload`) },
+];
+
+export const stored: Column<ExposureAnswer["stored"][number]>[] = [
+  ...version,
+  { header: "ROTATE", value: (item) => item.rotate },
+  { header: "AT", value: (item) => item.at },
+];
+
+export function issued(session: Session): Column<ExposureAnswer["issued"][number]>[] {
+  return [
+    { header: "CREDENTIAL", value: (item) => item.credential },
+    { header: "ROLE", value: (item) => item.role },
+    { header: "LABEL", value: (item) => item.label },
+    {
+      header: "END IT WITH",
+      value: (item) =>
+        item.live ? commandLine(session, ["auth", "token", "revoke", item.credential]) : "it has ended",
+    },
+  ];
+}
+
+export function rotateCommand(session: Session, { secret, scope }: ToRotate): string {
+  const stack = scope === "tenant" ? [] : ["--stack", scope.slice("stack:".length)];
+  return commandLine(session, ["secrets", "rotate", secret, ...stack]);
+}
+
+export function toRotate(session: Session): Column<ToRotate>[] {
+  return [...version, { header: "WITH", value: (item) => rotateCommand(session, item) }];
+}
+
+/** One of several tables of an answer. */
+export async function printSection<Item>(
+  title: string,
+  items: readonly Item[],
+  columns: Column<Item>[],
+): Promise<void> {
+  await printLine(title);
+  await printList(items, columns, { format: "table", empty: "Nothing." });
+  await printLine("");
+}
