@@ -12,6 +12,7 @@ import { principalCommands } from "./identity/principal-commands.js";
 import { userCommands } from "./identity/user-commands.js";
 import { ledgerCommands } from "./ledger/ledger-commands.js";
 import { loginCommands } from "./login/login-commands.js";
+import { mcpCommand } from "./mcp/mcp-command.js";
 import { notebookCommands } from "./notebooks/notebook-commands.js";
 import { runCommands } from "./run/run-commands.js";
 import { secretsCommands } from "./secrets/secrets-commands.js";
@@ -30,6 +31,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   stackCommands,
   dispatchCommand,
   capsCommands,
+  mcpCommand,
   notebookCommands,
   secretsCommands,
   principalCommands,

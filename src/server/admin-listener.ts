@@ -3,6 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { feedRoutes } from "../features/agents/feed-routes.js";
+import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import { signInRoutes } from "../features/identity/sign-in-routes.js";
@@ -44,6 +45,7 @@ export async function adminListener(
   // A workspace command's token is not taken here, so that without the grant socket it can open nothing itself.
   openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "http");
+  accessRoute(app, features.runTokenRoutes, features.uses, "http");
   signInRoutes(app, features.signIns);
 
   // Every route that takes a credential sets this first.

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import type { Chassis } from "../runtime/chassis.js";
@@ -10,5 +11,6 @@ export function grantListener(chassis: Chassis, features: Features): FastifyInst
   const app = createListener(chassis, "grant");
   openRoute(app, features.runTokenRoutes, features.uses, { via: "launcher", purposes: ["exec", "handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "launcher");
+  accessRoute(app, features.runTokenRoutes, features.uses, "launcher");
   return app;
 }

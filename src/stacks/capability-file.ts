@@ -2,10 +2,14 @@ import { z } from "zod";
 import { text } from "../events/names.js";
 import { description, onlyKeys } from "./yaml-shapes.js";
 
+type Fields = Record<string, { description?: string; required?: boolean }>;
+
 export interface Capability {
   name: string;
   description?: string;
-  input: Record<string, { description?: string; required?: boolean }>;
+  input: Fields;
+  /** In words, or field by field. Nothing checks an answer against it. */
+  output?: string | Fields;
   timeoutMs?: number;
   entry?: number;
 }
@@ -40,19 +44,26 @@ const input = z
   .record(text(fieldNameBytesMax), field, "must hold indented lines such as `email: {required: true}`")
   .refine((fields) => Object.keys(fields).length <= inputFieldsMax, `must have at most ${inputFieldsMax} fields`);
 
+const output = z.union(
+  [z.string().trim().pipe(text(descriptionBytesMax)), input],
+  `must be text of at most ${descriptionBytesMax} bytes, or fields as under input`,
+);
+
 export const capabilityFile: z.ZodType<Omit<Capability, "name">> = z
   .strictObject(
     {
       description: description(descriptionBytesMax),
       input: input.nullish(),
+      output: output.nullish(),
       timeout: quotedOrNot(z.int(expectedTimeout).min(1, expectedTimeout).max(timeoutMsMax, expectedTimeout)),
       entry: quotedOrNot(z.int(expectedScope).min(0, expectedScope)),
     },
-    onlyKeys("description, input, timeout and entry"),
+    onlyKeys("description, input, output, timeout and entry"),
   )
   .transform((file) => ({
     ...(file.description && { description: file.description }),
     input: file.input ?? {},
+    ...(file.output && { output: file.output }),
     ...(typeof file.timeout === "number" && { timeoutMs: file.timeout }),
     ...(typeof file.entry === "number" && { entry: file.entry }),
   }));

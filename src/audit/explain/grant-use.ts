@@ -113,7 +113,7 @@ export async function explainUse(past: Past, outcome: Outcome, events: readonly 
   const { data } = outcome;
   const reason = "reason" in data ? data.reason : undefined;
   const { checks, requests } = await checksOf(past, outcome, events);
-  const act = "sandboxes" in data ? `open ${data.sandboxes.join(", ")}` : `call ${data.name}`;
+  const act = "sandboxes" in data ? `open ${data.sandboxes.join(", ") || "its grant"}` : `call ${data.name}`;
   const last = requests.at(-1);
   return {
     kind: "sandboxes" in data ? "opening" : "call",

@@ -59,7 +59,7 @@ export const requestLines = {
   SandboxOpened: (data) =>
     `${work(data)} opened ${data.sandboxes.join(", ")} and was handed ${data.released.map(secretLabel).join(", ") || "no secret"}`,
   SandboxRefused: (data) =>
-    `${work(data)} was refused ${data.sandbox ?? data.sandboxes.join(", ")} and handed nothing (${why(data.reason)})`,
+    `${work(data)} was refused ${data.sandbox ?? (data.sandboxes.join(", ") || "the use of its grant")} and handed nothing (${why(data.reason)})`,
   CapabilityCalled: (data) => `${work(data)} called ${data.name}`,
   CapabilityRefused: (data) => `${work(data)} was refused the call ${data.name} (${why(data.reason)})`,
   RefusalsRepeated: (data) =>

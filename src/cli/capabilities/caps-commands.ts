@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import type { OpResult } from "../../server/api.js";
+import type { Access } from "../../features/capabilities/access-route.js";
 import { inputFlag, readJsonInput } from "../io/json-input.js";
-import type { Column } from "../io/output.js";
+import { type Column, printJson } from "../io/output.js";
 import { act, addCommand, addListCommand } from "../session.js";
+import { checkCapabilityName, WorkLink } from "./work-link.js";
 
-type Listed = OpResult<"caps/list">["items"][number];
+type Listed = Access["capabilities"][number];
 
 function fieldsOf({ input }: Listed): string {
   return Object.entries(input)
@@ -19,16 +20,25 @@ const columns: Column<Listed>[] = [
   { header: "DESCRIPTION", value: (capability) => capability.description },
 ];
 
+/** Work that is given a credential too asks with that. */
+function isInsideWork(): boolean {
+  const { TXCO_RUN_GRANT, TXCO_TOKEN, TXCO_GRANT_SOCK, TXCO_URL } = process.env;
+  return Boolean(TXCO_RUN_GRANT && !TXCO_TOKEN && (TXCO_GRANT_SOCK || TXCO_URL));
+}
+
 export function capsCommands(program: Command): void {
   const caps = addCommand(program, "caps", "list capabilities, and call one", "txco caps list");
-  addListCommand(caps, "list", "list the capabilities that stacks answer", "txco caps list").action(
-    act(async (session) =>
-      session.listResult(
-        await session.client.call("caps/list", {}),
-        columns,
-        "No capabilities. A stack declares one in CAPS/NAME.yaml.",
-      ),
-    ),
+  const listing = "list the capabilities that stacks answer; inside work, those that its run grant names";
+  addListCommand(caps, "list", listing, "txco caps list").action(
+    act(async (session) => {
+      if (!isInsideWork()) {
+        const none = "No capabilities. A stack declares one in CAPS/NAME.yaml.";
+        return session.listResult(await session.client.call("caps/list", {}), columns, none);
+      }
+      const { capabilities: items } = await new WorkLink().access();
+      const result = { count: items.length, items };
+      return session.listResult(result, columns, "No capabilities. This run grant's sandboxes name none.");
+    }),
   );
 
   const example = `"$TXCO_BIN" caps call crm.lookup --input '{"email": "buyer@example.com"}'`;
@@ -36,8 +46,10 @@ export function capsCommands(program: Command): void {
     .option(...inputFlag)
     .action(
       act(async (session, options: { input?: string }, name: string) => {
-        const { callAndPrint } = await import("./capability-call.js");
-        await callAndPrint(name, await readJsonInput(options.input), session.json);
+        const input = await readJsonInput(options.input);
+        checkCapabilityName(name);
+        const answer = await new WorkLink().call(name, input);
+        printJson(session.json ? answer : answer.output);
       }),
     );
 }

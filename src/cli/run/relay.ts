@@ -12,6 +12,7 @@ import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
 /** Above what the chassis takes, so that its limits are the ones that callers meet. */
 const requestBytesMax = 4 * 1024 * 1024;
 const openPath = "/v1/open";
+const accessPath = "/v1/access";
 const capabilityPrefix = "/v1/cap/";
 
 export interface RelayAnswer {
@@ -60,13 +61,18 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 async function relay(request: IncomingMessage, { token, masker, forward }: RelayOptions): Promise<RelayAnswer> {
   const path = request.url ?? "";
   const opens = path === openPath;
-  if (request.method !== "POST" || !(opens || path.startsWith(capabilityPrefix))) {
-    return failure(404, "not_found", `This socket serves only POST ${openPath} and POST ${capabilityPrefix}NAME.`);
+  const calls = path.startsWith(capabilityPrefix);
+  if (request.method !== "POST" || !(opens || calls || path === accessPath)) {
+    return failure(
+      404,
+      "not_found",
+      `This socket serves only POST ${openPath}, ${accessPath} and ${capabilityPrefix}NAME.`,
+    );
   }
   if (!sameToken(String(request.headers["txco-run-grant"] ?? ""), token)) {
     return opens ? failure(403, "refused") : failure(401, "unauthorized");
   }
-  if (!opens && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
+  if (calls && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
     return failure(404, "no_capability");
   }
   const body = await readBody(request);

@@ -1,7 +1,7 @@
 import { reply } from "../../commands/decision.js";
 import type { Denied } from "../../commands/grants/grant-use.js";
-import { grantChecks } from "../../commands/grants/hard-checks.js";
 import { issueToken } from "../../commands/grants/run-grants.js";
+import { usableGrant } from "../../commands/grants/usable-grant.js";
 import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import { asRefused, type Requester } from "../../runtime/op.js";
 import type { GrantUses } from "../grants/grant-uses.js";
@@ -69,8 +69,7 @@ async function openFor(uses: GrantUses, requester: Requester, wanted: Wanted): P
 }
 
 function isUsable({ tenant: { ledger } }: Requester, presentation: Presentation): Promise<boolean> {
-  return ledger.submit(ledger.ownCaller(), (state, context) => {
-    const grant = state.runGrants.get(presentation.grant);
-    return reply(grant !== undefined && grantChecks(state, context, grant, presentation).every(({ fault }) => !fault));
-  });
+  return ledger.submit(ledger.ownCaller(), (state, context) =>
+    reply(usableGrant(state, context, presentation) !== undefined),
+  );
 }

@@ -1,0 +1,75 @@
+import { readFileSync } from "node:fs";
+import { type Endpoint, exchange, jsonOf } from "../../client/transport.js";
+import { capabilityName } from "../../events/names.js";
+import type { Access } from "../../features/capabilities/access-route.js";
+import { CliError, unreachableExit, usageError } from "../io/errors.js";
+
+/** The chassis gives a refusal no words. */
+const refusals: Record<string, string> = {
+  unauthorized: "the chassis does not know the token in TXCO_RUN_GRANT",
+  denied: "the call was denied",
+  held: "the call is held; try again once it is approved",
+  no_capability: "no stack answers it; see: txco caps list",
+  unavailable: "the chassis could not decide; try again shortly",
+};
+
+/** The chassis, or the stack that answers a capability, said no. */
+export class CallFailed extends CliError {
+  readonly rid: string | undefined;
+
+  constructor(what: string, code: string, message: string, rid: string | undefined) {
+    super(code, `${what}: ${code}: ${message}${rid === undefined ? "" : ` (txco trace ${rid})`}`);
+    this.rid = rid;
+  }
+}
+
+function findEndpoint(): Endpoint {
+  const { TXCO_GRANT_SOCK, TXCO_URL, TXCO_CA_FILE } = process.env;
+  if (TXCO_GRANT_SOCK) return { url: "http://localhost", socketPath: TXCO_GRANT_SOCK };
+  if (!TXCO_URL) {
+    const message = "there is no way to the chassis; start it with --grant, or set TXCO_URL";
+    throw new CliError("unreachable", message, unreachableExit);
+  }
+  if (!/^https?:\/\//.test(TXCO_URL) || !URL.canParse(TXCO_URL)) {
+    throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
+  }
+  return { url: TXCO_URL, ca: TXCO_CA_FILE && readFileSync(TXCO_CA_FILE) };
+}
+
+export function checkCapabilityName(name: string): void {
+  const misnamed = capabilityName.safeParse(name).error?.issues[0];
+  if (misnamed !== undefined) throw usageError(`a capability's name ${misnamed.message}`);
+}
+
+/** How work asks the chassis: with the run token, and the way there, that its variables hold. */
+export class WorkLink {
+  readonly token = process.env.TXCO_RUN_GRANT?.trim() ?? "";
+  readonly endpoint: Endpoint;
+
+  constructor() {
+    if (!/^[!-~]+$/.test(this.token)) {
+      const message = "TXCO_RUN_GRANT holds no token; start this work with: txco run --allow SANDBOX";
+      throw new CliError("no_run_grant", message, unreachableExit);
+    }
+    this.endpoint = findEndpoint();
+  }
+
+  async access(signal?: AbortSignal): Promise<Access> {
+    return (await this.#post<{ access: Access }>("the run grant", "/v1/access", {}, signal)).access;
+  }
+
+  async call(name: string, input: object, signal?: AbortSignal): Promise<{ ok: true; output: unknown }> {
+    checkCapabilityName(name);
+    return this.#post(name, `/v1/cap/${name}`, { input }, signal);
+  }
+
+  async #post<Success>(what: string, path: string, body: object, signal?: AbortSignal): Promise<Success> {
+    const request = { headers: { "txco-run-grant": this.token }, body: JSON.stringify(body), signal };
+    const response = await exchange(this.endpoint, path, request);
+    const answer = jsonOf<(Success & { ok?: boolean; error?: { code?: string; message?: string } }) | null>(response);
+    if (answer?.ok === true) return answer;
+    const code = answer?.error?.code ?? "failed";
+    const message = answer?.error?.message ?? refusals[code] ?? "the call failed";
+    throw new CallFailed(what, code, message, response.headers["txco-rid"]);
+  }
+}
