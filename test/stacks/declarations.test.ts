@@ -142,7 +142,8 @@ describe("a capability file", () => {
   });
 
   test.each([
-    ["output: x", "1:1: error: output is not allowed"],
+    ["outputs: x", "1:1: error: outputs is not allowed"],
+    ["output: [x]", "1:1: error: output must be text"],
     ["input:\n  a: {type: string}", "2:7: error: type is not allowed"],
     ["input:\n  a: {required: maybe}", "required must be true or false"],
     ["timeout: 5s", "timeout must be a whole number of milliseconds"],
