@@ -235,9 +235,17 @@ function denyUnlessEditor(state: State, actor: Actor, names: readonly string[]):
   return deny("role", "forbidden", `the tenant has a secret ${shadowed}, so only an operator sets one for ${stack}`);
 }
 
-/** An admin who names no stack acts for the tenant, and may append anywhere. */
-function denyClosedNamespace(state: State, { stack }: Actor, namespace: string): Declined | undefined {
-  const why = stack && whyClosed(namespace, catalogueOf(state).closedNamespaces.get(namespace), stack);
+/** An admin who names no stack acts for the tenant, and may append anywhere. So may an operator, but for what routes tenants. */
+function denyClosedNamespace(state: State, { kind, stack }: Actor, namespace: string): Declined | undefined {
+  const closed = catalogueOf(state).closedNamespaces.get(namespace);
+  if (stack === undefined && kind !== "admin" && closed?.closedBy === bootStack) {
+    return deny(
+      "role",
+      "forbidden",
+      `${bootStack} closes the namespace ${namespace}; name one of its writers with --stack`,
+    );
+  }
+  const why = stack && whyClosed(namespace, closed, stack);
   return why ? deny("other_stack", "forbidden", why) : undefined;
 }
 

@@ -57,14 +57,14 @@ export const stackTables: Projection<StackRows> = {
     StacksActivated(tables, { at, actor, position, data }) {
       const replaced = new Set([...data.removed, ...data.stacks.map((stack) => stack.name)]);
       const kept = deploymentOf(tables).stacks.filter((stack) => !replaced.has(stack.name));
-      const byOperator = actor.kind === "admin" || actor.kind === "node" ? undefined : (true as const);
+      const byOperator = actor.kind === "admin" || actor.kind === "node" ? data.by_operator : (true as const);
       const stacks = [...kept, ...data.stacks.map((stack) => ({ ...stack, byOperator }))].sort((a, b) =>
         a.name < b.name ? -1 : 1,
       );
       tables.deployment.set(onlyRow, { position, stacks });
       tables.deployments.set(keyOf(position), { position, stacks });
       for (const stack of data.stacks) {
-        const version = { ...stack, position, appliedAt: at, appliedBy: actor };
+        const version = { ...stack, byOperator, position, appliedAt: at, appliedBy: actor };
         tables.stackVersions.set(keyOf(stack.name, stack.version), version);
       }
     },

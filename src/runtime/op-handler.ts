@@ -11,6 +11,8 @@ export interface RunContext {
   readonly rid: string;
   /** Aborts when the run is out of time, or the node is stopping. */
   readonly signal: AbortSignal;
+  /** Files that an operator applied have had a say in this run, so it must not reach out of its tenant. */
+  readonly byOperator: boolean;
   /** The token that came with the web request that began this run, for `cap://`. */
   readonly runToken?: SecretBytes | undefined;
   /** In a run of `_grant`: whose request it is. */

@@ -10,8 +10,14 @@ export interface RefusalCause {
   readonly fix?: string | undefined;
 }
 
-/** A cause with its time, or else the request whose recorded refusal this one repeated. */
-export type UnrecordedRefusal = (RefusalCause & { readonly at: string }) | string;
+export interface UnrecordedRefusal extends RefusalCause {
+  readonly at: string;
+  /** Of the ledger's last event at that time. */
+  readonly position: number;
+}
+
+/** A string is the request whose recorded refusal this one repeated. */
+export type Remembered = UnrecordedRefusal | string;
 
 /**
  * Why this node refused the latest sign-ins that have no event, by request id. Anyone can send one, so they are kept
@@ -19,18 +25,18 @@ export type UnrecordedRefusal = (RefusalCause & { readonly at: string }) | strin
  */
 export class UnrecordedRefusals {
   readonly #of = perTenant(
-    () => new LRUCache<string, UnrecordedRefusal>({ maxSize: unrecordedRefusalsMax, sizeCalculation: () => 1 }),
+    () => new LRUCache<string, Remembered>({ maxSize: unrecordedRefusalsMax, sizeCalculation: () => 1 }),
   );
 
   remember(tenant: Tenant, rid: string, cause: RefusalCause): void {
-    this.#of(tenant).set(rid, { ...cause, at: isoTime(tenant.clock()) });
+    this.#of(tenant).set(rid, { ...cause, at: isoTime(tenant.clock()), position: tenant.ledger.size - 1 });
   }
 
   repeated(tenant: Tenant, rid: string, firstRid: string): void {
     this.#of(tenant).set(rid, firstRid);
   }
 
-  find(tenant: Tenant, rid: string): UnrecordedRefusal | undefined {
+  find(tenant: Tenant, rid: string): Remembered | undefined {
     return this.#of(tenant).get(rid);
   }
 }

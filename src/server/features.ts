@@ -99,6 +99,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     scanner: new Scanner(storage, stopping),
     walks: new Walks(storage, stopping),
     tenants,
+    unrecorded,
     knownOps,
     stopping,
   };
@@ -122,11 +123,12 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     "ledger/export": supply(exportDownload, history),
     "audit/report": supply(reportDownload, history),
   };
+  const http = httpHandler(egress);
   const schemes: Record<keyof typeof schemeParams, OpHandler> = {
     "workspace://": workspaceHandler(workspaces),
     "cap://": parentHandler(settings.parentUrl),
-    "http://": httpHandler,
-    "https://": httpHandler,
+    "http://": http,
+    "https://": http,
   };
   for (const [scheme, handler] of Object.entries(schemes)) handlers.set(scheme, handler);
   for (const [name, op] of forRules(ops)) handlers.set(`txco://${name}`, ledgerOpHandler(tenants, name, op));

@@ -80,7 +80,7 @@ test("every counter has all of its series before anything is counted", async () 
   const samples = async () => (await (await get(node, "/metrics")).text()).match(/^txco_.*/gm);
   const names = (lines) => lines.map((line) => line.split(" ")[0]);
   const atFirst = await samples();
-  expect(atFirst.filter((line) => line.includes("outcome"))).toEqual(
+  expect(atFirst.filter((line) => line.startsWith("txco_presentations_total"))).toEqual(
     ["released", "called", "denied", "unavailable"].map(
       (outcome) => `txco_presentations_total{outcome="${outcome}"} 0`,
     ),

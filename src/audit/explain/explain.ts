@@ -110,7 +110,8 @@ export async function explain(archive: Archive, target: Target): Promise<Explain
   throw new Refused(
     "not_found",
     `this tenant's ledger has no request ${target.rid}. If the work is another tenant's, add --tenant. A request with ` +
-      "bad arguments or a forged token, or one that met an outage, is only in the chassis's log",
+      "bad arguments or a forged token, or one that met an outage, is only in the chassis's log. Why a sign-in's token " +
+      "was refused is also kept for a while in the memory of the node that refused it",
   );
 }
 

@@ -1,9 +1,10 @@
 import type { LedgerEvent } from "../../events/index.js";
 import { tenantStackName } from "../../events/names.js";
+import { type UnrecordedRefusal, unrecordedRefusalsMax } from "../../runtime/unrecorded-refusals.js";
 import { storyOf } from "../story/index.js";
 import { whySignInRefused } from "../story/people.js";
 import { failed, type Past, passed, stackThen, txco } from "./past.js";
-import type { Explanation, Fix } from "./shapes.js";
+import type { Explained, Explanation, Fix } from "./shapes.js";
 
 function fixOf(past: Past, { reason, person, entry }: LedgerEvent<"SignInRefused">["data"]): Fix {
   if (reason === "person_disabled")
@@ -48,4 +49,25 @@ export async function explainSignIn(
     outcome: ["No credential was issued."],
     fixes: [fix],
   };
+}
+
+export function explainUnrecorded(rid: string, { reason, detail, fix, at, position }: UnrecordedRefusal): Explained {
+  const fixes = fix === undefined ? [] : [{ text: fix }];
+  const decision: Explanation = {
+    kind: "sign-in",
+    position,
+    unrecorded: true,
+    at,
+    summary: `a token was refused a sign-in: ${detail}.`,
+    verdict: "refuse",
+    reason,
+    checks: [{ name: "token", passed: false, detail, causes: [], fix: fixes[0] }],
+    requests: [],
+    outcome: [
+      "No credential was issued, and the ledger has no event of it.",
+      `This comes from the memory of one node, which keeps a tenant's last ${unrecordedRefusalsMax} such refusals until it stops.`,
+    ],
+    fixes,
+  };
+  return { rid, count: 1, items: [decision], omitted: 0, events: [] };
 }

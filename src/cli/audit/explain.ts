@@ -52,10 +52,10 @@ function requestLines(request: RequestExplained): string[] {
 
 /** The fix comes last, where the eye is once a long answer has scrolled by. */
 function decisionLines(rid: string, decision: Explanation): string[] {
-  const { verdict, reason, summary, position, at, checks, requests, outcome, fixes } = decision;
+  const { verdict, reason, summary, position, unrecorded, at, checks, requests, outcome, fixes } = decision;
   return [
     `${verdict === "allow" ? "Allowed" : `Refused (${reason})`}: ${summary}`,
-    `@${position} ${at} ${rid}`,
+    `${unrecorded ? "(no event)" : `@${position}`} ${at} ${rid}`,
     "",
     ...checks.flatMap(checkLines),
     ...requests.flatMap(requestLines),

@@ -12,7 +12,7 @@ const columns: Column<OpResult<"stack/list">["items"][number]>[] = [
   { header: "VERSION", value: (stack) => stack.version },
   { header: "ACTIVE", value: (stack) => stack.active },
   { header: "APPLIED", value: (stack) => stack.applied_at },
-  { header: "BY", value: (stack) => stack.applied_by },
+  { header: "BY", value: (stack) => `${stack.applied_by}${stack.by_operator ? " (operator's files)" : ""}` },
 ];
 
 async function printApplied(session: Session, applied: OpResult<"stack/apply">): Promise<void> {

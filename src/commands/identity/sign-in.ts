@@ -107,8 +107,8 @@ function personOf(
 
 /** Strangers can get a valid token from a public issuer, so the window's key holds only what the files name. */
 function refusing(data: EventData<"SignInRefused">, context: Context): Declined {
-  const { issuer, reason, person, claims } = data;
-  const key = ["sign-in", issuer, reason, person, ...claims].join(" ");
+  const { issuer, reason, person, entry, claims } = data;
+  const key = ["sign-in", issuer, reason, person, entry, ...claims].join(" ");
   const memo = { key, type: "OpRefusalsRepeated" as const, data: { op: "sign-in", reason } };
   return recordOnce(refuse("unauthorized", reason), { type: "SignInRefused", data }, memo, context);
 }

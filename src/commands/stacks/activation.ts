@@ -39,6 +39,8 @@ export interface Activation {
   readonly basis: Basis;
   readonly stacks: readonly { readonly name: string; readonly manifest: string }[];
   readonly prune: boolean;
+  /** The files are an operator's, and whoever activates them has not read them. */
+  readonly byOperator?: true | undefined;
   /** The changes of access that go with the stacks, or the id under which they have been staged. */
   readonly access: readonly AccessChange[] | string;
 }
@@ -54,7 +56,7 @@ function nextVersion(state: State, name: string): number {
 }
 
 /** Puts stacks whose files are already stored into effect with their access, all at once. */
-export function activateStacks({ basis, stacks, prune, access }: Activation): Decider<Activated> {
+export function activateStacks({ basis, stacks, prune, access, byOperator }: Activation): Decider<Activated> {
   return (state, { actor, now, newId }) => {
     const deployment = deploymentOf(state);
     if (
@@ -68,7 +70,7 @@ export function activateStacks({ basis, stacks, prune, access }: Activation): De
     const outcome = stacks.map(({ name, manifest }) => {
       const current = active.get(name);
       // An admin who applies an operator's files vouches for them.
-      const same = current?.manifest === manifest && !(current.byOperator && actor.kind === "admin");
+      const same = current?.manifest === manifest && !(current.byOperator && actor.kind === "admin" && !byOperator);
       return { name, version: same ? current.version : nextVersion(state, name), manifest, changed: !same };
     });
     const named = new Set(stacks.map(({ name }) => name));
@@ -90,7 +92,7 @@ export function activateStacks({ basis, stacks, prune, access }: Activation): De
     const staging = typeof access === "string" ? access : undefined;
     const events: NewEvent[] = typeof access === "string" ? [] : access.map((change) => eventOf(change, newId));
     if (changed.length + removed.length > 0 || staging !== undefined) {
-      events.push({ type: "StacksActivated", data: { stacks: changed, removed, staging } });
+      events.push({ type: "StacksActivated", data: { stacks: changed, removed, staging, by_operator: byOperator } });
     }
     return accept(events, () => ({ stacks: outcome, removed }));
   };

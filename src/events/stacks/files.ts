@@ -21,5 +21,7 @@ export const stackEvents = {
     removed: z.array(stackName).max(activeStacksMax),
     /** The changes of access that were staged under this id take effect too. */
     staging: idOf("stg").optional(),
+    /** A rollback to files that an operator applied, which keep an operator's limits whoever rolls back. */
+    by_operator: z.literal(true).optional(),
   }),
 };

@@ -1,7 +1,13 @@
 import { once } from "node:events";
 import { v7 as uuidV7 } from "uuid";
 import { isAmong, partsOf } from "../../commands/grants/call-input.js";
-import { type Evidence, type PolicyQuery, type RuleRun, startGrantRun } from "../../commands/grants/grant-rules.js";
+import {
+  type Evidence,
+  isGrantStack,
+  type PolicyQuery,
+  type RuleRun,
+  startGrantRun,
+} from "../../commands/grants/grant-rules.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
@@ -55,7 +61,8 @@ export class EvidenceGatherer {
     const { stopping, timeoutMs } = this.#options;
     const now = request.earlier?.now ?? tenant.clock();
     const { grant, token_id } = request.presentation;
-    const run = { tenant, rid, judging: { grant, token_id } };
+    const byOperator = request.query.catalogue.stacks.some((stack) => stack.byOperator && isGrantStack(stack.name));
+    const run = { tenant, rid, byOperator, judging: { grant, token_id } };
     const evidence = await withinTime(stopping, timeoutMs, (signal) =>
       Promise.race([once(signal, "abort").then(() => undefined), this.#run({ ...run, signal }, request, now)]),
     );

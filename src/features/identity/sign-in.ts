@@ -9,7 +9,7 @@ import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import type { Credential } from "../../projections/identity/credentials.js";
-import { ledgerFacts } from "../../projections/ledger.js";
+import { onlyRow } from "../../projections/ledger.js";
 import { deploymentOf } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
 import type { Egress } from "../../runtime/egress.js";
@@ -55,7 +55,7 @@ export interface PeopleIssuer {
 
 /** What checking a token reads from the state: the applied files, and the keys that fingerprint it. */
 function basisOf(state: State): string {
-  return `${deploymentOf(state).position} ${ledgerFacts(state).keys}`;
+  return `${deploymentOf(state).position} ${state.ledger.get(onlyRow)?.keys}`;
 }
 
 /** Exchanges OIDC tokens for credentials. */
@@ -111,7 +111,7 @@ export class SignIns {
     }
   }
 
-  /** The token is checked outside the writer, on state that an apply or another node may have left behind. */
+  /** The token is checked outside the writer, on state that an apply, another node or a rebuild may have left behind. */
   async #onCurrentState(tenant: Tenant, token: IdToken, rid: string): Promise<SignedIn> {
     const { ledger } = tenant;
     for (let attempt = 0; attempt < attemptsMax; attempt += 1) {
@@ -121,7 +121,7 @@ export class SignIns {
         if (signedIn !== undefined) return signedIn;
       } catch (error) {
         if (!(error instanceof Rejection)) throw error;
-        if (this.#options.tenants.areShared) await this.#inWriter(tenant, () => ledger.sync());
+        await this.#inWriter(tenant, () => ledger.sync());
         if (basisOf(ledger.state) === basis) throw error;
       }
     }

@@ -2,8 +2,10 @@ import { type AccessChange, changeInWords } from "../../commands/access/changes.
 import { together } from "../../commands/decision.js";
 import { storeSecrets } from "../../commands/secrets.js";
 import { type Activated, activateStacks, stageChanges, storeFilePart } from "../../commands/stacks/activation.js";
+import { catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
+import type { State } from "../../projections/state.js";
 import type { OpContext } from "../../runtime/op.js";
 import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
@@ -26,6 +28,8 @@ interface Order extends Application {
   readonly plan?: string | undefined;
   /** New secrets, which are stored in the commit that activates the stacks. */
   readonly secrets?: readonly SealedVersion[];
+  /** For a rollback to a version that an operator applied. */
+  readonly byOperator?: true | undefined;
 }
 
 type Applied = Activated & { warnings: string[]; access: string[] };
@@ -58,7 +62,7 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
     try {
       const activated = await context.submit(
         together(
-          activateStacks({ basis, stacks, prune: order.prune, access }),
+          activateStacks({ basis, stacks, prune: order.prune, access, byOperator: order.byOperator }),
           storeSecrets(
             secrets.map(({ version }) => version),
             "be new",
@@ -72,13 +76,24 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
         () => [],
         () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
       );
-      return { ...activated, warnings: [...draft.warnings, ...unended], access: changes.map(changeInWords) };
+      const warnings = [...draft.warnings, ...unended, ...commandsThatCannotRun(context.tenant.ledger.state, order)];
+      return { ...activated, warnings, access: changes.map(changeInWords) };
     } catch (error) {
       // Another change got there first, so the stacks are checked again against what it left.
       const overtaken = error instanceof Refused && error.code === "conflict";
       if (!overtaken || attempt === attemptsMax) throw error;
     }
   }
+}
+
+function commandsThatCannotRun(state: State, { stacks }: Order): string[] {
+  const runsCommands = ({ scopes }: DeployedStack): boolean =>
+    scopes.some(({ rules }) => rules.some(({ exec }) => exec?.target.startsWith("workspace://")));
+  return catalogueOf(state)
+    .stacks.filter((stack) => stack.byOperator && Object.hasOwn(stacks, stack.name) && runsCommands(stack))
+    .map(
+      ({ name }) => `${name} is an operator's, so its commands (workspace://) are refused until an admin applies it`,
+    );
 }
 
 /** Someone may have tightened access by hand in an incident, and a routine apply must not undo that. */

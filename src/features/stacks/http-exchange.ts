@@ -1,13 +1,23 @@
+import type { Dispatcher } from "undici";
 import type { Masker } from "../../masking/index.js";
 import { maskJson } from "../../masking/json.js";
 import type { Json, JsonObject } from "../../rules/index.js";
+import { EgressRefused } from "../../runtime/egress.js";
 import { outsideValue } from "../../runtime/outside-input.js";
 import { version } from "../../system/version.js";
 
 const answerBytesMax = 1024 * 1024;
 
 type FailureCode =
-  "invalid_arg" | "secret_not_found" | "unavailable" | "timeout" | "transport" | "status" | "too_large" | "bad_answer";
+  | "invalid_arg"
+  | "secret_not_found"
+  | "unavailable"
+  | "timeout"
+  | "transport"
+  | "status"
+  | "too_large"
+  | "bad_answer"
+  | "egress";
 
 export class HttpFailure extends Error {
   readonly code: FailureCode;
@@ -27,6 +37,8 @@ export interface HttpRequest {
   readonly headers: ReadonlyMap<string, string>;
   readonly body: string | undefined;
   readonly signal: AbortSignal;
+  /** With none, any address is dialled. */
+  readonly dispatcher?: Dispatcher | undefined;
 }
 
 export interface HttpResponse {
@@ -36,14 +48,22 @@ export interface HttpResponse {
 }
 
 /** One request, with no retry and no redirect. Messages name only the origin, since a path may hold a key. */
-export async function send({ url, method, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+export async function send({ url, method, headers, body, signal, dispatcher }: HttpRequest): Promise<HttpResponse> {
   // Lint reads this op's options, and should not wait for the client to load.
   const { request } = await import("undici");
   const { origin } = url;
   const all = new Map([["accept", "application/json"], ["user-agent", `txco-ledger/${version}`], ...headers]);
   if (body !== undefined && !all.has("content-type")) all.set("content-type", "application/json");
   try {
-    const response = await request(url, { method, headers: all, body, signal, headersTimeout: 0, bodyTimeout: 0 });
+    const response = await request(url, {
+      method,
+      headers: all,
+      body,
+      signal,
+      dispatcher,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
     const chunks: Buffer[] = [];
     let length = 0;
     for await (const chunk of response.body) {
@@ -54,6 +74,7 @@ export async function send({ url, method, headers, body, signal }: HttpRequest):
     return { origin, status: response.statusCode, bytes: Buffer.concat(chunks) };
   } catch (error) {
     if (error instanceof HttpFailure) throw error;
+    if (error instanceof EgressRefused) throw new HttpFailure("egress", error.message);
     if (signal.reason === "timeout") {
       throw new HttpFailure("timeout", `${origin} did not answer in time; allow it longer WITH timeout`);
     }

@@ -1,8 +1,10 @@
+import type { Dispatcher } from "undici";
 import { z } from "zod";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";
 import type { Json, OpCall } from "../../rules/index.js";
+import { type Egress, newDispatcher } from "../../runtime/egress.js";
 import { asRefused, parseParams, withoutEngineKeys } from "../../runtime/op.js";
 import type { OpHandler, RunContext } from "../../runtime/op-handler.js";
 import { timeoutParam, withinTime } from "../../runtime/time-limit.js";
@@ -27,16 +29,20 @@ export const httpParams = z.strictObject({
 });
 
 /** `http://` and `https://`. */
-export const httpHandler: OpHandler = async (run, call) => {
-  const masker = new Masker();
-  try {
-    return { value: await exchange(run, call, masker) };
-  } catch (error) {
-    const { code, message, details } = asFailure(error);
-    const value = { error: { code: `txco_http_${code}`, message: masker.maskText(message), ...details } };
-    return { value, failed: true };
-  }
-};
+export function httpHandler(egress: Egress): OpHandler {
+  let limited: Promise<Dispatcher> | undefined;
+  return async (run, call) => {
+    const masker = new Masker();
+    try {
+      if (run.byOperator) limited ??= newDispatcher({ egress });
+      return { value: await exchange(run, call, masker, run.byOperator ? await limited : undefined) };
+    } catch (error) {
+      const { code, message, details } = asFailure(error);
+      const value = { error: { code: `txco_http_${code}`, message: masker.maskText(message), ...details } };
+      return { value, failed: true };
+    }
+  };
+}
 
 function asFailure(error: unknown): HttpFailure {
   if (error instanceof HttpFailure) return error;
@@ -46,7 +52,12 @@ function asFailure(error: unknown): HttpFailure {
   return new HttpFailure(refused.code === "invalid_arg" ? "invalid_arg" : "unavailable", refused.message);
 }
 
-async function exchange(run: RunContext, call: OpCall, masker: Masker): Promise<Json> {
+async function exchange(
+  run: RunContext,
+  call: OpCall,
+  masker: Masker,
+  dispatcher: Dispatcher | undefined,
+): Promise<Json> {
   const params = parseParams(httpParams, withoutEngineKeys(call.params));
   const url = addressOf(call.target);
   const method = params.method ?? "POST";
@@ -56,7 +67,9 @@ async function exchange(run: RunContext, call: OpCall, masker: Masker): Promise<
   const body = method === "GET" || method === "HEAD" ? undefined : JSON.stringify(call.input);
 
   const timeoutMs = params.timeout ?? timeoutMsDefault;
-  const response = await withinTime(run.signal, timeoutMs, (signal) => send({ url, method, headers, body, signal }));
+  const response = await withinTime(run.signal, timeoutMs, (signal) =>
+    send({ url, method, headers, body, signal, dispatcher }),
+  );
   return readAnswer(response, headers.size === 0 ? undefined : masker);
 }
 

@@ -26,11 +26,12 @@ const stackVersion = z.object({
   manifest: z.string(),
   applied_at: timestamp,
   applied_by: z.string(),
+  by_operator: z.literal(true).optional().describe("It runs no command, and dials only what --allow-egress allows"),
 });
 
 function view(
   state: State,
-  { name, version, manifest, appliedAt, appliedBy }: StackVersion,
+  { name, version, manifest, appliedAt, appliedBy, byOperator }: StackVersion,
 ): z.infer<typeof stackVersion> {
   const active = deploymentOf(state).stacks.some((stack) => stack.name === name && stack.version === version);
   return {
@@ -40,6 +41,7 @@ function view(
     manifest,
     applied_at: seconds(appliedAt),
     applied_by: appliedBy.id ?? appliedBy.kind,
+    by_operator: byOperator,
   };
 }
 
@@ -65,15 +67,15 @@ export const stackOps = {
     params: z.strictObject({ name: stackName, version: positiveWhole.optional(), overwrite_drift: overwriteDrift }),
     result: applied,
     async run({ name, version, overwrite_drift }, context, knownOps: KnownOps) {
-      const files = await context.tenant.ledger.read((state) => {
+      const earlier = await context.tenant.ledger.read((state) => {
         const [, previous] = rows(state.stackVersions, { prefix: under(name), reverse: true, limit: 2 });
         const wanted = version === undefined ? previous : state.stackVersions.get(keyOf(name, version));
-        return wanted && stackFiles(state, wanted.manifest);
+        return wanted && { stacks: { [name]: stackFiles(state, wanted.manifest) }, byOperator: wanted.byOperator };
       });
-      if (files === undefined) {
+      if (earlier === undefined) {
         throw new Refused("not_found", `${name} has no such earlier version; see: txco stack versions ${name}`);
       }
-      return applyStacks(context, { stacks: { [name]: files }, prune: false, overwrite_drift }, knownOps);
+      return applyStacks(context, { ...earlier, prune: false, overwrite_drift }, knownOps);
     },
   }),
 

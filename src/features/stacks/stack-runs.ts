@@ -3,7 +3,7 @@ import { refuseIfSuspended } from "../../commands/authority.js";
 import { type Decider, reply } from "../../commands/decision.js";
 import { isGrantStack } from "../../commands/grants/grant-rules.js";
 import { type Catalogue, catalogueOf } from "../../commands/stacks/catalogue.js";
-import { tenantStackName } from "../../events/names.js";
+import { appStack, tenantStackName } from "../../events/names.js";
 import type { RunOutcome, RunSource } from "../../events/stacks/runs.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
@@ -96,12 +96,16 @@ export class StackRuns {
   }
 
   /** Undefined if the signal cut the run short. */
-  async #drive(context: RunContext, plan: RunPlan, record: RunRecord): Promise<RunEnd | undefined> {
+  async #drive(context: Omit<RunContext, "byOperator">, plan: RunPlan, record: RunRecord): Promise<RunEnd | undefined> {
     const { catalogue, stack, scope = 0, envelope, confined } = plan;
+    // It is never cleared, since an operator's rule can choose the envelope that later rules read, and where they start.
+    let byOperator = false;
     const stacks: RunOptions["stacks"] = (name) => {
-      const found =
-        isChassisStack(name) && !(name === bootStack && stack === bootStack) ? undefined : catalogue.stack(name);
+      const reentersBoot = name === bootStack && stack === bootStack && !byOperator;
+      const found = isChassisStack(name) && !reentersBoot ? undefined : catalogue.stack(name);
       if (confined !== undefined && found !== undefined && name !== stack) throw confined;
+      // A channel's commands get the variables of its app stack's sandboxes.
+      if (found?.byOperator || (found && catalogue.stack(appStack(name))?.byOperator)) byOperator = true;
       return found;
     };
     let lastStack: string | undefined;
@@ -113,7 +117,7 @@ export class StackRuns {
     const result = await driveRun(steps, context.signal, async (calls) => {
       await record.opsStarting(calls);
       context.signal.throwIfAborted();
-      return Promise.all(calls.map((call) => this.#options.callOp(context, call)));
+      return Promise.all(calls.map((call) => this.#options.callOp({ ...context, byOperator }, call)));
     });
     if (result === undefined) return undefined;
     const { failure } = result;

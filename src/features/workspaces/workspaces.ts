@@ -5,6 +5,9 @@ import { type ExecRequest, Execution, type Host } from "./execution.js";
 import type { CommandResult } from "./process.js";
 
 const commandsAtOnceMax = 256;
+const operatorRunsNoCommand =
+  "this run has been through a stack that an operator applied, and this node cannot isolate its commands; " +
+  "have an admin review and apply it (txco stack list shows which)";
 
 /** The local provider: the commands that are running on this node. */
 export class Workspaces {
@@ -19,6 +22,7 @@ export class Workspaces {
   }
 
   async exec(request: ExecRequest): Promise<CommandResult> {
+    if (request.run.byOperator) throw new WorkspaceError("disabled", operatorRunsNoCommand);
     if (!this.#allowed) {
       throw new WorkspaceError("disabled", "this node runs no commands; start it with --allow-local-workspace");
     }

@@ -1,3 +1,4 @@
+import { createPublicKey, type JsonWebKey, X509Certificate } from "node:crypto";
 import { z } from "zod";
 import { issuerUrl } from "../../events/identity/people.js";
 import { groupName, issuerName, type PullPolicy, personHandle } from "../../events/names.js";
@@ -8,6 +9,7 @@ const issuersMax = 32;
 const groupsMax = 1024;
 const membersMax = 4096;
 const keysMax = 32;
+const rsaBitsMin = 2048;
 
 /** A public key: a JWK, or PEM text. */
 export type IssuerKey = string | Readonly<Record<string, unknown>>;
@@ -62,30 +64,56 @@ const address = z
   .pipe(issuerUrl)
   .refine(isSafeUrl, "must start with https:// and hold no password; http:// is for loopback only");
 
+function isUsable(key: IssuerKey): boolean {
+  try {
+    const read = createPublicKey(typeof key === "string" ? key : { key: key as JsonWebKey, format: "jwk" });
+    return (read.asymmetricKeyDetails?.modulusLength ?? rsaBitsMin) >= rsaBitsMin;
+  } catch {
+    return false;
+  }
+}
+
+function areCertificates(pem: string): boolean {
+  try {
+    return pem.split(/(?=-----BEGIN)/).every((each) => each.trim() === "" || new X509Certificate(each));
+  } catch {
+    return false;
+  }
+}
+
 const notPublic = "must be a public key, as a JWK or in PEM; this file is kept for good, so never paste a private one";
-const publicKey = z.union(
-  [
-    z
-      .string()
-      .trim()
-      .regex(/^-----BEGIN (PUBLIC KEY|CERTIFICATE)-----[\s\w+/=]+-----END \1-----$/),
-    z.looseObject({ kty: z.enum(["RSA", "EC", "OKP"]) }).refine((jwk) => !("d" in jwk), notPublic),
-  ],
-  notPublic,
-);
+const publicKey = z
+  .union(
+    [
+      z
+        .string()
+        .trim()
+        .regex(/^-----BEGIN (PUBLIC KEY|CERTIFICATE)-----[\s\w+/=]+-----END \1-----$/, {
+          error: notPublic,
+          abort: true,
+        }),
+      z
+        .looseObject({ kty: z.enum(["RSA", "EC", "OKP"]) })
+        .refine((jwk) => !("d" in jwk), { error: notPublic, abort: true }),
+    ],
+    notPublic,
+  )
+  .refine(isUsable, "is cut short or altered, or is an RSA key of under 2048 bits; paste it again");
 
 /** A key set is pasted as it is served, with its own `keys`, or as the list inside it. */
 const keys = z.preprocess(
-  (given) => (typeof given === "object" && given !== null && "keys" in given ? given.keys : given),
+  (given) =>
+    typeof given === "object" && given !== null && !Array.isArray(given) && "keys" in given ? given.keys : given,
   listOf(publicKey, keysMax).refine((all) => all.length > 0, "has no key"),
 );
 
 const certificates = z
   .string("must be PEM certificates")
-  .regex(
-    /^(\s*-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----)+\s*$/,
-    "must be the text of PEM certificates, in a block that starts with |",
-  );
+  .regex(/^(\s*-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----)+\s*$/, {
+    error: "must be the text of PEM certificates, in a block that starts with |",
+    abort: true,
+  })
+  .refine(areCertificates, "is cut short or has lost its line breaks; paste it again, in a block that starts with |");
 
 const issuer = z
   .strictObject(

@@ -34,21 +34,24 @@ function recordable(value: unknown): string | undefined {
 
 /** What a workload's sign-in records: the claims that entries match on, and those that name the job. */
 export function recordedClaims(claims: JWTPayload, issuer: string, access: DeclaredAccess): Claim[] {
-  const [met, others]: [Claim[], Claim[]] = [[], []];
+  // In the order in which they are kept, when there are more than an event holds.
+  const [firstMet, others, alsoMet]: [Claim[], Claim[], Claim[]] = [[], [], []];
   const wanted = access.claimsWantedOf(issuer);
-  for (const name of new Set([...wanted.keys(), ...jobClaims])) {
+  for (const name of new Set([...jobClaims, ...wanted.keys()])) {
     const given = claimAt(claims, name);
-    for (const item of new Set([given].flat())) {
-      const value = recordable(item);
-      if (value === undefined) continue;
-      if (wanted.get(name)?.some((each) => claimMeets(value, each))) met.push({ name, value });
-      // A list may be long, and only an item that some entry names can matter.
-      else if (!Array.isArray(given)) others.push({ name, value });
-    }
+    if (given === undefined) continue;
+    const all = [...new Set([given].flat().map(recordable))].flatMap((value) =>
+      value === undefined ? [] : { name, value },
+    );
+    // A list may be long, and only an item that some entry names can matter.
+    const met = all.filter(({ value }) => wanted.get(name)?.some((each) => claimMeets(value, each)));
+    firstMet.push(...met.slice(0, 1));
+    alsoMet.push(...met.slice(1));
+    if (met.length === 0 && !Array.isArray(given)) others.push(...all);
   }
   // Two sign-ins are the same job if their claims are the same, so the order must not depend on the files.
   const order = ({ name, value }: Claim): string => `${name}\0${value}`;
-  return [...met, ...others].slice(0, claimsMax).sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  return [...firstMet, ...others, ...alsoMet].slice(0, claimsMax).sort((a, b) => (order(a) < order(b) ? -1 : 1));
 }
 
 /** Of the groups that a person's token claims, those that `TENANT.yaml` names. */

@@ -64,13 +64,9 @@ class KeySet implements IssuerKeys {
   }
 }
 
-function jwkOf(key: IssuerKey): JWK[] {
-  try {
-    // The file is read as text, which `ext` is not.
-    return [typeof key === "string" ? createPublicKey(key).export({ format: "jwk" }) : { ...key, ext: undefined }];
-  } catch {
-    return [];
-  }
+function jwkOf(key: IssuerKey): JWK {
+  // The file is read as text, which `ext` is not.
+  return typeof key === "string" ? createPublicKey(key).export({ format: "jwk" }) : { ...key, ext: undefined };
 }
 
 /** One fetch runs at a time, and only tokens that need its answer wait for it. */
@@ -151,5 +147,5 @@ class FetchedKeys implements IssuerKeys {
 }
 
 export function keysOf(issuer: Issuer, fetch: IssuerFetch, clock: () => number): IssuerKeys {
-  return issuer.keys === undefined ? new FetchedKeys(issuer, fetch, clock) : new KeySet(issuer.keys.flatMap(jwkOf));
+  return issuer.keys === undefined ? new FetchedKeys(issuer, fetch, clock) : new KeySet(issuer.keys.map(jwkOf));
 }
