@@ -26,14 +26,18 @@ async function once(history: string) {
 }
 
 export async function growth(): Promise<Figure[]> {
-  const histories = [await longHistory(1_000_000), await longHistory(100_000)];
+  return compared([await longHistory(1_000_000), await longHistory(100_000)], "at 1,000,000 events against 100,000");
+}
+
+/** The data folder with more history, against the one with less. */
+export async function compared(histories: [string, string], which: string): Promise<Figure[]> {
   const runs = [[], []];
   for (let round = 0; round < rounds; round++) {
     for (const [index, history] of histories.entries()) runs[index].push(await once(history));
   }
   const [long, short] = runs.map(medians);
   return Object.entries({
-    startMs: "Start-up (ms), at 1,000,000 events against 100,000",
+    startMs: `Start-up (ms), ${which}`,
     idleMiB: "Memory at rest (MiB)",
     peakMiB: "Peak memory under load (MiB)",
     aloneMs: "p50 of a release, one connection (ms)",

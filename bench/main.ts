@@ -10,6 +10,7 @@ import { masking } from "./masking.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
 import { withRules } from "./rules.js";
+import { expiredSignIns, signIns } from "./sign-in.js";
 import { rounds, seconds } from "./wrk.js";
 
 const benchmarks: Record<string, () => Promise<Figure[]>> = {
@@ -17,6 +18,8 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   rules: withRules,
   postgres: onPostgres,
   growth,
+  "sign-in": signIns,
+  expired: expiredSignIns,
   controls,
   audit,
   access,

@@ -15,7 +15,7 @@ const shapes = [
   { name: "one connection", connections: 1, grants: 1 },
 ];
 
-async function inTurns(node: Ours, ourLoad: () => Load, vault: Vault | undefined, theirLoad: Load | undefined) {
+export async function inTurns(node: Ours, ourLoad: () => Load, vault: Vault | undefined, theirLoad: Load | undefined) {
   const [ours, theirs] = [[], []];
   for (let round = 0; round < rounds; round++) {
     ours.push(await measure(node, ourLoad()));

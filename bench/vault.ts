@@ -1,10 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { once } from "node:events";
 import { truncateSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { start } from "../test/support/processes.js";
+import { freeAddresses, start } from "../test/support/processes.js";
 import { scratch, writeFiles } from "../test/support/scratch.js";
 import { secretValue } from "./ours.js";
 import { type Load, wrk } from "./wrk.js";
@@ -13,14 +11,6 @@ export const vaultBin = process.env.VAULT_BIN ?? "vault";
 export const hasVault = spawnSync("sh", ["-c", 'command -v "$0"', vaultBin]).status === 0;
 
 export type Vault = Awaited<ReturnType<typeof startVault>>;
-
-async function freeAddresses(count: number) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const addresses = servers.map((server) => `127.0.0.1:${(server.address() as { port: number }).port}`);
-  for (const server of servers) server.close();
-  return addresses;
-}
 
 /** One Vault node on loopback: raft storage, a file audit device, and one KV version 1 secret. */
 export async function startVault() {
@@ -41,8 +31,8 @@ export async function startVault() {
   const server = start("env", ["-i", ...bare, vaultBin, "server", `-config=${join(home, "vault.json")}`]);
 
   let root = "";
-  const api = async (path: string, body?: object) => {
-    const request = { method: body ? "POST" : "GET", headers: { "x-vault-token": root }, body: JSON.stringify(body) };
+  const api = async (path: string, body?: object, token = root) => {
+    const request = { method: body ? "POST" : "GET", headers: { "x-vault-token": token }, body: JSON.stringify(body) };
     const response = await fetch(`${url}/v1/${path}`, request);
     if (!response.ok) throw new Error(`Vault answered ${path} with ${response.status}`);
     return response.status === 204 ? undefined : response.json();
@@ -68,6 +58,8 @@ export async function startVault() {
   };
   return {
     version,
+    url,
+    api,
     env,
     process: server,
     /** A token with a use limit is Vault's nearest thing to a budget: each read must be counted durably. */

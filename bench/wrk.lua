@@ -1,8 +1,12 @@
 -- Arguments: a file of tokens, the method, the token's header, and the body.
+-- With no header, the token takes the place of TOKEN in the body.
 local tokens, prepared, turn = {}, {}, 0
 local method, header, body, numbered
 
 local function build(token, text)
+  if header == "" then
+    return wrk.format(method, nil, { ["Content-Type"] = "application/json" }, (text:gsub("TOKEN", token)))
+  end
   return wrk.format(method, nil, { [header] = token, ["Content-Type"] = "application/json" }, text ~= "" and text or nil)
 end
 

@@ -13,7 +13,7 @@ export interface Load {
   url: string;
   method: string;
   header: string;
-  /** Sent in turn, in `header`. */
+  /** Sent in turn, in `header` or, if that is empty, in place of `TOKEN` in the body. */
   tokens: string[];
   /** Each `#` becomes a number that is new for each request. */
   body?: string;

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { fileURLToPath } from "node:url";
 import { atEnd } from "./clean-up.js";
 
@@ -51,4 +52,13 @@ export function start(program, args, { env, input, cwd, stderr = "pipe" } = {}) 
 /** Runs `txco` to its end, and answers `{code, stdout, stderr}`. */
 export function txco(args, options) {
   return start(txcoBin, args, options).ended;
+}
+
+/** Loopback addresses for a program that cannot choose its own ports. */
+export async function freeAddresses(count: number) {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const addresses = servers.map((server) => `127.0.0.1:${(server.address() as { port: number }).port}`);
+  for (const server of servers) server.close();
+  return addresses;
 }
