@@ -3,6 +3,7 @@ import { proposalReason, via } from "../events/grants/requests.js";
 import { filePath, nodeClass, pullPolicy, resourceKind } from "../events/names.js";
 import { runSource } from "../events/stacks/runs.js";
 import type { Comparison, Json, Problem } from "../rules/index.js";
+import { grantFacts } from "./grant-facts.js";
 import { warningIn } from "./problems.js";
 
 interface Fact {
@@ -53,6 +54,10 @@ function fileFact({ operator, literal }: Comparison): Fact | undefined {
 export function impossibleComparisons(file: string, comparisons: readonly Comparison[]): Problem[] {
   return comparisons.flatMap((comparison) => {
     const name = comparison.path.replace(/^_txc\./, "@");
+    const field = name === comparison.path ? undefined : /^@grant\.([^.]+)/.exec(name)?.[1];
+    if (field !== undefined && !grantFacts.some((known) => known === field)) {
+      return [warningIn(file, `there is no fact @grant.${field}; @grant has ${grantFacts.join(", ")}`, comparison)];
+    }
     const fact =
       name === comparison.path ? undefined : name === "@grant.file" ? fileFact(comparison) : closedFacts.get(name);
     if (fact === undefined) return [];

@@ -29,6 +29,8 @@ test.each([
   ["@grant.time.weekday == 7", "from 0 to 6"],
   ['@grant.time.weekday == "Sunday"', "from 0 to 6"],
   ["@grant.time.hour >= 24", "from 0 to 23"],
+  ['@grant.node_class == "unreviewed"', "there is no fact @grant.node_class"],
+  ['@grant.secrets.pull != "any"', "there is no fact @grant.secrets"],
   ['@src == "web"', '"http"'],
   ['@web.req.method == "post"', "in capitals"],
 ])("%s is a warning", (condition, expected) => {

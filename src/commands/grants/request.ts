@@ -10,6 +10,7 @@ import type { Secret } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { DeclaredAccess } from "../../stacks/access/declared-access.js";
+import type { GrantFact } from "../../stacks/grant-facts.js";
 import type { Semantics } from "../semantics.js";
 import { type Catalogue, catalogueOf } from "../stacks/catalogue.js";
 import { judge, type PolicyQuery, type RuleRun } from "./grant-rules.js";
@@ -96,7 +97,7 @@ function factsOf(
   checks: Checks,
   failed: string | undefined,
 ): JsonObject {
-  const facts: Record<string, JsonObject[string]> = {
+  const facts: Partial<Record<GrantFact, JsonObject[string]>> = {
     phase: "request",
     tenant: ledgerFacts(state).tenant,
     kind,
