@@ -70,7 +70,9 @@ export type Hands = z.infer<typeof hands>;
 const release = z.object({
   position: whole,
   at: time,
-  kind: z.enum(["release", "rule_use", "capability_call"]),
+  kind: z
+    .enum(["release", "rule_use", "capability_call", "use", "echo"])
+    .describe("A `use` is a request through the network. An `echo` is an answer to one that held the secret"),
   secret: name.nullable(),
   scope: name.nullable(),
   version: whole.nullable(),
@@ -85,6 +87,9 @@ const release = z.object({
   overrode: z.array(name).optional().describe("The checks that failed, though a rule allowed it"),
   rule: name.optional(),
   target: name.optional(),
+  origin: name.optional(),
+  method: name.optional(),
+  allowed_by: name.optional().describe("The entry of `allow` that a use matched"),
   ...origin.shape,
   ...hands.shape,
 });

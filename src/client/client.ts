@@ -50,6 +50,19 @@ export class TxcoClient {
     return this.#endpoint.url;
   }
 
+  /** Where the chassis is, without the credential. */
+  get endpoint(): Endpoint {
+    const given = this.#endpoint;
+    const { ca, socketPath } = given;
+    return {
+      ca,
+      socketPath,
+      get url(): string {
+        return given.url;
+      },
+    };
+  }
+
   call<Name extends OpName>(op: Name, params: OpParams<Name>, options?: CallOptions): Promise<OpResult<Name>> {
     return this.post(`/ops/${op}`, params, options);
   }

@@ -8,7 +8,9 @@ import { bareHost, proxyFor } from "./proxy.js";
 
 const connectMsMax = 10_000;
 
-type Options = Pick<RequestOptions, "method" | "ca" | "socketPath" | "signal"> & { headers: Record<string, string> };
+type Options = Pick<RequestOptions, "method" | "ca" | "socketPath" | "signal" | "maxHeaderSize"> & {
+  headers: Record<string, string>;
+};
 
 /** Starts a request, by way of the proxy and with the certificates that the environment names. The caller ends it. */
 export async function openRequest(target: URL, given: Options): Promise<ClientRequest> {
@@ -25,7 +27,7 @@ export async function openRequest(target: URL, given: Options): Promise<ClientRe
 }
 
 /** `SSL_CERT_FILE` replaces Node's own list. Node would then leave its extra certificates out, so they are added. */
-function trustedFor({ protocol }: URL): Buffer[] | undefined {
+export function trustedFor({ protocol }: URL): Buffer[] | undefined {
   const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
   if (protocol !== "https:" || !SSL_CERT_FILE) return undefined;
   return Object.entries({ SSL_CERT_FILE, NODE_EXTRA_CA_CERTS }).flatMap(([name, file]) => {
@@ -55,7 +57,8 @@ function askProxy(proxy: URL, options: Options & { path: string }): ClientReques
   });
 }
 
-function tunnel(proxy: URL, authority: string, signal: AbortSignal | undefined): Promise<Socket> {
+/** A connection to `authority`, by CONNECT. */
+export function tunnel(proxy: URL, authority: string, signal: AbortSignal | undefined): Promise<Socket> {
   return new Promise((resolve, reject) => {
     askProxy(proxy, { method: "CONNECT", path: authority, headers: { host: authority }, signal })
       .on("error", reject)

@@ -9,6 +9,7 @@ import { identityEvents } from "./identity/credentials.js";
 import { peopleEvents } from "./identity/people.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
+import { networkEvents } from "./network.js";
 import { notebookEvents } from "./notebooks.js";
 import { proofEvents } from "./proof.js";
 import { secretEvents } from "./secrets.js";
@@ -27,6 +28,7 @@ export const eventSchemas = {
   ...stackEvents,
   ...grantEvents,
   ...requestEvents,
+  ...networkEvents,
   ...agentEvents,
   ...controlEvents,
   ...workspaceEvents,

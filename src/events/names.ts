@@ -111,6 +111,7 @@ export type ResourceKind = z.infer<typeof resourceKind>;
 export const sandboxVariablesMax = 256;
 export const sandboxFilesMax = 8;
 export const sandboxCapabilitiesMax = 32;
+export const sandboxOriginsMax = 32;
 
 /** What a mint copies of a sandbox. `env` pairs each variable with a secret's name, in the variables' byte order. */
 export const sandbox = z.strictObject({
@@ -123,6 +124,8 @@ export const sandbox = z.strictObject({
     .optional(),
   /** Where its variables are also given as a file. */
   dotenv: filePath.optional(),
+  /** The secrets that its network uses. It is absent just when the sandbox has no network. */
+  uses: z.array(secretName).max(sandboxOriginsMax).optional(),
   /** The SHA-256 of its stored file, if that declares more than is copied here. */
   hash: z.string().length(64).optional(),
 });

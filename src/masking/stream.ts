@@ -13,9 +13,15 @@ export class MaskingStream {
   #heldStart = 0;
   /** Everything before this offset has been returned, or is covered by a marker that has. */
   #shownUntil = 0;
+  #matched = false;
 
   constructor(patterns: Patterns) {
     this.#scanner = new Scanner(patterns);
+  }
+
+  /** Whether anything returned so far had a value masked in it. */
+  get matched(): boolean {
+    return this.#matched;
   }
 
   /** Returns all that can be shown now, holding back only what could still be the start of a value. */
@@ -50,6 +56,7 @@ export class MaskingStream {
   #release(until: number): Buffer {
     const parts: Buffer[] = [];
     for (const { start, end } of this.#scanner.take(until)) {
+      this.#matched = true;
       // A match that overlaps the one before it shares that one's marker.
       if (start >= this.#shownUntil) parts.push(this.#advance(start), marker);
       // Without its colour codes, a colour that ends inside the value would stay on.

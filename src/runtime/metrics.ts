@@ -2,7 +2,7 @@ import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Ledger } from "../ledger/ledger.js";
 import type { ReactorLoop } from "./reactors.js";
 
-const outcomes = ["released", "called", "denied", "unavailable"] as const;
+const outcomes = ["released", "called", "used", "denied", "unavailable"] as const;
 type Outcome = (typeof outcomes)[number];
 
 /** What `/metrics` shows. It needs no credential, so no label names a tenant, a principal or a secret. */

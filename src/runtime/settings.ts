@@ -99,6 +99,10 @@ export const settingFields = {
   grantRefusalWindow: duration(0)
     .prefault("5s")
     .meta({ value: "DURATION", description: "repeat a refusal this long without deciding again, or 0 (default: 5s)" }),
+  networkIdleTimeout: duration(1).prefault("10m").meta({
+    value: "DURATION",
+    description: "cut a request through the network that is silent this long (default: 10m)",
+  }),
   logLevel: z
     .enum(["debug", "info", "warn", "error", "silent"])
     .default("info")

@@ -7,6 +7,7 @@ import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import { signInRoutes } from "../features/identity/sign-in-routes.js";
+import { networkRoutes } from "../features/network/routes.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
 import { requireCredential } from "./bearer-auth.js";
@@ -46,6 +47,7 @@ export async function adminListener(
   openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "http");
   accessRoute(app, features.runTokenRoutes, features.uses, "http");
+  networkRoutes(app, features.runTokenRoutes, features.network, "http");
   signInRoutes(app, features.signIns);
 
   // Every route that takes a credential sets this first.

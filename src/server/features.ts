@@ -22,6 +22,7 @@ import { tokenOps } from "../features/identity/credential-ops.js";
 import { peopleDirectory } from "../features/identity/people.js";
 import { personOps } from "../features/identity/person-ops.js";
 import { SignIns } from "../features/identity/sign-in.js";
+import { Network } from "../features/network/network.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
 import { accessOps } from "../features/stacks/access-export.js";
@@ -62,6 +63,7 @@ export interface Features {
   readonly grantSocket: string | undefined;
   readonly gatherer: EvidenceGatherer;
   readonly uses: GrantUses;
+  readonly network: Network;
   readonly runs: StackRuns;
   readonly workspaces: Workspaces;
   readonly audit: Audit;
@@ -83,6 +85,8 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const tokens = new RunTokens(tenants);
   const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
   const uses = new GrantUses(gatherer, (outcome) => metrics.requests.inc({ outcome }));
+  const idleMs = settings.networkIdleTimeout;
+  const network = new Network({ uses, idleMs, operatorLookup: egress.lookup, stopping, log });
   const runs = new StackRuns({ callOp, stopping, webTraceMax: settings.webTraceMax });
   const { folder, storeUrl, master } = storage;
   const grantSocket = grantSocketPath(settings, folder.root);
@@ -90,6 +94,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     folder: folder.workspaces,
     grantSocket,
     uses,
+    network,
     log,
   });
   const audit = new Audit({ storeUrl, master, folder: folder.projections });
@@ -143,6 +148,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     grantSocket,
     gatherer,
     uses,
+    network,
     runs,
     workspaces,
     audit,

@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
+import { networkRoutes } from "../features/network/routes.js";
 import type { Chassis } from "../runtime/chassis.js";
 import type { Features } from "./features.js";
 import { createListener } from "./listener.js";
@@ -12,5 +13,6 @@ export function grantListener(chassis: Chassis, features: Features): FastifyInst
   openRoute(app, features.runTokenRoutes, features.uses, { via: "launcher", purposes: ["exec", "handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "launcher");
   accessRoute(app, features.runTokenRoutes, features.uses, "launcher");
+  networkRoutes(app, features.runTokenRoutes, features.network, "launcher");
   return app;
 }

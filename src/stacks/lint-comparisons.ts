@@ -21,14 +21,16 @@ function upTo(last: number): Fact {
 }
 
 const flag = oneOf(true, false);
+const httpMethod: Fact = { values: METHODS, described: 'an HTTP method in capitals, such as "POST"' };
 
 /** The facts that have few values. */
 const closedFacts = new Map<string, Fact>([
   ["@src", oneOf(...runSource.options, "grant")],
-  ["@web.req.method", { values: METHODS, described: 'an HTTP method in capitals, such as "POST"' }],
+  ["@web.req.method", httpMethod],
   ["@grant.phase", oneOf("request")],
   ["@grant.kind", oneOf(...resourceKind.options)],
-  ["@grant.verb", oneOf("release", "invoke")],
+  ["@grant.verb", oneOf("release", "invoke", "use")],
+  ["@grant.http.method", httpMethod],
   ["@grant.via", oneOf(...via.options)],
   ["@grant.node.class", oneOf(...nodeClass.options)],
   ["@grant.secret.pull", oneOf(...pullPolicy.options)],

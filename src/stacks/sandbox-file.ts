@@ -16,6 +16,7 @@ import {
 import type { Problem } from "../rules/index.js";
 import { shellOwned } from "../sandbox-cli/shell.js";
 import { contentHash } from "./content-hash.js";
+import { type DeclaredOrigin, networkFields, networkShape, networkVariables } from "./network/network-shape.js";
 import { byteOrder } from "./problems.js";
 import { valuesShape } from "./sandbox-values.js";
 import { readYaml } from "./yaml-file.js";
@@ -25,6 +26,7 @@ import { description, onlyKeys } from "./yaml-shapes.js";
 export interface DeclaredSandbox extends Sandbox {
   /** Plain settings, in the variables' byte order. */
   readonly values?: readonly { readonly variable: string; readonly value: string }[];
+  readonly network?: readonly DeclaredOrigin[];
 }
 
 export type SandboxFile = Omit<DeclaredSandbox, "name">;
@@ -78,11 +80,12 @@ const sandboxFile: z.ZodType<SandboxFile> = z
       files: files.nullish(),
       dotenv: path.nullish(),
       capabilities: capabilities.nullish(),
+      network: networkShape(variable).nullish(),
     },
-    onlyKeys("description, env, values, files, dotenv and capabilities"),
+    onlyKeys("description, env, values, files, dotenv, capabilities and network"),
   )
   .refine(({ description: _, ...given }) => Object.values(given).some((each) => Object.keys(each ?? {}).length > 0), {
-    error: "gives nothing; set a variable under env or values, or name something under files or capabilities",
+    error: "gives nothing; set a variable under env or values, or name something under files, capabilities or network",
     when: (file) => file.issues.length === 0,
   })
   .transform((file): SandboxFile => {
@@ -94,6 +97,7 @@ const sandboxFile: z.ZodType<SandboxFile> = z
       ...(values.length > 0 && { values }),
       ...(placed.length > 0 && { files: placed }),
       ...(file.dotenv && { dotenv: file.dotenv }),
+      ...networkFields(file.network),
     };
   })
   .superRefine((file, context) => {
@@ -111,6 +115,9 @@ function faultAcrossKeys(sandbox: DeclaredSandbox): { path: string[]; message: s
   const paths = pathsOf(sandbox);
   const retaken = paths.find((at) => taken.has(variableOfFile(at) ?? ""));
   if (retaken !== undefined) return { path: placeOf(retaken), message: "names a variable of env or values; keep one" };
+  const set = [...variablesOf({ ...sandbox, network: [] }), ...networkVariables(sandbox.network ?? [])];
+  const again = sandbox.network && set.find((name, index) => set.indexOf(name) < index);
+  if (again !== undefined) return { path: ["network"], message: `sets ${again}, which is set already; keep one` };
   const clashing = clashingPath(paths);
   if (clashing !== undefined)
     return { path: placeOf(clashing), message: "is also another file's path, or its folder; move one of them" };
@@ -127,16 +134,20 @@ function sorted(entries: Record<string, string> | null | undefined): [string, st
 export function readSandbox(path: string, text: string): { value?: SandboxFile; problems: Problem[] } {
   const { value, problems } = readYaml(path, text, sandboxFile, { typedUnder: "values" });
   if (value === undefined) return { problems };
-  return { value: value.values === undefined ? value : { ...value, hash: contentHash(text) }, problems };
+  return {
+    value: (value.values ?? value.network) === undefined ? value : { ...value, hash: contentHash(text) },
+    problems,
+  };
 }
 
 /** What a mint records of a sandbox. */
-export function copyOf({ values: _values, ...copied }: DeclaredSandbox): Sandbox {
+export function copyOf({ values: _values, network: _network, ...copied }: DeclaredSandbox): Sandbox {
   return copied;
 }
 
 /** Every variable that opening the sandbox sets. */
 export function variablesOf(sandbox: DeclaredSandbox): string[] {
   const named = [...sandbox.env, ...(sandbox.values ?? [])].map(({ variable: name }) => name);
-  return [...named, ...pathsOf(sandbox).flatMap((at) => variableOfFile(at) ?? [])];
+  const baseUrls = (sandbox.network ?? []).flatMap(({ baseUrl }) => baseUrl ?? []);
+  return [...named, ...baseUrls, ...pathsOf(sandbox).flatMap((at) => variableOfFile(at) ?? [])];
 }

@@ -81,7 +81,7 @@ test("every counter has all of its series before anything is counted", async () 
   const names = (lines) => lines.map((line) => line.split(" ")[0]);
   const atFirst = await samples();
   expect(atFirst.filter((line) => line.startsWith("txco_presentations_total"))).toEqual(
-    ["released", "called", "denied", "unavailable"].map(
+    ["released", "called", "used", "denied", "unavailable"].map(
       (outcome) => `txco_presentations_total{outcome="${outcome}"} 0`,
     ),
   );

@@ -30,7 +30,7 @@ describe("a sandbox file", () => {
   });
 
   test.each([
-    ["an unknown key", "env: {A: secret:A}\nnetwork: []", "2:1: error: network is not allowed"],
+    ["an unknown key", "env: {A: secret:A}\nvolumes: []", "2:1: error: volumes is not allowed"],
     ["a repeated variable", "env:\n  A: secret:A\n  A: secret:B", "3:3: error: A is repeated"],
     ["a repeated capability", "capabilities:\n  - a.b\n  - a.b", "3:5: error: item 2 is repeated"],
     ["an invalid capability", "capabilities: [Crm]", "1:16: error: item 1 must be 1 to 8"],

@@ -26,6 +26,8 @@ const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } 
   SandboxRefused: explainUse,
   CapabilityCalled: explainUse,
   CapabilityRefused: explainUse,
+  NetworkCalled: explainUse,
+  NetworkRefused: explainUse,
   CredentialRefused: explainCredential,
   SignedIn: explainSignIn,
   SignInRefused: explainSignIn,

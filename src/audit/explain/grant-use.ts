@@ -6,7 +6,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import { inputsWith } from "../replay/redecide.js";
 import { useOf } from "../replay/replayers.js";
 import { secretLabel, work } from "../story/line.js";
-import { reasonInWords } from "../story/requests.js";
+import { reasonInWords, targetInWords } from "../story/requests.js";
 import { type PastUse, wordHardCheck } from "./hard-checks.js";
 import { askerOf, failed, type Past } from "./past.js";
 import { stateBefore } from "./past-state.js";
@@ -86,6 +86,9 @@ async function checksOf(
 function outcomeOf(outcome: Outcome, charges: number): string[] {
   const cost = charges === 0 ? "Nothing was charged" : `The grant was charged ${charges}`;
   if (outcome.type === "CapabilityCalled") return ["The call went to the stack that answers it.", `${cost}.`];
+  if (outcome.type === "NetworkRefused") return ["The request was not sent.", `${cost}.`];
+  if (outcome.type === "NetworkCalled")
+    return [`The chassis added ${secretLabel(outcome.data)} to the request. Nothing was handed over.`, `${cost}.`];
   if (outcome.type === "SandboxOpened") {
     return [`Handed over: ${outcome.data.released.map(secretLabel).join(", ") || "no secret"}.`, `${cost}.`];
   }
@@ -108,15 +111,22 @@ function whyRefused(reason: RefusalReason, checks: Check[], last?: RequestExplai
   return [...checks, ...(last?.checks ?? [])].find((check) => !check.passed)?.detail ?? reasonInWords[reason];
 }
 
-/** Explains an opening or a capability call. */
+function actOf({ data }: Outcome): { kind: string; act: string } {
+  if ("origin" in data) return { kind: "use", act: `send ${targetInWords(data)}` };
+  return "sandboxes" in data
+    ? { kind: "opening", act: `open ${data.sandboxes.join(", ") || "its grant"}` }
+    : { kind: "call", act: `call ${data.name}` };
+}
+
+/** Explains an opening, a capability call or a request through the network. */
 export async function explainUse(past: Past, outcome: Outcome, events: readonly LedgerEvent[]): Promise<Explanation> {
   const { data } = outcome;
   const reason = "reason" in data ? data.reason : undefined;
   const { checks, requests } = await checksOf(past, outcome, events);
-  const act = "sandboxes" in data ? `open ${data.sandboxes.join(", ") || "its grant"}` : `call ${data.name}`;
+  const { kind, act } = actOf(outcome);
   const last = requests.at(-1);
   return {
-    kind: "sandboxes" in data ? "opening" : "call",
+    kind,
     position: outcome.position,
     at: outcome.at,
     summary: reason

@@ -4,6 +4,7 @@ import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { subjects } from "../index/fold-changes.js";
 import type { UseType } from "../replay/replayers.js";
 import { reasonInWords } from "../story/requests.js";
+import { wordOriginCheck, wordPathCheck } from "./network-checks.js";
 import { failed, type MintEvent, type Past, passed } from "./past.js";
 import type { Check } from "./shapes.js";
 import { liveCheck, mintAnew, tenantCheck } from "./shared-checks.js";
@@ -77,6 +78,12 @@ const wordings: Record<HardCheckName, Wording> = {
     failed("clock", `the grant was issued at ${mint.at}, over a minute ahead of this node's ${outcome.at}`, [mint], {
       text: "Set the nodes' clocks right, then try again.",
     }),
+
+  origin: async ({ fault }, { past, mint, outcome: { data } }) =>
+    "origin" in data ? wordOriginCheck(past, mint, data, fault === undefined) : undefined,
+
+  path: async (_check, { past, mint, outcome: { data } }) =>
+    "origin" in data ? wordPathCheck(past, mint, data) : undefined,
 
   variables: async ({ fault }, { mint }) =>
     fault && failed("variables", reasonInWords[fault], [mint], { text: "Open these sandboxes for separate programs." }),

@@ -1,6 +1,6 @@
 import assert from "node:assert";
-import type { LedgerEvent } from "../../events/index.js";
 import type { ResourceKind } from "../../events/names.js";
+import { holdingsOf } from "../../projections/grants/standing-grants.js";
 import type { Secret } from "../../projections/secrets.js";
 import { type State, type TableName, tablesOver } from "../../projections/state.js";
 import { keyOf, rows } from "../../projections/table.js";
@@ -46,16 +46,17 @@ const rewinders: { readonly [Name in TableName]?: (past: Past, key: string) => P
     return row && change && { ...row, disabledAt: change.type === "PersonDisabled" ? change.at : undefined };
   },
   async holdings(past, key) {
-    const [kind, name = "", principal = ""] = key.split(" ");
+    const [kind, name = "", principal = "", verb] = key.split(" ");
     const change = await past.last<"StandingGrantPut">(
-      subjects.standing({ principal, kind: kind as ResourceKind, name }),
+      subjects.standing({ principal, kind: kind as ResourceKind, name, verb: verb === "use" ? verb : undefined }),
     );
     return change?.data.grant;
   },
   async standingGrants(past, id) {
     const row = past.today.standingGrants.get(id);
-    const change: LedgerEvent | undefined = row && (await past.last(subjects.standing(row)));
-    return row && { ...row, revokedAt: change?.type === "StandingGrantRevoked" ? change.at : undefined };
+    const changes = await Promise.all((row ? holdingsOf(row) : []).map((each) => past.last(subjects.standing(each))));
+    const change = changes.find((each) => each?.type === "StandingGrantRevoked" && each.data.grant === id);
+    return row && { ...row, revokedAt: change?.at };
   },
   secrets: secretThen,
   async runGrants(past, id) {

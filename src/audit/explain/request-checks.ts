@@ -24,7 +24,7 @@ export interface Asked {
   readonly lastSpend: LedgerEvent | undefined;
 }
 
-async function secretExists({ past, mint, request: { name, secret } }: Asked): Promise<Check> {
+async function secretExists({ past, mint, request: { name, verb, secret } }: Asked): Promise<Check> {
   if (secret !== undefined) {
     const stored = await past.last(subjects.secret(secret));
     return passed("exists", `the current version was ${secretLabel(secret)}`, [stored]);
@@ -54,8 +54,11 @@ async function secretExists({ past, mint, request: { name, secret } }: Asked): P
     ? `the secret ${name} had been revoked`
     : `neither the stack ${stack} nor the tenant had a secret ${name}`;
   const pull = mint.data.node_class === "reviewed" ? "reviewed" : "any";
-  const command = `${txco(past, `secrets set ${name}`)} && ${txco(past, `secrets policy ${name} --pull ${pull}`)}`;
-  const fix = { text: "Store the secret, and let this work pull it.", command };
+  const set = txco(past, `secrets set ${name}`);
+  const command = `${set} && ${txco(past, `secrets policy ${name} --pull ${pull}`)}`;
+  const fix = verb
+    ? { text: "Store the secret.", command: set }
+    : { text: "Store the secret, and let this work pull it.", command };
   const stored = secretFor(past.today, stack, name) !== undefined;
   return failed("exists", detail, revokes, unless(stored, `${name} has been stored`, fix));
 }
@@ -73,9 +76,9 @@ async function capabilityExists({ past, request: { name }, checks }: Asked): Pro
     : passed("exists", `a stack declared ${name}, or ${fallbackCapabilityStack} answered for it`);
 }
 
-function allowlist({ past, mint, request: { kind, name }, checks }: Asked): Check {
+function allowlist({ past, mint, request: { kind, name, verb }, checks }: Asked): Check {
   const { sandboxes, allow, stack } = mint.data;
-  const naming = sandboxes.find((sandbox) => resourcesOf([sandbox]).includes(resourceOf(kind, name)));
+  const naming = sandboxes.find((sandbox) => resourcesOf([sandbox]).includes(resourceOf(kind, name, verb)));
   if (checks.allowlist) return passed("allowlist", `the grant's sandbox ${naming?.name} names ${name}`);
 
   const detail = `none of the grant's sandboxes (${allow.join(", ")}) named ${name} when it was minted`;
@@ -88,9 +91,9 @@ function allowlist({ past, mint, request: { kind, name }, checks }: Asked): Chec
 }
 
 /** One check covers both the standing grant and its principal, and each has a cure of its own. */
-async function standing({ past, mint, request: { kind, name }, checks }: Asked): Promise<Check[]> {
+async function standing({ past, mint, request: { kind, name, verb }, checks }: Asked): Promise<Check[]> {
   const { principal, stack } = mint.data;
-  const holding = { principal, kind, name };
+  const holding = { principal, kind, name, verb };
   if (checks.standing) return [await standingCheck(past, true, holding, stack)];
   const [put, status] = [await past.last(subjects.standing(holding)), await past.last(subjects.principal(principal))];
   return [
@@ -99,8 +102,8 @@ async function standing({ past, mint, request: { kind, name }, checks }: Asked):
   ];
 }
 
-async function pull({ past, mint, request: { name, secret }, checks }: Asked): Promise<Check[]> {
-  if (secret === undefined) return [];
+async function pull({ past, mint, request: { name, verb, secret }, checks }: Asked): Promise<Check[]> {
+  if (secret === undefined || verb === "use") return [];
   const event = await past.last(subjects.policy(secret));
   const { node_class } = mint.data;
   const admits = (policy: string | undefined): boolean => policy === "any" || policy === node_class;

@@ -43,7 +43,7 @@ const request = z.object({
 export type RequestExplained = z.infer<typeof request>;
 
 const decision = z.object({
-  kind: z.string().describe("Such as `opening`, `call` or `mint`."),
+  kind: z.string().describe("Such as `opening`, `call`, `use` or `mint`."),
   position: z.number().describe("Of the event that holds the outcome, or else of the last event before it."),
   unrecorded: z.literal(true).optional().describe("It has no event, and is told from one node's memory."),
   at: z.string(),

@@ -41,7 +41,8 @@ export async function tenantCheck(past: Past, active: boolean): Promise<Check> {
 }
 
 export async function standingCheck(past: Past, held: boolean, holding: Holding, stack: string): Promise<Check> {
-  const { principal, kind, name } = holding;
+  const { principal, kind, verb } = holding;
+  const name = verb ? `the use of ${holding.name}` : holding.name;
   const event = await past.last(subjects.standing(holding));
   if (held) {
     return passed("standing", `${principal} held a standing grant for ${name}`, [event]);
@@ -49,7 +50,8 @@ export async function standingCheck(past: Past, held: boolean, holding: Holding,
   const detail = event
     ? `the standing grant of ${principal} for ${name} had been revoked`
     : `${principal} had never been given a standing grant for ${name}`;
-  const command = txco(past, `grant put --stack ${stack} --principal ${principal} --kind ${kind} --name ${name}`);
+  const what = `--kind ${kind} --name ${holding.name}${verb ? ` --verb ${verb}` : ""}`;
+  const command = txco(past, `grant put --stack ${stack} --principal ${principal} ${what}`);
   const fix = { text: `If ${principal} should have ${name}, grant it.`, command };
   const given = liveStandingGrant(past.today, holding) !== undefined;
   return failed("standing", detail, [event], unless(given, `${name} has been granted`, fix));

@@ -1,6 +1,6 @@
 import type { LedgerEvent } from "../../events/index.js";
 import { nameKey } from "../../projections/agents/teams.js";
-import type { Holding } from "../../projections/grants/standing-grants.js";
+import { type Holding, holdingsOf } from "../../projections/grants/standing-grants.js";
 import type { Sql } from "./sql.js";
 
 interface Scoped {
@@ -18,7 +18,7 @@ export const subjects = {
   tenant: "tenant",
   principal: (name: string): string => `principal ${name}`,
   person: (handle: string): string => `person ${handle}`,
-  standing: ({ principal, kind, name }: Holding): string => `standing ${principal} ${kind} ${name}`,
+  standing: ({ principal, kind, name, verb }: Holding): string => `standing ${principal} ${kind} ${name} ${verb ?? ""}`,
   secret: ({ name, scope }: Scoped): string => `secret ${name} ${scope}`,
   policy: ({ name, scope }: Scoped): string => `policy ${name} ${scope}`,
   credential: (id: string): string => `credential ${id}`,
@@ -49,7 +49,7 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
       return [subjects.person(data.person)];
     case "StandingGrantPut":
     case "StandingGrantRevoked":
-      return [subjects.standing(data)];
+      return holdingsOf(data).map(subjects.standing);
     case "SecretVersionStored":
     case "SecretFallBackAllowed":
       return [subjects.secret(data)];

@@ -1,7 +1,7 @@
 import type { RefusalReason } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import type { Grant } from "./grants.js";
-import { nobody } from "./handovers.js";
+import { type NetworkRoute, nobody, type Receipt } from "./handovers.js";
 import type { IndexTables } from "./index-tables.js";
 import { term } from "./postings.js";
 import type { EventOf } from "./registry.js";
@@ -78,13 +78,32 @@ export class RunFold {
         this.#issue(grant, event, hands);
         break;
       case "SandboxOpened":
-        for (const { sandbox, ...secret } of data.released) this.#handOver(grant, position, hands, secret, sandbox);
+        for (const { sandbox, ...secret } of data.released)
+          this.#handOver(grant, position, hands, { ...secret, kind: "release", route: sandbox }, sandbox);
         break;
       case "CapabilityCalled":
-        this.#handOver(grant, position, hands, { name: data.name, scope: "", version: 0 });
+        this.#handOver(
+          grant,
+          position,
+          hands,
+          { name: data.name, scope: "", version: 0, kind: "capability_call", route: "" },
+          "",
+        );
         this.#index.hands.keep(rid, [term("grant", grant.id), ...profiles.get(grant.profile).answerable, ...hands]);
         break;
+      case "NetworkCalled":
+      case "SecretEchoed": {
+        const { name, scope, version, sandbox, origin } = data;
+        const [kind, matched] =
+          type === "NetworkCalled"
+            ? (["use", { method: data.method, entry: data.entry }] as const)
+            : (["echo"] as const);
+        const route = JSON.stringify({ sandbox, origin, ...matched } satisfies NetworkRoute);
+        this.#handOver(grant, position, hands, { name, scope, version, kind, route }, sandbox);
+        break;
+      }
       case "SandboxRefused":
+      case "NetworkRefused":
       case "CapabilityRefused":
         // A rule that names an ended grant in an exec has presented no token.
         if (data.via !== "exec" && endReasons.includes(data.reason)) {
@@ -130,12 +149,10 @@ export class RunFold {
     { key, profile }: Grant,
     position: number,
     behind: readonly string[],
-    { name, scope, version }: { name: string; scope: string; version: number },
-    sandbox?: string,
+    { name, scope, version, kind, route }: Pick<Receipt, "name" | "scope" | "version" | "kind" | "route">,
+    sandbox: string,
   ): void {
-    const kind = sandbox === undefined ? "capability_call" : "release";
-    const route = sandbox ?? "";
-    const overrode = this.#overrides.size === 0 ? "" : (this.#overrides.get(`${route} ${name}`) ?? "");
+    const overrode = this.#overrides.size === 0 ? "" : (this.#overrides.get(`${sandbox} ${name}`) ?? "");
     const hands = JSON.stringify(behind);
     this.#index.handovers.add(position, key, { name, kind, profile, scope, version, route, overrode, hands });
   }

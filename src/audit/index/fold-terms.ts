@@ -110,6 +110,10 @@ export class TermFold {
       case "CapabilityRefused":
         this.#post("capability", data.name);
         return;
+      case "NetworkCalled":
+        this.#post("verdict", "allow");
+        this.#post("secret", data.name);
+        return;
       case "RefusalsRepeated":
       case "OpRefusalsRepeated":
         this.#post("rid", data.first_rid);
@@ -129,6 +133,8 @@ export class TermFold {
       case "SecretRevoked":
       case "SecretFallBackAllowed":
       case "SecretUsed":
+      case "SecretEchoed":
+      case "NetworkRefused":
         this.#post("secret", data.name);
         return;
       default:

@@ -8,7 +8,16 @@ const wordsPerHandover = 3;
 /** The key in place of a profile or a grant, for a rule's own use of a secret. */
 export const nobody = 0;
 
-export type HandoverKind = "release" | "rule_use" | "capability_call";
+/** A `use` is a request through the network, which hands nothing over unless the origin sends an `echo`. */
+export type HandoverKind = "release" | "rule_use" | "capability_call" | "use" | "echo";
+
+/** The `route` of a use or an echo, as JSON. */
+export interface NetworkRoute {
+  readonly sandbox: string;
+  readonly origin: string;
+  readonly method?: string;
+  readonly entry?: string;
+}
 
 /** One way in which something was handed over. It is stored once, however often it happens. */
 export interface Receipt {
@@ -18,7 +27,7 @@ export interface Receipt {
   /** Empty and 0 for a capability. */
   readonly scope: string;
   readonly version: number;
-  /** A release's sandbox, or the rule and target of a rule's use. */
+  /** A release's sandbox, the rule and target of a rule's use, or a `NetworkRoute`. */
   readonly route: string;
   /** The checks that failed though a rule allowed it, joined by commas. */
   readonly overrode: string;

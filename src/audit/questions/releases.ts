@@ -1,6 +1,6 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
-import { nobody } from "../index/handovers.js";
+import { type NetworkRoute, nobody } from "../index/handovers.js";
 import { handsIn, originOf } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { cursorOf, periodOf, rangeLeft, refuseIfNotBegun, standpointOf, type When } from "./when.js";
@@ -41,7 +41,9 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
   const { id, run, chain, profile } = index.grants.byKey(grantKey);
   const { principal, nodeClass, stack } = index.profiles.get(profile);
   const who = { principal, run, grant: id, sandbox: route || null, node_class: nodeClass, chain: [...chain], stack };
-  return { ...what, ...who, ...hands, ...(overrode && { overrode: overrode.split(",") }) };
+  const { entry: allowed_by, ...sent }: Partial<NetworkRoute> =
+    kind === "use" || kind === "echo" ? JSON.parse(route) : {};
+  return { ...what, ...who, ...sent, allowed_by, ...hands, ...(overrode && { overrode: overrode.split(",") }) };
 }
 
 /** One page of hand-overs, oldest first. A page may pass `limit`, since it never splits an opening. */

@@ -96,10 +96,23 @@ export class Backtest implements Visitor {
     for (const event of recorded.events) {
       if (event.type === "BudgetCharged") spent += 1;
       if (event.type !== "RequestDecided") continue;
-      const { kind, name, sandbox, env, file, checks, principal, run, verdict: was, reason: was_reason } = event.data;
+      const {
+        kind,
+        name,
+        sandbox,
+        env,
+        file,
+        http,
+        checks,
+        principal,
+        run,
+        verdict: was,
+        reason: was_reason,
+      } = event.data;
       const secret = kind === "secret" ? secretFor(state, grant.stack, name) : undefined;
       const charged = !earlier.some((other) => other.sandbox === sandbox && other.name === name);
-      const request = { kind, name, sandbox, env, file, exists: checks.exists, secret, charged };
+      const verb = http && ("use" as const);
+      const request = { kind, name, sandbox, env, file, verb, http, exists: checks.exists, secret, charged };
       earlier.push(event.data);
       if (this.#releasesOnly && !charged) continue;
       this.#tally(event, { kind, name, principal, run, was, was_reason }, () =>

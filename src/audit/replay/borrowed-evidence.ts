@@ -23,7 +23,8 @@ function signatureOf({ target, runningStack, params, input }: OpCall): string {
 function drive(query: PolicyQuery, { now, evidence }: RuleRun, answer: (call: OpCall) => OpAnswer): void {
   const uuids = [...(evidence?.uuids ?? [])];
   const uuid = (): string => uuids.shift() ?? lack("a value of &uuid()");
-  const readingInput = (part: Path): void => void (keepsInput(evidence, part) || lack("the call's input"));
+  const input = query.facts.http === undefined ? "the call's input" : "the request's path";
+  const readingInput = (part: Path): void => void (keepsInput(evidence, part) || lack(input));
   const steps = startGrantRun(query, { now, input: evidence?.input, uuid, readingInput });
   for (let step = steps.next(); !step.done; ) step = steps.next(step.value.map(answer));
 }

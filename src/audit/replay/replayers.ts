@@ -4,6 +4,7 @@ import { type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
 import { mintRunGrant } from "../../commands/grants/mint.js";
 import { opening } from "../../commands/grants/opening.js";
 import { signIn } from "../../commands/identity/sign-in.js";
+import { networkCall } from "../../commands/network/network-call.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
@@ -47,11 +48,14 @@ function signInAgain({ data }: LedgerEvent<"SignedIn">): Decider<unknown> {
   return signIn({ credential, fingerprint, identity, token: [token] });
 }
 
-export type UseType = "SandboxOpened" | "SandboxRefused" | "CapabilityCalled" | "CapabilityRefused";
+export type UseType =
+  "SandboxOpened" | "SandboxRefused" | "CapabilityCalled" | "CapabilityRefused" | "NetworkCalled" | "NetworkRefused";
 
 /** The use of a grant that ended with this event. */
 export function useOf({ data }: LedgerEvent<UseType>): GrantUse<unknown> {
   const presentation = presentationOf(data);
+  if ("origin" in data)
+    return networkCall(presentation, { origin: data.origin, method: data.method, entry: data.entry });
   return "sandboxes" in data ? opening(presentation, data.sandboxes) : capabilityCall(presentation, data.name);
 }
 
@@ -76,6 +80,8 @@ const treatments = {
   SandboxRefused: use,
   CapabilityCalled: use,
   CapabilityRefused: use,
+  NetworkCalled: use,
+  NetworkRefused: use,
   SignedIn: { decider: signInAgain },
   ...controlReplayers,
 
@@ -126,6 +132,7 @@ const treatments = {
   RunGrantRevoked: "folded",
   SealedValuesErased: "folded",
   SeatIssued: "folded",
+  SecretEchoed: "folded",
   SecretFallBackAllowed: "folded",
   SecretPolicySet: "folded",
   SecretRevoked: "folded",

@@ -81,7 +81,7 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
       case "OpRefusalsRepeated":
         return [{ ...row, name: data.op, times: data.count, rid: data.first_rid }];
       default:
-        return type === "CapabilityRefused" ? [row] : [];
+        return type === "CapabilityRefused" || type === "NetworkRefused" ? [row] : [];
     }
   });
 }

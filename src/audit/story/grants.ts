@@ -1,3 +1,4 @@
+import { grantedInWords } from "../../commands/access/changes.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import { because, type StoryLines, who, work } from "./line.js";
 
@@ -8,10 +9,10 @@ function minted(data: EventData<"RunGrantMinted">, { actor }: Pick<LedgerEvent, 
 }
 
 export const grantLines = {
-  StandingGrantPut: ({ principal, kind, name, reason }, { actor }) =>
-    `${who(actor)} granted ${principal} the ${kind} ${name}${because(reason)}`,
-  StandingGrantRevoked: ({ principal, kind, name, reason }, { actor }) =>
-    `${who(actor)} took the ${kind} ${name} from ${principal}${because(reason)}`,
+  StandingGrantPut: (data, { actor }) =>
+    `${who(actor)} granted ${data.principal} ${grantedInWords(data)}${because(data.reason)}`,
+  StandingGrantRevoked: (data, { actor }) =>
+    `${who(actor)} took ${grantedInWords(data)} from ${data.principal}${because(data.reason)}`,
   RunGrantMinted: minted,
   RunGrantNarrowed: minted,
   MintRefused: ({ principal, run, allow, code }, { actor }) =>

@@ -1,4 +1,4 @@
-import type { RefusalReason, Ruling } from "../../events/grants/requests.js";
+import type { HttpTarget, RefusalReason, Ruling } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import { because, type StoryLines, secretLabel, work } from "./line.js";
 
@@ -18,6 +18,8 @@ export const reasonInWords: Record<RefusalReason, string> = {
   variable_conflict: "two of the sandboxes set one variable",
   file_conflict: "two of the sandboxes need one path",
   too_many_variables: "the sandboxes fill too many variables and files",
+  origin_not_named: "no sandbox of the run grant sends a secret to the origin",
+  path_not_listed: "no entry of allow matches the method and path, or the path is ambiguous",
   exists: "it does not exist",
   allowlist: "the run grant does not name it",
   standing: "the principal has no standing grant for it, or is disabled",
@@ -40,11 +42,16 @@ function ruled({ file, stack, version, note }: Ruling): string {
   return `rule ${stack}/${file} (v${version})${because(note)}`;
 }
 
+/** The path itself is never kept. */
+export function targetInWords({ origin, method, entry }: HttpTarget): string {
+  return `${method} ${origin}${entry === undefined ? "" : ` under ${JSON.stringify(entry)}`}`;
+}
+
 function request(data: EventData<"RequestDecided">): string {
-  const { kind, name, secret, sandbox, env, file, proposal, rules, reason } = data;
+  const { kind, name, secret, sandbox, env, file, http, proposal, rules, reason } = data;
   const wanted = kind === "secret" && secret ? secretLabel({ name, ...secret }) : `the ${kind} ${name}`;
   return [
-    `${work(data)} asked for ${wanted}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}${file ? ` as the file ${file}` : ""}`,
+    `${work(data)} asked ${http ? `to use ${wanted} for ${targetInWords(http)}` : `for ${wanted}`}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}${file ? ` as the file ${file}` : ""}`,
     proposal && `proposal ${proposal === "allow" ? "allow" : `refuse (${proposal})`}`,
     rules && ruled(rules),
     `verdict ${reason === undefined ? "allow" : `refuse (${why(reason)})`}`,
@@ -62,6 +69,10 @@ export const requestLines = {
     `${work(data)} was refused ${data.sandbox ?? (data.sandboxes.join(", ") || "the use of its grant")} and handed nothing (${why(data.reason)})`,
   CapabilityCalled: (data) => `${work(data)} called ${data.name}`,
   CapabilityRefused: (data) => `${work(data)} was refused the call ${data.name} (${why(data.reason)})`,
+  NetworkCalled: (data) => `${work(data)} used ${secretLabel(data)} for ${targetInWords(data)}, and was not handed it`,
+  NetworkRefused: (data) => `${work(data)} was refused ${targetInWords(data)} (${why(data.reason)})`,
+  SecretEchoed: (data) =>
+    `${data.origin} echoed ${secretLabel(data)} to ${work(data)}: it was masked, and counts as received`,
   RefusalsRepeated: (data) =>
-    `${work(data)} was refused ${data.count} more ${data.count === 1 ? "time" : "times"} after ${data.first_rid} (${why(data.reason)})`,
+    `${work(data)} was refused ${data.count} more ${data.count === 1 ? "time" : "times"}${data.origin ? ` at ${data.origin}` : ""} after ${data.first_rid} (${why(data.reason)})`,
 } satisfies Partial<StoryLines>;

@@ -22,6 +22,7 @@ const columns: Column<OpResult<"grant/list">["items"][number]>[] = [
   { header: "PRINCIPAL", value: (grant) => grant.principal },
   { header: "KIND", value: (grant) => grant.kind },
   { header: "NAME", value: (grant) => grant.name },
+  { header: "VERBS", value: (grant) => grant.verbs.join(",") },
   { header: "CREATED", value: (grant) => grant.created_at },
   { header: "REVOKED", value: (grant) => grant.revoked_at },
   { header: "REASON", value: (grant) => grant.reason },
@@ -33,6 +34,7 @@ interface PutOptions extends AsStack {
   name?: string[];
   secret?: string[];
   capability?: string[];
+  verb?: string[];
   reason?: string;
 }
 
@@ -46,8 +48,12 @@ function selecting(command: Command): Command {
     .addOption(stackOption());
 }
 
-function resourcesOf({ kind, name, secret, capability }: PutOptions): Resource[] {
-  const of = (kind: ResourceKind, names: string[] = []): Resource[] => names.map((name) => ({ kind, name }));
+function resourcesOf({ kind, name, secret, capability, verb }: PutOptions): Resource[] {
+  // Beside a secret, the verbs are the secret's.
+  const verbsOf = (each: ResourceKind): string[] | undefined =>
+    each === "secret" || (kind !== "secret" && secret === undefined) ? verb : undefined;
+  const of = (kind: ResourceKind, names: string[] = []): Resource[] =>
+    names.map((name) => ({ kind, name, verbs: verbsOf(kind) }));
   const resources = [...(kind ? of(kind, name) : []), ...of("secret", secret), ...of("capability", capability)];
   if (resources.length === 0 || (kind === undefined) !== (name === undefined)) {
     throw usageError("say what to grant, with --secret, --capability, or both --kind and --name");
@@ -76,6 +82,7 @@ export function grantCommands(program: Command): void {
     .option("--name <names>", "the names, all of that kind", commaList)
     .option("--secret <names>", "short for --kind secret --name", commaList)
     .option("--capability <names>", "short for --kind capability --name", commaList)
+    .option("--verb <verbs>", "for secrets: release (the default), use through a sandbox's network, or both", commaList)
     .addOption(stackOption())
     .option("--reason <text>", "a ticket or justification, for auditors")
     .action(act(put));

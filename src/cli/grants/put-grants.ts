@@ -7,6 +7,7 @@ import { note } from "../session.js";
 export interface Resource {
   readonly kind: ResourceKind;
   readonly name: string;
+  readonly verbs?: string[] | undefined;
 }
 
 interface Terms {
@@ -29,8 +30,8 @@ export async function putGrants(
   if (resources.length > 1) resources.forEach(checkName);
   const grants: Put[] = [];
   try {
-    for (const { kind, name } of resources) {
-      grants.push(await client.call("grant/put", { principal, kind, name, reason }, { stack }));
+    for (const { kind, name, verbs } of resources) {
+      grants.push(await client.call("grant/put", { principal, kind, name, verbs, reason }, { stack }));
     }
     await lastStep?.();
     return grants;

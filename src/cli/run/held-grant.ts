@@ -29,8 +29,7 @@ export class HeldGrant {
   readonly #stack: string | undefined;
   readonly #masker: Masker;
   #grant: RunGrantView;
-  #token = "";
-  #tokenFor: string | undefined;
+  #token: { readonly grant: string; readonly fetched: Promise<string> } | undefined;
   #renewal: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   /** Set while no renewal would end later than this generation does. */
@@ -55,24 +54,30 @@ export class HeldGrant {
   }
 
   /** The current generation's token, which is masked from then on. */
-  async token(): Promise<string> {
+  token(): Promise<string> {
     const { id } = this.#grant;
-    if (this.#tokenFor !== id) {
-      this.#token = await this.#client.handOver(id, { stack: this.#stack });
-      this.#tokenFor = id;
-      this.#masker.add(Buffer.from(this.#token));
-    }
-    return this.#token;
+    if (this.#token?.grant !== id) this.#token = { grant: id, fetched: this.#fetchToken(id) };
+    return this.#token.fetched;
+  }
+
+  present(path: string, body: Buffer): Promise<HttpAnswer> {
+    return this.withToken(
+      (token) => this.#client.present(token, path, body),
+      ({ status }) => status === 401 || status === 403,
+    );
   }
 
   /** Presents the current token. A request that a renewal overtook is put again, under the new generation. */
-  async present(path: string, body: Buffer): Promise<HttpAnswer> {
+  async withToken<Answer>(
+    ask: (token: string) => Promise<Answer>,
+    isRefusal: (answer: Answer) => boolean,
+  ): Promise<Answer> {
     await this.#renewal;
     const presented = this.#grant.id;
-    const answer = await this.#client.present(await this.token(), path, body);
-    if (answer.status !== 401 && answer.status !== 403) return answer;
+    const answer = await ask(await this.token());
+    if (!isRefusal(answer)) return answer;
     await this.#renewal;
-    return presented === this.#grant.id ? answer : this.#client.present(await this.token(), path, body);
+    return presented === this.#grant.id ? answer : ask(await this.token());
   }
 
   /** Renews halfway through each generation's life, measured by the chassis's clock. */
@@ -89,6 +94,17 @@ export class HeldGrant {
     await this.#client.call("delegate/close", { id, reason }, options).catch(({ message }: Error) => {
       note(`txco run: ${id} was not closed, and ends by ${expires_at} at the latest: ${message}`);
     });
+  }
+
+  async #fetchToken(id: string): Promise<string> {
+    try {
+      const token = await this.#client.handOver(id, { stack: this.#stack });
+      this.#masker.add(Buffer.from(token));
+      return token;
+    } catch (error) {
+      this.#token = undefined;
+      throw error;
+    }
   }
 
   #renewAfter(waitMs: number): void {

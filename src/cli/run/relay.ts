@@ -8,11 +8,13 @@ import type { Masker } from "../../masking/index.js";
 import { openingIn, parseAnswer } from "../../sandbox-cli/opening.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
 import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
+import type { RunNetwork } from "./run-network.js";
 
 /** Above what the chassis takes, so that its limits are the ones that callers meet. */
 const requestBytesMax = 4 * 1024 * 1024;
 const openPath = "/v1/open";
 const accessPath = "/v1/access";
+const networkPath = "/v1/network";
 const capabilityPrefix = "/v1/cap/";
 
 export interface RelayAnswer {
@@ -25,6 +27,7 @@ export interface RelayOptions {
   /** What the child must present as `Txco-Run-Grant`. */
   token: string;
   masker: Masker;
+  network?: Pick<RunNetwork, "serve"> | undefined;
   forward: (path: string, body: Buffer) => Promise<RelayAnswer>;
 }
 
@@ -39,6 +42,8 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const folder = await mkdtemp(join(socketRoot(), "txco-run-"));
   const socketPath = join(folder, "grant.sock");
   const server = createServer(async (request, response) => {
+    if (request.url === networkPath && options.network && holdsToken(request, options.token))
+      return options.network.serve(request, response).catch(() => response.destroy());
     const { status, headers, body } = await relay(request, options).catch(() => failure(503, "unavailable"));
     response.writeHead(status, { ...headers, "content-type": "application/json" }).end(body);
   });
@@ -61,6 +66,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 async function relay(request: IncomingMessage, { token, masker, forward }: RelayOptions): Promise<RelayAnswer> {
   const path = request.url ?? "";
   const opens = path === openPath;
+  if (path === networkPath) return failure(403, "refused", "This token has no network.");
   const calls = path.startsWith(capabilityPrefix);
   if (request.method !== "POST" || !(opens || calls || path === accessPath)) {
     return failure(
@@ -69,7 +75,7 @@ async function relay(request: IncomingMessage, { token, masker, forward }: Relay
       `This socket serves only POST ${openPath}, ${accessPath} and ${capabilityPrefix}NAME.`,
     );
   }
-  if (!sameToken(String(request.headers["txco-run-grant"] ?? ""), token)) {
+  if (!holdsToken(request, token)) {
     return opens ? failure(403, "refused") : failure(401, "unauthorized");
   }
   if (calls && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
@@ -103,7 +109,8 @@ function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
   });
 }
 
-function sameToken(presented: string, expected: string): boolean {
+function holdsToken({ headers }: IncomingMessage, expected: string): boolean {
+  const presented = String(headers["txco-run-grant"] ?? "");
   const digest = (token: string): Buffer => createHash("sha256").update(token).digest();
   return timingSafeEqual(digest(presented), digest(expected));
 }

@@ -15,6 +15,7 @@ import { HeldGrant } from "./held-grant.js";
 import type { Ending } from "./job.js";
 import { launchFailure } from "./launch-failure.js";
 import { type Relay, startRelay } from "./relay.js";
+import type { RunNetwork } from "./run-network.js";
 
 export interface RunFlags extends Partial<MintFlags> {
   sandbox?: string[];
@@ -48,6 +49,7 @@ export async function runProgram(
   const interruption = new Interruption();
   let heldGrant: HeldGrant | undefined;
   let relay: Relay | undefined;
+  let network: RunNetwork | undefined;
   let ending: Ending | undefined;
   try {
     const { stack, principal } = await interruption.unless(whoseWork(client, flags, allow));
@@ -58,9 +60,11 @@ export async function runProgram(
     const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
     for (const secret of opening.secrets) masker.add(secret);
     if (flags.renew) held.keepRenewing();
-    relay = await startRelay({ token, masker, forward: (path, body) => held.present(path, body) });
     const inherited = variables ?? variablesWithout(callerAuthority, ...[credential.variables ?? []].flat());
-    const env = { ...inherited, ...grantEnv(held, token, relay) };
+    if (held.grant.network !== undefined)
+      network = await (await import("./run-network.js")).startRunNetwork(client, held, { masker, inherited });
+    relay = await startRelay({ token, masker, network, forward: (path, body) => held.present(path, body) });
+    const env = { ...inherited, ...network?.variables, ...grantEnv(held, token, relay) };
     ending = await withFiles(opening, flags.dir, async (exactEnv) => {
       if (admit !== undefined) await interruption.unless(admit(masker, token));
       return interruption.ending ?? runChild({ argv, env, exactEnv, masker, started });
@@ -70,6 +74,7 @@ export async function runProgram(
     throw error instanceof ApiError ? await launchFailure(session, error) : error;
   } finally {
     await relay?.close();
+    await network?.close();
     await heldGrant?.close(closeReason(ending?.exitCode));
   }
 }

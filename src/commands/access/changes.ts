@@ -2,7 +2,13 @@ import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack, type PullPolicy, pullPolicy, tenantStackName } from "../../events/names.js";
 import { namedBy, resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
-import { type Holding, newestStandingGrant, type StandingGrant } from "../../projections/grants/standing-grants.js";
+import {
+  type Granted,
+  holdingsOf,
+  newestStandingGrant,
+  type StandingGrant,
+  verbsOf,
+} from "../../projections/grants/standing-grants.js";
 import type { Secret } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { required, rows, under } from "../../projections/table.js";
@@ -11,8 +17,8 @@ import type { Catalogue } from "../stacks/catalogue.js";
 /** One step that an apply takes to make the ledger say what the files do. */
 export type AccessChange = (
   | { readonly action: "create_principal"; readonly principal: string }
-  | ({ readonly action: "grant" } & Holding)
-  | ({ readonly action: "revoke"; readonly grant: string } & Holding)
+  | ({ readonly action: "grant" } & Granted)
+  | ({ readonly action: "revoke"; readonly grant: string } & Granted)
   | {
       readonly action: "set_pull";
       readonly scope: string;
@@ -52,19 +58,24 @@ export function principalChanges(state: State, { before, after }: Revision, stac
   const dropped = declaredBy(before).filter((principal) => !after.access.principals.has(principal));
   return [...declaredBy(after), ...dropped].flatMap((principal) => {
     const [was, wanted] = [declaredResources(before, principal), declaredResources(after, principal) ?? []];
-    const held = new Map(liveGrantsOf(state, principal).map((grant) => [resourceOf(grant.kind, grant.name), grant]));
+    const held = new Set<string>();
     const changes: AccessChange[] = state.principals.get(principal)
       ? []
       : [{ action: "create_principal", stack, principal }];
-    for (const [resource, { id, kind, name }] of held) {
-      const drift = was === undefined || was.includes(resource) ? undefined : "loosened";
-      if (!wanted.includes(resource))
-        changes.push({ action: "revoke", stack, grant: id, principal, kind, name, drift });
+    for (const grant of liveGrantsOf(state, principal)) {
+      const { id, kind, name, verbs } = grant;
+      const given = holdingsOf(grant).map(({ verb }) => resourceOf(kind, name, verb));
+      // A grant with one verb too many goes whole, and the verb that is wanted is given again.
+      const unwanted = given.find((resource) => !wanted.includes(resource));
+      const drift = was === undefined || was.includes(unwanted ?? "") ? undefined : "loosened";
+      if (unwanted === undefined) for (const resource of given) held.add(resource);
+      else changes.push({ action: "revoke", stack, grant: id, principal, kind, name, verbs, drift });
     }
     for (const resource of wanted.filter((each) => !held.has(each))) {
       const holding = { principal, ...namedBy(resource) };
-      const drift = was?.includes(resource) && newestStandingGrant(state, holding) ? "tightened" : undefined;
-      changes.push({ action: "grant", stack, ...holding, drift });
+      const drift = was?.includes(resource) && newestStandingGrant(state, holding)?.revokedAt ? "tightened" : undefined;
+      const { kind, name } = holding;
+      changes.push({ action: "grant", stack, principal, kind, name, verbs: verbsOf([holding]), drift });
     }
     return changes;
   });
@@ -95,10 +106,15 @@ export function eventOf(change: AccessChange, newId: (prefix: string) => string,
     return { type: "SecretPolicySet", data: { scope: change.scope, name: change.name, pull: change.pull, staged } };
   }
   const { principal, kind, name } = change;
+  const verbs = change.verbs && [...change.verbs];
   const reason = `${change.action === "grant" ? "" : "not "}declared in ${change.stack}/ACCESS.yaml`;
   return change.action === "grant"
-    ? { type: "StandingGrantPut", data: { grant: newId("grt"), principal, kind, name, stack, reason, staged } }
-    : { type: "StandingGrantRevoked", data: { grant: change.grant, principal, kind, name, reason, staged } };
+    ? { type: "StandingGrantPut", data: { grant: newId("grt"), principal, kind, name, verbs, stack, reason, staged } }
+    : { type: "StandingGrantRevoked", data: { grant: change.grant, principal, kind, name, verbs, reason, staged } };
+}
+
+export function grantedInWords({ kind, name, verbs }: Omit<Granted, "principal">): string {
+  return `${verbs === undefined ? "" : `the ${verbs.join(" and ")} of `}the ${kind} ${name}`;
 }
 
 export function changeInWords(change: AccessChange): string {
@@ -106,9 +122,9 @@ export function changeInWords(change: AccessChange): string {
     case "create_principal":
       return `${change.principal} is created`;
     case "grant":
-      return `${change.principal} gains the ${change.kind} ${change.name}${change.drift ? ", which was revoked by hand" : ""}`;
+      return `${change.principal} gains ${grantedInWords(change)}${change.drift ? ", which was revoked by hand" : ""}`;
     case "revoke":
-      return `${change.principal} loses the ${change.kind} ${change.name}${change.drift ? ", which was granted by hand" : ""}`;
+      return `${change.principal} loses ${grantedInWords(change)}${change.drift ? ", which was granted by hand" : ""}`;
     case "set_pull": {
       const whose = change.scope === tenantScope ? "the tenant's" : `${change.stack}'s`;
       return `the pull policy of ${whose} ${change.name} goes from ${change.from}${change.drift ? ", as it was set by hand," : ""} to ${change.pull}`;

@@ -8,6 +8,13 @@ export function inputPartAt(path: Path): Path | undefined {
   return startsWith(path, inputPath) ? path.slice(inputPath.length) : undefined;
 }
 
+const httpPath: Path = ["_txc", "grant", "http", "path"];
+
+/** The same for a request through the network, whose input is `{path}`. */
+export function httpPartAt(path: Path): Path | undefined {
+  return startsWith(httpPath, path) || startsWith(path, httpPath) ? ["path"] : undefined;
+}
+
 export function isAmong(part: Path, parts: readonly Path[]): boolean {
   return parts.some((outer) => startsWith(part, outer));
 }

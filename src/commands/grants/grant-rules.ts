@@ -14,7 +14,7 @@ import {
   runStack,
 } from "../../rules/index.js";
 import type { Catalogue, DeployedStack } from "../stacks/catalogue.js";
-import { inputPartAt, isAmong } from "./call-input.js";
+import { httpPartAt, inputPartAt, isAmong } from "./call-input.js";
 
 /** One request, put to the `_grant` stack. `slot` tells it from the other requests of its opening. */
 export interface PolicyQuery {
@@ -27,7 +27,10 @@ export interface PolicyQuery {
 export interface Evidence {
   readonly answers: Readonly<Record<string, OpAnswer>>;
   readonly uuids: readonly string[];
-  /** Of a capability call: the parts of its input at `inputParts`. Semantics 1 kept all of it, and no `inputParts`. */
+  /**
+   * The parts at `inputParts` of a call's input, or of a network request's `{path}`. Semantics 1 kept all of a call's
+   * input, and no `inputParts`.
+   */
   readonly input?: JsonObject | undefined;
   readonly inputParts?: readonly Path[] | undefined;
 }
@@ -68,9 +71,11 @@ export function startGrantRun(
   const date = new Date(now);
   const time = { hour: date.getUTCHours(), minute: date.getUTCMinutes(), weekday: date.getUTCDay() };
   const isCall = facts.kind === "capability";
-  const grant = isCall ? { ...facts, time, input } : { ...facts, time };
+  const grant: JsonObject = { ...facts, time };
+  if (isCall) grant.input = input;
+  else if (isObject(facts.http)) grant.http = { ...facts.http, ...input };
   const onRead = (path: Path): void => {
-    const part = inputPartAt(path);
+    const part = isCall ? inputPartAt(path) : httpPartAt(path);
     if (part !== undefined) readingInput(part);
   };
   const envelope = { _txc: { src: "grant", grant } };
@@ -83,7 +88,7 @@ export function startGrantRun(
     now: () => now,
     uuid,
     strict: true,
-    onRead: isCall ? onRead : undefined,
+    onRead: isCall || facts.http !== undefined ? onRead : undefined,
   });
 }
 

@@ -48,9 +48,11 @@ export interface GrantUse<Granted> {
   checks(grant: RunGrant, state: State, semantics: Semantics): HardCheck[];
   /** In the order in which they are decided. It is asked only once the hard checks have passed. */
   requests(context: RequestContext): Request[];
-  /** The name under which a refusal of this request is remembered. */
-  rememberedAs(request: Request, context: RequestContext): string;
-  refused(use: RefusedUse, sandbox: string | undefined): NewEvent;
+  /** The name under which a refusal of this request is remembered, so that its repeats are not decided again. */
+  rememberedAs?(request: Request, context: RequestContext): string;
+  /** In place of that: every repeat is decided, and those refused for one reason are counted under this. */
+  countedAs?(state: State, grant: RunGrant | undefined): Pick<UseMemo["data"], "origin" | "kind" | "name">;
+  refused(use: RefusedUse, sandbox: string | undefined, state: State): NewEvent;
   /** Completes `events`, which allow and charge every request. */
   granted(context: RequestContext, requests: readonly Request[], events: NewEvent[]): Accepted<Granted | NotGranted>;
 }
@@ -69,17 +71,19 @@ export function hardChecks(
 export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decider<Granted | NotGranted> {
   return (state, context) => {
     const { presentation } = use;
+    const deciding = { use, state, context };
     const grant = state.runGrants.get(presentation.grant);
-    if (grant === undefined) return refuseOutright(use, context, undefined, "unknown_grant");
+    if (grant === undefined) return refuseByReason(deciding, undefined, "unknown_grant", []);
     const failed = hardChecks(state, context, grant, use).find(({ fault }) => fault !== undefined);
-    if (failed?.fault !== undefined) return refuseOutright(use, context, grant, failed.fault, failed);
+    if (failed?.fault !== undefined)
+      return refuseByReason(deciding, grant, failed.fault, dueExpiry(grant, context.now), failed);
 
     const asked = { state, now: context.now, semantics: context.semantics, grant, presentation, inputs };
     const requests = use.requests(asked);
     const keyOf = (request: Request): string =>
-      `${grant.id} ${request.kind} ${use.rememberedAs(request, asked)} ${request.sandbox ?? ""}`;
+      `${grant.id} ${request.kind} ${use.rememberedAs?.(request, asked)} ${request.sandbox ?? ""}`;
     // The window is checked for the whole use first, so that a hit runs no rule and charges nothing.
-    for (const request of requests) {
+    for (const request of use.rememberedAs ? requests : []) {
       const recent = context.recentRefusal(keyOf(request));
       if (recent !== undefined) return repeating(recent, request.sandbox);
     }
@@ -92,8 +96,9 @@ export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decid
       events.push({ type: "RequestDecided", data: verdict.decided });
       const { kind, name, sandbox, reason } = verdict.decided;
       if (reason !== undefined) {
+        if (use.countedAs) return refuseByReason(deciding, grant, reason, events);
         const data = { ...about(grant), kind, name, sandbox, reason };
-        return refusing(use, context, { key: keyOf(request), type: "RefusalsRepeated", data }, sandbox, events);
+        return refusing(deciding, { key: keyOf(request), type: "RefusalsRepeated", data }, sandbox, events);
       }
       if (request.charged) events.push({ type: "BudgetCharged", data: { grant: grant.id, spent: ++spent } });
     }
@@ -103,33 +108,40 @@ export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decid
 
 type UseMemo = Extract<RefusalMemo, { type: "RefusalsRepeated" }>;
 
-/** Keyed by grant, reason and ended credential alone, so that invented names cannot fill the ledger. */
-function refuseOutright(
-  use: GrantUse<unknown>,
-  context: Context,
+interface Deciding {
+  readonly use: GrantUse<unknown>;
+  readonly state: State;
+  readonly context: Context;
+}
+
+/** Keyed by grant, reason, ended credential and declared origin alone, so that invented names cannot fill the ledger. */
+function refuseByReason(
+  deciding: Deciding,
   grant: RunGrant | undefined,
   reason: RefusalReason,
+  before: readonly NewEvent[],
   check?: HardCheck,
 ): Accepted<Denied> {
+  const { use, state, context } = deciding;
   const id = use.presentation.grant;
   const sandbox = check?.name === "sandbox" ? check.subjects?.[0] : undefined;
-  const key = `${id} ${reason} ${check?.name === "credential" ? check.subjects : ""}`;
+  const counted = use.countedAs?.(state, grant);
+  const key = `${id} ${reason} ${check?.name === "credential" ? check.subjects : ""}${counted?.origin ?? ""}`;
   const recent = context.recentRefusal(key);
   if (recent !== undefined) return repeating(recent, sandbox);
-  const data = { grant: id, principal: grant?.principal, run: grant?.run, reason };
-  const before = grant ? dueExpiry(grant, context.now) : [];
-  return refusing(use, context, { key, type: "RefusalsRepeated", data }, sandbox, before);
+  const data = { grant: id, principal: grant?.principal, run: grant?.run, ...counted, reason };
+  return refusing(deciding, { key, type: "RefusalsRepeated", data }, sandbox, before);
 }
 
 function refusing(
-  use: GrantUse<unknown>,
-  { semantics }: Context,
+  { use, state, context }: Deciding,
   memo: UseMemo,
   sandbox: string | undefined,
   before: readonly NewEvent[],
 ): Accepted<Denied> {
   const { principal, run, reason } = memo.data;
-  const event = use.refused({ ...use.presentation, principal, run, reason, semantics: semantics.version }, sandbox);
+  const refused = { ...use.presentation, principal, run, reason, semantics: context.semantics.version };
+  const event = use.refused(refused, sandbox, state);
   return { ...accept([...before, event], () => ({ status: "denied", reason, sandbox })), remember: memo };
 }
 

@@ -12,7 +12,17 @@ const clockSkewMsMax = 60_000;
 const none: readonly string[] = [];
 
 export type HardCheckName =
-  "stack" | "grant" | "credential" | "entry" | "clock" | "tenant" | "workspace" | "sandbox" | "variables";
+  | "stack"
+  | "grant"
+  | "credential"
+  | "entry"
+  | "clock"
+  | "tenant"
+  | "workspace"
+  | "sandbox"
+  | "variables"
+  | "origin"
+  | "path";
 
 /** A check that no rule can change. It passed if it has no `fault`. `subjects` are the names that are at fault. */
 export interface HardCheck {

@@ -8,6 +8,7 @@ import { copyOf, type DeclaredSandbox } from "../../stacks/sandbox-file.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
 import { type Context, type Declined, isDeclined, refuse } from "../decision.js";
 import { enabledPrincipal } from "../identity/principals.js";
+import { networkBeyond } from "../network/origins.js";
 import type { Semantics } from "../semantics.js";
 import { catalogueOf } from "../stacks/catalogue.js";
 import { dueExpiry, endReason, isLive } from "./expiry.js";
@@ -152,8 +153,12 @@ function standingChecks(
 }
 
 function refuseUnheld(stack: string, principal: string, missing: readonly string[]): Declined {
-  const flags = missing.map(namedBy).map(({ kind, name }) => `--${kind} ${name}`);
-  const next = `grant that with: txco grant put --stack ${stack} --principal ${principal} ${flags.join(" ")}`;
+  const put = `txco grant put --stack ${stack} --principal ${principal}`;
+  const commands = ([undefined, "use"] as const).flatMap((wanted) => {
+    const flags = missing.map(namedBy).flatMap(({ kind, name, verb }) => (verb === wanted ? `--${kind} ${name}` : []));
+    return flags.length === 0 ? [] : `${put} ${flags.join(" ")}${wanted ? ` --verb ${wanted}` : ""}`;
+  });
+  const next = `grant that with: ${commands.join(" && ")}`;
   return refuse("exceeds_standing", `${principal} holds no standing grant for ${missing.join(", ")}; ${next}`);
 }
 
@@ -191,6 +196,7 @@ function narrowingCheck(
     return { name, fault: "depth", declined: refuse("depth", `a run grant is narrowed at most ${depthMax} times`) };
   }
   const beyond = resourcesOf(sandboxes).filter((resource) => !parent.allow.includes(resource));
+  beyond.push(...networkBeyond(state, sandboxes, parent.sandboxes));
   if (beyond.length > 0) {
     const declined = refuse("exceeds_parent", `the parent does not name ${beyond.join(", ")}`);
     return { name, fault: "beyond_parent", subjects: beyond, declined };

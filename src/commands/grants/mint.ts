@@ -67,7 +67,7 @@ export function renewRunGrant(id: string): Decider<RunGrant> {
     const { principal, run, workspace, ttl, parent } = grant;
     const allow = grant.sandboxes.map(({ name }) => name);
     const kept = { stack: grant.stack, principal, run, allow, workspace, node_class: grant.nodeClass, ttl, parent };
-    return mintRunGrant({ ...kept, budget: grant.budget - grant.spent })(state, context);
+    return mintRunGrant({ ...kept, budget: grant.budget - grant.spent, renews: id })(state, context);
   };
 }
 

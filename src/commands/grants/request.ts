@@ -1,5 +1,11 @@
 import type { SealedRef } from "../../events/fields.js";
-import { type Checks, type Presentation, proposalReason, type RefusalReason } from "../../events/grants/requests.js";
+import {
+  type Checks,
+  type HttpTarget,
+  type Presentation,
+  proposalReason,
+  type RefusalReason,
+} from "../../events/grants/requests.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { EventData } from "../../events/index.js";
 import { appStack, grantStackName, type ResourceKind } from "../../events/names.js";
@@ -29,6 +35,9 @@ export interface Inputs {
 export interface Request {
   readonly kind: ResourceKind;
   readonly name: string;
+  /** With `http`: the secret is to be added to that request, and not handed over. */
+  readonly verb?: "use" | undefined;
+  readonly http?: HttpTarget | undefined;
   readonly exists: boolean;
   readonly sandbox?: string | undefined;
   readonly env?: string | undefined;
@@ -75,16 +84,21 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
 }
 
 export function requestChecks(state: State, grant: RunGrant, request: Request, spent: number): Checks {
-  const { kind, name, exists, secret, charged } = request;
+  const { kind, name, verb, exists, secret, charged } = request;
   const { principal } = grant;
   const pull = secret?.pull;
   return {
     exists,
-    allowlist: grant.allow.includes(resourceOf(kind, name)),
+    allowlist: grant.allow.includes(resourceOf(kind, name, verb)),
     standing:
-      liveStandingGrant(state, { principal, kind, name }) !== undefined &&
+      liveStandingGrant(state, { principal, kind, name, verb }) !== undefined &&
       state.principals.get(principal)?.disabled === false,
-    pull: kind === "capability" || pull === "any" || (pull === "reviewed" && grant.nodeClass === "reviewed"),
+    // The pull policy governs only handing over.
+    pull:
+      verb === "use" ||
+      kind === "capability" ||
+      pull === "any" ||
+      (pull === "reviewed" && grant.nodeClass === "reviewed"),
     budget: !charged || spent < grant.budget,
   };
 }
@@ -92,7 +106,7 @@ export function requestChecks(state: State, grant: RunGrant, request: Request, s
 /** What the rules see as `@grant`. */
 function factsOf(
   { state, semantics, grant, presentation }: RequestContext,
-  { kind, name, sandbox, env, file, secret }: Request,
+  { kind, name, verb, http, sandbox, env, file, secret }: Request,
   spent: number,
   checks: Checks,
   failed: string | undefined,
@@ -102,7 +116,7 @@ function factsOf(
     tenant: ledgerFacts(state).tenant,
     kind,
     name,
-    verb: kind === "secret" ? "release" : "invoke",
+    verb: verb ?? (kind === "secret" ? "release" : "invoke"),
     via: presentation.via,
     sandbox: sandbox ?? "",
     env: env ?? "",
@@ -118,6 +132,7 @@ function factsOf(
     proposed: failed === undefined ? { allow: true } : { allow: false, reason: failed },
   };
   if (semantics.tellsOfFiles) facts.file = file ?? "";
+  if (http !== undefined) facts.http = { origin: http.origin, method: http.method, entry: http.entry ?? "" };
   if (grant.workspace !== undefined) facts.workspace = grant.workspace;
   if (grant.identity !== undefined) facts.actor = actorFacts(catalogueOf(state).access, grant.identity);
   if (secret !== undefined) facts.secret = { pull: secret.pull, version: secret.version, scope: secret.scope };
@@ -134,7 +149,7 @@ function actorFacts(access: DeclaredAccess, identity: Identity): JsonObject {
 
 function verdict(
   { grant, semantics }: RequestContext,
-  { kind, name, sandbox, env, file, secret }: Request,
+  { kind, name, http, sandbox, env, file, secret }: Request,
   grounds: Pick<EventData<"RequestDecided">, "checks" | "proposal" | "rules">,
   reason: RefusalReason | undefined,
 ): Verdict {
@@ -147,6 +162,7 @@ function verdict(
     sandbox,
     env,
     file,
+    http,
     secret: secret && { scope: secret.scope, version: secret.version, pull: secret.pull },
     checks: grounds.checks,
     proposal: grounds.proposal,

@@ -1,7 +1,7 @@
 import type { TokenPurpose } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack } from "../../events/names.js";
-import { liveRunGrants, type RunGrant, resourceOf } from "../../projections/grants/run-grants.js";
+import { liveRunGrants, namedBy, type RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, required } from "../../projections/table.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
@@ -84,7 +84,7 @@ export function containIncident({ principal, secret, credential }: Suspect): Dec
       .filter(
         (grant) =>
           grant.principal === principal ||
-          (secret !== undefined && grant.allow.includes(resourceOf("secret", secret))) ||
+          grant.allow.map(namedBy).some(({ kind, name }) => kind === "secret" && name === secret) ||
           (credential !== undefined &&
             (grant.credential === credential || state.fetchedGrants.get(keyOf(credential, grant.id)))),
       )

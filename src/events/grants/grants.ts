@@ -40,6 +40,8 @@ export const mintRequest = z.strictObject({
   asked_generation: ordinal.optional(),
   parent: idOf("rgr").optional(),
   idempotency_key: idempotencyKey.optional(),
+  /** The grant that this one carries on, when it is a renewal. */
+  renews: idOf("rgr").optional(),
 });
 export type MintRequest = z.infer<typeof mintRequest>;
 
@@ -55,7 +57,18 @@ const minted = {
   semantics,
 };
 
-const standing = { grant: idOf("grt"), principal: principalName, kind: resourceKind, name: resourceName };
+/** `release` hands a secret to work. `use` has the chassis add it to the work's requests. */
+export const secretVerb = z.enum(["release", "use"]);
+export type SecretVerb = z.infer<typeof secretVerb>;
+
+const standing = {
+  grant: idOf("grt"),
+  principal: principalName,
+  kind: resourceKind,
+  name: resourceName,
+  /** Absent for a capability, and for a secret that may only be released. */
+  verbs: z.array(secretVerb).max(2).optional(),
+};
 const ofRun = { grant: idOf("rgr"), principal: principalName, run: runName };
 
 /** `handover` tokens go to work that the caller starts; `exec` tokens to a command that the chassis starts. */
@@ -63,7 +76,7 @@ export const tokenPurpose = z.enum(["handover", "exec"]);
 export type TokenPurpose = z.infer<typeof tokenPurpose>;
 
 export const grantEvents = {
-  StandingGrantPut: event("The principal may be handed this secret, or may call this capability.", {
+  StandingGrantPut: event("The principal may be handed or use this secret, or may call this capability.", {
     ...standing,
     stack: stackName,
     reason: standingReason.optional(),

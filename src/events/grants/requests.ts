@@ -43,6 +43,8 @@ export const refusalReason = z.enum([
   "variable_conflict",
   "file_conflict",
   "too_many_variables",
+  "origin_not_named",
+  "path_not_listed",
   "exists",
   ...proposalReason.options,
   // The _grant stack.
@@ -84,6 +86,16 @@ export const presentation = z.strictObject({
 });
 export type Presentation = z.infer<typeof presentation>;
 
+export const allowEntryLengthMax = 512;
+
+/** All that is kept of a request through the network. `entry` is the line of `allow` that matched it. */
+export const httpTarget = z.strictObject({
+  origin: z.string().max(280),
+  method: z.string().max(32),
+  entry: z.string().max(allowEntryLengthMax).optional(),
+});
+export type HttpTarget = z.infer<typeof httpTarget>;
+
 const holder = { principal: principalName, run: runName };
 const holderIfKnown = { principal: principalName.optional(), run: runName.optional() };
 const sandboxes = z.array(sandboxName).max(sandboxesPerGrantMax);
@@ -97,6 +109,8 @@ export const requestEvents = {
     sandbox: sandboxName.optional(),
     env: variableName.optional(),
     file: filePath.optional(),
+    /** The secret was to be used for this request, and not handed over. */
+    http: httpTarget.optional(),
     secret: z.strictObject({ scope: secretScope, version: ordinal, pull: pullPolicy }).optional(),
     checks,
     proposal: z.enum(["allow", ...proposalReason.options]).optional(),
@@ -141,6 +155,7 @@ export const requestEvents = {
     kind: resourceKind.optional(),
     name: resourceName.optional(),
     sandbox: sandboxName.optional(),
+    origin: httpTarget.shape.origin.optional(),
     reason: refusalReason,
     first_rid: idOf("rid"),
     count: ordinal,

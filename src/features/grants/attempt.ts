@@ -34,7 +34,7 @@ export class Attempt implements Inputs {
     this.#input = input;
   }
 
-  async carryThrough<Granted extends { readonly status: "opened" | "called" }>(
+  async carryThrough<Granted extends { readonly status: "opened" | "called" | "used" }>(
     use: GrantUse<Granted>,
   ): Promise<Granted | Denied> {
     const {

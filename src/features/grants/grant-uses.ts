@@ -1,15 +1,17 @@
 import { type Called, capabilityCall } from "../../commands/grants/capability-call.js";
 import type { Denied } from "../../commands/grants/grant-use.js";
 import { opening } from "../../commands/grants/opening.js";
+import { type NetworkTarget, networkCall, type Used } from "../../commands/network/network-call.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
+import { decodedPath } from "../../stacks/network/allow-list.js";
 import { Attempt } from "./attempt.js";
 import type { EvidenceGatherer } from "./evidence.js";
 import { type Released, releasedIn, secretsIn } from "./released.js";
 
-type Outcome = (Released | Called | Denied)["status"];
+type Outcome = (Released | Called | Used | Denied)["status"];
 type ReleaseListener = (values: Iterable<SecretBytes>) => void;
 
 /** The uses of run grants on this node. Each is answered only once the events that allow it are durable. */
@@ -46,6 +48,18 @@ export class GrantUses {
     return this.#counted(
       await new Attempt(requester, this.#gatherer, input).carryThrough(capabilityCall(presentation, name)),
     );
+  }
+
+  /** Decides and charges a request through the network. The caller then sends it, with the secret. */
+  async use(
+    requester: Requester,
+    presentation: Presentation,
+    target: NetworkTarget & { readonly path: string },
+  ): Promise<(Used & { readonly secret: SecretBytes }) | Denied> {
+    // Rules read the decoded path, so that no escape gets a request past one.
+    const attempt = new Attempt(requester, this.#gatherer, { path: decodedPath(target.path, true) ?? "" });
+    const outcome = this.#counted(await attempt.carryThrough(networkCall(presentation, target)));
+    return outcome.status === "denied" ? outcome : { ...outcome, secret: attempt.value(outcome.value) };
   }
 
   /** Tells `listener` what this token opens before it leaves the node, until the answered function is called. */

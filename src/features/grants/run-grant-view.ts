@@ -17,6 +17,7 @@ export const runGrant = z.object({
   allow: z.array(z.string()),
   sandboxes: z.record(z.string(), z.array(z.string())),
   files: z.record(z.string(), z.array(z.string())).optional().describe("The paths of each sandbox that has files"),
+  network: z.array(z.string()).optional().describe("The sandboxes that have a network"),
   budget: calls,
   spent: calls,
   parent: z.string().optional(),
@@ -45,6 +46,7 @@ export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
   const files = grant.sandboxes
     .map((each) => [each.name, pathsOf(each)] as const)
     .filter(([, paths]) => paths.length > 0);
+  const network = grant.sandboxes.flatMap(({ name, uses }) => (uses === undefined ? [] : name));
   return {
     id,
     principal,
@@ -56,6 +58,7 @@ export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
     allow: [...grant.allow],
     sandboxes: Object.fromEntries(grant.sandboxes.map(({ name, env }) => [name, env.map(({ variable }) => variable)])),
     files: files.length === 0 ? undefined : Object.fromEntries(files),
+    network: network.length > 0 ? network : undefined,
     budget: { calls: grant.budget },
     spent: { calls: grant.spent },
     parent,

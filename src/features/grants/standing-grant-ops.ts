@@ -6,7 +6,7 @@ import {
   revokeStandingGrant,
   type StandingGrantRef,
 } from "../../commands/grants/standing-grants.js";
-import { standingReason } from "../../events/grants/grants.js";
+import { secretVerb, standingReason } from "../../events/grants/grants.js";
 import {
   capabilityName,
   owningStack,
@@ -21,6 +21,7 @@ import { rows } from "../../projections/table.js";
 import { defineOp, parseParams, reviewers, stackCallers, stackReaders } from "../../runtime/op.js";
 import { list, listOf, oneOrMore, seconds, timestamp } from "../../runtime/shapes.js";
 
+/** What a grant means when it names no verb. */
 const verbOf = { secret: "release", capability: "invoke" } as const;
 const nameOf = { secret: z.object({ name: secretName }), capability: z.object({ name: capabilityName }) };
 
@@ -39,13 +40,31 @@ const standingGrant = z.object({
 function view(grant: StandingGrant): z.infer<typeof standingGrant> {
   const { id, principal, kind, name, reason } = grant;
   const times = { created_at: seconds(grant.createdAt), revoked_at: seconds(grant.revokedAt) };
-  return { id, principal, kind, name, verbs: [verbOf[kind]], reason, created_by: grant.stack, ...times };
+  return {
+    id,
+    principal,
+    kind,
+    name,
+    verbs: [...(grant.verbs ?? [verbOf[kind]])],
+    reason,
+    created_by: grant.stack,
+    ...times,
+  };
 }
 
 /** A name's grammar depends on its kind. */
 function resource(kind: ResourceKind | undefined, name: string | undefined): { kind: ResourceKind; name: string } {
   if (kind === undefined) throw new Refused("invalid_arg", "kind: is required with name: secret or capability");
   return { kind, name: parseParams(nameOf[kind], { name }).name };
+}
+
+function checkedVerbs(kind: ResourceKind, verbs: readonly string[]): StandingGrant["verbs"] {
+  if (verbs.every((verb) => verb === verbOf[kind])) return undefined;
+  const parsed = kind === "secret" ? z.array(secretVerb).safeParse(verbs).data : undefined;
+  if (parsed !== undefined) return parsed;
+  const known =
+    kind === "secret" ? "the verbs of a secret are release and use" : "the only verb of a capability is invoke";
+  throw new Refused("invalid_arg", `verbs: ${known}`);
 }
 
 const revokeParams = z.strictObject({
@@ -64,22 +83,19 @@ function refOf({ id, principal, kind, name }: z.infer<typeof revokeParams>): Sta
 
 export const grantOps = {
   "grant/put": defineOp({
-    summary: "Say that a principal may be handed a secret, or may call a capability. Safe to retry.",
+    summary: "Say that a principal may be handed or use a secret, or may call a capability. Safe to retry.",
     callers: stackCallers,
     params: z.strictObject({
       principal: principalName,
       kind: resourceKind,
       name: z.string({ error: "is required: a secret's or a capability's name" }),
-      verbs: oneOrMore(z.string(), 2).optional(),
+      verbs: oneOrMore(z.string(), 2).optional().describe("For a secret: `release` (the default), `use` or both"),
       reason: standingReason.optional(),
     }),
     result: standingGrant.extend({ created: z.boolean() }),
     async run({ principal, kind, name, verbs = [], reason }, context) {
-      if (verbs.some((verb) => verb !== verbOf[kind])) {
-        throw new Refused("invalid_arg", `verbs: the only verb of a ${kind} is ${verbOf[kind]}`);
-      }
-      const holding = { principal, ...resource(kind, name) };
-      const { grant, created } = await context.submit(putStandingGrant(context.stack, holding, reason));
+      const wanted = { principal, ...resource(kind, name), verbs: checkedVerbs(kind, verbs) };
+      const { grant, created } = await context.submit(putStandingGrant(context.stack, wanted, reason));
       return { ...view(grant), created };
     },
   }),
@@ -130,7 +146,7 @@ export const grantOps = {
   }),
 
   "grant/revoke": defineOp({
-    summary: "Revoke a standing grant, by its id or by what it grants.",
+    summary: "Revoke a standing grant, by its id, or by what it grants with every verb.",
     callers: stackCallers,
     params: revokeParams,
     result: standingGrant.extend({ revoked: z.boolean() }),

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { appending } from "../../commands/decision.js";
 import type { EventData } from "../../events/index.js";
 import { Masker } from "../../masking/index.js";
+import { withNetwork } from "../../proxy/client-variables.js";
 import type { OpCall } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
 import { type RunContext, ruleCaller } from "../../runtime/op-handler.js";
@@ -14,6 +15,8 @@ import { type PlacedFiles, placeFiles } from "../../system/placed-files.js";
 import type { GrantUses } from "../grants/grant-uses.js";
 import { revealed, secretsIn } from "../grants/released.js";
 import { workspaceId } from "../grants/run-grant-view.js";
+import { commandGateway } from "../network/command-gateway.js";
+import type { Network } from "../network/network.js";
 import { RuleSecrets } from "../secrets/rule-secrets.js";
 import { asWorkspaceError, WorkspaceError } from "./errors.js";
 import { type CommandFolders, prepareFolders } from "./folders.js";
@@ -37,6 +40,7 @@ export interface Host {
   readonly folder: string;
   readonly grantSocket: string | undefined;
   readonly uses: GrantUses;
+  readonly network: Network;
   readonly log: Logger;
   /** The value for `TXCO_BIN`. */
   launcher(): string;
@@ -99,6 +103,7 @@ export class Execution {
       : undefined;
 
     const exactEnv = new Map([...revealed(await secrets.take()), ...(handed ? this.#grantVariables(handed) : [])]);
+    const gateway = handed && (await commandGateway(this.#host.network, { ...handed, tenant: run.tenant, masker }));
     const unwatch =
       handed &&
       this.#host.uses.watchToken(handed.tokenId, (values) => {
@@ -107,10 +112,12 @@ export class Execution {
     let files: PlacedFiles | undefined;
     try {
       files = placeFiles(new Map(handed && revealed([...handed.files, ...handed.dotenv])), { dir: cwd, home });
-      return await this.#runRecorded({ ...plain, exactEnv: new Map([...exactEnv, ...files.variables]) }, handed);
+      const env = withNetwork(plain.env, gateway?.variables);
+      return await this.#runRecorded({ ...plain, env, exactEnv: new Map([...exactEnv, ...files.variables]) }, handed);
     } finally {
       files?.remove();
       unwatch?.();
+      await gateway?.close();
     }
   }
 

@@ -2,12 +2,21 @@ import { credentialOf } from "../../events/fields.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { LedgerEvent } from "../../events/index.js";
-import { type NodeClass, owningStack, type ResourceKind, releasedBy, type Sandbox } from "../../events/names.js";
+import {
+  appStack,
+  type NodeClass,
+  owningStack,
+  type ResourceKind,
+  releasedBy,
+  type Sandbox,
+} from "../../events/names.js";
 import type { CredentialRows } from "../identity/credentials.js";
 import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
+import { deploymentOf, type StackRows } from "../stacks.js";
 import { keyOf, required, rows, under } from "../table.js";
+import type { Resource } from "./standing-grants.js";
 
 /** What first ended a run grant. */
 export interface GrantEnd {
@@ -29,7 +38,7 @@ export interface RunGrant {
   readonly workspace?: string | undefined;
   readonly nodeClass: NodeClass;
   readonly sandboxes: readonly Sandbox[];
-  /** Sorted: `secret:NAME` for secrets, and capabilities bare. */
+  /** Sorted: `secret:NAME` for secrets, `use:NAME` for those that its network uses, and capabilities bare. */
   readonly allow: readonly string[];
   readonly ttl: number;
   readonly budget: number;
@@ -37,6 +46,10 @@ export interface RunGrant {
   readonly parent?: string | undefined;
   readonly depth: number;
   readonly hasChildren?: true;
+  /** The grant that a renewal put in its place. */
+  readonly renewedAs?: string;
+  /** It has a network, from files that an operator applied, so its origins must not be internal. */
+  readonly byOperator?: true | undefined;
   /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
   readonly credential?: string | undefined;
   /** The person or workload that minted it. */
@@ -73,22 +86,24 @@ export interface RunGrantRows {
 }
 
 type State = StateOf<RunGrantRows>;
-type Tables = TablesOf<RunGrantRows & LedgerRows>;
+type Tables = TablesOf<RunGrantRows & LedgerRows & StackRows>;
 
-export function resourceOf(kind: ResourceKind, name: string): string {
-  return kind === "secret" ? `secret:${name}` : name;
+export function resourceOf(kind: ResourceKind, name: string, verb?: "use"): string {
+  return kind === "secret" ? `${verb ?? "secret"}:${name}` : name;
 }
 
 /** The inverse of `resourceOf`. */
-export function namedBy(resource: string): { kind: ResourceKind; name: string } {
-  const name = resource.replace(/^secret:/, "");
-  return { kind: name === resource ? "capability" : "secret", name };
+export function namedBy(resource: string): Resource {
+  const [prefix, name] = resource.split(":");
+  if (name === undefined) return { kind: "capability", name: resource };
+  return prefix === "use" ? { kind: "secret", name, verb: "use" } : { kind: "secret", name };
 }
 
 export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
   const named = new Set<string>();
   for (const sandbox of sandboxes) {
     for (const secret of releasedBy(sandbox)) named.add(resourceOf("secret", secret));
+    for (const secret of sandbox.uses ?? []) named.add(resourceOf("secret", secret, "use"));
     for (const capability of sandbox.capabilities) named.add(capability);
   }
   return [...named].sort();
@@ -116,6 +131,10 @@ function signedInKey({ credential = "", expiresAt, id }: RunGrant): string {
   return keyOf(credential, expiresAt, id);
 }
 
+function appliedByOperator(tables: Tables, stack: string): true | undefined {
+  return deploymentOf(tables).stacks.find(({ name }) => name === appStack(stack))?.byOperator;
+}
+
 function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
   const { at, actor, data } = event;
   const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
@@ -136,11 +155,14 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     depth: parent === undefined ? 0 : parent.depth + 1,
     credential: credentialOf(actor),
     identity: data.identity,
+    byOperator: data.sandboxes.some(({ uses }) => uses) ? appliedByOperator(tables, data.stack) : undefined,
     keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),
   };
   tables.runGrants.set(grant.id, grant);
+  if (data.renews !== undefined)
+    tables.runGrants.set(data.renews, { ...required(tables.runGrants, data.renews), renewedAs: grant.id });
   tables.runs.set(runKey(grant.stack, grant.run), grant.id);
   tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
   const behind = credentialBehind(tables, event);
@@ -176,7 +198,7 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   }
 }
 
-export const runGrantTables: Projection<RunGrantRows, LedgerRows & CredentialRows> = {
+export const runGrantTables: Projection<RunGrantRows, LedgerRows & CredentialRows & StackRows> = {
   tables: [
     "runGrants",
     "runs",

@@ -50,11 +50,11 @@ const sizeChecks = [
 ];
 
 const proposalChecks = [
-  mutant("the grant names the resource", request, "grant.allow.includes(resourceOf(kind, name))", "true"),
+  mutant("the grant names the resource", request, "grant.allow.includes(resourceOf(kind, name, verb))", "true"),
   mutant(
     "a standing grant holds",
     request,
-    "liveStandingGrant(state, { principal, kind, name }) !== undefined",
+    "liveStandingGrant(state, { principal, kind, name, verb }) !== undefined",
     "true",
   ),
   mutant("the principal is enabled", request, "state.principals.get(principal)?.disabled === false", "true"),
