@@ -44,7 +44,12 @@ const altered = (event, data) => ({ ...event, data: { ...event.data, ...data } }
 describe("honest histories", () => {
   test("seeded random histories have no mismatch, and every decision is counted", async () => {
     const seen = new Set();
-    for (const seed of [1, 2]) {
+    const outcomes =
+      "SandboxOpened CapabilityCalled CapabilityRefused RunGrantNarrowed expired closed superseded revoked tenant_suspended budget rule";
+    const more = "pull rule_error exceeds_parent stale_generation forbidden sandbox_not_named variable_conflict";
+    const unseen = () => `${outcomes} ${more}`.split(" ").filter((outcome) => !seen.has(outcome));
+    // Races and `&uuid` make a seed's history vary, so more are drawn while a rare outcome is missing.
+    for (let seed = 1; seed <= 2 || (seed <= 6 && unseen().length > 0); seed++) {
       const tenant = await randomHistory(node, clock, seed, 200);
       const report = await replay(tenant);
       expect(report, `seed ${seed}`).toMatchObject({ mismatches: [], unverifiable: 0, matched: report.decisions });
@@ -60,10 +65,7 @@ describe("honest histories", () => {
       expect(report.decisions).toBe(counted.length);
       for (const { type, data } of events) seen.add(type).add(data.reason ?? data.code);
     }
-    const outcomes =
-      "SandboxOpened CapabilityCalled CapabilityRefused RunGrantNarrowed expired closed superseded revoked tenant_suspended budget rule";
-    const more = "pull rule_error exceeds_parent stale_generation forbidden sandbox_not_named variable_conflict";
-    expect([...seen]).toEqual(expect.arrayContaining(`${outcomes} ${more}`.split(" ")));
+    expect(unseen()).toEqual([]);
   }, 300_000);
 
   test("a replay calls no op again, and appends only the record that it was asked for", async () => {
