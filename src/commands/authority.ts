@@ -1,5 +1,4 @@
 import { type Actor, tenantScope } from "../events/fields.js";
-import type { MintRequest } from "../events/grants/grants.js";
 import type { CredentialTerms, DenialCause } from "../events/identity/credentials.js";
 import { appStack, owningStack, systemTenant } from "../events/names.js";
 import { seatIsLive } from "../projections/agents/teams.js";
@@ -13,7 +12,7 @@ import { bootStack } from "../rules/index.js";
 import { declaredRoles } from "../stacks/access/tenant-file.js";
 import { whyClosed } from "../stacks/namespaces.js";
 import { type Decider, type Declined, type RefusalCode, refuse } from "./decision.js";
-import { admission } from "./identity/admission.js";
+import { admission, type Terms } from "./identity/admission.js";
 import { hasRole, identityInWords, identityOf, isSameIdentity, isSignedIn } from "./identity/identities.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
@@ -34,7 +33,7 @@ type GrantVerb = "read" | "end" | "narrow" | "renew" | "hand over";
 
 /** What a decider asks about once it has found its target in the state. */
 type Targeted =
-  | { readonly verb: "mint"; readonly request: MintRequest }
+  | { readonly verb: "mint"; readonly request: Terms }
   | { readonly verb: GrantVerb; readonly grant: RunGrant }
   | { readonly verb: "supersede"; readonly grant: RunGrant }
   | { readonly verb: "append"; readonly namespace: string }
@@ -162,7 +161,7 @@ function routesOtherTenants({ kind, stack }: Actor, callers: readonly CallerKind
   return kind === "rule" && stack === bootStack && callers.includes("auditor");
 }
 
-function denyBeyondRunner(state: State, actor: Actor, request: MintRequest): Declined | undefined {
+function denyBeyondRunner(state: State, actor: Actor, request: Terms): Declined | undefined {
   if (actor.kind !== "runner") return undefined;
   const { principal, allow = [], node_class } = required(state.credentials, actor.id ?? "").terms;
   const only = (what: string): Declined =>
@@ -172,7 +171,7 @@ function denyBeyondRunner(state: State, actor: Actor, request: MintRequest): Dec
   return request.node_class === "reviewed" && node_class !== "reviewed" ? only("for unreviewed nodes") : undefined;
 }
 
-function denyUnadmitted(state: State, actor: Actor, request: MintRequest, now: number): Declined | undefined {
+function denyUnadmitted(state: State, actor: Actor, request: Terms, now: number): Declined | undefined {
   const identity = identityOf(state, actor);
   const why = identity && admission(catalogueOf(state).access, identity, request, now).why;
   return why

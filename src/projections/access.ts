@@ -1,11 +1,11 @@
-import type { EventType, LedgerEvent } from "../events/index.js";
-import { onlyRow } from "./ledger.js";
+import type { LedgerEvent } from "../events/index.js";
 import type { Projection, TablesOf } from "./projection.js";
+import { liveSecret, type SecretRows } from "./secrets.js";
 import { keyOf } from "./table.js";
 
 export interface AccessRows {
-  /** One row: the position of the last event that an apply's changes depend on. */
-  accessRevision: number;
+  /** The position of the last change that an apply has to know of, by `principalSubject` or `scopeSubject`. */
+  accessRevisions: number;
   /** The events that wait for an activation, by staging id and position. */
   stagedEvents: LedgerEvent;
 }
@@ -34,20 +34,29 @@ export function unstage(tables: Tables, activation: LedgerEvent<"StacksActivated
   });
 }
 
-const revising = [
-  "PrincipalCreated",
-  "UserCreated",
-  "StandingGrantPut",
-  "StandingGrantRevoked",
-  "SecretPolicySet",
-  "SecretRevoked",
-  "SecretVersionStored",
-  "StacksActivated",
-] as const satisfies readonly EventType[];
+export const principalSubject = (principal: string): string => keyOf("principal", principal);
+export const scopeSubject = (scope: string): string => keyOf("scope", scope);
 
-const revise = (tables: Tables, { position }: LedgerEvent): void => tables.accessRevision.set(onlyRow, position);
+function revisePrincipal(tables: Tables, { position, data }: { position: number; data: { principal: string } }): void {
+  // No file declares a user, and there may be very many.
+  if (!data.principal.startsWith("user:")) tables.accessRevisions.set(principalSubject(data.principal), position);
+}
 
-export const accessTables: Projection<AccessRows> = {
-  tables: ["accessRevision", "stagedEvents"],
-  folds: Object.fromEntries(revising.map((type) => [type, revise])),
+function reviseScope(tables: Tables, { position, data }: { position: number; data: { scope: string } }): void {
+  tables.accessRevisions.set(scopeSubject(data.scope), position);
+}
+
+/** It is folded before the secrets are, and so can tell a new one from a rotation, which changes no policy. */
+export const accessTables: Projection<AccessRows, SecretRows> = {
+  tables: ["accessRevisions", "stagedEvents"],
+  folds: {
+    PrincipalCreated: revisePrincipal,
+    StandingGrantPut: revisePrincipal,
+    StandingGrantRevoked: revisePrincipal,
+    SecretPolicySet: reviseScope,
+    SecretRevoked: reviseScope,
+    SecretVersionStored(tables, event) {
+      if (liveSecret(tables, event.data.name, event.data.scope) === undefined) reviseScope(tables, event);
+    },
+  },
 };

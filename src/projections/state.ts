@@ -18,7 +18,7 @@ import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 3;
+export const projectionVersion = 4;
 
 /** The row type of each table. */
 interface Rows

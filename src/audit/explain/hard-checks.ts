@@ -45,7 +45,7 @@ const wordings: Record<HardCheckName, Wording> = {
 
   entry: async ({ fault, subjects: [why] = [] }, { mint }) =>
     fault &&
-    failed("entry", `the files no longer admitted whoever minted the grant: ${why}`, [mint], {
+    failed("entry", `the files no longer admitted whoever minted the grant or fetched its token: ${why}`, [mint], {
       text: "See what you may run with `txco whoami`.",
     }),
 

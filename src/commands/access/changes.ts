@@ -1,6 +1,7 @@
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack, type PullPolicy, pullPolicy, tenantStackName } from "../../events/names.js";
+import { principalSubject, scopeSubject } from "../../projections/access.js";
 import { namedBy, resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
 import {
   type Granted,
@@ -52,11 +53,20 @@ export function liveGrantsOf(state: State, principal: string): StandingGrant[] {
   return grants.filter(({ revokedAt }) => revokedAt === undefined);
 }
 
+function principalsIn(catalogue: Catalogue, stack: string): string[] {
+  return Object.keys(catalogue.stack(stack)?.access?.principals ?? {});
+}
+
+/** All in the state that one stack's changes depend on. */
+export function subjectsOf({ before, after }: Revision, stack: string): string[] {
+  const principals = new Set([...principalsIn(before, stack), ...principalsIn(after, stack)]);
+  return [scopeSubject(scopeDeclaredBy(stack)), ...[...principals].map(principalSubject)];
+}
+
 /** What applying, or removing, one stack changes for the principals that it declares or did. */
 export function principalChanges(state: State, { before, after }: Revision, stack: string): AccessChange[] {
-  const declaredBy = (catalogue: Catalogue): string[] => Object.keys(catalogue.stack(stack)?.access?.principals ?? {});
-  const dropped = declaredBy(before).filter((principal) => !after.access.principals.has(principal));
-  return [...declaredBy(after), ...dropped].flatMap((principal) => {
+  const dropped = principalsIn(before, stack).filter((principal) => !after.access.principals.has(principal));
+  return [...principalsIn(after, stack), ...dropped].flatMap((principal) => {
     const [was, wanted] = [declaredResources(before, principal), declaredResources(after, principal) ?? []];
     const held = new Set<string>();
     const changes: AccessChange[] = state.principals.get(principal)

@@ -98,7 +98,7 @@ function refuseActivation(state: State, spawn: Spawn, { placement, grant }: Stag
   if (!controllerHolds(state, spawn)) return refuse("forbidden", "the controller left the team during the spawn");
   if (placement.host !== spawn.host) return refuse("invalid_arg", "placement.host: must be the host that spawned it");
   const granted = state.runGrants.get(grant ?? "");
-  return refuseIfSuspended(state) ?? (granted && refuseUnlessLive(granted, now));
+  return refuseIfSuspended(state) ?? (granted && refuseUnlessLive(state, granted, now));
 }
 
 /** The one commit that admits work: before it the program has not started, and its seat is refused. */

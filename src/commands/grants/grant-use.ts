@@ -13,9 +13,10 @@ import {
   reply,
 } from "../decision.js";
 import type { Semantics } from "../semantics.js";
-import { about, dueExpiry } from "./expiry.js";
+import { about } from "./expiry.js";
 import type { PolicyQuery } from "./grant-rules.js";
 import { grantChecks, type HardCheck } from "./hard-checks.js";
+import { dueEnd } from "./readmission.js";
 import { decideRequest, type Inputs, type Request, type RequestContext } from "./request.js";
 
 /** `reason` is for the chassis: work is told that it was refused, and never why. */
@@ -76,7 +77,7 @@ export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decid
     if (grant === undefined) return refuseByReason(deciding, undefined, "unknown_grant", []);
     const failed = hardChecks(state, context, grant, use).find(({ fault }) => fault !== undefined);
     if (failed?.fault !== undefined)
-      return refuseByReason(deciding, grant, failed.fault, dueExpiry(grant, context.now), failed);
+      return refuseByReason(deciding, grant, failed.fault, dueEnd(state, grant, context.now), failed);
 
     const asked = { state, now: context.now, semantics: context.semantics, grant, presentation, inputs };
     const requests = use.requests(asked);
@@ -128,7 +129,8 @@ function refuseByReason(
   const counted = use.countedAs?.(state, grant);
   const key = `${id} ${reason} ${check?.name === "credential" ? check.subjects : ""}${counted?.origin ?? ""}`;
   const recent = context.recentRefusal(key);
-  if (recent !== undefined) return repeating(recent, sandbox);
+  // The window may have been opened by one token, and a grant's own end still has to be recorded.
+  if (recent !== undefined) return { ...repeating(recent, sandbox), events: check ? before : [] };
   const data = { grant: id, principal: grant?.principal, run: grant?.run, ...counted, reason };
   return refusing(deciding, { key, type: "RefusalsRepeated", data }, sandbox, before);
 }

@@ -6,7 +6,7 @@ import { ledgerFacts } from "../../projections/ledger.js";
 import type { State } from "../../projections/state.js";
 import type { Context } from "../decision.js";
 import { endReason, isLive } from "./expiry.js";
-import { whyUnadmitted } from "./readmission.js";
+import { unadmitted, whyNotHolder } from "./readmission.js";
 
 const clockSkewMsMax = 60_000;
 const none: readonly string[] = [];
@@ -41,17 +41,20 @@ export function grantChecks(
   const otherStack = exec !== undefined && owningStack(exec.stack) !== owningStack(grant.stack);
   const otherWorkspace =
     exec !== undefined && (exec.workspace !== grant.workspace || appStack(exec.stack) !== appStack(grant.stack));
-  const ended = semantics.endsWithCredential ? endedCredentials(state, now, grant, token_id) : [];
-  const unadmitted = isLive(grant, now) ? whyUnadmitted(state, grant, now) : undefined;
+  const fetcher = token_id === undefined ? undefined : state.tokenFetchers.get(token_id);
+  const ended = semantics.endsWithCredential ? endedCredentials(state, now, grant, fetcher) : [];
+  const notHeld =
+    unadmitted(state, grant, now)?.why ?? (ended.length > 0 ? undefined : whyNotFetcher(state, now, grant, fetcher));
   return [
     { name: "stack", fault: otherStack ? "other_stack" : undefined },
     { name: "grant", fault: isLive(grant, now) ? undefined : endReason(grant) },
-    { name: "credential", fault: ended.length > 0 ? "credential_ended" : undefined, subjects: ended },
+    // It is next to the grant's check, since replay meets the grant with the end that this one records.
     {
       name: "entry",
-      fault: unadmitted === undefined ? undefined : "not_admitted",
-      subjects: unadmitted === undefined ? none : [unadmitted],
+      fault: notHeld === undefined ? undefined : "not_admitted",
+      subjects: notHeld === undefined ? none : [notHeld],
     },
+    { name: "credential", fault: ended.length > 0 ? "credential_ended" : undefined, subjects: ended },
     { name: "clock", fault: grant.issuedAt > now + clockSkewMsMax ? "clock_skew" : undefined },
     { name: "tenant", fault: ledgerFacts(state).suspended ? "tenant_suspended" : undefined },
     { name: "workspace", fault: otherWorkspace ? "other_workspace" : undefined },
@@ -62,10 +65,16 @@ export function grantChecks(
  * Of the credential that minted the grant and the one that fetched the token. A grant ends with its minter anyway,
  * unless semantics 1 let it outlast one that expires. An admin's credential is not in this ledger, and ends nothing.
  */
-function endedCredentials(state: State, now: number, grant: RunGrant, token: string | undefined): string[] {
-  const ids = [isLive(grant, now) ? grant.credential : undefined, token && state.tokenFetchers.get(token)];
+function endedCredentials(state: State, now: number, grant: RunGrant, fetcher: string | undefined): string[] {
+  const ids = [isLive(grant, now) ? grant.credential : undefined, fetcher];
   return ids.flatMap((id) => {
     const credential = id === undefined ? undefined : state.credentials.get(id);
     return credential === undefined || credentialIsLive(credential, now) ? [] : credential.id;
   });
+}
+
+/** A token reaches no further than the person or workload that fetched it, such as one who was an operator then. */
+function whyNotFetcher(state: State, now: number, grant: RunGrant, fetcher: string | undefined): string | undefined {
+  const identity = fetcher === undefined ? undefined : state.credentials.get(fetcher)?.identity;
+  return identity && isLive(grant, now) ? whyNotHolder(state, identity, grant, now) : undefined;
 }

@@ -11,7 +11,8 @@ import { enabledPrincipal } from "../identity/principals.js";
 import { networkBeyond } from "../network/origins.js";
 import type { Semantics } from "../semantics.js";
 import { catalogueOf } from "../stacks/catalogue.js";
-import { dueExpiry, endReason, isLive } from "./expiry.js";
+import { isLive } from "./expiry.js";
+import { dueEnd, endOf } from "./readmission.js";
 
 /** Above any clock in microseconds. Past it a generation rises by one, so 2^52 more mints would have to follow. */
 export const generationLeapMax = 2 ** 52;
@@ -174,10 +175,10 @@ function parentChecks(
     const declined = refuse("parent_not_live", `no run grant ${request.parent} in this tenant`);
     return [{ name: "parent", fault: "unknown", declined }];
   }
-  const ended = `the parent ${parent.id} has ended (${endReason(parent)})`;
-  const live: MintCheck<"parent"> = isLive(parent, now)
-    ? { name: "parent" }
-    : { name: "parent", fault: "ended", declined: refuse("parent_not_live", ended, dueExpiry(parent, now)) };
+  const ended = endOf(state, parent, now);
+  const notLive =
+    ended && refuse("parent_not_live", `the parent ${parent.id} has ended (${ended})`, dueEnd(state, parent, now));
+  const live: MintCheck<"parent"> = { name: "parent", fault: notLive && "ended", declined: notLive };
 
   const declined = authorize(state, actor, { verb: "narrow", grant: parent }, now);
   if (declined === undefined) return [live, narrowingCheck(state, request, parent, sandboxes)];

@@ -59,7 +59,7 @@ export function renewRunGrant(id: string): Decider<RunGrant> {
   return (state, context) => {
     const grant = grantFor("renew", id, state, context);
     if (isDeclined(grant)) return grant;
-    const ended = refuseUnlessLive(grant, context.now);
+    const ended = refuseUnlessLive(state, grant, context.now);
     if (ended !== undefined) return ended;
     if (grant.spent >= grant.budget)
       return refuse("not_live", `${id} has spent its budget, so nothing is left to renew`);

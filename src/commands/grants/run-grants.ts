@@ -6,7 +6,9 @@ import type { State } from "../../projections/state.js";
 import { keyOf, required } from "../../projections/table.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
 import { accept, type Context, type Decider, type Declined, isDeclined, refuse } from "../decision.js";
-import { about, dueExpiry, endReason, isLive } from "./expiry.js";
+import { termsOf } from "../identity/admission.js";
+import { about, dueExpiry } from "./expiry.js";
+import { dueEnd, endOf } from "./readmission.js";
 
 /** Keeps one decision's events well inside one commit. */
 export const grantsPerDecisionMax = 500;
@@ -23,16 +25,16 @@ export function grantFor(
   return authorize(state, actor, { verb, grant }, now) ?? grant;
 }
 
-export function refuseUnlessLive(grant: RunGrant, now: number): Declined | undefined {
-  if (isLive(grant, now)) return undefined;
-  return refuse("not_live", `${grant.id} has ended (${endReason(grant)}); mint a new one`, dueExpiry(grant, now));
+export function refuseUnlessLive(state: State, grant: RunGrant, now: number): Declined | undefined {
+  const ended = endOf(state, grant, now);
+  return ended && refuse("not_live", `${grant.id} has ended (${ended}); mint a new one`, dueEnd(state, grant, now));
 }
 
 export function getRunGrant(id: string): Decider<RunGrant> {
   return (state, context) => {
     const grant = grantFor("read", id, state, context);
     if (isDeclined(grant)) return grant;
-    return accept(dueExpiry(grant, context.now), (after) => required(after.runGrants, id));
+    return accept(dueEnd(state, grant, context.now), (after) => required(after.runGrants, id));
   };
 }
 
@@ -126,10 +128,14 @@ export interface IssuedToken {
 /** Records a token before it is signed. */
 export function issueToken(id: string, purpose: TokenPurpose): Decider<IssuedToken> {
   return (state, context) => {
-    const { now, newId } = context;
+    const { actor, now, newId } = context;
     const grant = grantFor("hand over", id, state, context);
     if (isDeclined(grant)) return grant;
-    const refusal = refuseIfSuspended(state) ?? refuseUnlessLive(grant, now);
+    const refusal =
+      refuseIfSuspended(state) ??
+      refuseUnlessLive(state, grant, now) ??
+      // A later sign-in of the same person may claim fewer groups than the one that minted it.
+      authorize(state, actor, { verb: "mint", request: termsOf(grant) }, now);
     if (refusal !== undefined) return refusal;
     const tokenId = newId("rtk");
     const data = { ...about(grant), token_id: tokenId, purpose };

@@ -1,6 +1,5 @@
 import type { EventData, NewEvent } from "../../events/index.js";
 import { activeStacksMax } from "../../events/stacks/files.js";
-import { onlyRow } from "../../projections/ledger.js";
 import { type ActiveStack, deploymentOf } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
 import { keyOf, rows, under } from "../../projections/table.js";
@@ -27,12 +26,17 @@ export function stageChanges(changes: readonly AccessChange[], staging: string):
 /** The state that an apply was worked out on. */
 export interface Basis {
   readonly deployment: number;
-  /** Undefined if no file declares access, and so the apply does not depend on it. */
-  readonly access: number | undefined;
+  /** The ledger's size before any of the rest was read. */
+  readonly size: number;
+  /** The principals and scopes that its changes depend on, so that no other traffic can hold it up. */
+  readonly subjects: readonly string[];
 }
 
-export function accessRevisionOf(state: State): number {
-  return state.accessRevision.get(onlyRow) ?? 0;
+export const keptLosing = "other changes kept getting there first; apply again";
+
+export function isCurrent(state: State, { deployment, size, subjects }: Basis): boolean {
+  const unchanged = (subject: string): boolean => (state.accessRevisions.get(subject) ?? 0) < size;
+  return deploymentOf(state).position === deployment && subjects.every(unchanged);
 }
 
 export interface Activation {
@@ -58,15 +62,9 @@ function nextVersion(state: State, name: string): number {
 /** Puts stacks whose files are already stored into effect with their access, all at once. */
 export function activateStacks({ basis, stacks, prune, access, byOperator }: Activation): Decider<Activated> {
   return (state, { actor, now, newId }) => {
-    const deployment = deploymentOf(state);
-    if (
-      deployment.position !== basis.deployment ||
-      (basis.access ?? accessRevisionOf(state)) !== accessRevisionOf(state)
-    ) {
-      return refuse("conflict", "other changes kept getting there first; apply again");
-    }
+    if (!isCurrent(state, basis)) return refuse("conflict", keptLosing);
 
-    const active = new Map(deployment.stacks.map((stack) => [stack.name, stack]));
+    const active = new Map(deploymentOf(state).stacks.map((stack) => [stack.name, stack]));
     const outcome = stacks.map(({ name, manifest }) => {
       const current = active.get(name);
       // An admin who applies an operator's files vouches for them.

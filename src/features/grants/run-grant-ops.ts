@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { refuse } from "../../commands/decision.js";
 import { choosePrincipal } from "../../commands/grants/choices.js";
 import { mintRunGrant, renewRunGrant } from "../../commands/grants/mint.js";
 import { withDefaults } from "../../commands/grants/mint-defaults.js";
@@ -67,24 +68,20 @@ function mint(
   }
   const idempotency_key = parseParams(keyHeader, { "Idempotency-Key": context.idempotencyKey })["Idempotency-Key"];
   const { actor } = context.caller;
-  // A person or workload need not know which stack declares the principal.
-  const declaring = isSignedIn(actor)
-    ? catalogueOf(context.tenant.ledger.state).access.principals.get(params.principal)?.stack
-    : undefined;
-  const asked = {
-    stack: actor.stack ?? declaring ?? context.stack,
-    ...params,
-    asked_generation: generation,
-    idempotency_key,
-  };
+  const named = isSignedIn(actor) ? actor.stack : context.stack;
   const defaults = {
     ttl: limits.runGrantTtlDefault,
     budget: limits.runGrantBudgetDefault,
     budgetMax: limits.runGrantBudgetMax,
   };
-  return context.submit((state, deciding) =>
-    mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults))(state, deciding),
-  );
+  return context.submit((state, deciding) => {
+    // A person or workload need not know which stack declares the principal.
+    const stack = named ?? catalogueOf(state).access.principals.get(params.principal)?.stack;
+    if (stack === undefined)
+      return refuse("no_stack", `no ACCESS.yaml declares ${params.principal}; name its stack with --stack or ?stack=`);
+    const asked = { stack, ...params, asked_generation: generation, idempotency_key };
+    return mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults))(state, deciding);
+  });
 }
 
 export const delegateOps = {

@@ -1,7 +1,14 @@
 import { type AccessChange, changeInWords } from "../../commands/access/changes.js";
 import { together } from "../../commands/decision.js";
 import { storeSecrets } from "../../commands/secrets.js";
-import { type Activated, activateStacks, stageChanges, storeFilePart } from "../../commands/stacks/activation.js";
+import {
+  type Activated,
+  activateStacks,
+  isCurrent,
+  keptLosing,
+  stageChanges,
+  storeFilePart,
+} from "../../commands/stacks/activation.js";
 import { catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
@@ -12,7 +19,7 @@ import type { KnownOps } from "../../stacks/op-options.js";
 import { newId } from "../../system/ids.js";
 import { endUnadmittedGrants } from "../grants/readmission-reactor.js";
 import type { SealedVersion } from "../secrets/new-versions.js";
-import { type Application, draftApplication } from "./draft.js";
+import { type Application, type Draft, draftApplication } from "./draft.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
 import { reviewDraft } from "./plan/review.js";
 
@@ -41,18 +48,15 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
   await refusePastedSecrets(context.tenant, order.stacks, secrets);
   for (let attempt = 1; ; attempt += 1) {
     const draft = await draftApplication(context, order, knownOps);
-    if (
-      order.plan !== undefined &&
-      (await reviewDraft(context.tenant.ledger.state, draft, context.tenant.clock())).digest !== order.plan
-    ) {
-      throw new Refused(
-        "conflict",
-        "nothing was applied: the plan is no longer what would happen; make and review a new one",
-      );
-    }
-    if (!order.overwrite_drift) refuseUndoing(draft.changes);
-
     const { basis, versions, changes } = draft;
+    const objection = await objectionTo(context, order, draft);
+    if (objection !== undefined) {
+      // What another apply changed while this one was being worked out would pass for drift.
+      const stands = await context.read((state) => isCurrent(state, basis));
+      if (stands || attempt === attemptsMax) throw new Refused("conflict", stands ? objection : keptLosing);
+      continue;
+    }
+
     await storeFiles(context, [
       ...Object.values(order.stacks).flatMap(Object.values),
       ...versions.map(({ text }) => text),
@@ -96,15 +100,15 @@ function commandsThatCannotRun(state: State, { stacks }: Order): string[] {
     );
 }
 
-/** Someone may have tightened access by hand in an incident, and a routine apply must not undo that. */
-function refuseUndoing(changes: readonly AccessChange[]): void {
-  const undone = changes.filter(({ drift }) => drift === "tightened").map(changeInWords);
-  if (undone.length === 0) return;
+async function objectionTo({ tenant }: OpContext, order: Order, draft: Draft): Promise<string | undefined> {
+  if (order.plan !== undefined && (await reviewDraft(tenant.ledger.state, draft, tenant.clock())).digest !== order.plan)
+    return "nothing was applied: the plan is no longer what would happen; make and review a new one";
+
+  // Someone may have tightened access by hand in an incident, and a routine apply must not undo that.
+  const undone = draft.changes.filter(({ drift }) => drift === "tightened").map(changeInWords);
+  if (undone.length === 0 || order.overwrite_drift) return undefined;
   const listed = `${undone.slice(0, driftShownMax).join("; ")}${undone.length > driftShownMax ? "; and more" : ""}`;
-  throw new Refused(
-    "conflict",
-    `nothing was applied, since it would undo drift: ${listed}. Change the files to match, or add --overwrite-drift`,
-  );
+  return `nothing was applied, since it would undo drift: ${listed}. Change the files to match, or add --overwrite-drift`;
 }
 
 async function stage(context: OpContext, changes: readonly AccessChange[]): Promise<string> {

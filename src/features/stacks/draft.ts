@@ -5,9 +5,10 @@ import {
   principalChanges,
   type Revision,
   scopeDeclaredBy,
+  subjectsOf,
 } from "../../commands/access/changes.js";
 import { standingGrantsMax } from "../../commands/grants/standing-grants.js";
-import { accessRevisionOf, type Basis } from "../../commands/stacks/activation.js";
+import type { Basis } from "../../commands/stacks/activation.js";
 import { Catalogue, catalogueOf, compiledVersion, stackFiles } from "../../commands/stacks/catalogue.js";
 import { owningStack, tenantStackName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
@@ -62,11 +63,11 @@ export async function draftApplication(
   { stacks, prune }: Application,
   knownOps: KnownOps,
 ): Promise<Draft> {
-  const { deployment, before, revision } = await context.read((state) => ({
+  const { deployment, before } = await context.read((state) => ({
     deployment: deploymentOf(state),
     before: catalogueOf(state),
-    revision: accessRevisionOf(state),
   }));
+  const { size } = context.tenant.ledger;
   const state = (): State => context.tenant.ledger.state;
   const pace = pacing();
 
@@ -88,6 +89,9 @@ export async function draftApplication(
     if (Object.hasOwn(stacks, name)) versions.push(version);
   }
   const files = Object.fromEntries(all);
+  const after = new Catalogue([...compiled.values()].map(({ stack }) => ({ ...stack, version: 1 })));
+  // This comes before lint, which would only say that two files declare the principal, and might blame its owner's.
+  refuseErrors("not_owner", placed(foreignPrincipals(state(), { before, after }), files));
   const problems = lintStacks(files, knownOps, {
     whole: true,
     compile: (name, each) => compiled.get(name) ?? compileStack(name, each),
@@ -95,8 +99,6 @@ export async function draftApplication(
   refuseErrors("invalid_arg", problems);
 
   await pace();
-  const after = new Catalogue([...compiled.values()].map(({ stack }) => ({ ...stack, version: 1 })));
-  refuseErrors("not_owner", placed(foreignPrincipals(state(), after), files));
   refuseErrors("invalid_arg", placed([...strangers(state(), after), ...overfullPrincipals(after)], files));
 
   const removed = prune ? absent.map(({ name }) => name) : [];
@@ -107,7 +109,8 @@ export async function draftApplication(
   const changes = await accessChanges(state, { before, after }, declaring, pace);
 
   const own = problems.filter(({ file }) => Object.keys(stacks).some((name) => file.startsWith(`${name}/`)));
-  const basis = { deployment: deployment.position, access: declaring.length > 0 ? revision : undefined };
+  const subjects = declaring.flatMap((stack) => subjectsOf({ before, after }, stack));
+  const basis = { deployment: deployment.position, size, subjects };
   return { before, after, basis, versions, removed, changes, warnings: own.map(formatProblem) };
 }
 
@@ -137,13 +140,18 @@ function principalFault(stack: string, name: string, message: string): Fault {
   return { stack, file: accessPath, path: ["principals", name], message };
 }
 
-function foreignPrincipals(state: State, { access }: Catalogue): Fault[] {
-  return [...access.principals.values()].flatMap(({ name, stack }) => {
-    const manager = state.principals.get(name)?.stack ?? owningStack(stack);
-    return manager === owningStack(stack)
-      ? []
-      : principalFault(stack, name, `${name} is managed by the stack ${manager}; choose another name`);
-  });
+function foreignPrincipals(state: State, { before, after }: Revision): Fault[] {
+  return after.stacks.flatMap(({ name: stack, access }) =>
+    Object.keys(access?.principals ?? {}).flatMap((name) => {
+      const manager = state.principals.get(name)?.stack ?? owningStack(stack);
+      if (manager !== owningStack(stack))
+        return principalFault(stack, name, `${name} is managed by the stack ${manager}; choose another name`);
+      const declarer = before.access.principals.get(name)?.stack ?? stack;
+      return declarer !== stack && after.stack(declarer)?.access?.principals[name]
+        ? principalFault(stack, name, `${declarer}/${accessPath} declares ${name} too; one file declares a principal`)
+        : [];
+    }),
+  );
 }
 
 function overfullPrincipals(catalogue: Catalogue): Fault[] {

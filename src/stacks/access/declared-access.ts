@@ -118,6 +118,12 @@ export class DeclaredAccess {
     return typeof declared === "object" ? (Object.hasOwn(declared, name) ? declared[name] : undefined) : declared;
   }
 
+  /** When the next entry runs out. Infinity if none will. */
+  nextUntil(now: number): number {
+    const entries = [...this.principals.values()].flatMap(({ actors }) => actors);
+    return entries.reduce((next, { who: { until = next } }) => (until > now ? Math.min(next, until) : next), Infinity);
+  }
+
   /** A sign-in counts for as long as its issuer's name stands for the same address, and for the same kind of caller. */
   trusts({ issuer, issuer_url, person }: Identity): boolean {
     const declared = issuer === undefined ? undefined : this.issuers.get(issuer);
