@@ -4,7 +4,9 @@ import { appOf, isWithin } from "./spec/refusal.js";
 
 /** Whether a credential on these terms may have this grant's work, and the secrets that it was handed. */
 function covers(terms, grant, released) {
-  const app = appOf(terms.stack ?? "");
+  // An operator's scope is the tenant, and that of a person or workload is for the files to say.
+  if (terms.stack === undefined) return terms.role !== "auditor";
+  const app = appOf(terms.stack);
   const reaches = ({ scope }) => scope === "tenant" || isWithin(scope.replace(/^stack:/, ""), app);
   if (!isWithin(appOf(grant.stack), app) || !released.every(reaches)) return false;
   if (terms.role !== "runner") return terms.role === "stack";
@@ -24,7 +26,7 @@ export class CredentialLaw {
   observe(event) {
     const { type, data } = event;
     this.#provenance.observe(event);
-    if (type === "CredentialIssued") this.#credentials.set(data.credential, { ...data });
+    if (type === "CredentialIssued" || type === "SignedIn") this.#credentials.set(data.credential, { ...data });
     if (type === "CredentialRevoked") this.#credentials.get(data.credential).revoked = true;
     if (type === "SandboxOpened" || type === "CapabilityCalled") this.#check(event);
   }

@@ -5,7 +5,8 @@ import { Provenance } from "./provenance.js";
 
 function actorOf({ actor }) {
   if (actor.kind === "run") return [];
-  return [actor.kind === "rule" ? `rule ${actor.stack}/${actor.rule}` : `credential ${actor.id}`];
+  if (actor.kind === "rule") return [`rule ${actor.stack}/${actor.rule}`];
+  return [`credential ${actor.id}`, ...(actor.person ? [`person ${actor.person}`] : [])];
 }
 
 const namedIn = ({ data }) => ["principal", "run", "grant"].map((field) => `${field} ${data[field]}`);

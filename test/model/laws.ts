@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Layer } from "../../src/projections/layer.js";
 import { applyEvent, tableNames, tablesOver } from "../../src/projections/state.js";
+import { AdmissionLaw } from "./admission-law.js";
 import { CredentialLaw } from "./credential-law.js";
 import { law, uphold } from "./law.js";
 
@@ -13,6 +14,7 @@ export class Laws {
   #grants = new Map();
   #revokedCredentials = new Set();
   #credentialLaw = new CredentialLaw();
+  #admissionLaw = new AdmissionLaw();
   #requests = [];
   /** The text of each stack file, by its hash. */
   #texts = new Map();
@@ -27,6 +29,7 @@ export class Laws {
   observe(event) {
     this[event.type]?.(event.data, event);
     this.#credentialLaw.observe(event);
+    this.#admissionLaw.observe(event);
   }
 
   /** `durable` is what the store gained between the request and the moment that its values were handed over. */

@@ -21,7 +21,12 @@ export class Callers {
   }
 
   /** With this credential, as `stack` if it can act as that, and now and then as a stack that is not its own. */
-  using({ id, role, stack: bound }, stack, op, params) {
+  using({ id, role, stack: bound, caller }, stack, op, params) {
+    if (caller) {
+      const needsNone = op === "token" || /^delegate\/(mint|renew|get|close)/.test(op);
+      const named = needsNone && this.dice.percent(50) ? undefined : stack;
+      return { op, params, actor: { kind: role, id, stack: named, person: caller.person } };
+    }
     const asked = role === "stack" && isWithin(stack ?? "", bound) ? stack : bound;
     return { op, params, actor: { kind: role, id, stack: bound ? this.dice.mostly(asked, 4, stacks) : stack } };
   }
@@ -31,7 +36,7 @@ export class Callers {
     const { dice } = this;
     const { credentials } = this.model;
     const suits = (one) =>
-      mayCall(one.role, op) && one.role !== "runner" && (!one.stack || ownerOf(one.stack) === ownerOf(stack));
+      this.#mayCall(one, op) && one.role !== "runner" && (!one.stack || ownerOf(one.stack) === ownerOf(stack));
     const minter = credentials.bounding(grant?.credential);
     const credential = dice.weighted([
       [45, () => undefined],
@@ -45,10 +50,15 @@ export class Callers {
     return admin(op, params, dice.mostly(stack, 5, stacks));
   }
 
-  /** As any admin, and now and then as someone who is none. */
+  /** A person or workload is drawn for its own grants, so here only one that is an operator suits. */
+  #mayCall({ role, caller }, op) {
+    return caller ? this.model.access.files.hasRole(caller, "operator") : mayCall(role, op);
+  }
+
+  /** As any admin or operator, and now and then as someone who is none. */
   asAdmin(op, params, stack?) {
     const { dice } = this;
-    const credential = dice.percent(30) && this.live(({ role }) => role === "admin" || dice.percent(5));
+    const credential = dice.percent(30) && this.live((one) => this.#mayCall(one, "stack/apply") || dice.percent(5));
     return credential ? this.using(credential, stack, op, params) : admin(op, params, stack);
   }
 

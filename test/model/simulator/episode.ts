@@ -4,10 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { systemTenant } from "../../../src/events/names.js";
 import { newId } from "../../../src/system/ids.js";
+import { checkApplies } from "../apply-law.js";
 import { checkExposure } from "../exposure-law.js";
+import { checkPlan, reachOf } from "../plan-law.js";
 import { checkReplay } from "../replay-law.js";
 import { Model } from "../spec/model.js";
-import { Callers } from "./callers.js";
+import { AccessCommands } from "./access-commands.js";
+import { admin, Callers } from "./callers.js";
 import { CredentialCommands } from "./credential-commands.js";
 import { Dice } from "./dice.js";
 import { GrantCommands } from "./grant-commands.js";
@@ -16,9 +19,13 @@ import { Node, tenantName } from "./node.js";
 import { Referee } from "./referee.js";
 import { TeamCommands } from "./team-commands.js";
 
+/** Seeds 1 to 6 set access up by hand, 7 to 12 declare it in files, and so on in turn. */
+export const declaresAccess = (seed) => (seed + 11) % 12 >= 6;
+
 /** One ledger's life, from one seed: rounds of commands that are in flight together, with mishaps in and between. */
 export class Episode {
-  now = Date.parse("2026-03-02T10:00:00Z");
+  /** So that a day ends in most episodes. */
+  now = Date.parse("2026-03-02T23:55:00Z");
   store = new MemoryStore();
   steps = 0;
   #inFlight = new Map();
@@ -34,6 +41,7 @@ export class Episode {
     this.refusalWindowMs = dice.mostly(5000, 25, [0]);
     this.nodes = Array.from({ length: 1 + (seed % 3) }, (_, index) => new Node(index, this));
     this.withRules = seed % 2 === 0;
+    this.withFiles = declaresAccess(seed);
     this.model = new Model(this.refusalWindowMs);
     this.referee = new Referee(this.model, this.store, count);
   }
@@ -42,8 +50,10 @@ export class Episode {
     const step = this.#inFlight.get(rid);
     if (!step) return;
     if (step.actor === actor) {
-      step.decision = { ...decision, order: this.#decisions++ };
-      step.submits.add(submit);
+      step.submits.set(submit, { ...decision, order: this.#decisions++ });
+      // An apply stores its files side by side, and the first of those that is refused gives the answer.
+      const ends = ({ refused }) => refused !== undefined && refused !== "conflict";
+      step.decision = [...step.submits.values()].find(ends) ?? step.submits.get(submit);
     } else {
       step.ruleRuns[step.slot].calls[purpose.op] = decision.position;
     }
@@ -63,13 +73,21 @@ export class Episode {
     const grants = new GrantCommands(dice, model, callers);
     const credentials = new CredentialCommands(dice, model, callers, grants);
     const team = new TeamCommands(dice, model, () => this.now);
+    const access = new AccessCommands(dice, model, callers, grants);
+    // Long work yields by how much real time it has taken, which no seed fixes.
+    performance.now = () => 0;
     try {
       for (const node of nodes) await node.start();
       this.root = await nodes[0].firstAdmin();
       model.credentials.all.set(this.root, { role: "admin" });
       for (const commands of grants.setUp()) await this.#round(commands);
+      if (this.withFiles) for (const commands of access.setUp()) await this.#round(commands);
       while (this.steps < steps) {
-        const choices = [...grants.choices(this.withRules), ...credentials.choices(), ...team.choices()];
+        const choices = [
+          ...grants.choices(this.withRules),
+          ...credentials.choices(),
+          ...(this.withFiles ? access : team).choices(),
+        ];
         const commands = [];
         for (const size = 1 + dice.below(16); commands.length < size; ) {
           // A repeat of the command before it makes the races that chance alone would seldom make.
@@ -79,12 +97,34 @@ export class Episode {
         }
         await this.#round(commands.slice(0, steps - this.steps), true);
         await this.#betweenRounds();
+        if (this.withFiles && dice.percent(10)) await this.#planAndApply(access.edit());
       }
+      this.count(this.withFiles ? "steps with files" : "steps by hand", steps);
       await this.#review();
     } finally {
+      delete performance.now;
       for (const node of nodes) await node.stop();
       rmSync(this.folder, { recursive: true });
     }
+  }
+
+  /** Plans an edit and applies just that, with nothing else in flight and on one clock. */
+  async #planAndApply(stacks) {
+    const { model, root } = this;
+    const node = this.dice.pick(this.nodes);
+    await node.sync();
+    const plan = await node.perform({
+      op: "stack/plan",
+      params: { stacks },
+      actor: { kind: "admin", id: root },
+      rid: newId("rid"),
+    });
+    const before = reachOf(model, node.clock());
+    const apply = admin("stack/apply", { stacks, plan: plan.digest, overwrite_drift: true });
+    const [{ answer }] = await this.#round([{ ...apply, on: node }]);
+    assert.equal(plan.error, answer.error, "a plan and its apply do not fail alike");
+    if (plan.error) return;
+    for (const line of checkPlan(plan, before, reachOf(model, node.clock()))) this.count(`plan ${line}`);
   }
 
   /** The laws that are about a whole history. */
@@ -96,6 +136,7 @@ export class Episode {
       referee.events,
       nodes.map(({ tenant }) => tenant.ledger.state),
     );
+    checkApplies(referee.events);
     checkExposure(referee.events);
     this.count("replay matched", await checkReplay(referee.events, (ref) => this.#evidence(ref)));
   }
@@ -112,14 +153,19 @@ export class Episode {
   async #round(commands, withMishaps = false) {
     const { dice, nodes } = this;
     const flaky = nodes.filter(() => withMishaps && dice.percent(6));
-    const doomed = withMishaps && dice.percent(1) ? dice.pick(nodes) : undefined;
+    const crashing = commands.some(({ crashes }) => crashes);
+    const doomed = crashing || (withMishaps && dice.percent(1)) ? dice.pick(nodes) : undefined;
     const troubled = (node) => node === doomed || flaky.includes(node);
     for (const { link } of flaky) link.flaky = true;
+    if (crashing) doomed.link.stagedCommitsLeft = 1 + dice.below(3);
     const mishaps = dice.turns(8).then(() => {
-      if (doomed) doomed.link.severed = true;
+      if (doomed && !crashing) doomed.link.severed = true;
       if (withMishaps) this.#moveClocks(commands.find(({ endsAt }) => endsAt)?.endsAt);
     });
-    const steps = await Promise.all(commands.map((command) => this.#perform(command, dice.pick(nodes), troubled)));
+    const nodeOf = (on, { crashes }) => on ?? (crashes ? doomed : dice.pick(nodes));
+    const steps = await Promise.all(
+      commands.map(({ on, ...command }) => this.#perform(command, nodeOf(on, command), troubled)),
+    );
     await mishaps;
 
     // An append of unknown outcome has to be settled before the model can be told what became of it.
@@ -130,6 +176,7 @@ export class Episode {
     this.#inFlight.clear();
     this.steps += steps.length;
     if (doomed) await this.#restart(doomed);
+    return steps;
   }
 
   async #perform(command, node, troubled) {
@@ -141,7 +188,7 @@ export class Episode {
       node: node.index,
       troubled: troubled(node),
       before: this.#sizes(),
-      submits: new Set(),
+      submits: new Map(),
       ruleRuns: {},
     };
     this.#inFlight.set(step.rid, step);

@@ -8,6 +8,8 @@ export class FaultyLink {
   flaky = false;
   /** Nothing more gets through, in either direction. */
   severed = false;
+  /** It is severed once this many commits that stage or activate changes have got through. */
+  stagedCommitsLeft = Number.POSITIVE_INFINITY;
   /** Appends that were given up for lost, and are still on their way. */
   strays = [];
 
@@ -36,6 +38,8 @@ export class FaultyLink {
       if (fault) throw lost();
       const outcome = this.store.append(tenant, commit);
       this.count(`append ${outcome}`);
+      const stages = outcome === "appended" && commit.events.some(({ body }) => body.includes('"stg_'));
+      if (stages && --this.stagedCommitsLeft === 0) this.severed = true;
       return outcome;
     });
   }

@@ -92,7 +92,7 @@ export class GrantCommands {
 
   apply(stack, draw) {
     const { files, means } = draw(this.dice);
-    return { ...admin("stack/apply", { stacks: { [stack]: files } }), means };
+    return { ...admin("stack/apply", { stacks: { [stack]: files } }), means: { [stack]: means } };
   }
 
   setSecret(name, stack?) {

@@ -24,7 +24,7 @@ try {
   const outcomes = await simulate({ seed, steps, progress });
   for (const outcome of Object.keys(outcomes).sort())
     console.log(`${String(outcomes[outcome]).padStart(9)}  ${outcome}`);
-  const rare = tooRare(outcomes, steps);
+  const rare = tooRare(outcomes);
   if (rare.length > 0) throw new Error(`The run proves little, since it had too few of: ${rare.join(", ")}`);
   console.log(`The model agreed and every law held for ${steps} steps from seed ${seed}.`);
 } catch (error) {

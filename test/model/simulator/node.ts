@@ -3,15 +3,18 @@ import { join } from "node:path";
 import { issueToken } from "../../../src/commands/grants/run-grants.js";
 import { handOverOp } from "../../../src/features/grants/run-grant-ops.js";
 import { createCredential } from "../../../src/features/identity/issue-credential.js";
+import { planOps } from "../../../src/features/stacks/plan/op.js";
 import { masterKeyFrom } from "../../../src/keys/master-key.js";
 import { readSealed } from "../../../src/ledger/sealed-values.js";
 import { ledgerReactors } from "../../../src/runtime/ledger-reactors.js";
-import { asRefused, invokeOp } from "../../../src/runtime/op.js";
+import { asRefused, invokeOp, supply } from "../../../src/runtime/op.js";
 import { settingsSchema } from "../../../src/runtime/settings.js";
 import { Tenants } from "../../../src/runtime/tenants.js";
 import { wireFeatures } from "../../../src/server/features.js";
 import { createLog } from "../../../src/server/log.js";
+import { knownOps } from "../../../src/server/rule-ops.js";
 import { FaultyLink } from "./faulty-link.js";
+import { signInUnverified } from "./sign-in.js";
 import { witnessDecisions, witnessRuleRuns } from "./witness.js";
 
 export const tenantName = "default";
@@ -19,9 +22,11 @@ const master = masterKeyFrom(Buffer.alloc(32, 7));
 const log = createLog("silent");
 // The real time limit must not run out on a busy machine: the model could not know of it.
 const settings = settingsSchema.parse({ grantDecideTimeout: "10m" });
-const metrics = { watch() {}, ledgerStopped() {}, requests: { inc() {} } };
+const metrics = { watch() {}, ledgerStopped() {}, requests: { inc() {} }, signIns: { inc() {} } };
 // Signing runs on other threads, whose timing no seed fixes.
 const unsignedHandOver = { ...handOverOp, run: ({ id }, context) => context.submitAsStack(issueToken(id, "handover")) };
+// The audit index's thread cannot reach a store in memory, so a plan here sees no past releases.
+const planOp = supply(planOps["stack/plan"], { knownOps, history: { releasesSince: async () => [] } });
 
 /** The real tenants, ledgers, state files and ops of one node, with no listener and no timer. */
 export class Node {
@@ -102,8 +107,8 @@ export class Node {
   }
 
   async stop() {
-    this.link.severed = true;
-    await this.tenants.close();
+    if (this.link) this.link.severed = true;
+    await this.tenants?.close();
   }
 
   async perform(step) {
@@ -119,6 +124,8 @@ export class Node {
   async #carryOut({ op, params, actor, rid }) {
     const { features, tenants, tenant } = this;
     const caller = { actor, rid };
+    if (op === "sign-in") return signInUnverified(tenant, caller, params);
+    if (op === "stack/plan") return invokeOp(tenants, op, planOp, params, { tenant: tenantName, caller });
     if (op in features.ops) return features.call(op, params, { tenant: tenantName, caller });
     if (op === "token") return invokeOp(tenants, op, unsignedHandOver, params, { tenant: tenantName, caller });
 

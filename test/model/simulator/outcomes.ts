@@ -8,11 +8,10 @@ const perThousandMin = {
   "delegate/narrow ok": 8,
   "delegate/renew ok": 4,
   "token ok": 15,
-  "watcher/authorize applying": 2,
 };
 
 /** Rarer outcomes, by kind. Each must come up at least once in `stepsToMeetAll`. */
-const wanted = {
+const wantedByHand = {
   open: "exists standing pull budget expired closed revoked superseded clock_skew tenant_suspended credential_ended",
   call: "allowlist budget",
   "delegate/mint": "no_sandbox exceeds_standing user_disabled not_owner stale_generation forbidden unauthorized",
@@ -40,20 +39,79 @@ const wanted = {
   clock: "forward back",
   crash: "warm cold",
 };
+const wantedWithFiles = {
+  "sign-in": "no_entry unknown_person person_disabled used-up distrusted newcomer",
+  "signed-in mint": "forbidden unauthorized taken operator until",
+  "signed-in narrow": "ok forbidden",
+  "signed-in renew": "ok forbidden",
+  "signed-in token": "ok forbidden",
+  "signed-in secret/set": "ok forbidden",
+  "signed-in stack/apply": "ok",
+  open: "not_admitted",
+  unadmitted: "swept met",
+  "stack/apply": "conflict not_owner invalid_arg pruned overwrote",
+  "stack/rollback": "ok conflict",
+  staged: "activated abandoned",
+  offboarded: "holder",
+  "plan gain": "entry group sandbox grant policy",
+  "plan lose": "entry group sandbox policy",
+  "minted by": "operator",
+};
+
+/** An episode is of one kind or the other, and counts its steps under that name. */
+const kindsOfEpisode = {
+  "steps by hand": { perThousand: { ...perThousandMin, "watcher/authorize applying": 2 }, once: wantedByHand },
+  "steps with files": {
+    perThousand: { "released to person": 8, "released to workload": 4, "sign-in ok": 20, "stack/apply ok": 15 },
+    once: wantedWithFiles,
+  },
+};
+
+/** Of one kind of episode. */
 export const stepsToMeetAll = 15_000;
 
-/** The outcomes that a run of this length had too few of. */
-export function tooRare(outcomes, steps) {
-  const rates = Object.entries(perThousandMin).map(([outcome, rate]) => [outcome, Math.floor((rate * steps) / 1000)]);
-  const once = Object.entries(wanted).flatMap(([kind, ends]) => ends.split(" ").map((end) => [`${kind} ${end}`, 1]));
-  const least = steps < stepsToMeetAll ? rates : [...rates, ...once];
-  return least.filter(([outcome, min]) => (outcomes[outcome] ?? 0) < min).map(([outcome]) => outcome);
+/** The outcomes that a run of its length had too few of. */
+export function tooRare(outcomes) {
+  return Object.entries(kindsOfEpisode).flatMap(([kind, { perThousand, once }]) => {
+    const steps = outcomes[kind] ?? 0;
+    const rates = Object.entries(perThousand).map(([outcome, rate]) => [outcome, Math.floor((rate * steps) / 1000)]);
+    const rare = Object.entries(once).flatMap(([name, ends]) => ends.split(" ").map((end) => [`${name} ${end}`, 1]));
+    const least = steps < stepsToMeetAll ? rates : [...rates, ...rare];
+    return least.filter(([outcome, min]) => (outcomes[outcome] ?? 0) < min).map(([outcome]) => outcome);
+  });
+}
+
+function signInOutcomes({ error, message, person }, { account }) {
+  if (error === undefined) return [account && person === account.newcomer && "sign-in newcomer"];
+  return [
+    `sign-in ${/sign_ins_per_token/.test(message) ? "used-up" : /trusted/.test(message) ? "distrusted" : message}`,
+  ];
+}
+
+/** Of access files, people and workloads. */
+function accessOutcomes({ op, params, actor, answer }, name, end, grant, { grants, applies }) {
+  if (op === "sign-in") return signInOutcomes(answer, params);
+  const signedIn = actor.kind === "person" || actor.kind === "workload";
+  const minted = signedIn && op === "delegate/mint" && end === "ok";
+  const revoked = answer.credentials_revoked ?? [];
+  return [
+    signedIn && `signed-in ${name.replace("delegate/", "")} ${end}`,
+    signedIn && /is live for/.test(answer.message) && "signed-in mint taken",
+    minted && grant.until === 0 && "signed-in mint operator",
+    minted && grant.until === grant.expiresAt && "signed-in mint until",
+    end === "released" && grant.caller && `released to ${grant.caller.person ? "person" : "workload"}`,
+    op === "stack/apply" && answer.removed?.length > 0 && "stack/apply pruned",
+    op === "stack/apply" && end === "ok" && applies.lastUndidDrift && "stack/apply overwrote",
+    grants.recent.some(({ credential }) => revoked.includes(credential)) && "offboarded holder",
+  ];
 }
 
 /** How a step ended, and which of the cases that are worth counting it was. The model has just carried it out. */
-export function outcomesOf({ op, params, actor, answer, ruleRuns, submits }, context, { grants, credentials, access }) {
+export function outcomesOf(step, context, model) {
+  const { op, params, actor, answer, ruleRuns, submits } = step;
+  const { grants, credentials, access } = model;
   const name = op === "delegate/mint" && params.parent ? "delegate/narrow" : op;
-  const end = answer.error ?? answer.reason ?? answer.status ?? answer.state ?? "ok";
+  const end = answer.error ?? (op.startsWith("grant/") ? "ok" : answer.reason) ?? answer.status ?? answer.state ?? "ok";
   const grant = grants.all.get(params.grant ?? answer.id ?? params.id);
   const minted = op === "delegate/mint" && end === "ok";
   const ownSecrets = (op === "open" && grant ? params.sandboxes : [])
@@ -78,5 +136,6 @@ export function outcomesOf({ op, params, actor, answer, ruleRuns, submits }, con
     contained.some(mintedIt) && "contained minted",
     !contained.every(mintedIt) && "contained fetched",
     Object.values(ruleRuns).some(({ calls }) => "notebook/read" in calls) && `rules with ops ${end}`,
+    ...accessOutcomes(step, name, end, grant, model),
   ].filter(Boolean);
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { inspect, isDeepStrictEqual } from "node:util";
 import { systemTenant } from "../../../src/events/names.js";
 import { Laws } from "../laws.js";
+import { resourceOf } from "../spec/files.js";
 import { withinLimits } from "../spec/model.js";
 import { tenantName } from "./node.js";
 import { outcomesOf } from "./outcomes.js";
@@ -9,6 +10,7 @@ import { RefusalRecord } from "./refusal-record.js";
 
 const outages = ["store", "unavailable"];
 const ruleRunsMax = 4;
+const applyAttemptsMax = 8;
 
 /**
  * Puts the commands of a round in the order in which the ledgers took them, and holds each answer against the model's.
@@ -60,19 +62,35 @@ export class Referee {
     const fault = this.#refusals.faultOf(step, own, answered);
     if (answered) this.#checkTiming(step, own);
     else this.#excuse(step, own);
-    // An apply first stores its files, which changes nothing.
-    if (!answered && own.every(({ type }) => type === "StackFileStored")) return;
+    const puts = this.#standingPutBy(step);
+    // An apply first stores its files and stages its changes, which changes nothing.
+    if (!answered && own.every(({ type, data }) => type === "StackFileStored" || data.staged)) {
+      if (puts.some(({ data }) => data.staged)) this.count("staged abandoned");
+      return;
+    }
+    if (answer.message?.startsWith("other changes kept") && step.submits.size >= 2 * applyAttemptsMax) return;
+    if (own.some(({ data }) => data.staging)) this.count("staged activated");
 
     if (decision.ledger === tenantName) this.#noticeUpTo(end);
     const who = { role: actor.kind, stack: actor.stack, [actor.kind === "seat" ? "seat" : "credential"]: actor.id };
+    const standingIds = new Map(
+      puts.map(({ data }) => [`${data.principal} ${resourceOf(data.kind, data.name)}`, data.grant]),
+    );
     const drawn = Object.assign({}, ...own.map(({ data }) => data));
-    const context = { ...who, ...decision, node, means, answered, drawn, ruleRuns };
+    const context = { ...who, ...decision, node, means, answered, drawn, standingIds, ruleRuns };
     const expected = this.model.answer(op, params, context);
     if (!answered) return;
     const differing = Object.keys({ error: undefined, ...expected }).filter((key) => !fits(answer[key], expected[key]));
     if (differing.length > 0) fail(`the model differs on ${differing}`, { ...step, expected, own });
     if (fault) fail(fault, step);
     for (const outcome of outcomesOf(step, context, this.model)) this.count(outcome);
+  }
+
+  #standingPutBy({ op, rid, before }) {
+    if (!op.startsWith("stack/")) return [];
+    return this.events
+      .slice(before[tenantName])
+      .filter((event) => event.rid === rid && event.type === "StandingGrantPut");
   }
 
   #checkTiming(step, own) {
@@ -101,6 +119,8 @@ export class Referee {
     for (; this.#noticed < end; this.#noticed++) {
       const event = this.events[this.#noticed];
       if (!this.model.notice(event)) fail("ended before its time", event);
+      if (event.data.cause === "not_admitted")
+        this.count(`unadmitted ${event.actor.kind === "node" ? "swept" : "met"}`);
     }
   }
 }

@@ -1,14 +1,18 @@
 const trespasses = ["forbidden", "not_owner", "no_tenant"];
-const isRefusal = ({ type }) => type === "CredentialRefused" || type === "MintRefused";
+const isRefusal = ({ type }) => ["CredentialRefused", "MintRefused", "SignInRefused"].includes(type);
 
-function belongsOnRecord({ op, actor: { kind }, answer: { error } }) {
-  if (kind === "seat" || kind === "run" || error === undefined) return false;
+function belongsOnRecord({ op, actor: { kind }, answer: { error, message } }) {
+  if (kind === "seat" || kind === "run" || error === undefined || error === "no_stack") return false;
+  // A token that is used up or no longer trusted must not grow the ledger.
+  if (op === "sign-in") return ["no_entry", "unknown_person", "person_disabled"].includes(message);
+  // A principal of another stack's is a mistake in a file.
+  if (op.startsWith("stack/") && error === "not_owner") return false;
   // A rule has no credential, and one whose tenant is suspended does not get as far as a mint.
   if (op === "delegate/mint" && error !== "invalid_arg") return kind !== "rule" || error !== "no_tenant";
   return error === "unauthorized" || (kind !== "admin" && kind !== "rule" && trespasses.includes(error));
 }
 
-/** A refused mint or credential is on the record under whoever asked, and its repeats inside the window are not. */
+/** A refused mint, sign-in or credential is on the record under whoever asked, and its repeats inside the window are not. */
 export class RefusalRecord {
   #recorded = new Map();
 

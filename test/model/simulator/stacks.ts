@@ -16,18 +16,19 @@ const sandboxDrafts = {
 };
 export const sandboxNames = Object.keys(sandboxDrafts);
 
-/** A stack's files, and what they mean. */
-export function drawSandboxes(dice) {
-  const names = sandboxNames.filter(() => dice.percent(95));
-  const means = Object.fromEntries(names.map((name) => [name, dice.pick(sandboxDrafts[name])]));
-  const files = Object.entries(means).map(([name, { env, capabilities }]) => {
-    const references = env && Object.entries(env).map(([variable, secret]) => [variable, `secret:${secret}`]);
-    return [`SANDBOXES/${name}.yaml`, JSON.stringify({ env: env && Object.fromEntries(references), capabilities })];
-  });
-  return { files: Object.fromEntries(files), means };
+export function sandboxFile(name, { env, capabilities }) {
+  const references = env && Object.entries(env).map(([variable, secret]) => [variable, `secret:${secret}`]);
+  return [`SANDBOXES/${name}.yaml`, JSON.stringify({ env: env && Object.fromEntries(references), capabilities })];
 }
 
-/** The stack that answers capabilities. */
+export const drawSandbox = (dice, name) => sandboxFile(name, dice.pick(sandboxDrafts[name]));
+
+export function drawSandboxes(dice) {
+  const names = sandboxNames.filter(() => dice.percent(95));
+  return { files: Object.fromEntries(names.map((name) => drawSandbox(dice, name))) };
+}
+
+/** The files of the stack that answers capabilities, and what they mean. */
 export function drawCapabilities(dice) {
   const means = dice.mostly(capabilityNames, 30, [["crm.lookup"]]);
   const declarations = Object.fromEntries(means.map((name) => [`CAPS/${name}.yaml`, ""]));

@@ -7,7 +7,8 @@ const { add } = Batch.prototype;
 Batch.prototype.add = function (command) {
   const position = this.tree.size;
   const outcome = add.call(this, command);
-  if (outcome) witnesses.get(command.decide)?.({ position, events: this.tree.size - position });
+  if (outcome)
+    witnesses.get(command.decide)?.({ position, events: this.tree.size - position, refused: outcome.error?.code });
   return outcome;
 };
 
@@ -25,7 +26,7 @@ export function witnessDecisions(ledger, decided) {
 export function witnessRuleRuns(gatherer, began) {
   const gather = gatherer.gather.bind(gatherer);
   gatherer.gather = async (requester, request) => {
-    const ruleRun = began(requester.caller, request.query.slot);
+    const ruleRun = began(requester.caller, request.query.slot.trim());
     const gathered = await gather(requester, request);
     const answers = Object.values(gathered.run.evidence?.answers ?? {});
     ruleRun.outage = answers.some(({ value }) => /_(store|unavailable)$/.test(value?.error?.code));

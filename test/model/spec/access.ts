@@ -1,11 +1,13 @@
+import { Files, resourceOf } from "./files.js";
 import { appOf, demand, ownerOf } from "./refusal.js";
 
 /** What is set up before any work runs: principals, standing grants, secrets, stacks and the tenant's status. */
 export class Access {
   principals = new Map();
-  standing = [];
+  /** The newest standing grant of each resource, by principal. */
+  #standing = new Map();
   secrets = new Map();
-  sandboxes = new Map();
+  files = new Files();
   rules = [];
   capabilities = [];
   /** Each suspension and resumption, with its position. */
@@ -29,7 +31,22 @@ export class Access {
 
   /** `resource` is `secret:NAME`, or a capability's name. */
   holding(principal, resource) {
-    return this.standing.find((row) => row.principal === principal && row.resource === resource && !row.revoked);
+    const row = this.#rowsOf(principal)[resource];
+    return row?.revoked ? undefined : row;
+  }
+
+  #rowsOf(principal) {
+    return this.#standing.get(principal) ?? this.#standing.set(principal, {}).get(principal);
+  }
+
+  /** `ids` are those that the product drew, by principal and resource. */
+  holdExactly(principal, owner, resources, ids) {
+    if (!this.principals.has(principal)) this.principals.set(principal, { owner, disabled: false });
+    const rows = this.#rowsOf(principal);
+    for (const [resource, row] of Object.entries(rows)) row.revoked ||= !resources.includes(resource);
+    for (const resource of resources.filter((one) => !this.holding(principal, one))) {
+      rows[resource] = { id: ids.get(`${principal} ${resource}`), revoked: false };
+    }
   }
 
   ownSecret(stack, name) {
@@ -57,25 +74,30 @@ export class Access {
     demand(!this.managed(stack, principal).disabled, "user_disabled");
     const resource = resourceOf(kind, name);
     const held = this.holding(principal, resource);
-    if (!held) this.standing.push({ id: drawn.grant, principal, resource, revoked: false });
+    if (!held) this.#rowsOf(principal)[resource] = { id: drawn.grant, revoked: false };
     return { id: held?.id ?? drawn.grant, created: !held, created_by: ownerOf(stack) };
   }
 
   "grant/revoke"({ principal, kind, name }, { stack }) {
     this.managed(stack, principal);
-    const resource = resourceOf(kind, name);
-    const row = this.standing.findLast((row) => row.principal === principal && row.resource === resource);
+    const row = this.#rowsOf(principal)[resourceOf(kind, name)];
     demand(row, "not_found");
     const revoked = !row.revoked;
     row.revoked = true;
     return { id: row.id, revoked };
   }
 
-  "secret/set"({ name, value_base64 }, { stack }) {
+  /** A new name starts with its declared policy, and one that was revoked with none. */
+  "secret/set"({ name, value_base64 }, { stack, caller }) {
+    if (caller && !this.files.hasRole(caller, "operator")) {
+      demand(this.files.edits(caller, stack) && !this.secretFor(undefined, name), "forbidden");
+      demand(!this.suspended, "no_tenant");
+    }
     const key = secretKey(stack, name);
     const before = this.secrets.get(key);
-    const row = { version: (before?.version ?? 0) + 1, pull: before?.value ? before.pull : "none" };
-    this.secrets.set(key, { ...row, value: value_base64 });
+    const pull = before ? before.value && before.pull : this.files.pullOf(stack, name);
+    const row = { version: (before?.version ?? 0) + 1, pull: pull ?? "none" };
+    this.secrets.set(key, { ...row, name, stack: stack && appOf(stack), value: value_base64 });
     return row;
   }
 
@@ -95,16 +117,6 @@ export class Access {
     return { version: secret.version };
   }
 
-  /** `means` is what the files say, so the model needs no parser. */
-  "stack/apply"({ stacks }, { means }) {
-    for (const name of Object.keys(stacks)) {
-      if (name === "_grant") this.rules = means;
-      else if (name === "services") this.capabilities = means;
-      else this.sandboxes.set(name, means);
-    }
-    return {};
-  }
-
   "tenant/suspend"(_params, { position }) {
     return this.#setStatus(true, position);
   }
@@ -120,5 +132,4 @@ export class Access {
   }
 }
 
-export const resourceOf = (kind, name) => (kind === "secret" ? `secret:${name}` : name);
 const secretKey = (stack, name) => `${stack ? appOf(stack) : "tenant"} ${name}`;

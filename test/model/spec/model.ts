@@ -1,6 +1,8 @@
 import { Access } from "./access.js";
+import { Applies } from "./applies.js";
 import { Credentials } from "./credentials.js";
 import { Holds } from "./holds.js";
+import { People } from "./people.js";
 import { demand, Refusal } from "./refusal.js";
 import { Requests } from "./requests.js";
 import { RunGrants } from "./run-grants.js";
@@ -13,7 +15,13 @@ export const withinLimits = ({ ttl, budget }) => within(ttl, 3600) && within(bud
 /** One tenant as the rules describe it: one command at a time, with no events, storage or nodes that can fail. */
 export class Model {
   access = new Access();
-  credentials = new Credentials(this.access, (id, now) => this.grants.endMintedBy(id, now));
+  credentials = new Credentials(
+    this.access,
+    (handle) => this.people.found(handle),
+    (id, now) => this.grants.endMintedBy(id, now),
+  );
+  people = new People(this.access, this.credentials);
+  applies = new Applies(this.access, this.people);
   grants = new RunGrants(this.access, this.credentials);
   holds = new Holds();
   team = new Team(this.access);
@@ -27,25 +35,38 @@ export class Model {
 
   /** The fields that the answer must have. */
   answer(op, params, context) {
-    const parts = [this.requests, this.grants, this.credentials, this.access, this.holds, this.team];
+    const parts = [
+      this.requests,
+      this.grants,
+      this.credentials,
+      this.people,
+      this.applies,
+      this.access,
+      this.holds,
+      this.team,
+    ];
     const part = parts.find((part) => op in part);
     try {
       // A use of a grant is judged by the grant alone.
       if (part !== this.requests) this.credentials.admit(op, context);
       demand(withinLimits(params), "invalid_arg");
-      return part[op](params, context);
+      return part[op](params, { ...context, caller: this.credentials.all.get(context.credential)?.caller });
     } catch (error) {
-      if (error instanceof Refusal) return { error: error.code };
+      if (error instanceof Refusal) return error.answer;
       throw error;
     }
   }
 
-  /** The product chooses when it notices that time has run out. It answers false for one that it noticed too early. */
+  /** The product chooses when it notices that time or an entry has run out. It answers false for one that it noticed too early. */
   notice({ type, at, actor, data }) {
     const now = Date.parse(at);
     if (type === "RunGrantExpired") {
       const grant = this.grants.all.get(data.grant);
       return !this.grants.isLive(grant, now) && grant.end === "expired";
+    }
+    if (type === "RunGrantRevoked" && data.cause === "not_admitted") {
+      const grant = this.grants.all.get(data.grant);
+      return !grant.end && !this.grants.isHeld(grant, now) && grant.end === "not_admitted";
     }
     if (actor.kind !== "node") return true;
     if (type === "ControlEnded") return this.team.lapse(this.team.controls.get(data.control), now) === data.state;

@@ -1,10 +1,10 @@
-/** Ends a command with the error code that the product has to give. */
+/** Ends a command with the error code that the product has to give, and its message if that is a reason. */
 export class Refusal {
-  constructor(readonly code: string) {}
+  constructor(readonly answer) {}
 }
 
-export function demand(condition: unknown, code: string) {
-  if (!condition) throw new Refusal(code);
+export function demand(condition: unknown, error: string, message?: string) {
+  if (!condition) throw new Refusal(message ? { error, message } : { error });
 }
 
 export const ownerOf = (stack: string) => stack.split("/")[0];

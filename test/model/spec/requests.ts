@@ -1,4 +1,4 @@
-import { resourceOf } from "./access.js";
+import { resourceOf } from "./files.js";
 import { appOf, ownerOf, unique } from "./refusal.js";
 import { depthOf } from "./run-grants.js";
 import { verdictOf } from "./verdict.js";
@@ -46,8 +46,9 @@ export class Requests {
   #hardRefusal(grant, token, exec, now) {
     if (!grant) return "unknown_grant";
     if (exec && ownerOf(exec.stack) !== ownerOf(grant.stack)) return "other_stack";
-    if (!this.grants.isLive(grant, now)) return grant.end;
+    if (!this.grants.isHeld(grant, now)) return grant.end;
     if (token && this.grants.tokenHasEnded(token, now)) return "credential_ended";
+    if (token && !this.grants.fetcherMayHold(token, now)) return "not_admitted";
     if (grant.issuedAt > now + futureMsMax) return "clock_skew";
     if (this.access.suspended) return "tenant_suspended";
     if (exec && (exec.workspace !== grant.workspace || appOf(exec.stack) !== appOf(grant.stack))) {
@@ -67,7 +68,7 @@ export class Requests {
     const paid = new Set();
     for (const request of requests) {
       const key = keyOf(request);
-      const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""}`];
+      const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""}`.trim()];
       const reason = this.#decide(grant, { ...request, ...this.#opAnswers(ruleRun) }, paid.has(key));
       if (reason) {
         if (answered) windows.open(node, key, now, { reason });

@@ -1,3 +1,4 @@
+import { endOfEntry, isSameCaller, resourcesIn } from "./files.js";
 import { appOf, demand, ownerOf, unique, wholeSeconds } from "./refusal.js";
 
 /** Past this, a generation rises only by one, so that nobody can use a run's name up. */
@@ -23,8 +24,28 @@ export class RunGrants {
     return !grant.end;
   }
 
+  /** Live, with every person and workload in its line still admitted. Once one is found not to be, that stays so. */
+  isHeld(grant, now) {
+    if (!this.isLive(grant, now)) return false;
+    const lapsed = lineOf(grant).findLast((one) => !this.#mayHold(one.caller, one, now));
+    if (lapsed) this.end(lapsed, "not_admitted", now);
+    return !lapsed;
+  }
+
+  #mayHold(caller, grant, now) {
+    if (!caller) return true;
+    return (
+      !this.credentials.isDisabled(caller) && this.access.files.letsHold(caller, termsOf(grant), grant.resources, now)
+    );
+  }
+
+  fetcherMayHold(token, now) {
+    const { grant, fetcher } = this.tokens.get(token);
+    return this.#mayHold(this.credentials.all.get(fetcher).caller, grant, now);
+  }
+
   end(grant, cause, now, reason?) {
-    if (cause === "revoked") grant.revokedAt = now;
+    if (cause === "revoked" || cause === "not_admitted") grant.revokedAt = now;
     else if (cause !== "expired") grant.closed = { at: now, reason };
     grant.end ??= cause;
     for (const child of grant.children) if (!child.end) this.end(child, cause, now, reason);
@@ -38,30 +59,47 @@ export class RunGrants {
     return true;
   }
 
-  /** A grant is its stack's, and a runner has only those that it minted. */
-  #checkOwner(grant, { role, stack, credential }) {
-    demand(role === "auditor" || ownerOf(grant.stack) === ownerOf(stack), "not_owner");
+  /** A grant is its stack's. A runner has only those that it minted, and a person or workload only its own. */
+  #checkOwner(grant, { role, stack = "", credential, caller }) {
+    if (isSameCaller(caller, grant.caller)) return;
+    demand(!caller || this.access.files.hasRole(caller, "operator"), "forbidden");
+    demand(ownerOf(grant.stack) === ownerOf(stack), "not_owner");
     demand(role !== "runner" || grant.credential === credential, "forbidden");
   }
 
-  #found(id, context) {
-    const grant = this.all.get(id);
-    demand(grant, "not_found");
-    this.#checkOwner(grant, context);
-    return grant;
+  #found(id) {
+    demand(this.all.has(id), "not_found");
+    return this.all.get(id);
   }
 
   #owned(id, context) {
-    const grant = this.#found(id, context);
+    const grant = this.#found(id);
+    this.#checkOwner(grant, context);
     this.isLive(grant, context.now);
     return grant;
   }
 
   /** Hand-over and renewal need the same app stack. */
   #usable(id, context) {
-    const grant = this.#found(id, context);
-    demand(appOf(grant.stack) === appOf(context.stack), "not_owner");
+    const grant = this.#found(id);
+    this.#checkOwner(grant, context);
+    demand(isSameCaller(context.caller, grant.caller) || appOf(grant.stack) === appOf(context.stack), "not_owner");
     return grant;
+  }
+
+  /** What a mint leaves out comes from the node, within the first of the caller's entries that then admits it. */
+  #withDefaults(asked, { caller, now }) {
+    const { files } = this.access;
+    const within = (entry = {}) => ({
+      ...asked,
+      ttl: asked.ttl ?? Math.min(600, entry.ttl ?? 600),
+      budget: asked.budget ?? Math.min(50, entry.budget ?? 50),
+      node_class: asked.node_class ?? entry.node_class ?? "unreviewed",
+    });
+    const entries =
+      (caller && files.principal(asked.principal)?.actors.filter((who) => files.names(who, caller))) || [];
+    const reviewedFirst = unique([...entries.filter(({ node_class }) => node_class === "reviewed"), ...entries]);
+    return reviewedFirst.map(within).find((terms) => files.admits(caller, terms, now)) ?? within();
   }
 
   #checkRunner({ principal, allow, node_class }, previous, { credential, now }) {
@@ -72,15 +110,28 @@ export class RunGrants {
   }
 
   "delegate/mint"(params, context) {
+    const stack = context.stack ?? this.access.files.principal(params.principal)?.stack;
+    demand(stack, "no_stack");
+    return this.#mint(this.#withDefaults({ ...params, stack }, context), context);
+  }
+
+  #mint(params, context) {
     const { access } = this;
-    const { role, stack, credential, now, drawn } = context;
-    const { principal, run, allow, ttl = 600, budget = 50, node_class = "unreviewed", workspace } = params;
+    const { role, credential, caller, now, drawn } = context;
+    const { stack, principal, run, allow, ttl, budget, node_class, workspace } = params;
     demand(!access.suspended, "no_tenant");
     const key = `${ownerOf(stack)} ${run}`;
     const previous = this.newest.get(key);
     if (role === "runner") this.#checkRunner(params, previous, context);
+    if (caller) {
+      demand(access.files.admits(caller, params, now), "forbidden");
+      demand(
+        !previous || previous.end || now >= previous.expiresAt || isSameCaller(caller, previous.caller),
+        "forbidden",
+      );
+    }
 
-    const declared = access.sandboxes.get(appOf(stack)) ?? {};
+    const declared = access.files.sandboxesOf(stack);
     demand(
       allow.every((name) => declared[name]),
       "no_sandbox",
@@ -102,9 +153,11 @@ export class RunGrants {
     demand(!parent || budget <= parent.budget - parent.spent, "exceeds_parent");
 
     if (previous) this.#close(previous, "superseded", now, "superseded");
-    const ends = [now + ttl * 1000, parent?.expiresAt, this.credentials.bounding(credential)?.expiresAt];
+    const entryEnds = caller ? access.files.entriesCovering(caller, params, now).map(endOfEntry) : [];
+    const until = Math.max(0, ...entryEnds);
+    const ends = [now + ttl * 1000, parent?.expiresAt, this.credentials.bounding(credential)?.expiresAt, until];
     const grant = {
-      ...{ id: drawn.grant, stack, credential, principal, run, generation, workspace, node_class },
+      ...{ id: drawn.grant, stack, credential, caller, until, principal, run, generation, workspace, node_class },
       ...{ sandboxes, resources, ttl, budget, spent: 0, parent, children: [], tokens: [], issuedAt: now },
       expiresAt: Math.min(...ends.filter(Boolean)),
     };
@@ -121,7 +174,7 @@ export class RunGrants {
   #checkParent(parent, { run, resources }, context) {
     demand(parent, "parent_not_live");
     this.#checkOwner(parent, context);
-    demand(this.isLive(parent, context.now), "parent_not_live");
+    demand(this.isHeld(parent, context.now), "parent_not_live");
     demand(depthOf(parent) < 4, "depth");
     demand(
       resources.every((resource) => parent.resources.includes(resource)),
@@ -136,17 +189,16 @@ export class RunGrants {
   /** A mint like any other, on the same terms, of the budget that is left. */
   "delegate/renew"({ id }, context) {
     const grant = this.#usable(id, context);
-    demand(this.isLive(grant, context.now) && grant.spent < grant.budget, "not_live");
-    const { stack, principal, run, ttl, node_class, workspace } = grant;
-    const terms = { principal, run, ttl, node_class, workspace, parent: grant.parent?.id };
-    const left = { allow: Object.keys(grant.sandboxes), budget: grant.budget - grant.spent };
-    return this["delegate/mint"]({ ...terms, ...left }, { ...context, stack });
+    demand(this.isHeld(grant, context.now) && grant.spent < grant.budget, "not_live");
+    const { run, workspace, parent, budget, spent } = grant;
+    return this.#mint({ ...termsOf(grant), run, workspace, parent: parent?.id, budget: budget - spent }, context);
   }
 
   token({ id }, context) {
     const grant = this.#usable(id, context);
     demand(!this.access.suspended, "no_tenant");
-    demand(this.isLive(grant, context.now), "not_live");
+    demand(this.isHeld(grant, context.now), "not_live");
+    demand(!context.caller || this.access.files.admits(context.caller, termsOf(grant), context.now), "forbidden");
     const token = { id: context.drawn.token_id, grant, fetcher: context.credential };
     this.tokens.set(token.id, token);
     grant.tokens.push(token);
@@ -161,7 +213,10 @@ export class RunGrants {
   }
 
   "delegate/get"({ id }, context) {
-    return view(this.#owned(id, context));
+    const audits = context.credential && this.credentials.rolesOf(context.credential).includes("auditor");
+    const grant = audits ? this.#found(id) : this.#owned(id, context);
+    this.isHeld(grant, context.now);
+    return view(grant);
   }
 
   "delegate/close"({ id, reason = "done" }, context) {
@@ -202,8 +257,8 @@ export class RunGrants {
 const lineOf = (grant) => (grant ? [grant, ...lineOf(grant.parent)] : []);
 export const depthOf = (grant) => lineOf(grant).length - 1;
 
-export function resourcesIn({ env = {}, capabilities = [] }) {
-  return [...Object.values(env).map((name) => `secret:${name}`), ...capabilities];
+function termsOf({ stack, principal, sandboxes, ttl, budget, node_class }) {
+  return { stack, principal, allow: Object.keys(sandboxes), ttl, budget, node_class };
 }
 
 function view(grant) {
@@ -216,5 +271,6 @@ function view(grant) {
     ...{ issued_at: wholeSeconds(grant.issuedAt), expires_at: wholeSeconds(grant.expiresAt) },
     ...{ closed_at: wholeSeconds(grant.closed?.at), close_reason: grant.closed?.reason },
     ...{ revoked_at: wholeSeconds(grant.revokedAt), live: !grant.end, exhausted: spent >= budget },
+    ...{ person: grant.caller?.person, revoke_reason: grant.end === "not_admitted" ? grant.end : undefined },
   };
 }
