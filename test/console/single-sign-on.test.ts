@@ -82,7 +82,9 @@ describe.skipIf(lacks("chromium"))("signing in to the console at a real provider
 
   test("a stranger is given the request's id, and stays on the page that was shared", async () => {
     const page = await signIn("nobody", `${home}trace`);
-    expect(await page.getByRole("alert").innerText()).toMatch(/txco audit explain rid_/);
+    expect(await page.getByRole("alert").innerText()).toMatch(
+      new RegExp(`txco audit explain rid_\\w+ --tenant ${team.name}`),
+    );
     expect(page.url()).toBe(`${home}trace`);
   });
 

@@ -1,12 +1,14 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { signIn } from "../../src/client/index.js";
+import { newAuthority } from "../support/certificates.js";
 import { startNode } from "../support/chassis.js";
 import { startGitHubStandIn } from "../support/github-tokens.js";
 import { audience, githubJob, startIssuer } from "../support/issuer.js";
 import { start, txco, txcoBin } from "../support/processes.js";
-import { scratch, writeFiles } from "../support/scratch.js";
-import { patience } from "../support/tenant.js";
+import { lacks, scratch, writeFiles } from "../support/scratch.js";
+import { fails, patience } from "../support/tenant.js";
 import { ended, newTeam, showEnvironment } from "./support.js";
 
 const job = (issuer) => `{ workload: { issuer: ${issuer}, claims: { repository_id: 4711, ref: refs/heads/main } } }`;
@@ -108,6 +110,18 @@ describe("a job, with a stand-in for GitHub's token endpoint", () => {
     expect((await node.cli(words.split(" "))).stdout).toMatch(/FAIL.*claim.* ref/);
   });
 
+  test("has its own refusal explained under a new sign-in, and another run of it does not", async () => {
+    const place = { url: node.url, tenant: team.name };
+    const signInAs = async (claims) => {
+      const { token } = await signIn(place, await github.sign({ ...githubJob, aud: node.url, ...claims }));
+      return node.clientFor({ ...place, token });
+    };
+    const asked = { principal: "service:api-staging", run: "try", allow: ["app"] };
+    const { rid } = await fails((await signInAs()).call("delegate/mint", asked), "txco_delegate_forbidden");
+    expect((await (await signInAs()).call("audit/explain", { rid })).items).toMatchObject([{ verdict: "refuse" }]);
+    await fails((await signInAs({ run_id: "9002" })).call("audit/explain", { rid }), "txco_audit_not_found");
+  });
+
   test("is told the audience that was refused, and when GitHub gives no token", async () => {
     const { env } = await startGitHubStandIn(github);
     expect(await whoami({ ...place, ...env, TXCO_ID_AUDIENCE: "other" })).toMatchObject(
@@ -148,6 +162,34 @@ describe("the profile", () => {
     expect(await txco(["logout"], { env })).toMatchObject(ended(1, "", "txco auth token revoke tok_"));
     expect(existsSync(join(env.XDG_CONFIG_HOME, "txco/profile.json"))).toBe(false);
   });
+});
+
+test("a program that outlives its sign-in ends with no complaint and no refusal on the record", async () => {
+  const home = scratch();
+  const env = await signedIn({ home });
+  const gate = join(home, "go");
+  const script = 'echo started; sleep 4.1; until [ -e "$0" ]; do sleep 0.1; done';
+  const run = start(txcoBin, ["run", "--allow", "app", "--ttl", "3s", "--", "sh", "-c", script, gate], { env });
+  await run.prints(/started/);
+  await team.client.call("token/revoke", { id: (await team.events("CredentialIssued")).at(-1).data.credential });
+  const refusals = await team.events("CredentialRefused");
+  writeFileSync(gate, "");
+  expect(await run.ended).toMatchObject({ code: 0, stderr: "" });
+  expect(await team.events("CredentialRefused")).toEqual(refusals);
+});
+
+test.skipIf(lacks("openssl"))("txco login trusts an issuer's `ca`, and says what fails at an issuer", async () => {
+  const authority = newAuthority();
+  const issuer = await startIssuer({ tls: authority.issue("localhost") });
+  const ca = JSON.stringify(readFileSync(authority.cert, "utf8"));
+  const login = async (more) => {
+    const { name } = await newTeam(node, {
+      tenantFile: `issuers: { sso: { url: "${issuer.url}", client_id: txco, people: true${more} } }`,
+    });
+    return txco(["login", node.url, "--tenant", name, "--device"]);
+  };
+  expect(await login("")).toMatchObject(ended(1, "", "certificate"));
+  expect(await login(`, ca: ${ca}`)).toMatchObject(ended(1, "", `at ${issuer.url} failed: it has no device flow`));
 });
 
 describe("txco run --renew", () => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startBrowser } from "../support/browser.js";
 import { startNode } from "../support/chassis.js";
+import { runExamples } from "../support/doc-examples.js";
 import { logInAs, startLogin, startProvider, txcoLogin } from "../support/oidc-provider.js";
 import { txco } from "../support/processes.js";
 import { lacks, scratch } from "../support/scratch.js";
@@ -43,7 +44,7 @@ groups: { eng: { issuer: sso, idp_group: eng } }`,
     };
   }
 
-  test("a developer signs in once, runs both environments, and signs out", async () => {
+  test("a developer signs in once, and goes through the guide: both environments, a refusal, signing out", async () => {
     const ana = laptop();
     const login = await ana.login("ana");
     expect(login).toMatchObject(ended(0, `Signed in to the tenant ${team.name} at ${node.url} as ana`));
@@ -51,14 +52,13 @@ groups: { eng: { issuer: sso, idp_group: eng } }`,
     expect([ana.profile, join(ana.profile, "..")].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o700]);
 
     const run = (stack, ...program) => ana.txco("run", "--stack", stack, "--sandbox", "app", ...program);
-    expect(await run("api-staging", ...showEnvironment)).toMatchObject(ended(0, "STAGING"));
     expect(await run("api-production", ...showEnvironment)).toMatchObject(ended(0, "PRODUCTION"));
     const [{ token }] = JSON.parse(readFileSync(ana.profile, "utf8")).logins;
     const shown = await run("api-staging", "--", "cat", ana.profile);
     expect(shown.stdout).toContain(node.url);
     expect(shown.stdout + login.stdout + login.stderr).not.toContain(token);
 
-    expect(await ana.txco("logout")).toMatchObject(ended(0, "Signed out"));
+    await runExamples("docs/developer.md", { env: ana.env });
     expect(existsSync(ana.profile)).toBe(false);
     await fails(
       node.clientFor({ tenant: team.name, token }).call("person/whoami", {}),

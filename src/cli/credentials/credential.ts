@@ -8,7 +8,7 @@ export interface Credential {
   /** The tokens that it has used so far, for masking. */
   secrets(): readonly string[];
   /** The variables with which work could sign in as its caller, beyond those that work never inherits. */
-  readonly variables?: RegExp | undefined;
+  readonly variables?: readonly RegExp[] | undefined;
   /** Gets a later token, if this one would end by `instant` on the chassis's clock. Answers whether it did. */
   extendPast?(instant: number): Promise<boolean>;
   /** What the user can do so that `extendPast` finds one. */

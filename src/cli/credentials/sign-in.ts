@@ -50,7 +50,7 @@ export function workloadCredential(place: Place, source: IdTokenSource): Credent
 
   return {
     source: source.name,
-    variables: source.key?.variables,
+    variables: source.key && [source.key.variables],
     secrets: () => [...secrets],
     token: async () => (await signedIn()).token,
     async extendPast(instant) {

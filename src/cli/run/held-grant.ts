@@ -30,6 +30,7 @@ export class HeldGrant {
   readonly #masker: Masker;
   #grant: RunGrantView;
   #token: { readonly grant: string; readonly fetched: Promise<string> } | undefined;
+  #mintedAt = performance.now();
   #renewal: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   /** Set while no renewal would end later than this generation does. */
@@ -89,6 +90,8 @@ export class HeldGrant {
     this.#closed = true;
     clearTimeout(this.#timer);
     await this.#renewal;
+    // A long job outlives its sign-in, whose use would go on the record as a refusal.
+    if (this.#credential.extendPast !== undefined && this.#hasExpired()) return;
     const { id, expires_at } = this.#grant;
     const options = { stack: this.#stack, signal: AbortSignal.timeout(closeWaitMsMax) };
     await this.#client.call("delegate/close", { id, reason }, options).catch(({ message }: Error) => {
@@ -105,6 +108,11 @@ export class HeldGrant {
       this.#token = undefined;
       throw error;
     }
+  }
+
+  /** By the time that has passed here, since this machine's clock may be wrong. The chassis rounds to seconds. */
+  #hasExpired(): boolean {
+    return performance.now() - this.#mintedAt > lifeMsOf(this.#grant) + 1000;
   }
 
   #renewAfter(waitMs: number): void {
@@ -134,7 +142,7 @@ export class HeldGrant {
     try {
       if ((await this.#signInAgain()) || !this.#capped) await this.#nextGeneration();
       if (!this.#capped) return this.keepRenewing();
-      const mayExtend = this.#credential.extendPast !== undefined && Date.parse(this.#grant.expires_at) > Date.now();
+      const mayExtend = this.#credential.extendPast !== undefined && !this.#hasExpired();
       if (mayExtend) this.#renewAfter(Math.min(Math.max(lifeMsOf(this.#grant) / 8, 250), signInRetryMsMax));
     } catch (error) {
       if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
@@ -147,6 +155,7 @@ export class HeldGrant {
     const before = this.#grant;
     this.#capped = false;
     this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
+    this.#mintedAt = performance.now();
     const { expires_at } = this.#grant;
     this.#capped = expires_at === before.expires_at && lifeMsOf(this.#grant) < lifeMsOf(before);
     if (!this.#capped) return;

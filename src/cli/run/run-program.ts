@@ -60,7 +60,7 @@ export async function runProgram(
     const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
     for (const secret of opening.secrets) masker.add(secret);
     if (flags.renew) held.keepRenewing();
-    const inherited = variables ?? variablesWithout(callerAuthority, ...[credential.variables ?? []].flat());
+    const inherited = variables ?? variablesWithout(callerAuthority, ...(credential.variables ?? []));
     if (held.grant.network !== undefined)
       network = await (await import("./run-network.js")).startRunNetwork(client, held, { masker, inherited });
     relay = await startRelay({ token, masker, network, forward: (path, body) => held.present(path, body) });

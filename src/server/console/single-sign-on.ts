@@ -71,8 +71,10 @@ export class SingleSignOn {
       .finally(() => (discovered.exchanges -= 1));
 
     const { credential } = await this.#signIns.signIn(tenant, idToken, rid).catch((error: unknown) => {
-      const lack = error instanceof Refused && error.code === "unauthorized" && missingEmail(idToken);
-      throw lack ? new Refused(error.code, `${lack}. So ${error.message}`, error.rid) : error;
+      if (!(error instanceof Refused && error.code === "unauthorized")) throw error;
+      const explain = `txco audit explain ${error.rid}${tenant === "default" ? "" : ` --tenant ${tenant}`}`;
+      const sentences = ["the sign-in was refused", missingEmail(idToken), `An auditor can see why with: ${explain}`];
+      throw new Refused(error.code, sentences.filter(Boolean).join(". "), error.rid);
     });
     return { tenant, actor: actorOf(credential), ownsCredential: true };
   }
