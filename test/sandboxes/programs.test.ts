@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { hostCrew, politeProgram } from "../agents/workers.js";
+import { interactiveShell } from "../process/wrapper.js";
 import { newAuthority } from "../support/certificates.js";
 import { startNode } from "../support/chassis.js";
 import { principal, setUpRelease, stack } from "../support/release.js";
@@ -114,6 +115,21 @@ describe.each(["dash", "bash"].filter((shell) => !lacks(shell)))("with %s as sh"
     const ran = await runToEnd(argv, env, { argv0: "sh" });
     expect(ran).toMatchObject({ stdout: `${ran.pid} hunter2 hunter3 --json -- a b\n0\n`, stderr: "" });
   });
+});
+
+test("on a terminal, a program under txco sandbox can prompt, be stopped and go on, and Ctrl-C leaves no file", async () => {
+  const script =
+    'printf "Passphrase: " >/dev/tty; while read -r typed </dev/tty; do echo "$typed $(cat ~/.netrc)"; done';
+  const env = { PATH: process.env.PATH, TXCO_DATA: node.data, HOME: scratch() };
+  const shell = await interactiveShell(env, { script, outer: 'exec "$TXCO_BIN" sandbox key -- sh script' });
+  const run = `${launcher} run --tenant ${shared.name} --stack release --principal ${principal} --allow key`;
+  await shell.type(`${run} -- sh outer\r`, "Passphrase: ");
+  await shell.type("one\r", "one [REDACTED]");
+  await shell.type("\x1a", "Stopped", "ready> ");
+  await shell.type("fg\r", "sh outer");
+  await shell.type("two\r", "two [REDACTED]");
+  await shell.type("\x03", "ready> ");
+  await shell.type("echo $? $(ls -A ~) $(ls).\r", "130 outer script.");
 });
 
 test("a rule's command gets the files in its workspace, masked, for as long as it runs", async () => {
