@@ -1,13 +1,9 @@
-import { Client } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { Client as OlderClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport as OlderTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startNode } from "../support/chassis.js";
-import { atEnd } from "../support/clean-up.js";
 import { txco, txcoBin } from "../support/processes.js";
 import { principal } from "../support/release.js";
 import { anId, newTenant, typesOf, values } from "../support/tenant.js";
+import { connectOlder, generations, runIn } from "./clients.js";
 
 const node = await startNode({ grantRefusalWindow: "0" });
 const long = `${"a".repeat(40)}.${"b".repeat(24)}`;
@@ -30,32 +26,25 @@ async function crmTenant() {
   return tenant;
 }
 
-const runIn = ({ name }) => ["run", "--tenant", name, "--stack", "release", "--principal", principal];
-const info = { name: "test", version: "1" };
-const newer = () => new Client(info, { versionNegotiation: { mode: "auto" } });
-
-async function connect(client, Transport, args, env) {
-  await client.connect(new Transport({ command: txcoBin, args, env }));
-  atEnd(() => client.close());
-  return { client, call: (name, input = {}) => client.callTool({ name, arguments: input }) };
-}
-
-describe.each([
-  ["the client of 2026", newer, StdioClientTransport, "2026-07-28"],
-  ["the client of 2025", () => new OlderClient(info), OlderTransport, undefined],
-])("%s", (_, newClient, Transport, revision) => {
+describe.each(generations)("%s", (_, connect, revision) => {
   let tenant, grant, token, client, call;
   beforeAll(async () => {
     tenant = await crmTenant();
     ({ grant, token } = await tenant.mintToken({ allow: ["crm"] }));
     const env = { TXCO_URL: node.url, TXCO_RUN_GRANT: token, GH_TOKEN: values.GITHUB_PAT };
-    ({ client, call } = await connect(newClient(), Transport, ["mcp"], env));
+    ({ client, call } = await connect(["mcp"], env));
   });
 
   test("lists the fixed tools, and one for each capability whose name is free and short enough", async () => {
     expect(client.getNegotiatedProtocolVersion?.()).toBe(revision);
     const { tools } = await client.listTools();
-    expect(tools.map(({ name }) => name)).toEqual(["list_access", "call_capability", "crm_fail", "crm_lookup"]);
+    expect(tools.map(({ name }) => name)).toEqual([
+      "list_access",
+      "call_capability",
+      "http_request",
+      "crm_fail",
+      "crm_lookup",
+    ]);
     expect(tools.at(-1)).toMatchObject({
       description: "finds a customer\nIt also takes: odd name\nIt answers: asked (the input)",
       inputSchema: { type: "object", properties: { id: { description: "their number" } }, required: ["id"] },
@@ -134,7 +123,7 @@ describe.each([
 test("a client can start it under txco run, whose grant is closed when the client leaves", async () => {
   const tenant = await crmTenant();
   const args = [...runIn(tenant), "--sandbox", "crm", "--", txcoBin, "mcp"];
-  const { client, call } = await connect(new OlderClient(info), OlderTransport, args, { TXCO_DATA: node.data });
+  const { client, call } = await connectOlder(args, { TXCO_DATA: node.data });
   expect((await call("crm_lookup", { id: 7 })).structuredContent).toEqual({ asked: { id: 7 } });
   await client.close();
   await expect.poll(() => tenant.events("RunGrantClosed"), { timeout: 30_000 }).toHaveLength(1);

@@ -9,12 +9,13 @@ import { WorkLink } from "../capabilities/work-link.js";
 import { caller } from "../io/caller.js";
 import { note } from "../session.js";
 import { describeTool, inputSchemaOf, toolNames } from "./capability-tools.js";
+import { httpRequest, httpRequestInput } from "./http-request.js";
 import { toolResult } from "./results.js";
 
 const startMsMax = 30_000;
 
 const instructions =
-  "These tools act under one run grant. Each call but list_access is decided, recorded, and costs one from its budget.";
+  "These tools act under one run grant. A capability call, or a request that gets a key, is decided, recorded, and costs one from its budget.";
 
 /** It opens nothing itself, but may have inherited the work's secrets. */
 function maskerFor({ token }: WorkLink, { sandboxes }: Access): Masker {
@@ -56,6 +57,16 @@ function newServer(link: WorkLink, access: Access, masker: Masker): McpServer {
       }),
     },
     ({ name, input = {} }, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => call(name, input, signal)),
+  );
+
+  server.registerTool(
+    "http_request",
+    {
+      description:
+        "Sends one HTTP request that the network of list_access allows. The origin's key is added on the way. Redirects are not followed.",
+      inputSchema: httpRequestInput,
+    },
+    (request, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => httpRequest(link, masker, request, signal)),
   );
 
   for (const capability of access.capabilities) {

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { reply as answering } from "../../commands/decision.js";
 import { fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
 import { usableGrant } from "../../commands/grants/usable-grant.js";
+import { originsOf } from "../../commands/network/origins.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { Via } from "../../events/grants/requests.js";
 import { pathsOf } from "../../events/names.js";
@@ -26,6 +27,9 @@ const access = z.object({
     z.object({ name: z.string(), env: names.describe("The variables that secrets fill"), files: names }),
   ),
   capabilities: z.array(capability.partial({ stack: true })).describe("One with no stack has nothing to answer it"),
+  network: z.array(
+    z.object({ origin: z.string(), allow: names.optional().describe("Present if the chassis adds a secret") }),
+  ),
 });
 export type Access = z.infer<typeof access>;
 
@@ -52,6 +56,10 @@ function accessOf(state: State, grant: RunGrant): Access {
       name: sandbox.name,
       env: sandbox.env.map(({ variable }) => variable),
       files: pathsOf(sandbox),
+    })),
+    network: originsOf(state, grant.sandboxes).map(({ origin, injection }) => ({
+      origin,
+      allow: injection && [...injection.allow],
     })),
     capabilities: named.map((name) => {
       const declared = catalogue.capabilities.get(name);
