@@ -29,8 +29,15 @@ describe("compiling", () => {
           { key: "into", literal: "_minted", line: 8, column: 10 },
         ],
         comparisons: [
-          { path: "_build.id", operator: "!=", line: 2, column: 6, holdsFor: expect.any(Function) },
-          { path: "_txc.src", operator: "==", line: 2, column: 24, holdsFor: expect.any(Function) },
+          { path: "_build.id", operator: "!=", literal: "", line: 2, column: 6, holdsFor: expect.any(Function) },
+          {
+            path: "_txc.src",
+            operator: "==",
+            literal: "dispatch",
+            line: 2,
+            column: 24,
+            holdsFor: expect.any(Function),
+          },
         ],
         reads: ["_build.id", "_txc.src"],
         writes: [{ path: "_txc.halt", literal: true, line: 9, column: 8 }],
