@@ -1,3 +1,6 @@
+import { accessMutants } from "./access-mutants.js";
+import { caughtBy, mutant } from "./mutant.js";
+
 const [request, opening, call, mint, review, hard, use, expiry, runGrants, callInput] = [
   "request",
   "opening",
@@ -13,9 +16,6 @@ const [request, opening, call, mint, review, hard, use, expiry, runGrants, callI
 const authority = "src/commands/authority.ts";
 const refused = "src/commands/identity/refused-credentials.ts";
 const folds = "src/projections/grants/run-grants.ts";
-
-/** Replaces the one place in `file` that reads `from`. Without `to`, that is a condition which never holds. */
-const mutant = (name, file, from, to = "false") => ({ name, file, from, to });
 
 const tokenChecks = [
   mutant(
@@ -140,7 +140,6 @@ const recordChecks = [
 ];
 
 const simulation = "test/model/simulation.test.ts";
-const caughtBy = (suite, kind, list) => list.map((one) => ({ ...one, kind, suite }));
 
 /** The simulator signs no token and has no large sandbox, so other suites answer for those. */
 export const mutants = [
@@ -151,6 +150,7 @@ export const mutants = [
   ...caughtBy(simulation, "narrowing rule", narrowingRules),
   ...caughtBy(simulation, "authority", authorityChecks),
   ...caughtBy(simulation, "record", recordChecks),
+  ...accessMutants,
 ];
 
 export function mutated(source: string, { name, file, from, to }) {
