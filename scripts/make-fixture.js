@@ -8,6 +8,9 @@ import { TxcoClient } from "../dist/client/index.js";
 import { eventSchemas } from "../dist/events/index.js";
 import { settingsSchema } from "../dist/runtime/settings.js";
 import { serve } from "../dist/server/serve.js";
+import { addAccess } from "./fixture/access.js";
+import { addNetwork } from "./fixture/network.js";
+import { refused } from "./fixture/refused.js";
 
 const newestReleased = new URL("../test/fixtures/format-1/", import.meta.url);
 const readme = `# A stored ledger
@@ -18,11 +21,6 @@ auditor's token and every value here are throw-aways. \`scripts/make-fixture.js\
 
 async function addHistory(admin, connect) {
   const [stack, principal] = ["fixture", "service:fixture"];
-  const refused = (call) =>
-    call.then(
-      () => Promise.reject(new Error("a step was meant to be refused")),
-      () => {},
-    );
   await admin.call("stack/apply", {
     stacks: {
       [stack]: {
@@ -86,7 +84,14 @@ try {
     settingsSchema.parse({ data, adminAddr: "127.0.0.1:0", webAddr: "127.0.0.1:0", logLevel: "silent" }),
   );
   const connect = (token) => new TxcoClient({ url: server.client.url, token });
-  await addHistory(connect(server.client.token), connect).finally(server.close);
+  const admin = connect(server.client.token);
+  try {
+    await addHistory(admin, connect);
+    await addAccess(admin, connect, server.client.url);
+    await addNetwork(admin, server.client.url);
+  } finally {
+    await server.close();
+  }
 
   const types = typesIn(data);
   const missing = Object.keys(eventSchemas).filter((type) => !types.includes(type));
