@@ -145,6 +145,11 @@ export function exposure({ events, grants, live, standing, handovers, tokens }, 
       .map(({ data }) => data)
       .filter((each) => current(each) && plain.get(label(each)) === plain.get(label(handed)));
   const secrets = handed.filter(({ version }) => version);
+  // Whoever stored a value has seen it.
+  const stored = ofType(events, "SecretVersionStored")
+    .filter(({ actor, position }) => actor.id === value && position >= from && position <= to)
+    .map(({ data }) => data);
+  const toRotate = [...secrets, ...stored].flatMap(withItsValue);
   const couldHave = [
     ...grants
       .filter((grant) => (suspect(grant) || fetched(grant, to)) && grant.minted <= to && grant.ended >= from)
@@ -159,7 +164,7 @@ export function exposure({ events, grants, live, standing, handovers, tokens }, 
       return `${each} x${same.length} ${same[0].position}-${same.at(-1).position} ${withItsValue(same[0]).length > 0}`;
     }),
     calls: handed.length - secrets.length,
-    rotate: sortedSet(secrets.flatMap(withItsValue).map(label)),
+    rotate: sortedSet(toRotate.map(label)),
     live: sortedSet(
       live
         .filter((grant) => suspect(grant) || (!revoked && fetched(grant, events.at(-1).position)))
@@ -168,9 +173,7 @@ export function exposure({ events, grants, live, standing, handovers, tokens }, 
     reachable: sortedSet(
       couldHave
         .filter(({ name }) =>
-          field === "secret"
-            ? name === value
-            : ![...handed, ...secrets.flatMap(withItsValue)].some((each) => each.name === name),
+          field === "secret" ? name === value : ![...handed, ...toRotate].some((each) => each.name === name),
         )
         .filter(
           ({ principal, name }) => !handed.some((each) => each.grant?.principal === principal && each.name === name),
