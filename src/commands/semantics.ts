@@ -1,4 +1,3 @@
-import { variablesPerOpeningMax } from "../events/grants/requests.js";
 import type { LedgerEvent } from "../events/index.js";
 /**
  * The rules of decision, by version. A decision records its version, and replay decides it again by that one. So a
@@ -14,10 +13,6 @@ export interface Semantics {
   readonly brokenRulesRefuse: boolean;
   /** The rules see `@grant.file`. */
   readonly tellsOfFiles: boolean;
-  /** How many secrets and capabilities one run grant may name. */
-  readonly resourcesPerGrantMax: number;
-  /** How many requests one opening may make. */
-  readonly variablesPerOpeningMax: number;
 }
 
 export const currentSemantics: Semantics = {
@@ -26,8 +21,6 @@ export const currentSemantics: Semantics = {
   boundsGenerations: true,
   brokenRulesRefuse: true,
   tellsOfFiles: true,
-  resourcesPerGrantMax: 512,
-  variablesPerOpeningMax,
 };
 
 const everySemantics: readonly Semantics[] = [
@@ -37,8 +30,6 @@ const everySemantics: readonly Semantics[] = [
     boundsGenerations: false,
     brokenRulesRefuse: false,
     tellsOfFiles: false,
-    resourcesPerGrantMax: 64,
-    variablesPerOpeningMax: 128,
   },
   currentSemantics,
 ];

@@ -107,8 +107,7 @@ export type PullPolicy = z.infer<typeof pullPolicy>;
 export const resourceKind = z.enum(["secret", "capability"]);
 export type ResourceKind = z.infer<typeof resourceKind>;
 
-/** Each is a request with two events of its own, and an opening is one commit. */
-export const sandboxVariablesMax = 256;
+export const sandboxVariablesMax = 32;
 export const sandboxFilesMax = 8;
 export const sandboxCapabilitiesMax = 32;
 export const sandboxOriginsMax = 32;

@@ -9,7 +9,6 @@ import {
   sandboxFilesMax,
   sandboxVariablesMax,
   secretName,
-  slotsOf,
   variableName,
   variableOfFile,
 } from "../events/names.js";
@@ -123,8 +122,7 @@ function faultAcrossKeys(sandbox: DeclaredSandbox): { path: string[]; message: s
     return { path: placeOf(clashing), message: "is also another file's path, or its folder; move one of them" };
   if (dotenv !== undefined && taken.size === 0)
     return { path: ["dotenv"], message: "would be empty; set a variable under env or values" };
-  if (slotsOf(sandbox).length <= sandboxVariablesMax) return undefined;
-  return { path: ["files"], message: `and env must name at most ${sandboxVariablesMax} together` };
+  return undefined;
 }
 
 function sorted(entries: Record<string, string> | null | undefined): [string, string][] {

@@ -84,11 +84,11 @@ describe("a mint", () => {
     expect([grant.run, lifeOf(grant), grant.budget.calls]).toEqual([run, 3600, 1000]);
   });
 
-  test("invalid_arg: the sandboxes name more than 512 secrets", async () => {
-    const wide = (prefix) => Object.fromEntries(times(256, (index) => [`${prefix}${index}`, `${prefix}${index}`]));
+  test("invalid_arg: the sandboxes name more than 64 secrets", async () => {
+    const wide = (prefix) => Object.fromEntries(times(32, (index) => [`${prefix}${index}`, `${prefix}${index}`]));
     const { mint } = await newTenant(node, { sandboxes: { a: wide("A"), b: wide("B") } });
     await fails(mint({ allow: ["a", "b"] }), "txco_delegate_exceeds_standing");
-    await fails(mint({ allow: ["a", "b", "db"] }), "txco_delegate_invalid_arg", "512");
+    await fails(mint({ allow: ["a", "b", "db"] }), "txco_delegate_invalid_arg", "64");
   });
 
   test("no_sandbox names what the stack has", async () => {

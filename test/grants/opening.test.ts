@@ -228,15 +228,15 @@ describe("an opening", () => {
     ]);
   });
 
-  test("is refused before any charge if two sandboxes set one variable, or it sets more than 256", async () => {
-    const wide = times(4, (n) => [`w${n}`, Object.fromEntries(times(64, (index) => [`V${n}_${index}`, "DB_DSN"]))]);
+  test("is refused before any charge if two sandboxes set one variable, or it sets more than 128", async () => {
+    const wide = times(4, (n) => [`w${n}`, Object.fromEntries(times(32, (index) => [`V${n}_${index}`, "DB_DSN"]))]);
     const tenant = await newTenant(node, { sandboxes: { clash: { GH_TOKEN: "DB_DSN" }, ...Object.fromEntries(wide) } });
     const names = wide.map(([name]) => name);
     const { grant, token } = await tenant.mintToken({ allow: ["github", "clash", ...names] });
     await fails(tenant.open(token, "github", "clash"), "bad_request", "same variable");
-    await fails(tenant.open(token, ...names, "github"), "bad_request", "256");
+    await fails(tenant.open(token, ...names, "github"), "bad_request", "128");
     expect((await tenant.get(grant)).spent).toEqual({ calls: 0 });
-    expect(Object.keys(await tenant.open(token, ...names))).toHaveLength(256);
+    expect(Object.keys(await tenant.open(token, ...names))).toHaveLength(128);
   });
 
   test("uses the sandboxes that were copied at mint: editing a file changes only new mints", async () => {

@@ -56,7 +56,6 @@ describe("in the file", () => {
     ["values: {A: 1}\nfiles: {a: secret:A}\ndotenv: a", "3:1: error: dotenv is also another file's path"],
     ["dotenv: run.env", "dotenv would be empty"],
     [`files: {${times(9, (n) => `f${n}: secret:A`)}}`, "at most 8 files"],
-    [`env: {${times(256, (n) => `V${n}: secret:A`)}}\nfiles: {a: secret:A}`, "at most 256 together"],
   ])("%.60j is refused", (text, expected) => {
     expect(report(text)).toContain(expected);
     expect(report(text)).not.toContain("hunter2");

@@ -101,18 +101,6 @@ test.each([
   await expect(apply).rejects.toThrow("holds the value of the secret GITHUB_PAT");
 });
 
-test("256 secrets with long names open at once, in one commit, under a rule that gives a reason", async () => {
-  const names = times(256, (n) => `A_SERVICE_WITH_A_LONG_NAME_AND_ITS_CONNECTION_STRING_NUMBER_${n}`);
-  const rule = `EMIT @grant.res.allow = true, @grant.res.reason = "${"why ".repeat(64)}"`;
-  const tenant = await newTenant(node, {
-    sandboxes: { wide: Object.fromEntries(names.map((name) => [name, name])) },
-    secrets: Object.fromEntries(names.map((name, n) => [name, `value-${n}`])),
-    stacks: { _grant: { "0100_ALLOW/every-request-of-this-stack.txcl": rule } },
-  });
-  const { token } = await tenant.mintToken({ allow: ["wide"], opens: ["wide"] });
-  expect(Object.keys(await tenant.open(token, "wide"))).toHaveLength(256);
-});
-
 describe("a value is not masked, and the secret beside it is", () => {
   const show = "printenv LOG_LEVEL WORKERS GH_TOKEN";
   const shown = "informative\n4\n[REDACTED]\n";

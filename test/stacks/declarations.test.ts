@@ -44,7 +44,7 @@ describe("a sandbox file", () => {
     ["nothing", "# soon\n", "gives nothing"],
     ["empty keys", "env:\ncapabilities: []", "gives nothing"],
     ["a second document", "env: {A: secret:A}\n---\nenv: {B: secret:B}", "2:1: error: a file holds one YAML document"],
-    ["257 variables", `env:\n${lines(257, (n) => `  V${n}: secret:A\n`)}`, "at most 256"],
+    ["33 variables", `env:\n${lines(33, (n) => `  V${n}: secret:A\n`)}`, "at most 32"],
     ["33 capabilities", `capabilities:\n${lines(33, (n) => `- c${n}\n`)}`, "at most 32"],
     ["a description of 258 bytes", `description: ${"é".repeat(129)}\nenv: {A: secret:A}`, "at most 256 bytes"],
     [

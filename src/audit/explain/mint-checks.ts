@@ -3,6 +3,7 @@ import {
   type MintCheck,
   type MintCheckName,
   type MintReview,
+  resourcesPerGrantMax,
 } from "../../commands/grants/mint-checks.js";
 import { isSignedIn } from "../../commands/identity/identities.js";
 import { depthMax } from "../../events/grants/grants.js";
@@ -60,7 +61,7 @@ const sandbox: Wording<"sandbox"> = async ({ fault, subjects: missing = [] }, { 
   const { event, paths } = await stackThen(past, stack);
   if (fault === undefined) return passed("sandbox", `the stack ${stack} declared ${data.allow.join(", ")}`, [event]);
   if (fault === "too_many_resources") {
-    const detail = "the sandboxes name more secrets and capabilities than one run grant may";
+    const detail = `the sandboxes name more than ${resourcesPerGrantMax} secrets and capabilities`;
     return failed("sandbox", detail, [event], { text: "Split the work over several run grants." });
   }
   const names = paths.map(roleOf).flatMap((role) => (role.kind === "sandbox" ? role.name : []));

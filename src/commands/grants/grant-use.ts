@@ -12,7 +12,6 @@ import {
   type RefusalMemo,
   reply,
 } from "../decision.js";
-import type { Semantics } from "../semantics.js";
 import { about } from "./expiry.js";
 import type { PolicyQuery } from "./grant-rules.js";
 import { grantChecks, type HardCheck } from "./hard-checks.js";
@@ -46,7 +45,7 @@ export interface RefusedUse extends Presentation {
 export interface GrantUse<Granted> {
   readonly presentation: Presentation;
   /** Its own hard checks, which follow the grant's. */
-  checks(grant: RunGrant, state: State, semantics: Semantics): HardCheck[];
+  checks(grant: RunGrant, state: State): HardCheck[];
   /** In the order in which they are decided. It is asked only once the hard checks have passed. */
   requests(context: RequestContext): Request[];
   /** The name under which a refusal of this request is remembered, so that its repeats are not decided again. */
@@ -65,7 +64,7 @@ export function hardChecks(
   grant: RunGrant,
   use: GrantUse<unknown>,
 ): HardCheck[] {
-  return [...grantChecks(state, context, grant, use.presentation), ...use.checks(grant, state, context.semantics)];
+  return [...grantChecks(state, context, grant, use.presentation), ...use.checks(grant, state)];
 }
 
 /** Decides one whole use: its requests, their charges and the outcome are appended together or not at all. */

@@ -14,6 +14,7 @@ import { catalogueOf } from "../stacks/catalogue.js";
 import { isLive } from "./expiry.js";
 import { dueEnd, endOf } from "./readmission.js";
 
+export const resourcesPerGrantMax = 64;
 /** Above any clock in microseconds. Past it a generation rises by one, so 2^52 more mints would have to follow. */
 export const generationLeapMax = 2 ** 52;
 
@@ -76,7 +77,7 @@ export function reviewMint(state: State, asker: Asker, request: MintRequest): Mi
     { name: "tenant", fault: suspended && "suspended", declined: suspended },
     { name: "credential", fault: beyondTerms && "beyond_terms", declined: beyondTerms },
     ...(taken ? [{ name: "run", fault: "other_principal", declined: taken } as const] : []),
-    sandboxCheck(request, declared, sandboxes, semantics),
+    sandboxCheck(request, declared, sandboxes),
     principalCheck(state, request),
     ...standingChecks(state, request, sandboxes),
     ...parentChecks(state, asker, request, parent, sandboxes),
@@ -114,7 +115,6 @@ function sandboxCheck(
   request: MintRequest,
   declared: ReadonlyMap<string, Sandbox>,
   sandboxes: readonly Sandbox[],
-  { resourcesPerGrantMax }: Semantics,
 ): MintCheck<"sandbox"> {
   const missing = request.allow.filter((name) => !declared.has(name));
   if (missing.length > 0) {

@@ -1,6 +1,7 @@
 import assert from "node:assert";
 import type { SealedRef } from "../../events/fields.js";
 import type { Presentation, RefusalReason } from "../../events/grants/requests.js";
+import { variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import { clashingPath, pathsOf, type Sandbox, slotsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
@@ -8,7 +9,6 @@ import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { type DeclaredSandbox, variablesOf } from "../../stacks/sandbox-file.js";
 import { accept, reply } from "../decision.js";
-import type { Semantics } from "../semantics.js";
 import { declaredSandbox } from "../stacks/declared-sandbox.js";
 import type { GrantUse } from "./grant-use.js";
 import type { Request } from "./request.js";
@@ -30,13 +30,13 @@ export function opening(presentation: Presentation, names: readonly string[]): G
   return {
     presentation,
 
-    checks(grant, state, semantics) {
+    checks(grant, state) {
       const unnamed = names.filter((name) => !grant.sandboxes.some((sandbox) => sandbox.name === name));
       return [
         { name: "sandbox", fault: unnamed.length > 0 ? "sandbox_not_named" : undefined, subjects: unnamed },
         {
           name: "variables",
-          fault: names.length > 1 ? variablesFault(declaredOf(state, grant), semantics) : undefined,
+          fault: names.length > 1 ? variablesFault(declaredOf(state, grant)) : undefined,
         },
       ];
     },
@@ -87,10 +87,7 @@ export function opening(presentation: Presentation, names: readonly string[]): G
   };
 }
 
-function variablesFault(
-  sandboxes: readonly DeclaredSandbox[],
-  { variablesPerOpeningMax }: Semantics,
-): RefusalReason | undefined {
+function variablesFault(sandboxes: readonly DeclaredSandbox[]): RefusalReason | undefined {
   const variables = sandboxes.flatMap(variablesOf);
   if (new Set(variables).size < variables.length) return "variable_conflict";
   if (clashingPath(sandboxes.flatMap(pathsOf)) !== undefined) return "file_conflict";

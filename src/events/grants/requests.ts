@@ -9,7 +9,6 @@ import {
   resourceKind,
   runName,
   sandboxName,
-  sandboxVariablesMax,
   stackName,
   text,
   variableName,
@@ -17,7 +16,7 @@ import {
 } from "../names.js";
 import { resourceName, sandboxesPerGrantMax } from "./grants.js";
 
-export const variablesPerOpeningMax = sandboxVariablesMax;
+export const variablesPerOpeningMax = 128;
 export const ruleNoteBytesMax = 256;
 
 /** How a request arrived: from a rule's exec, on the grant socket, or on a TCP listener. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { resourcesPerGrantMax } from "../../commands/grants/mint-checks.js";
 import { scopeOf, stackPath } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName, stackName } from "../../events/names.js";
 import { type Secret, secretKey } from "../../projections/secrets.js";
@@ -8,9 +9,6 @@ import type { KnownOps } from "../../stacks/op-options.js";
 import { quietlyMaskedBytesMin, sealVersion, secretValue } from "../secrets/new-versions.js";
 import { applyStacks } from "./apply.js";
 import { applied } from "./ops.js";
-
-/** As many as one run grant can name. */
-const secretsMax = 64;
 
 const outcome = z
   .enum(["stored", "same", "differs", "revoked"])
@@ -27,8 +25,8 @@ export const initOps = {
       secrets: z
         .array(z.strictObject({ name: secretName, value_base64: secretValue }))
         .max(
-          secretsMax,
-          `are more than the ${secretsMax} that a run can hold; name those that are no secret with --plain`,
+          resourcesPerGrantMax,
+          `are more than the ${resourcesPerGrantMax} that a run can hold; name those that are no secret with --plain`,
         )
         .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, { error: "names a secret twice" }),
     }),
