@@ -35,10 +35,11 @@ await bundle(inlined, {
   external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
 });
 
-// One CommonJS file, because starting Node's loader of ES modules would be a fifth of the launcher's time.
+// Each is one CommonJS file, because starting Node's loader of ES modules would be a fifth of its time.
 await build({
-  entryPoints: ["dist/sandbox-cli/main.js"],
-  outfile: "dist/bundle/launcher.cjs",
+  entryPoints: { launcher: "dist/sandbox-cli/main.js", supervisor: "dist/cli/isolation/supervisor-main.js" },
+  outdir: "dist/bundle",
+  outExtension: { ".js": ".cjs" },
   bundle: true,
   platform: "node",
 });

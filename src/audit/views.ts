@@ -99,6 +99,7 @@ const run = z.object({
   run: name,
   generation: whole,
   node_class: nodeClass,
+  isolated: z.literal(true).optional().describe("As its launcher claimed"),
   allow: z.array(name),
   budget: whole,
   used: whole.describe("Calls charged to this grant itself"),

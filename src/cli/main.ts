@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { ApiError } from "../client/transport.js";
+import { IsolationError } from "../isolation/errors.js";
 import { parentCommand } from "../sandbox-cli/parent-script.js";
 import { version } from "../system/version.js";
 import { commands } from "./commands.js";
@@ -30,6 +31,7 @@ program.hook("preAction", (_program, command) => {
 
 function failureOf(error: unknown): CliError {
   if (error instanceof CliError) return error;
+  if (error instanceof IsolationError) return new CliError(error.code, error.message, error.exitCode);
   if (error instanceof ApiError) {
     return new CliError(error.code, error.message, error.status === 0 ? unreachableExit : 1);
   }

@@ -14,6 +14,7 @@ export const workspaceEvents = {
   CommandStarted: event("A rule is starting a command. What the command opens itself carries this `token_id`.", {
     ...ofCommand,
     token_id: idOf("rtk").optional(),
+    isolated: z.literal(true).optional(),
   }),
   CommandExited: event("The command is over. `exit` is its status if it ended by itself, and -1 after a signal.", {
     ...ofCommand,

@@ -14,6 +14,8 @@ export interface Launch {
   readonly env: Record<string, string>;
   /** What to mint, as the flags of `txco run`, and the caller's credential to mint it with. */
   readonly grant?: { readonly flags: { readonly renew?: boolean }; readonly access: Access } | undefined;
+  /** The terms on which the program is isolated, if it is. */
+  readonly isolation?: object | undefined;
 }
 
 /** In the order in which they are sent. The leader sends `failed` in place of either of its later ones. */

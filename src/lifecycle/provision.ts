@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import type { OpResult } from "../client/index.js";
-import type { Pane, SpawnTerms } from "../events/agents/controls.js";
+import type { Pane, Placement, SpawnTerms } from "../events/agents/controls.js";
 import { writeLauncherShim } from "../system/launcher-shim.js";
 import { LifecycleError } from "./errors.js";
 import { openHerdrPane } from "./herdr.js";
@@ -97,7 +97,8 @@ export async function launchWorker(
   const { link, pane } = await startLeader(plan, signal);
   signal.addEventListener("abort", () => link.close());
   try {
-    const placement = { host, boot, leader: identify((await link.receive("hello")).pid), pane };
+    const leader = identify((await link.receive("hello")).pid);
+    const placement: Placement = { host, boot, leader, pane, isolated: plan.launch.isolation && true };
     worker.write("placement", placement);
 
     const own = {

@@ -15,6 +15,8 @@ export const access = z.object({
   ca_file: z.string().optional(),
   /** The chassis's data folder, if the credential was issued on its machine. */
   data: z.string().optional(),
+  /** Where an isolated worker connects, in place of the URL. */
+  socket: z.string().optional(),
   token: z.string(),
 });
 export type Access = z.infer<typeof access>;
@@ -25,13 +27,14 @@ export function localUrl({ data }: Pick<Access, "data">): string | undefined {
 }
 
 /** It follows a local chassis that restarts on another port. */
-export function clientOf({ url, tenant, ca_file, data, token }: Access): TxcoClient {
+export function clientOf({ url, tenant, ca_file, data, socket, token }: Access): TxcoClient {
   return new TxcoClient({
     get url() {
       return localUrl({ data }) ?? url;
     },
     tenant,
     token,
+    socketPath: socket,
     ca: ca_file && readFileSync(ca_file),
   });
 }

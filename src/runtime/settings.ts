@@ -66,6 +66,9 @@ export const settingFields = {
     .optional()
     .meta({ value: "PATH", description: "the grant socket, at most 100 bytes (default: in the temp folder)" }),
   allowLocalWorkspace: onOrOff.meta({ description: "let rules run commands on this machine, as this user" }),
+  allowIsolatedWorkspace: onOrOff.meta({
+    description: "let rules run commands on this machine, each isolated by bubblewrap",
+  }),
   allowEgress: cidrs.default([]).meta({
     value: "CIDR",
     repeats: true,

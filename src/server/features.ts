@@ -36,6 +36,7 @@ import { backupDownload } from "../features/tenants/backup-download.js";
 import { keyOps } from "../features/tenants/key-ops.js";
 import { tenantOps } from "../features/tenants/ops.js";
 import { workspaceHandler } from "../features/workspaces/handler.js";
+import { nodeSecrets } from "../features/workspaces/isolation.js";
 import { Workspaces } from "../features/workspaces/workspaces.js";
 import type { Chassis } from "../runtime/chassis.js";
 import type { Downloaded } from "../runtime/download.js";
@@ -90,7 +91,8 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const runs = new StackRuns({ callOp, stopping, webTraceMax: settings.webTraceMax });
   const { folder, storeUrl, master } = storage;
   const grantSocket = grantSocketPath(settings, folder.root);
-  const workspaces = new Workspaces(settings.allowLocalWorkspace, {
+  const workspaces = new Workspaces(settings.allowLocalWorkspace || settings.allowIsolatedWorkspace, {
+    hidden: settings.allowIsolatedWorkspace ? nodeSecrets(settings) : undefined,
     folder: folder.workspaces,
     grantSocket,
     uses,

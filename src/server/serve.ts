@@ -52,6 +52,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
   };
 
   try {
+    await features.workspaces.check();
     const tls = readTls(chassis);
     const scheme = tls === undefined ? "http" : "https";
     const url = await listen(

@@ -16,9 +16,9 @@ export interface DataFolder {
 }
 
 /** The default is never inside the work's own tree, where a master key could be committed or read by the work. */
-export function dataFolder(given?: string): DataFolder {
+export function dataFolder(given?: string, { TXCO_DATA }: NodeJS.ProcessEnv = process.env): DataFolder {
   const stateHome = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
-  const root = resolve(given || process.env.TXCO_DATA || join(stateHome, "txco"));
+  const root = resolve(given || TXCO_DATA || join(stateHome, "txco"));
   return {
     root,
     masterKey: join(root, "master.key"),

@@ -1,5 +1,8 @@
-import { closeSync, readlinkSync, unlinkSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, readlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { createInMemory, memoryPrefix } from "../sandbox-cli/memory.js";
+
+/** Isolated work has a /proc of its own. It finds a copy of each memory file under this, where nobody else does. */
+export const isolatedCopies = "/run/txco/files";
 
 /** A file that cannot be given to the work. The message never holds its content. */
 export class FileError extends Error {
@@ -33,14 +36,15 @@ export function memoryFile(bytes: Buffer): MemoryFile {
   }
 }
 
-/** What has become of the memory file at `path`. Undefined if it is no such path. */
-export function memoryFileAt(path: string): { readonly pid: string; readonly held: boolean } | undefined {
+/** What has become of the memory file that a link leads to. Undefined if it leads to no such path. */
+export function memoryFileAt(target: string): { readonly pid: string; readonly held: boolean } | undefined {
+  const path = target.startsWith(isolatedCopies) ? target.slice(isolatedCopies.length) : target;
   const pid = /^\/proc\/(\d+)\/task\/\1\/fd\/\d+$/.exec(path)?.[1];
   if (pid === undefined) return undefined;
   try {
     // Another process may have the pid by now.
     return { pid, held: readlinkSync(path).startsWith(memoryPrefix) };
   } catch {
-    return { pid, held: false };
+    return { pid, held: path !== target && existsSync(target) };
   }
 }

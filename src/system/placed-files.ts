@@ -11,17 +11,21 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { filePath, variableOfFile } from "../events/names.js";
-import { FileError, memoryFile, memoryFileAt } from "./memory-file.js";
+import { FileError, isolatedCopies, memoryFile, memoryFileAt } from "./memory-file.js";
 
 /** What a sandbox's paths start from. */
 export interface Bases {
   readonly dir: string;
   readonly home: string;
+  /** Given for isolated work, whose bases hold no link: whether it sees this machine's own file at a path. */
+  readonly isMounted?: ((path: string) => boolean) | undefined;
 }
 
 export interface PlacedFiles {
   /** For each file that is declared as `$NAME`: that variable, with the file's private path. */
   readonly variables: ReadonlyMap<string, Buffer>;
+  /** What is still to be written inside the isolation, by path. */
+  readonly inside: ReadonlyMap<string, Buffer>;
   /** Takes away the files, and the folders that were made for them and are empty. */
   remove(): void;
 }
@@ -38,6 +42,7 @@ type Undo = (() => void)[];
 export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases): PlacedFiles {
   const undo: Undo = [];
   const variables = new Map<string, Buffer>();
+  const inside = new Map<string, Buffer>();
   const remove = (): void => {
     for (const step of undo.splice(0).reverse()) {
       try {
@@ -52,13 +57,17 @@ export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases): Pl
     // Dead links go first: in a container, this process has the last one's pid, and its files would revive them.
     const entries = new Map([...files.keys()].map((path) => [path, makeRoom(path, bases, undo)]));
     for (const [path, bytes] of files) {
-      const file = memoryFile(bytes);
+      // Of an isolated file, this process only holds the sign that its link is in use.
+      const file = memoryFile(bases.isMounted ? Buffer.alloc(0) : bytes);
       undo.push(file.close);
       const entry = entries.get(path);
-      if (entry === undefined) variables.set(path.slice(1), Buffer.from(file.path));
-      else link(entry, file.path, undo);
+      const target = bases.isMounted ? isolatedCopies + file.path : file.path;
+      const isVariable = variableOfFile(path) !== undefined;
+      if (bases.isMounted) inside.set(entry || isVariable ? target : join(...split(path, bases)), bytes);
+      if (isVariable) variables.set(path.slice(1), Buffer.from(target));
+      if (entry !== undefined) link(entry, target, undo);
     }
-    return { variables, remove };
+    return { variables, inside, remove };
   } catch (error) {
     remove();
     throw error;
@@ -70,14 +79,25 @@ export function checkPlaces(paths: readonly string[], bases: Bases): void {
   placeFiles(new Map(paths.map((path) => [path, Buffer.alloc(0)])), bases).remove();
 }
 
-/** Makes the folders of a path, and frees its last part. Undefined for a file that needs no place. */
-function makeRoom(path: string, { dir, home }: Bases, undo: Undo): Entry | undefined {
+function split(path: string, { dir, home }: Bases): [base: string, below: string] {
+  return path.startsWith("~/") ? [home, path.slice(2)] : [dir, path];
+}
+
+/** Makes the folders of a path, and frees its last part. Undefined for a file that needs no place on this machine. */
+function makeRoom(path: string, bases: Bases, undo: Undo): Entry | undefined {
   if (!filePath.safeParse(path).success) throw new FileError("the chassis named a file that no sandbox can declare.");
   if (variableOfFile(path) !== undefined) return undefined;
-  const [base, below] = path.startsWith("~/") ? [home, path.slice(2)] : [dir, path];
+  const [base, below] = split(path, bases);
+  if (bases.isMounted?.(join(base, below)) === false) {
+    if (base === bases.home) return undefined;
+    throw new FileError(`isolated work would not see a file in ${base}. Use another --dir, or mount that folder.`);
+  }
   let entry: Entry = { path: base, shown: base };
   for (const [depth, name] of below.split("/").entries()) {
     const folder = depth === 0 ? openFolder(entry, 0, undo) : enter(entry, undo);
+    // Other isolated work in the same folder could have put a link in the base's place.
+    if (bases.isMounted && readlinkSync(`/proc/self/fd/${folder}`) !== entry.shown)
+      throw new FileError(`${entry.shown} was moved while a sandbox's file was being made there.`);
     entry = { path: `/proc/self/fd/${folder}/${name}`, shown: join(entry.shown, name) };
   }
   clear(entry);

@@ -1,8 +1,11 @@
-// Each session at the keyboard is held twice, with `$RUN` empty and with it as `txco run`, and must go the same way.
+// Each session at the keyboard must go the same way with `$RUN` empty, as `txco run`, and as `txco run --isolate`.
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { statusOf } from "../../src/cli/run/process-table.js";
+import { pidOutside } from "../../src/isolation/pids.js";
+import { cannotIsolate } from "../isolation/support.js";
 import { txcoBin } from "../support/processes.js";
 import { lacks } from "../support/scratch.js";
 import { interactiveShell, patiently, secret, startWrapper } from "./wrapper.js";
@@ -10,20 +13,29 @@ import { interactiveShell, patiently, secret, startWrapper } from "./wrapper.js"
 const { env, node } = await startWrapper();
 const keys = { interrupt: "\x03", suspend: "\x1a", end: "\x04" };
 const files = {
-  echoes: 'echo $$ >pid; echo up; while read -r line; do echo "got $line"; done; exit 7',
-  waits: "echo $$ >pid; echo up; exec sleep 100",
+  echoes: 'echo "$$ $(readlink /proc/$$/ns/pid)" >pid; echo up; while read -r line; do echo "got $line"; done; exit 7',
+  waits: 'echo "$$ $(readlink /proc/$$/ns/pid)" >pid; echo up; exec sleep 100',
   asks: `stty -echo </dev/tty; exec 3</dev/tty; printf 'Password: ' >/dev/tty; read -r typed <&3; stty echo <&3
     echo "typed \${#typed}, piped $(cat)"; echo "holds $GH_TOKEN" >/dev/tty`,
   loop: 'for round in 1 2; do $RUN sh waits; done; echo "went"-on',
   around: '$RUN sh "$1"; echo "after $?"',
 };
-const pidIn = ({ cwd }) => Number(readFileSync(join(cwd, "pid"), "utf8"));
+
+/** The program's pid as this process sees it, or 0 once it has gone. */
+function pidIn({ cwd }) {
+  const [own, namespace] = readFileSync(join(cwd, "pid"), "utf8").trim().split(" ");
+  return pidOutside(namespace, Number(own)) ?? 0;
+}
+
 const stateIs = (shell, state) => expect.poll(() => statusOf(pidIn(shell))?.state, patiently).toBe(state);
 
-describe.skipIf(process.platform !== "linux" || lacks("bash")).each([
-  ["alone", { ...env, RUN: "" }],
-  ["under txco run", env],
-])("%s", (_, variables) => {
+describe
+  .skipIf(process.platform !== "linux" || lacks("bash"))
+  .each([
+    ["alone", { ...env, RUN: "" }],
+    ["under txco run", env],
+    ...(cannotIsolate ? [] : [["isolated", { ...env, RUN: env.RUN.replace(/--$/, "--isolate --") }]]),
+  ])("%s", (_, variables) => {
   const open = (more) => interactiveShell(variables, { ...files, ...more });
 
   test.each(["$RUN sh echoes", "sh around echoes"])("Ctrl-Z stops `%s`, and fg goes on, twice", async (line) => {

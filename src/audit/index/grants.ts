@@ -83,6 +83,7 @@ export class Grants {
       principal,
       stack,
       nodeClass: data.node_class,
+      isolated: data.isolated,
       sandboxes,
       admitted: data.identity && { identity: data.identity, ttl: data.ttl, budget },
       origin: data.identity && credential ? { credential, entry: data.entry } : above?.origin,

@@ -11,6 +11,7 @@ export interface Profile {
   readonly principal: string;
   readonly stack: string;
   readonly nodeClass: NodeClass;
+  readonly isolated?: true | undefined;
   readonly sandboxes: readonly Sandbox[];
   /** Who minted it and on what terms, if that was a person or a workload. */
   readonly admitted?: { readonly identity: Identity; readonly ttl: number; readonly budget: number } | undefined;

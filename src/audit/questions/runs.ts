@@ -20,12 +20,12 @@ export interface RunsParams extends Pick<Subjects, "run" | "principal"> {
 
 function runOf(index: AuditIndex, row: GrantRow): Run {
   const { id, run, generation, budget, spent, parent, cause, through } = row;
-  const { principal, nodeClass, sandboxes } = index.profiles.get(row.profile);
+  const { principal, nodeClass, isolated, sandboxes } = index.profiles.get(row.profile);
   const text = "SELECT count(*) AS children, total(budget) AS carved FROM grants WHERE parent = ?";
   const { children, carved } = index.sql.row(text, row.key) as Pick<Run, "children" | "carved">;
   return {
     ...{ grant: id, parent: parent === null ? undefined : index.grants.byKey(parent).id },
-    ...{ principal, run, generation, node_class: nodeClass, allow: sandboxes.map(({ name }) => name) },
+    ...{ principal, run, generation, node_class: nodeClass, isolated, allow: sandboxes.map(({ name }) => name) },
     ...{ budget, used: spent - carved, carved, children },
     minted: momentOf(index, row.minted),
     expires_at: isoTime(row.expires_at),

@@ -12,8 +12,8 @@ function worker(data: { team: string; agent: string; generation: number }): stri
   return `${member(data)} (generation ${data.generation})`;
 }
 
-function place({ pane, leader, host }: Placement): string {
-  return `${pane === undefined ? "" : `${pane.kind} pane ${pane.id}, `}process ${leader.pid} on ${host}`;
+function place({ pane, leader, host, isolated }: Placement): string {
+  return `${pane === undefined ? "" : `${pane.kind} pane ${pane.id}, `}process ${leader.pid} on ${host}${isolated ? " (isolated, that host says)" : ""}`;
 }
 
 const endings: Record<SpawnEndCause, string> = {

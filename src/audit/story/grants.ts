@@ -4,7 +4,7 @@ import { because, type StoryLines, who, work } from "./line.js";
 
 function minted(data: EventData<"RunGrantMinted">, { actor }: Pick<LedgerEvent, "actor">): string {
   const how = data.parent === undefined ? `minted ${data.grant}` : `narrowed ${data.parent} to ${data.grant}`;
-  const terms = `generation ${data.generation}, ${data.node_class} node, budget ${data.budget}, until ${data.expires_at}`;
+  const terms = `generation ${data.generation}, ${data.node_class} node, budget ${data.budget}, until ${data.expires_at}${data.isolated ? "; isolated, its launcher says" : ""}`;
   return `${who(actor)} ${how} for ${work(data)}: may open ${data.allow.join(", ")}; ${terms}${data.entry ? `; admitted by ${data.entry}` : ""}`;
 }
 

@@ -8,8 +8,8 @@ function ending({ outcome, exit }: EventData<"CommandExited">): string {
 }
 
 export const opLines = {
-  CommandStarted: ({ command_id, workspace, grant, ...holder }, { actor }) =>
-    `${who(actor)} started the command ${command_id} in the workspace ${workspace}${grant ? ` as ${work({ ...holder, grant })}` : ""}`,
+  CommandStarted: ({ command_id, workspace, grant, isolated, ...holder }, { actor }) =>
+    `${who(actor)} started the ${isolated ? "isolated " : ""}command ${command_id} in the workspace ${workspace}${grant ? ` as ${work({ ...holder, grant })}` : ""}`,
   CommandExited: (data) => `the command ${data.command_id} ${ending(data)} after ${data.duration_ms} ms`,
   NotebookAppended: ({ namespace, notebook, seq, entry_type }, { actor }) =>
     `${who(actor)} wrote entry ${seq} (${entry_type}) in the notebook ${notebook} of ${namespace}`,

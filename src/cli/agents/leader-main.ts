@@ -2,11 +2,12 @@ import { LifecycleError } from "../../lifecycle/errors.js";
 import { endFamily, killFamilyAfter } from "../../lifecycle/family.js";
 import { type Launch, Link } from "../../lifecycle/leader-link.js";
 import { identify } from "../../lifecycle/processes.js";
-import { clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
+import { type Access, clientOf, readSeatFile } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
 import { fixedCredential } from "../credentials/credential.js";
 import { variablesWithout } from "../io/withheld.js";
+import type { IsolationTerms } from "../isolation/isolation.js";
 import { runChild } from "../run/child.js";
 import type { Ending } from "../run/job.js";
 import { type RunFlags, type RunHooks, runProgram } from "../run/run-program.js";
@@ -23,10 +24,24 @@ function takeOn({ env, cwd }: Launch): Record<string, string> {
   return variables;
 }
 
-async function runWithoutGrant(argv: string[], { admit, started, variables }: Required<RunHooks>): Promise<Ending> {
+type Hooks = Required<Omit<RunHooks, "isolation">> & Pick<RunHooks, "isolation">;
+
+/** The program's variables and isolation, and what ends that. */
+interface Surroundings extends Pick<Hooks, "variables" | "isolation"> {
+  close?(): Promise<void>;
+}
+
+async function surroundings(launch: Launch, seat: Access): Promise<Surroundings> {
+  const variables = takeOn(launch);
+  if (launch.isolation === undefined) return { variables, isolation: undefined };
+  const { isolateWorker } = await import("../isolation/isolated-worker.js");
+  return isolateWorker(launch.isolation as IsolationTerms, launch.argv, variables, seat);
+}
+
+async function runWithoutGrant(argv: string[], { admit, started, variables, isolation }: Hooks): Promise<Ending> {
   const masker = new Masker([]);
   await admit(masker);
-  return runChild({ argv, env: variables, exactEnv: new Map(), masker, started });
+  return runChild({ argv, env: variables, exactEnv: new Map(), masker, started, isolation });
 }
 
 async function lead(link: Link): Promise<number> {
@@ -37,8 +52,10 @@ async function lead(link: Link): Promise<number> {
   if (worker === undefined || seat === undefined)
     throw new LifecycleError("not_started", "the spawn was ended by force");
 
-  const hooks: Required<RunHooks> = {
-    variables: takeOn(launch),
+  const { variables, isolation, close } = await surroundings(launch, seat);
+  const hooks: Hooks = {
+    variables,
+    isolation,
     async admit(masker, runToken) {
       masker.add(Buffer.from(seat.token));
       link.send("prepared", { runToken });
@@ -57,7 +74,8 @@ async function lead(link: Link): Promise<number> {
         grant.flags as RunFlags,
         argv,
         hooks,
-      ));
+      )
+  ).finally(close);
 
   const { family } = worker;
   if (family === undefined) {

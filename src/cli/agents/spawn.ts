@@ -8,6 +8,8 @@ import { findProgram } from "../../sandbox-cli/program.js";
 import { newId } from "../../system/ids.js";
 import { CliError, usageError } from "../io/errors.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
+import { isolationTerms } from "../isolation/isolation.js";
+import { checkIsolationFlags, type IsolationFlags } from "../isolation/isolation-flags.js";
 import { programAfterDashes } from "../run/run-commands.js";
 import type { RunFlags } from "../run/run-program.js";
 import type { Session } from "../session.js";
@@ -19,7 +21,7 @@ import { entryCommand, paneVariables, startWatcher } from "./watcher-process.js"
 const graceSecondsMax = 600;
 const callerIdentity = /^TXCO_(SEAT|RUN|RUN_GRANT|GRANT_SOCK|BIN)$/;
 
-export interface SpawnFlags extends Acting, WorkplaceFlags, Partial<RunFlags> {
+export interface SpawnFlags extends Acting, WorkplaceFlags, IsolationFlags, Partial<RunFlags> {
   placement: SpawnPlan["placement"];
   tmuxSocket?: string;
   window?: boolean;
@@ -40,7 +42,9 @@ function grantOf(flags: Partial<RunFlags>, seat: Access): Launch["grant"] {
 }
 
 function planOf(session: Session, given: SpawnFlags, team: string, agent: string, argv: string[]): SpawnPlan {
-  const { as, type, project: _project, placement, tmuxSocket, window, grace, allowRemote = false, ...runFlags } = given;
+  checkIsolationFlags(given);
+  const { isolate, mount: _mount, passEnv: _passEnv, ...rest } = given;
+  const { as, type, project: _project, placement, tmuxSocket, window, grace, allowRemote = false, ...runFlags } = rest;
   if (grace < 0 || grace > graceSecondsMax) throw usageError(`--grace: must be from 0 to ${graceSecondsMax} seconds`);
   if ((tmuxSocket || window) && placement !== "tmux")
     throw usageError("--tmux-socket and --window need --placement tmux");
@@ -48,18 +52,19 @@ function planOf(session: Session, given: SpawnFlags, team: string, agent: string
   const host = hostOf(session);
   const project = canonicalProject(given);
   const found = findProgram(argv[0] ?? "", process.env.PATH, project);
-  if (typeof found !== "string") throw new CliError("no_program", found.message, found.exitCode);
+  if (typeof found !== "string" && !isolate) throw new CliError("no_program", found.message, found.exitCode);
 
   // A worker that spawns others has to find the same host key, from whichever folder it works in.
   const own = { TXCO_DATA: host.data, ...(seat.ca_file && { TXCO_CA_FILE: seat.ca_file }) };
   const env = { ...variablesWithout(callerAuthority, callerIdentity, paneVariables), ...own };
   const terms = { spawn: newId("spn"), team, agent, type, project, host: host.id };
+  const isolation = isolate ? isolationTerms(given, project, [host.data, seat.data]) : undefined;
   return {
     ...{ seat, as, placement },
     terms: { ...terms, allow_remote: allowRemote, grace_ms: Math.round(grace * 1000) },
     tmux: { socket: tmuxSocket && resolve(tmuxSocket), window },
     leader: entryCommand("leader-main"),
-    launch: { argv, cwd: project, env, grant: grantOf(runFlags, seat) },
+    launch: { argv, cwd: project, env, grant: grantOf(runFlags, seat), isolation },
   };
 }
 

@@ -1,8 +1,10 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { IsolationError } from "../../isolation/errors.js";
 import type { Masker } from "../../masking/index.js";
 import { findProgram, type ProgramProblem } from "../../sandbox-cli/program.js";
 import { VariableError } from "../../system/exact-spawn.js";
+import { killIfOrphaned } from "../../system/orphan-guard.js";
 import { caller } from "../io/caller.js";
+import type { Isolation } from "../isolation/isolation.js";
 import { type Ending, type Job, startAsLeader, startUnderShell } from "./job.js";
 import { SignalRelay } from "./signal-relay.js";
 import { Streams } from "./streams.js";
@@ -15,6 +17,7 @@ export interface ChildOptions {
   masker: Masker;
   /** Called as soon as the program has a pid. With this, the program leads its session, and Ctrl-Z does not stop it. */
   started?: ((pid: number) => void) | undefined;
+  isolation?: Isolation | undefined;
 }
 
 /** Why `program` could not be started, if that can be told without starting it. */
@@ -39,18 +42,18 @@ async function supervise(options: ChildOptions, streams: Streams): Promise<Endin
   const signals = new SignalRelay(streams.terminal);
   try {
     const job = await start(options, streams);
-    const guard = killIfOrphaned(job.pid);
+    const guard = options.isolation ? undefined : killIfOrphaned(-job.pid);
     options.started?.(job.pid);
     signals.attach(job);
     const ending = await job.ended((signal) => signals.whileStopped(job, signal));
-    guard.kill("SIGKILL");
+    guard?.kill("SIGKILL");
     return ending;
   } finally {
     signals.close();
   }
 }
 
-function start({ argv, env, exactEnv, started }: ChildOptions, streams: Streams): Promise<Job> {
+function start({ argv, env, exactEnv, started, isolation }: ChildOptions, streams: Streams): Promise<Job> {
   const { ignoredSignals, openFilesMax } = caller;
   const prelude = [
     ...(ignoredSignals.length === 0 ? [] : [`trap '' ${ignoredSignals.join(" ")}`]),
@@ -59,19 +62,14 @@ function start({ argv, env, exactEnv, started }: ChildOptions, streams: Streams)
   const terminal = streams.terminal?.hasKeyboard ? streams.terminal.path : undefined;
   return streams.handOver((stdio) => {
     const options = { argv, env, exactEnv, stdio, prelude };
-    return terminal === undefined || started ? startAsLeader(options, terminal) : startUnderShell(options, terminal);
+    const use = terminal === undefined ? undefined : started ? "controlling" : "job_control";
+    if (isolation) return isolation.start(options, streams.terminal && { path: streams.terminal.path, use });
+    return terminal && use === "job_control" ? startUnderShell(options, terminal) : startAsLeader(options, terminal);
   });
 }
 
-/** SIGKILL cannot be forwarded. This shell's input ends when this process does, and it then ends the program. */
-function killIfOrphaned(group: number): ChildProcess {
-  const command = `read -r line; kill -s KILL -- -${group}`;
-  const guard = spawn("/bin/sh", ["-c", command], { env: {}, stdio: ["pipe", "ignore", "ignore"], detached: true });
-  return guard.on("error", (error) => console.error(`txco run: ${error.message}`));
-}
-
 function startFailure({ argv }: ChildOptions, error: unknown): { exitCode: number; message: string } {
-  if (error instanceof VariableError) return error;
+  if (error instanceof VariableError || error instanceof IsolationError) return error;
   const [program = ""] = argv;
   const cause = (error as NodeJS.ErrnoException).code;
   const message = `${JSON.stringify(program)} could not be started (${cause}). Check its #! line or its format.`;

@@ -6,31 +6,39 @@ import type { Opening } from "../../sandbox-cli/opening.js";
 import { FileError } from "../../system/memory-file.js";
 import { type Bases, checkPlaces, placeFiles } from "../../system/placed-files.js";
 import { CliError } from "../io/errors.js";
+import type { Isolation } from "../isolation/isolation.js";
 import type { ChildOptions } from "./child.js";
 
-function withBases<Result>(dir: string | undefined, place: (bases: Bases) => Result): Result {
+/** Where the files go: `--dir`, and the isolation if there is one. */
+export interface FilePlace {
+  readonly dir?: string | undefined;
+  readonly isolation?: Isolation | undefined;
+}
+
+function withBases<Result>({ dir = ".", isolation }: FilePlace, place: (bases: Bases) => Result): Result {
   try {
-    return place({ dir: resolve(dir ?? "."), home: homedir() });
+    return place(isolation?.bases(dir) ?? { dir: resolve(dir), home: homedir() });
   } catch (error) {
     throw error instanceof FileError ? new CliError(error.code, error.message, error.exitCode) : error;
   }
 }
 
 /** Fails as making these sandboxes' files would, before anything is released. */
-export function checkFiles({ files = {} }: RunGrantView, sandboxes: readonly string[], dir: string | undefined): void {
+export function checkFiles({ files = {} }: RunGrantView, sandboxes: readonly string[], where: FilePlace): void {
   const paths = Object.entries(files).flatMap(([sandbox, own]) => (sandboxes.includes(sandbox) ? own : []));
   // Paths that clash are the chassis's to refuse.
-  if (paths.length > 0 && clashingPath(paths) === undefined) withBases(dir, (bases) => checkPlaces(paths, bases));
+  if (paths.length > 0 && clashingPath(paths) === undefined) withBases(where, (bases) => checkPlaces(paths, bases));
 }
 
 /** Calls `work` with an opening's variables, and keeps its files until that has ended. */
 export async function withFiles<Result>(
   { env, files }: Opening,
-  dir: string | undefined,
+  where: FilePlace,
   work: (exactEnv: ChildOptions["exactEnv"]) => Promise<Result>,
 ): Promise<Result> {
   if (files.size === 0) return work(env);
-  const placed = withBases(dir, (bases) => placeFiles(files, bases));
+  const placed = withBases(where, (bases) => placeFiles(files, bases));
+  where.isolation?.provisions.write(placed.inside);
   try {
     return await work(new Map([...env, ...placed.variables]));
   } finally {

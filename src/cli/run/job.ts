@@ -18,6 +18,8 @@ export interface Job {
   /** The program's, which is also its process group's. */
   readonly pid: number;
   readonly session: number;
+  /** Its terminal's path, if it knows that by another than this process does. */
+  readonly terminalPath?: string;
   /** `whileStopped` is called each time that the program stops, if that can be seen. It goes on afterwards. */
   ended(whileStopped: (signal: NodeJS.Signals) => Promise<void>): Promise<Ending>;
 }

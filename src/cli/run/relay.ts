@@ -96,7 +96,7 @@ async function relay(request: IncomingMessage, { token, masker, forward }: Relay
 }
 
 /** Undefined past the limit. The rest is then read and dropped, so that the caller still gets its answer. */
-function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
+export function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
@@ -110,7 +110,10 @@ function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
 }
 
 function holdsToken({ headers }: IncomingMessage, expected: string): boolean {
-  const presented = String(headers["txco-run-grant"] ?? "");
+  return sameToken(String(headers["txco-run-grant"] ?? ""), expected);
+}
+
+export function sameToken(presented: string, expected: string): boolean {
   const digest = (token: string): Buffer => createHash("sha256").update(token).digest();
   return timingSafeEqual(digest(presented), digest(expected));
 }

@@ -6,6 +6,8 @@ import { withMintFlags } from "../grants/delegate-commands.js";
 import { caller } from "../io/caller.js";
 import { usageError } from "../io/errors.js";
 import { endBySignal } from "../io/signals.js";
+import type { Isolation } from "../isolation/isolation.js";
+import { checkIsolationFlags, type IsolationFlags, withIsolationFlags } from "../isolation/isolation-flags.js";
 import { act, addCommand, commaList, number } from "../session.js";
 import type { Ending } from "./job.js";
 import type { RunFlags } from "./run-program.js";
@@ -28,7 +30,8 @@ export function withRunFlags(command: Command): Command {
     .option("--allow <names>", 'more sandboxes, which it may open itself with "$TXCO_BIN" sandbox', commaList)
     .option("--dir <folder>", "where the relative paths of their files start (default: the program's folder)", folder)
     .option("--run <name>", "the name of the work (default: a unique one)");
-  return withMintFlags(command).option("--renew", "mint the next generation before this one expires");
+  withMintFlags(command).option("--renew", "mint the next generation before this one expires");
+  return withIsolationFlags(command);
 }
 
 /** Without the `--`, a flag of the program's could be taken for one of ours. */
@@ -38,6 +41,11 @@ export function programAfterDashes(argv: string[]): string[] {
     throw usageError("put the program last, after --");
   }
   return caller.lastArguments(argv.length);
+}
+
+async function isolationFor(flags: IsolationFlags, data: string | undefined, argv: string[]): Promise<Isolation> {
+  const { Isolation, isolationTerms } = await import("../isolation/isolation.js");
+  return Isolation.prepare(isolationTerms(flags, process.cwd(), [data]), argv[0] ?? "");
 }
 
 export function runCommands(program: Command): void {
@@ -51,10 +59,13 @@ export function runCommands(program: Command): void {
     .usage("[options] -- PROGRAM [ARGUMENT...]")
     .option("--principal <principal>", "whose work it is (default: the one that fits you and the sandboxes)");
   withRunFlags(run).action(
-    act(async (session, flags: RunFlags, argv: string[]) => {
+    act(async (session, flags: RunFlags & IsolationFlags, given: string[]) => {
+      checkIsolationFlags(flags);
+      const argv = programAfterDashes(given);
+      const isolation = flags.isolate ? await isolationFor(flags, session.data, argv) : undefined;
       const { runProgram } = await import("./run-program.js");
       const stack = flags.stack ?? (process.env.TXCO_STACK || undefined);
-      endAs(await runProgram(session, { ...flags, stack }, programAfterDashes(argv)));
+      endAs(await runProgram(session, { ...flags, stack }, argv, { isolation }));
     }),
   );
 

@@ -1,3 +1,5 @@
+import { bridgePort } from "../../isolation/protocol.js";
+import { dirname } from "node:path";
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { Masker } from "../../masking/index.js";
@@ -25,7 +27,7 @@ export interface RunFlags extends Partial<MintFlags> {
   renew?: boolean;
 }
 
-export interface RunHooks extends Pick<ChildOptions, "started"> {
+export interface RunHooks extends Pick<ChildOptions, "started" | "isolation"> {
   /** What the program inherits, if not this process's variables. */
   variables?: Record<string, string>;
   /** The program starts once this resolves. By then its sandboxes are open. */
@@ -37,11 +39,11 @@ export async function runProgram(
   session: Pick<Session, "client" | "credential"> & Place,
   flags: RunFlags,
   argv: string[],
-  { admit, started, variables }: RunHooks = {},
+  { admit, started, variables, isolation }: RunHooks = {},
 ): Promise<Ending> {
   const allow = [...(flags.sandbox ?? []), ...(flags.allow ?? [])];
   if (allow.length === 0) throw usageError("name what the program may hold, with --sandbox or --allow");
-  const unstartable = checkProgram(argv[0] ?? "");
+  const unstartable = isolation ? undefined : checkProgram(argv[0] ?? "");
   if (unstartable !== undefined) throw new CliError("no_program", unstartable.message, unstartable.exitCode);
 
   const { client, credential } = session;
@@ -54,20 +56,27 @@ export async function runProgram(
   try {
     const { stack, principal } = await interruption.unless(whoseWork(client, flags, allow));
     const params = mintParams({ ...flags, principal }, flags.run ?? newId("run").replace("_", "-"), allow);
-    const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, opens: flags.sandbox });
+    const claims = { opens: flags.sandbox, isolated: isolation && true };
+    const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, ...claims });
     heldGrant = held;
-    checkFiles(held.grant, flags.sandbox ?? [], flags.dir);
+    checkFiles(held.grant, flags.sandbox ?? [], { dir: flags.dir, isolation });
     const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
     for (const secret of opening.secrets) masker.add(secret);
     if (flags.renew) held.keepRenewing();
-    const inherited = variables ?? variablesWithout(callerAuthority, ...(credential.variables ?? []));
-    if (held.grant.network !== undefined)
-      network = await (await import("./run-network.js")).startRunNetwork(client, held, { masker, inherited });
+    const callers = variables ?? variablesWithout(callerAuthority, ...(credential.variables ?? []));
+    const inherited = variables ?? isolation?.variables(callers) ?? callers;
+    if (held.grant.network !== undefined) {
+      const { startRunNetwork } = await import("./run-network.js");
+      const confinement = isolation && { confined: true, advertisedPort: bridgePort };
+      network = await startRunNetwork(client, held, { masker, inherited, ...confinement });
+      isolation?.provisions.join(network);
+    }
     relay = await startRelay({ token, masker, network, forward: (path, body) => held.present(path, body) });
+    isolation?.provisions.share(dirname(relay.socketPath));
     const env = { ...inherited, ...network?.variables, ...grantEnv(held, token, relay) };
-    ending = await withFiles(opening, flags.dir, async (exactEnv) => {
+    ending = await withFiles(opening, { dir: flags.dir, isolation }, async (exactEnv) => {
       if (admit !== undefined) await interruption.unless(admit(masker, token));
-      return interruption.ending ?? runChild({ argv, env, exactEnv, masker, started });
+      return interruption.ending ?? runChild({ argv, env, exactEnv, masker, started, isolation });
     });
     return ending;
   } catch (error) {

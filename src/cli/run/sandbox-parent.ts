@@ -27,5 +27,5 @@ export function runAsParent({ opening: descriptor, dir }: ParentFlags, argv: str
   for (const signal of endingSignals()) process.on(signal, () => {});
   const env = variablesWithout(new RegExp(`^(${grantVariables.join("|")})$`));
   // Whoever started the work masks what leaves it. Inside it, one program may pipe a secret to the next.
-  return withFiles(opening, dir, (exactEnv) => runChild({ argv, env, exactEnv, masker: new Masker([]) }));
+  return withFiles(opening, { dir }, (exactEnv) => runChild({ argv, env, exactEnv, masker: new Masker([]) }));
 }

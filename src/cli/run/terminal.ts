@@ -23,6 +23,7 @@ const signalKeys = [
 export interface Occupant {
   readonly pid: number;
   readonly session: number;
+  readonly terminalPath?: string;
   /** Called just before a typed key sends the program this signal. */
   onSignalKey(signal: NodeJS.Signals): void;
 }
@@ -83,10 +84,10 @@ export class Terminal implements Channel {
   serve(occupant: Occupant): void {
     this.occupant = occupant;
     if (isatty(0)) return;
-    const { pid, session } = occupant;
+    const { pid, session, terminalPath = this.path } = occupant;
     const members = sessionLister(session);
     const isProgram = (member: number): boolean => member === pid || member !== session;
-    this.wantsKeys = () => members().some((member) => isProgram(member) && hasOpenedTerminal(member, this.path));
+    this.wantsKeys = () => members().some((member) => isProgram(member) && hasOpenedTerminal(member, terminalPath));
   }
 
   /** Whether one of the caller's descriptors is the terminal that this one stands in for. */

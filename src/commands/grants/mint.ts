@@ -64,10 +64,10 @@ export function renewRunGrant(id: string): Decider<RunGrant> {
     if (grant.spent >= grant.budget)
       return refuse("not_live", `${id} has spent its budget, so nothing is left to renew`);
 
-    const { principal, run, workspace, ttl, parent } = grant;
+    const { principal, run, workspace, ttl, parent, isolated } = grant;
     const allow = grant.sandboxes.map(({ name }) => name);
     const kept = { stack: grant.stack, principal, run, allow, workspace, node_class: grant.nodeClass, ttl, parent };
-    return mintRunGrant({ ...kept, budget: grant.budget - grant.spent, renews: id })(state, context);
+    return mintRunGrant({ ...kept, isolated, budget: grant.budget - grant.spent, renews: id })(state, context);
   };
 }
 

@@ -12,7 +12,8 @@ const limit = 1000;
 
 function whereOf({ placement }: SpawnView): string | undefined {
   if (placement === undefined) return undefined;
-  return placement.pane ? `${placement.pane.kind} ${placement.pane.id}` : `process ${placement.leader.pid}`;
+  const where = placement.pane ? `${placement.pane.kind} ${placement.pane.id}` : `process ${placement.leader.pid}`;
+  return placement.isolated ? `${where}, isolated` : where;
 }
 
 const generationColumns: Column<SpawnView>[] = [

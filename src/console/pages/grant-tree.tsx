@@ -52,6 +52,7 @@ function Branch({ run, tree, asked }: BranchProps): VNode {
           </p>
           <p class="muted">
             May open {allow.join(", ")}; {node_class} node; generation {generation}
+            {run.isolated && "; isolated, its launcher says"}
           </p>
           <p class="links">
             <EventLink position={minted.position}>Minted {utc(minted.at)} UTC</EventLink>

@@ -34,6 +34,8 @@ export const placement = z.strictObject({
   boot: text(64),
   leader: processId,
   pane: pane.optional(),
+  /** As its host says. */
+  isolated: z.literal(true).optional(),
 });
 export type Placement = z.infer<typeof placement>;
 

@@ -35,6 +35,8 @@ export const mintRequest = z.strictObject({
   allow: z.array(sandboxName).max(sandboxesPerGrantMax),
   workspace: workspaceName.optional(),
   node_class: nodeClass,
+  /** The launcher says that the work runs isolated. The chassis cannot check that, and decides nothing by it. */
+  isolated: z.literal(true).optional(),
   ttl: ordinal,
   budget: ordinal,
   asked_generation: ordinal.optional(),

@@ -42,6 +42,7 @@ const mintParams = z.strictObject({
   allow: oneOrMore(sandboxName, sandboxesPerGrantMax),
   workspace: workspaceName.optional(),
   node_class: nodeClass.optional(),
+  isolated: z.boolean().optional().describe("Records the caller's claim that the work runs isolated"),
   ttl: positiveWhole.optional(),
   budget: positiveWhole.optional(),
   generation: positiveWhole.optional(),
@@ -56,7 +57,7 @@ const mintParams = z.strictObject({
 export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}`>;
 
 function mint(
-  { generation, ...params }: z.infer<typeof mintParams>,
+  { generation, isolated, ...params }: z.infer<typeof mintParams>,
   context: OpContext,
   limits: MintLimits,
 ): Promise<RunGrant> {
@@ -79,7 +80,7 @@ function mint(
     const stack = named ?? catalogueOf(state).access.principals.get(params.principal)?.stack;
     if (stack === undefined)
       return refuse("no_stack", `no ACCESS.yaml declares ${params.principal}; name its stack with --stack or ?stack=`);
-    const asked = { stack, ...params, asked_generation: generation, idempotency_key };
+    const asked = { stack, ...params, isolated: isolated || undefined, asked_generation: generation, idempotency_key };
     return mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults))(state, deciding);
   });
 }

@@ -1,3 +1,4 @@
+import { IsolationError } from "../../isolation/errors.js";
 import { asRefused } from "../../runtime/op.js";
 import { VariableError } from "../../system/exact-spawn.js";
 import { FileError } from "../../system/memory-file.js";
@@ -27,6 +28,7 @@ export function asWorkspaceError(error: unknown): WorkspaceError | undefined {
   if (error instanceof WorkspaceError) return error;
   if (error instanceof VariableError || error instanceof FileError)
     return new WorkspaceError("start_failed", error.message);
+  if (error instanceof IsolationError) return new WorkspaceError("start_failed", error.message);
   const refused = asRefused(error);
   if (refused === undefined) return undefined;
   if (refused.code === "invalid_arg") return new WorkspaceError("bad_request", refused.message);

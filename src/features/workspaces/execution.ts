@@ -1,3 +1,4 @@
+import { bridgePort } from "../../isolation/protocol.js";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Logger } from "pino";
@@ -21,6 +22,7 @@ import { RuleSecrets } from "../secrets/rule-secrets.js";
 import { asWorkspaceError, WorkspaceError } from "./errors.js";
 import { type CommandFolders, prepareFolders } from "./folders.js";
 import { type HandedOver, handOver } from "./hand-over.js";
+import { CommandIsolation } from "./isolation.js";
 import type { ExecParams } from "./params.js";
 import { type Command, type CommandResult, runProcess } from "./process.js";
 
@@ -42,6 +44,8 @@ export interface Host {
   readonly uses: GrantUses;
   readonly network: Network;
   readonly log: Logger;
+  /** Set if commands run isolated: what of the node they must not see. */
+  readonly hidden: readonly string[] | undefined;
   /** The value for `TXCO_BIN`. */
   launcher(): string;
 }
@@ -54,6 +58,7 @@ export class Execution {
   readonly #host: Host;
   readonly #requester: Requester;
   readonly #masker = new Masker();
+  #isolation: CommandIsolation | undefined;
 
   constructor(request: ExecRequest, host: Host) {
     const { run, call } = request;
@@ -65,15 +70,17 @@ export class Execution {
   /** Every foreseen failure is a scrubbed WorkspaceError. */
   async carryOut(): Promise<CommandResult> {
     const { run, call, workspace, params } = this.#request;
-    const { folder, log } = this.#host;
+    const { folder, hidden, log } = this.#host;
     const home = join(folder, workspaceId(run.tenant.name, call.runningStack, workspace));
     const folders = await prepareFolders(home, params.cwd ?? "");
     try {
+      this.#isolation = hidden && new CommandIsolation(folders.home, hidden);
       return await this.#equipAndRun(this.#plainCommand(folders), folders);
     } catch (error) {
       const known = asWorkspaceError(error);
       throw known ? new WorkspaceError(known.code, this.#masker.maskText(known.message)) : error;
     } finally {
+      this.#isolation?.close();
       await rm(folders.temp, { recursive: true, force: true }).catch(({ code }: NodeJS.ErrnoException) =>
         log.warn({ folder: folders.temp, code }, "a command's temporary folder was not removed"),
       );
@@ -82,10 +89,11 @@ export class Execution {
 
   #plainCommand({ home, cwd, temp }: CommandFolders): Omit<Command, "exactEnv"> {
     const { command, args, stdin, env: given } = this.#request.params;
-    const env = { PATH: searchPath, HOME: home, TMPDIR: temp, ...given };
+    const env = { PATH: searchPath, HOME: home, TMPDIR: this.#isolation ? "/tmp" : temp, ...given };
     const argv = args ?? ["/bin/sh", "-c", command ?? ""];
     // Looked up now, so that a mistyped program costs no charge and no release.
-    const found = findProgram(argv[0] ?? "", env.PATH, cwd);
+    const [program = ""] = argv;
+    const found = this.#isolation?.view.findProgram(program, env.PATH, cwd) ?? findProgram(program, env.PATH, cwd);
     if (typeof found !== "string") throw new WorkspaceError("start_failed", found.message);
     const input = stdin ?? "";
     return { argv, env, cwd, stdin: typeof input === "string" ? input : JSON.stringify(input) };
@@ -103,7 +111,9 @@ export class Execution {
       : undefined;
 
     const exactEnv = new Map([...revealed(await secrets.take()), ...(handed ? this.#grantVariables(handed) : [])]);
-    const gateway = handed && (await commandGateway(this.#host.network, { ...handed, tenant: run.tenant, masker }));
+    const isolation = this.#isolation;
+    const reach = { tenant: run.tenant, masker, advertisedPort: isolation && bridgePort };
+    const gateway = handed && (await commandGateway(this.#host.network, { ...handed, ...reach }));
     const unwatch =
       handed &&
       this.#host.uses.watchToken(handed.tokenId, (values) => {
@@ -111,7 +121,10 @@ export class Execution {
       });
     let files: PlacedFiles | undefined;
     try {
-      files = placeFiles(new Map(handed && revealed([...handed.files, ...handed.dotenv])), { dir: cwd, home });
+      const bases = { dir: cwd, home, isMounted: isolation?.view.isMounted };
+      files = placeFiles(new Map(handed && revealed([...handed.files, ...handed.dotenv])), bases);
+      isolation?.provisions.write(files.inside);
+      if (gateway !== undefined) isolation?.provisions.join(gateway);
       const env = withNetwork(plain.env, gateway?.variables);
       return await this.#runRecorded({ ...plain, env, exactEnv: new Map([...exactEnv, ...files.variables]) }, handed);
     } finally {
@@ -127,6 +140,7 @@ export class Execution {
     for (const value of [...secretsIn(handed), token]) this.#masker.add(value.reveal());
     const socket = this.#host.grantSocket;
     const plain = { TXCO_RUN: grant.run, TXCO_BIN: this.#host.launcher(), ...(socket && { TXCO_GRANT_SOCK: socket }) };
+    this.#isolation?.provisions.share(plain.TXCO_BIN, ...(socket ? [socket] : []));
     return [
       ...values,
       ...secret,
@@ -139,7 +153,9 @@ export class Execution {
     const { tenant, caller } = this.#requester;
     const holder = handed && { grant: handed.grant.id, principal: handed.grant.principal, run: handed.grant.run };
     const about = { command_id: newId("cmd"), workspace, ...holder };
-    const started = appending({ type: "CommandStarted", data: { ...about, token_id: handed?.tokenId } });
+    const isolation = this.#isolation;
+    const how = { token_id: handed?.tokenId, isolated: isolation && (true as const) };
+    const started = appending({ type: "CommandStarted", data: { ...about, ...how } });
     await tenant.ledger.submit(caller, started);
 
     const timeoutMs = params.timeout ?? timeoutMsDefault;
@@ -147,7 +163,7 @@ export class Execution {
     let ending: Ending = { outcome: "start_failed" };
     try {
       return await withinTime(run.signal, timeoutMs, async (signal) => {
-        const result = await runProcess(command, this.#masker, signal);
+        const result = await runProcess(command, this.#masker, signal, isolation?.start.bind(isolation));
         ending = result ? { outcome: "exited", exit: result.exit } : { outcome: signal.reason };
         if (result === undefined) throw interrupted(signal.reason, timeoutMs);
         return result;

@@ -2,12 +2,13 @@ import { existsSync } from "node:fs";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
 import { WorkspaceError } from "./errors.js";
 import { type ExecRequest, Execution, type Host } from "./execution.js";
+import { checkIsolation } from "./isolation.js";
 import type { CommandResult } from "./process.js";
 
 const commandsAtOnceMax = 256;
 const operatorRunsNoCommand =
-  "this run has been through a stack that an operator applied, and this node cannot isolate its commands; " +
-  "have an admin review and apply it (txco stack list shows which)";
+  "this run has been through a stack that an operator applied, so its commands run only isolated; " +
+  "start the node with --allow-isolated-workspace, or have an admin review and apply it (txco stack list shows which)";
 
 /** The local provider: the commands that are running on this node. */
 export class Workspaces {
@@ -21,10 +22,18 @@ export class Workspaces {
     this.#host = { ...host, launcher: () => this.#currentLauncher() };
   }
 
+  /** Throws if commands are to be isolated, and cannot be. */
+  async check(): Promise<void> {
+    if (this.#host.hidden !== undefined) await checkIsolation(this.#host.hidden);
+  }
+
   async exec(request: ExecRequest): Promise<CommandResult> {
-    if (request.run.byOperator) throw new WorkspaceError("disabled", operatorRunsNoCommand);
+    if (request.run.byOperator && this.#host.hidden === undefined) throw new WorkspaceError("disabled", operatorRunsNoCommand);
     if (!this.#allowed) {
-      throw new WorkspaceError("disabled", "this node runs no commands; start it with --allow-local-workspace");
+      throw new WorkspaceError(
+        "disabled",
+        "this node runs no commands; start it with --allow-isolated-workspace or --allow-local-workspace",
+      );
     }
     if (request.run.signal.aborted) throw new WorkspaceError("unavailable", "the run or this node is stopping");
     if (this.#running.size >= commandsAtOnceMax) {

@@ -37,6 +37,7 @@ export interface RunGrant {
   readonly generation: number;
   readonly workspace?: string | undefined;
   readonly nodeClass: NodeClass;
+  readonly isolated?: true | undefined;
   readonly sandboxes: readonly Sandbox[];
   /** Sorted: `secret:NAME` for secrets, `use:NAME` for those that its network uses, and capabilities bare. */
   readonly allow: readonly string[];
@@ -146,6 +147,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     generation: data.generation,
     workspace: data.workspace,
     nodeClass: data.node_class,
+    isolated: data.isolated,
     sandboxes: data.sandboxes,
     allow: resourcesOf(data.sandboxes),
     ttl: data.ttl,
