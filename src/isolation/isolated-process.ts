@@ -1,4 +1,3 @@
-import type { Provisions } from "./provisions.js";
 import type { ChildProcess } from "node:child_process";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
@@ -13,6 +12,7 @@ import { type Bubblewrap, startBubblewrap } from "./bubblewrap.js";
 import { bubblewrapFailed } from "./errors.js";
 import { pidNamespaceOf, pidOutside } from "./pids.js";
 import { type Encoded, type Order, programDescriptors, type Report } from "./protocol.js";
+import type { Provisions } from "./provisions.js";
 import type { Additions, View } from "./view.js";
 
 const infoDescriptor = 6;

@@ -43,6 +43,14 @@ describe.skipIf(cannotIsolate)("serve --allow-isolated-workspace", () => {
       expect((await tenant.exec({ args: [program] })).error.code).toBe("start_failed");
   });
 
+  test("an operator's stack runs its commands, isolated", async () => {
+    const { token } = await tenant.client.call("token/create", { role: "operator" });
+    const operator = node.clientFor({ tenant: tenant.name, token });
+    const rule = execRule(withAll({ command: `[ -e ${node.data}/master.key ] || echo unseen` }));
+    await operator.call("stack/apply", { stacks: { job: { "1/a.txcl": rule } } });
+    expect((await operator.call("stack/dispatch", { stack: "job" }))._workspace.stdout).toBe("unseen\n");
+  });
+
   test("nothing survives its end or its timeout", async () => {
     const seconds = uniqueSleep();
     expect(await tenant.exec({ command: `${daemons(seconds)} sleep 0.2` })).toMatchObject({ exit: 0 });

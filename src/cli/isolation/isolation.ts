@@ -1,10 +1,10 @@
-import { Provisions } from "../../isolation/provisions.js";
 import { dirname, isAbsolute } from "node:path";
 import { probe } from "../../isolation/bubblewrap.js";
 import { bubblewrapMissing, IsolationError } from "../../isolation/errors.js";
 import { IsolatedProcess } from "../../isolation/isolated-process.js";
 import { contains, realPath } from "../../isolation/paths.js";
 import { terminalInside } from "../../isolation/protocol.js";
+import { Provisions } from "../../isolation/provisions.js";
 import { systemPaths, systemSearchPath } from "../../isolation/system-paths.js";
 import { View } from "../../isolation/view.js";
 import { findProgram } from "../../sandbox-cli/program.js";

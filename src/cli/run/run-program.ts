@@ -1,7 +1,7 @@
-import { bridgePort } from "../../isolation/protocol.js";
 import { dirname } from "node:path";
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
+import { bridgePort } from "../../isolation/protocol.js";
 import { Masker } from "../../masking/index.js";
 import { nothingOpened, type Opening } from "../../sandbox-cli/opening.js";
 import { newId } from "../../system/ids.js";

@@ -80,7 +80,7 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
         () => [],
         () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
       );
-      const warnings = [...draft.warnings, ...unended, ...commandsThatCannotRun(context.tenant.ledger.state, order)];
+      const warnings = [...draft.warnings, ...unended, ...commandsNeedingIsolation(context.tenant.ledger.state, order)];
       return { ...activated, warnings, access: changes.map(changeInWords) };
     } catch (error) {
       // Another change got there first, so the stacks are checked again against what it left.
@@ -90,13 +90,14 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
   }
 }
 
-function commandsThatCannotRun(state: State, { stacks }: Order): string[] {
+function commandsNeedingIsolation(state: State, { stacks }: Order): string[] {
   const runsCommands = ({ scopes }: DeployedStack): boolean =>
     scopes.some(({ rules }) => rules.some(({ exec }) => exec?.target.startsWith("workspace://")));
   return catalogueOf(state)
     .stacks.filter((stack) => stack.byOperator && Object.hasOwn(stacks, stack.name) && runsCommands(stack))
     .map(
-      ({ name }) => `${name} is an operator's, so its commands (workspace://) are refused until an admin applies it`,
+      ({ name }) =>
+        `${name} is an operator's, so until an admin applies it, its commands (workspace://) need a node with --allow-isolated-workspace`,
     );
 }
 

@@ -1,9 +1,9 @@
-import { bridgePort } from "../../isolation/protocol.js";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { appending } from "../../commands/decision.js";
 import type { EventData } from "../../events/index.js";
+import { bridgePort } from "../../isolation/protocol.js";
 import { Masker } from "../../masking/index.js";
 import { withNetwork } from "../../proxy/client-variables.js";
 import type { OpCall } from "../../rules/index.js";

@@ -1,7 +1,7 @@
-import { Provisions } from "../../isolation/provisions.js";
 import { probe } from "../../isolation/bubblewrap.js";
 import { IsolatedProcess } from "../../isolation/isolated-process.js";
 import { closeMounts, type Mount, openMount } from "../../isolation/mounts.js";
+import { Provisions } from "../../isolation/provisions.js";
 import { View } from "../../isolation/view.js";
 import { locate } from "../../ledger/storage.js";
 import { sqliteFileOf } from "../../ledger/stores/url.js";

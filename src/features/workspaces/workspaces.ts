@@ -28,7 +28,8 @@ export class Workspaces {
   }
 
   async exec(request: ExecRequest): Promise<CommandResult> {
-    if (request.run.byOperator && this.#host.hidden === undefined) throw new WorkspaceError("disabled", operatorRunsNoCommand);
+    if (request.run.byOperator && this.#host.hidden === undefined)
+      throw new WorkspaceError("disabled", operatorRunsNoCommand);
     if (!this.#allowed) {
       throw new WorkspaceError(
         "disabled",
