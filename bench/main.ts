@@ -6,6 +6,7 @@ import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
+import { isolation } from "./isolation.js";
 import { masking } from "./masking.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
@@ -26,6 +27,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   console: consolePages,
   bytes: bytesPerRelease,
   masking,
+  isolation,
 };
 
 const asked = process.argv.slice(2);
