@@ -261,3 +261,14 @@ test("a sign-in lasts its session_ttl, and is then no longer listed", async () =
   expect(await listed()).toEqual([]);
   await fails(client.call("person/whoami", {}), "txco_person_unauthorized");
 });
+
+test("past a thousand tokens that wait for an issuer's keys, the next is turned away at once", async () => {
+  const own = await startIssuer({ clock });
+  const tenant = await trustingTenant(node, own, { ci: { sign_ins_per_token: 1 } });
+  const asked = new Promise((resolve) => (own.answer = (_request, response) => resolve(response)));
+  const token = await own.sign(githubJob);
+  const waiting = Promise.allSettled(times(1000, () => node.features.signIns.signIn(tenant.name, token)));
+  await fails(node.features.signIns.signIn(tenant.name, token), "unavailable", "waiting for an issuer's keys");
+  (await asked).writeHead(500).end();
+  expect(new Set((await waiting).map(({ reason }) => reason?.code))).toEqual(new Set(["unauthorized"]));
+});

@@ -206,6 +206,19 @@ describe("a person", () => {
     expect((await tenant.refusal(others)).summary).toContain("claim azp");
   });
 
+  test("and a job leave sign-ins that replay, among refusals", async () => {
+    const tenant = await withPeople();
+    await openedBy(await tenant.clientOf(issuer.sign(githubJob)));
+    for (const claims of [account, { aud: "txco", sub: "2", groups: "eng" }]) await tenant.signIn(issuer.sign(claims));
+    for (const claims of [
+      { aud: "txco", sub: "3" },
+      { ...githubJob, ref: "x" },
+    ])
+      await tenant.refusal(issuer.sign(claims));
+    const replayed = await tenant.client.call("audit/replay", {});
+    expect(replayed).toMatchObject({ decisions: 5, matched: 5 });
+  });
+
   test("leaves no token, email or sub in the data folder", async () => {
     const [tenant, leaks] = [await withPeople(), new LeakScanner()];
     const idToken = await issuer.sign({ ...account, sub: leaks.plant("the sub") });

@@ -51,7 +51,7 @@ function mentions<Named extends Who>(
   }));
 }
 
-export function claimMeets(value: string, wanted: string): boolean {
+function claimMeets(value: string, wanted: string): boolean {
   return wanted.endsWith("*") ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
 }
 
@@ -61,13 +61,23 @@ export function whoInWords({ person, group, workload }: Who): string {
   return `the ${workload.issuer} workload with ${claims.sort().join(", ")}`;
 }
 
-/** The claims of `workload` that `claims` do not meet. A claim that was not recorded never matches. */
+/** A claim that was not recorded never matches. */
+function isMet(workload: Workload, name: string, claims: readonly Claim[]): boolean {
+  const allowed = workload.claims[name] ?? [];
+  return claims.some((claim) => claim.name === name && allowed.some((wanted) => claimMeets(claim.value, wanted)));
+}
+
+/** The claims of `workload` that `claims` do not meet. */
 export function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
-  return Object.entries(workload.claims).flatMap(([name, allowed]) =>
-    claims.some((claim) => claim.name === name && allowed.some((wanted) => claimMeets(claim.value, wanted)))
-      ? []
-      : name,
-  );
+  return Object.keys(workload.claims).filter((name) => !isMet(workload, name, claims));
+}
+
+/** Whether some entry allows this value of one claim. */
+type Wanted = (value: string) => boolean;
+
+function wanting(allowed: ReadonlySet<string>): Wanted {
+  const patterns = [...allowed].filter((wanted) => wanted.endsWith("*"));
+  return (value) => allowed.has(value) || patterns.some((wanted) => claimMeets(value, wanted));
 }
 
 /** All that one set of stacks says about who may do what. */
@@ -82,7 +92,7 @@ export class DeclaredAccess {
   readonly policies = new Map<string, NonNullable<AccessFile["pull"]>>();
   readonly mentions: readonly Mention[];
   readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
-  readonly #claimsWanted = new Map<string, ReadonlyMap<string, readonly string[]>>();
+  readonly #claimsWanted = new Map<string, ReadonlyMap<string, Wanted>>();
 
   constructor(stacks: readonly DeclaringStack[]) {
     const tenant = stacks.find(({ name }) => name === tenantStackName)?.tenant ?? noTenantFile;
@@ -137,7 +147,7 @@ export class DeclaredAccess {
     return (
       identity.person === undefined &&
       workload.issuer === identity.issuer &&
-      unmetClaims(workload, identity.claims ?? []).length === 0
+      Object.keys(workload.claims).every((name) => isMet(workload, name, identity.claims ?? []))
     );
   }
 
@@ -162,8 +172,8 @@ export class DeclaredAccess {
     return this.editors.get(stack)?.some(({ who }) => this.matches(who, identity)) ?? false;
   }
 
-  /** Each claim that an entry wants of this issuer's tokens, with every value that one allows. */
-  claimsWantedOf(issuer: string): ReadonlyMap<string, readonly string[]> {
+  /** Each claim that an entry wants of this issuer's tokens. */
+  claimsWantedOf(issuer: string): ReadonlyMap<string, Wanted> {
     const known = this.#claimsWanted.get(issuer);
     if (known !== undefined) return known;
     const values = new Map<string, Set<string>>();
@@ -172,7 +182,7 @@ export class DeclaredAccess {
         for (const value of allowed) values.set(name, (values.get(name) ?? new Set<string>()).add(value));
       }
     }
-    const wanted = new Map([...values].map(([name, all]) => [name, [...all]]));
+    const wanted = new Map([...values].map(([name, all]) => [name, wanting(all)]));
     this.#claimsWanted.set(issuer, wanted);
     return wanted;
   }

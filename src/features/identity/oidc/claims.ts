@@ -1,7 +1,7 @@
 import type { JWTPayload } from "jose";
 import { type Claim, claimCharsMax, claimsMax } from "../../../events/identity/people.js";
 import { holdsEmail } from "../../../events/names.js";
-import { claimMeets, type DeclaredAccess } from "../../../stacks/access/declared-access.js";
+import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import type { Issuer } from "../../../stacks/access/tenant-file.js";
 
 /** They name the job, on GitHub Actions, GitLab and Kubernetes. Ids stand for users, whose names are personal data. */
@@ -11,19 +11,17 @@ const jobClaims = `sub ref sha environment
   /kubernetes.io/namespace /kubernetes.io/serviceaccount/name /kubernetes.io/serviceaccount/uid
   /kubernetes.io/pod/name /kubernetes.io/pod/uid`.split(/\s+/);
 
+function memberOf(parent: unknown, key: string): unknown {
+  return typeof parent === "object" && parent !== null && Object.hasOwn(parent, key)
+    ? Reflect.get(parent, key)
+    : undefined;
+}
+
 /** A name that starts with `/` is a JSON Pointer. */
 function claimAt(claims: JWTPayload, name: string): unknown {
-  const steps = name.startsWith("/")
-    ? name
-        .slice(1)
-        .split("/")
-        .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"))
-    : [name];
-  return steps.reduce<unknown>(
-    (at, step) =>
-      typeof at === "object" && at !== null && Object.hasOwn(at, step) ? Reflect.get(at, step) : undefined,
-    claims,
-  );
+  if (!name.startsWith("/")) return memberOf(claims, name);
+  const [, ...steps] = name.split("/");
+  return steps.reduce<unknown>((at, step) => memberOf(at, step.replaceAll("~1", "/").replaceAll("~0", "~")), claims);
 }
 
 /** Undefined for what no event may hold. A number past 2^53 has lost digits, and could pass for another. */
@@ -39,19 +37,22 @@ export function recordedClaims(claims: JWTPayload, issuer: string, access: Decla
   const wanted = access.claimsWantedOf(issuer);
   for (const name of new Set([...jobClaims, ...wanted.keys()])) {
     const given = claimAt(claims, name);
-    if (given === undefined) continue;
-    const all = [...new Set([given].flat().map(recordable))].flatMap((value) =>
-      value === undefined ? [] : { name, value },
-    );
-    // A list may be long, and only an item that some entry names can matter.
-    const met = all.filter(({ value }) => wanted.get(name)?.some((each) => claimMeets(value, each)));
-    firstMet.push(...met.slice(0, 1));
-    alsoMet.push(...met.slice(1));
-    if (met.length === 0 && !Array.isArray(given)) others.push(...all);
+    let met = firstMet;
+    for (const item of Array.isArray(given) ? new Set(given) : [given]) {
+      const value = recordable(item);
+      if (value === undefined) continue;
+      if (wanted.get(name)?.(value)) {
+        met.push({ name, value });
+        met = alsoMet;
+      } else if (!Array.isArray(given)) {
+        // A list may be long, and only an item that some entry names can matter.
+        others.push({ name, value });
+      }
+    }
   }
   // Two sign-ins are the same job if their claims are the same, so the order must not depend on the files.
-  const order = ({ name, value }: Claim): string => `${name}\0${value}`;
-  return [...firstMet, ...others, ...alsoMet].slice(0, claimsMax).sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  const isBefore = (a: Claim, b: Claim): boolean => (a.name === b.name ? a.value < b.value : a.name < b.name);
+  return [...firstMet, ...others, ...alsoMet].slice(0, claimsMax).sort((a, b) => (isBefore(a, b) ? -1 : 1));
 }
 
 /** Of the groups that a person's token claims, those that `TENANT.yaml` names. */
