@@ -103,7 +103,7 @@ describe.each(Object.entries(ways))("an operator %s", (_name, way) => {
     await admin.call("notebook/append", entry);
   });
 
-  test("has its stacks run no command, and is told so when it applies them", async () => {
+  test("has its stacks run no command on a node that cannot isolate it, and is told so when it applies them", async () => {
     const { admin, operator } = await operated(way);
     expect((await apply(operator, { job: command })).warnings).toEqual([expect.stringContaining("until an admin")]);
     expect((await dispatch(admin, "job")).workspace.error.message).toContain("an operator applied");

@@ -26,7 +26,10 @@ const stackVersion = z.object({
   manifest: z.string(),
   applied_at: timestamp,
   applied_by: z.string(),
-  by_operator: z.literal(true).optional().describe("It runs no command, and dials only what --allow-egress allows"),
+  by_operator: z
+    .literal(true)
+    .optional()
+    .describe("Its commands run only isolated, and it dials only what --allow-egress allows"),
 });
 
 function view(
