@@ -252,3 +252,27 @@ describe("disabling a person", () => {
     await refused(ana.mint(), "unauthorized");
   });
 });
+
+test("_grant rules see who minted a grant, and cannot allow for one that has lost its entry", async () => {
+  const tenant = await admitting([{ group: "devs" }, { group: "eng" }, workload({ repository_id: "4711" })]);
+  const refusing = (condition) => `WHEN ${condition} EMIT @grant.res.allow = false`;
+  const _grant = {
+    "100/all.txcl": "EMIT @grant.res.allow = true",
+    "200/person.txcl": refusing('@grant.actor.person == "bo"'),
+    "200/group.txcl": refusing('@grant.actor.groups.1 == "eng"'),
+    "200/job.txcl": refusing('@grant.actor.issuer == "ci" && @grant.actor.claims.ref != "refs/heads/main"'),
+  };
+  await tenant.apply({ _grant });
+  const holders = await Promise.all([
+    tenant.person("ana"),
+    tenant.job(onMain),
+    tenant.person("bo"),
+    tenant.account("ana", ["eng"]),
+    tenant.job({ ...onMain, ref: "refs/heads/other" }),
+  ]);
+  const runs = await Promise.all(holders.map(({ run }) => run()));
+  const openings = await Promise.all(runs.map((run) => tenant.opening(run)));
+  expect(openings).toEqual(["released", "released", "rule", "rule", "rule"]);
+  await tenant.apply(apiFor([]));
+  expect(await tenant.opening(runs[0])).toBe("not_admitted");
+});
