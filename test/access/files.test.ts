@@ -40,6 +40,7 @@ test.each([
   ["principals:\n  api: { sandboxes: [app] }\n", "2:3", "kind:name, such as service:release"],
   ["principals:\n\tservice:api: {}\n", "2:1", "replace the tab"],
   ["pull: all\n", "1:1", "must be none, reviewed or any"],
+  ["pull:\n  A: any\n  B: all\n", "3:3", "B must be none, reviewed or any"],
 ])("ACCESS.yaml: %j is an error at %s", (text, place, cure) => {
   const [first] = problems(text);
   expect(first).toContain(`api/ACCESS.yaml:${place}: error: `);

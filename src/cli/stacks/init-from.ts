@@ -55,8 +55,9 @@ export async function initFrom(session: Session, stack: string, options: FromOpt
 
   await uninterrupted(async () => {
     const undo = writeFiles(written);
-    const done = await client.call("stack/init", { stack, files, secrets }).catch((error: unknown) => {
+    const done = await client.call("stack/init", { stack, files, secrets }).catch((error: Error) => {
       undo();
+      if (error.message.includes("there is no group")) note("If TENANT.yaml has that group, first run: txco apply");
       throw error;
     });
     const command = runLine(session, stack, planned, done.secrets);

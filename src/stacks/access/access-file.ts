@@ -92,12 +92,17 @@ const declarable = principalName.refine(
   "is no user and holds no email, such as service:api",
 );
 
+/** A union would place a mistake in one line of the map at the top of it. */
+const pull = z.unknown().transform((given, context): AccessFile["pull"] => {
+  const { data, error } = (typeof given === "string" ? policy : policies).safeParse(given);
+  for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
+  return data;
+});
+
 export const accessFile: z.ZodType<AccessFile> = z.strictObject(
   {
     principals: mapOf(declarable, principal, principalsMax, "service:api: { sandboxes: [app] }"),
-    pull: optional(
-      z.union([policy, policies], "must be none, reviewed or any, or hold lines such as `NPM_TOKEN: reviewed`"),
-    ),
+    pull: optional(pull),
     editors: whoList,
   },
   onlyKeys("principals, pull and editors"),
