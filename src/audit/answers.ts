@@ -149,7 +149,7 @@ const holder = z.object({
 export type Holder = z.infer<typeof holder>;
 
 const actorKind = z.enum(["person", "group", "workload", "runner", "stack", "rule", "operator", "admin"]);
-const principalActor = z.object({
+export const principalActor = z.object({
   principal: name,
   kind: actorKind,
   name: name.describe("Who it is, in words"),
@@ -211,20 +211,35 @@ export const findingKind = z.enum([
   "rule_override",
   "over_budget",
   "reviewed_child",
+  "disabled_person_named",
   "pull_any",
+  "access_run_out",
   "unused_grant",
+  "unused_access",
 ]);
 const finding = z.object({
+  id: name.describe("The same for as long as nothing new happens to it"),
   kind: findingKind,
   position: whole,
   at: time,
   principal: name.optional(),
   name: name.optional().describe("The secret or capability"),
   grant: name.optional(),
+  person: name.optional(),
+  entry: name.optional().describe("Where the applied files say it"),
   message: z.string(),
 });
 export type Finding = z.infer<typeof finding>;
-export const findingsAnswer = listing(finding).extend({ total: whole.describe("On all pages"), next });
+const acceptedFinding = finding.extend({
+  acceptance: z.object({ position: whole, at: time, by: actor, reason: z.string(), until: time }),
+});
+export type AcceptedFinding = z.infer<typeof acceptedFinding>;
+export const findingsAnswer = listing(finding).extend({
+  total: whole.describe("Those that are not accepted, on all pages"),
+  accepted: z.array(acceptedFinding).describe("Those that someone has accepted. Pages have them after all the others"),
+  accepted_total: whole,
+  next,
+});
 export type FindingsAnswer = z.infer<typeof findingsAnswer>;
 
 export const identifyAnswer = listing(

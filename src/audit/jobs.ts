@@ -9,6 +9,7 @@ import { findings } from "./questions/findings.js";
 import { holders } from "./questions/holders.js";
 import { holdings } from "./questions/holdings.js";
 import { identify } from "./questions/identify.js";
+import { people } from "./questions/people.js";
 import { releaseKinds } from "./questions/release-kinds.js";
 import { releases } from "./questions/releases.js";
 import { runs, tree } from "./questions/runs.js";
@@ -46,6 +47,7 @@ export const jobs = {
   identify,
   activity,
   holdings,
+  people,
   timeline,
   runs,
   tree,

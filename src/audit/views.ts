@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { nodeClass, pullPolicy, resourceKind } from "../events/names.js";
-import { standpoint } from "./answers.js";
+import { principalActor, standpoint } from "./answers.js";
 
 const name = z.string();
 const whole = z.number();
@@ -43,7 +43,14 @@ export const holdingsAnswer = standpoint.extend({
     .array(z.object({ kind: resourceKind, name }))
     .describe("What these rows' principals have ever held, and beside the first rows, what rules have used"),
   used_by_rules: z.array(z.boolean()).describe("For each column, whether a rule had used it by then"),
-  rows: z.array(z.object({ principal: name, disabled: z.boolean(), cells: z.array(cell.nullable()) })),
+  rows: z.array(
+    z.object({
+      principal: name,
+      disabled: z.boolean(),
+      cells: z.array(cell.nullable()),
+      actors: z.array(principalActor).describe("Who could act as it then, as `audit/holders` has them"),
+    }),
+  ),
 });
 export type HoldingsAnswer = z.infer<typeof holdingsAnswer>;
 
@@ -75,6 +82,7 @@ export const timelineAnswer = standpoint.extend({
   policies: z.array(span.extend({ scope: name, pull: pullPolicy })),
   rules: z.array(z.object({ rule: name, ticks: z.array(tick) })).describe("The rules that used it themselves"),
   omitted: whole.describe("Earlier versions, policies, rules, grants and disablings of the period that are left out"),
+  actors: z.array(principalActor).describe("Who could get it as one of these holders, at the period's end"),
   holder_count: whole,
   holders: z.array(
     z.object({
@@ -84,6 +92,7 @@ export const timelineAnswer = standpoint.extend({
       live: whole.describe("How many live run grants name it"),
       caused: whole.describe("How often, by then, its capability calls had sent it to a rule or to other work"),
       grants: z.array(span.extend({ reason: z.string().optional(), revoke_reason: z.string().optional() })),
+      people: z.array(name).describe("Those who had been handed it as this principal, by the period's end"),
       disablings: z.array(span),
       releases: z.array(whole).describe("In each bucket"),
       ticks: z.array(tick),
@@ -122,3 +131,42 @@ export type RunsAnswer = z.infer<typeof runsAnswer>;
 
 export const treeAnswer = runList;
 export type TreeAnswer = z.infer<typeof treeAnswer>;
+
+const usage = z.object({
+  releases: whole.describe("The secret versions that were handed over, in all of history"),
+  last_release_at: time.optional(),
+});
+export type Usage = z.infer<typeof usage>;
+
+const person = usage.extend({
+  handle: name,
+  name: name.optional(),
+  disabled: z.boolean(),
+  added: moment,
+  last_sign_in_at: time.optional().describe("Or when they were last issued a credential"),
+  live_credentials: whole,
+  groups: z.array(name).describe("Those that list them, or that a live sign-in claimed"),
+  roles: z.array(name),
+  edits: z.array(name).describe("The stacks whose secrets they may set"),
+  may_run: z.array(principalActor.pick({ principal: true, sandboxes: true, until: true, entry: true })),
+  current: z.array(name).describe("The secrets that still have a value which they received or set"),
+});
+export type PersonAccess = z.infer<typeof person>;
+
+const workload = principalActor
+  .pick({ name: true, issuer: true, claims: true, entry: true, sandboxes: true, until: true })
+  .extend({
+    principal: name.optional().describe("Whom it may act as"),
+    role: name.optional().describe("Or else `auditor`, `operator` or `editor`"),
+    ...usage.shape,
+  });
+export type WorkloadAccess = z.infer<typeof workload>;
+
+export const peopleAnswer = standpoint.extend({
+  at: time,
+  total: whole,
+  items: z.array(person),
+  groups: z.array(principalActor.pick({ name: true, people: true, issuer: true, idp_group: true })),
+  workloads: z.array(workload).describe("One for each entry that names a workload and has not run out"),
+});
+export type PeopleAnswer = z.infer<typeof peopleAnswer>;

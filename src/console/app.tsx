@@ -7,6 +7,7 @@ import { Holdings } from "./pages/holdings.js";
 import { Incident } from "./pages/incident.js";
 import { NoRole } from "./pages/no-role.js";
 import { Overview } from "./pages/overview.js";
+import { People } from "./pages/people.js";
 import { Secret } from "./pages/secret.js";
 import { SignIn } from "./pages/sign-in.js";
 import { Trace } from "./pages/trace.js";
@@ -26,6 +27,7 @@ const pages: readonly Page[] = [
   { name: "trace", title: "Trace", View: Trace },
   { name: "holdings", title: "Who held what", View: Holdings },
   { name: "secret", title: "Secret", View: Secret, under: "holdings" },
+  { name: "people", title: "People", View: People },
   { name: "delegation", title: "Delegation", View: Delegation },
   { name: "incident", title: "Incident", View: Incident },
   { name: "agents", title: "Agents", View: Agents },

@@ -18,6 +18,7 @@ const recordedOps: readonly ConsoleOp[] = [
   "audit/exposure",
   "audit/findings",
   "audit/holdings",
+  "audit/people",
   "audit/timeline",
 ];
 /** A follower rests this many times as long as its answer took, so that a slow question cannot hog the chassis. */

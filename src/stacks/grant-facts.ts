@@ -2,6 +2,9 @@
 export const grantFacts = [
   ...(["phase", "tenant", "kind", "name", "verb", "via", "sandbox", "env", "file", "secret"] as const),
   ...(["principal", "actor", "grant", "run", "generation", "depth", "stack", "workspace", "node"] as const),
-  ...(["checks", "budget", "proposed", "time", "input", "res"] as const),
+  ...(["checks", "budget", "proposed", "time", "input", "http", "res"] as const),
 ] as const;
 export type GrantFact = (typeof grantFacts)[number];
+
+/** The fields of `@grant.actor`. */
+export const actorFacts: readonly string[] = ["person", "groups", "issuer", "claims"];

@@ -3,7 +3,7 @@ import { proposalReason, via } from "../events/grants/requests.js";
 import { filePath, nodeClass, pullPolicy, resourceKind } from "../events/names.js";
 import { runSource } from "../events/stacks/runs.js";
 import type { Comparison, Json, Problem } from "../rules/index.js";
-import { grantFacts } from "./grant-facts.js";
+import { actorFacts, grantFacts } from "./grant-facts.js";
 import { warningIn } from "./problems.js";
 
 interface Fact {
@@ -52,6 +52,17 @@ function fileFact({ operator, literal }: Comparison): Fact | undefined {
   };
 }
 
+/** A list is compared as its JSON, so it never equals one group's name. */
+function groupsFact({ operator, literal }: Comparison): Fact | undefined {
+  if (!["==", "!="].includes(operator) || typeof literal !== "string" || literal.startsWith("[")) return undefined;
+  return { values: ["[]"], described: `a list; test for one group with =~ /"${literal}"/` };
+}
+
+const openFacts = new Map([
+  ["@grant.file", fileFact],
+  ["@grant.actor.groups", groupsFact],
+]);
+
 /** Warns of a comparison that no value of its fact can turn, which silently disarms a rule that was meant to deny. */
 export function impossibleComparisons(file: string, comparisons: readonly Comparison[]): Problem[] {
   return comparisons.flatMap((comparison) => {
@@ -60,8 +71,11 @@ export function impossibleComparisons(file: string, comparisons: readonly Compar
     if (field !== undefined && !grantFacts.some((known) => known === field)) {
       return [warningIn(file, `there is no fact @grant.${field}; @grant has ${grantFacts.join(", ")}`, comparison)];
     }
-    const fact =
-      name === comparison.path ? undefined : name === "@grant.file" ? fileFact(comparison) : closedFacts.get(name);
+    const ofActor = field === "actor" ? name.split(".")[2] : undefined;
+    if (ofActor !== undefined && !actorFacts.includes(ofActor)) {
+      return [warningIn(file, `there is no fact @grant.actor.${ofActor}; it has ${actorFacts.join(", ")}`, comparison)];
+    }
+    const fact = name === comparison.path ? undefined : (openFacts.get(name)?.(comparison) ?? closedFacts.get(name));
     if (fact === undefined) return [];
     const negated = comparison.operator === "!=";
     // A rule may be asking whether the fact is there at all.

@@ -1,8 +1,9 @@
 import { beforeAll, expect, test } from "vitest";
 import { manualClock, startNode } from "../support/chassis.js";
+import { runExamples } from "../support/doc-examples.js";
 import { setSecret } from "../support/release.js";
 import { fails } from "../support/tenant.js";
-import { apiAccess, apiFiles, teamTenant } from "./team.js";
+import { apiAccess, apiFiles, teamTenant, withSignIns } from "./team.js";
 
 let node;
 beforeAll(async () => {
@@ -61,6 +62,10 @@ test("a release shows under who minted it, who minted its parent, who fetched it
 
   await openAs(ana.client, await kim.mint("api", { run: "fetched" }));
   expect(await whose("fetched")).toEqual(["ana", "kim"]);
+
+  const begun = await bo.mint("api", { run: "renewed" });
+  await openAs(client, await client.call("delegate/renew", { id: begun.id }, { stack: "api" }));
+  expect(await whose("renewed")).toEqual(["bo"]);
 
   const parent = await bo.mint("api", { budget: 10 });
   await (await credential({ role: "stack", stack: "api" })).run("api", { run: "child", parent: parent.id, budget: 2 });
@@ -158,7 +163,10 @@ test("one command offboards a person, and lists what to rotate until that is don
   expect(stdout).not.toContain("SHARED");
   expect(stderr).toContain("TENANT.yaml#operator/1");
   await fails(ana.mint("api"), "txco_delegate_unauthorized");
-  expect(await client.call("delegate/get", { id: runs[1].id }, { stack: "web" })).toMatchObject({ status: "revoked" });
+  expect(await client.call("delegate/get", { id: runs[1].id }, { stack: "web" })).toMatchObject({
+    live: false,
+    ended_by: ana.id,
+  });
 
   await client.call("secret/rotate", { name: "WEB_KEY", generate: true }, { stack: "web" });
   const again = await json(["person", "disable", "ana"]);
@@ -177,4 +185,57 @@ test("an operator who disables themselves is told that the list is still to get"
     env: { TXCO_URL: node.url, TXCO_TOKEN: people.ana.token },
   });
   expect([code, stderr]).toEqual([1, expect.stringContaining("ana is disabled, but what to rotate is not known yet")]);
+});
+
+test("a workload's release has its claims, and an issuer's group has a member while their sign-in lasts", async () => {
+  const clock = manualClock();
+  const own = await startNode({ clock });
+  const team = await teamTenant(own);
+  const { ask, client } = team;
+  const { job, onCall } = await withSignIns(own, team, clock);
+  const ci = await job();
+  expect((await ask("exposure", { credential: ci.id })).reachable).toMatchObject([{ name: "DEPLOY_KEY" }]);
+  await ci.run("api", { allow: ["deploy"] });
+  const named = { issuer: "github", claims: expect.arrayContaining([{ name: "run_id", value: "9001" }]) };
+  const entry = "api/ACCESS.yaml#service:api/1";
+  expect((await ask("releases")).items).toMatchObject([{ ...named, entry, person: null, credentials: [ci.id] }]);
+  expect((await ask("trace", { type: "SandboxOpened" })).items).toMatchObject([{ ...named, entry }]);
+  expect(await ask("exposure", { credential: ci.id })).toMatchObject({
+    items: [{ workloads: [named], entries: [entry] }],
+    rotate: [{ secret: "DEPLOY_KEY" }],
+    live_run_grants: [named],
+  });
+  expect((await ask("people")).workloads).toMatchObject([{ principal: "service:api", entry, releases: 1 }]);
+
+  await client.call("person/add", { handle: "max", email: "max@example.com" });
+  const oncall = async (at) => (await ask("holders", { secret: "DB_DSN", at })).actors[0];
+  expect(await oncall()).toMatchObject({ kind: "group", idp_group: "eng-oncall", issuer: "sso", people: [] });
+  await (await onCall("max")).run("api");
+  clock.advance(13 * 3_600_000);
+  expect([(await oncall("2h")).people, (await oncall()).people]).toEqual([["max"], []]);
+  expect((await ask("findings", { kind: "not_rotated" })).items).toEqual([]);
+});
+
+test("_grant rules see who minted, and replay and a backtest see the same", async () => {
+  const team = await teamTenant(node);
+  const { job } = await withSignIns(node, team, () => node.chassis.clock());
+  const refusing = (when) => ({ _grant: { "1/a.txcl": `WHEN ${when} EMIT @grant.res.allow = false` } });
+  await team.apply(refusing('@grant.actor.person == "bo" || @grant.actor.claims.run_id == "13"'));
+  await team.people.kim.run("api");
+  await fails(team.people.bo.run("api"), "refused");
+  await (await job()).run("api", { allow: ["deploy"] });
+  await fails((await job({ run_id: "13" })).run("api", { allow: ["deploy"] }), "refused");
+  expect(await team.ask("replay")).toMatchObject({ mismatched: 0, unverifiable: 0 });
+
+  const newlyRefused = async (when) => {
+    const { items } = await team.ask("backtest", { stacks: refusing(when) });
+    return items.filter(({ would }) => would === "refuse").map(({ name }) => name);
+  };
+  expect(await newlyRefused('@grant.actor.issuer == "github"')).toEqual(["DEPLOY_KEY"]);
+  expect(await newlyRefused('@grant.actor.groups =~ /"platform"/')).toContain("DB_DSN");
+});
+
+test("the commands of the offboarding guide print what it shows", { timeout: 120_000 }, async () => {
+  const { data, url } = await startNode();
+  await runExamples("docs/offboarding.md", { env: { TXCO_DATA: data, TXCO_URL: url } });
 });

@@ -1,3 +1,4 @@
+import { audience, githubJob, startIssuer } from "../support/issuer.js";
 import { setSecret } from "../support/release.js";
 import { sandboxFiles } from "../support/tenant.js";
 
@@ -73,5 +74,44 @@ export async function teamTenant(node, name = `team-${++tenants}`) {
     cli: (args, options) => node.cli(["--tenant", name, ...args], options),
     json: (args) => node.json(["--tenant", name, ...args]),
     events: () => node.events(name),
+  };
+}
+
+/** Gives the team a CI job that deploys, and an issuer's group `oncall` that runs the app. Both sign in to a stand-in. */
+export async function withSignIns(node, { name, apply, holding }, clock) {
+  const [github, sso] = await Promise.all([startIssuer({ clock }), startIssuer({ clock })]);
+  const issuers = `issuers:
+  github: { url: "${github.url}", audience: "${audience}" }
+  sso: { url: "${sso.url}", client_id: txco, people: true }`;
+  const actors = `actors:
+      - { workload: { issuer: github, claims: { repository_id: 4711, ref: refs/heads/main } }, sandboxes: [deploy] }
+      - { group: oncall, sandboxes: [app] }`;
+  const groups = tenantFile.replace("groups:", "groups:\n  oncall: { issuer: sso, idp_group: eng-oncall }");
+  await apply({
+    "_sys/tenant": { "TENANT.yaml": issuers + groups },
+    api: apiFiles(apiAccess.replace("actors:", actors)),
+  });
+  const signIn = async (jwt) => {
+    const request = {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ token: await jwt }),
+    };
+    const response = await fetch(`${node.url}/v1/tenants/${name}/sign-in`, request);
+    const { credential: id, token } = await response.json();
+    return response.ok ? holding({ id, token }) : { rid: response.headers.get("txco-rid") };
+  };
+  return {
+    job: (claims) => signIn(github.sign({ ...githubJob, ...claims })),
+    onCall: (handle) =>
+      signIn(
+        sso.sign({
+          aud: "txco",
+          sub: handle,
+          email: `${handle}@example.com`,
+          email_verified: true,
+          groups: ["eng-oncall"],
+        }),
+      ),
   };
 }

@@ -31,6 +31,8 @@ test.each([
   ["@grant.time.hour >= 24", "from 0 to 23"],
   ['@grant.node_class == "unreviewed"', "there is no fact @grant.node_class"],
   ['@grant.secrets.pull != "any"', "there is no fact @grant.secrets"],
+  ['@grant.actor.group == "platform"', "there is no fact @grant.actor.group"],
+  ['@grant.actor.groups == "platform"', '=~ /"platform"/'],
   ['@src == "web"', '"http"'],
   ['@web.req.method == "post"', "in capitals"],
 ])("%s is a warning", (condition, expected) => {

@@ -63,6 +63,16 @@ export function foldAccess(sql: Sql, event: EventOf<"access">): void {
     case "PersonEnabled":
       sql.run(`UPDATE offboardings SET enabled = ? WHERE person = ? AND enabled = ${never}`, position, data.person);
       break;
+    case "FindingAccepted":
+      sql.run(
+        "INSERT INTO acceptances VALUES (?, ?, ?, ?, ?)",
+        data.finding,
+        position,
+        Date.parse(data.until),
+        data.reason,
+        JSON.stringify(actor),
+      );
+      break;
     case "StackFileStored":
       sql.run("INSERT OR IGNORE INTO file_parts VALUES (?, ?, ?)", data.hash, data.part, data.text);
       break;

@@ -75,9 +75,15 @@ export class Grants {
     const { grant: id, principal, stack, run, generation, budget, sandboxes } = data;
     const credential = credentialOf(actor);
     const above = parent && this.#profiles.get(parent.profile);
+    const superseded = `SELECT key FROM grants INDEXED BY grants_by_life
+                        WHERE ended = ? AND run = ? AND cause = 'superseded' AND through IS NULL`;
+    const renews = this.#sql.value<number>(superseded, position - 1, run);
+    // Whoever renews a run carries on the work of the people who began it.
+    const earlier = renews === undefined ? [] : this.#profiles.get(this.byKey(renews).profile).hands;
+    const begunBy = valuesOf("person", earlier).map((person) => term("person", person));
     // A profile is shared by many grants, so it names no grant.
     const callers = valuesOf("grant", behind);
-    const hands = union(above?.hands, behind).filter((each) => !each.startsWith(term("grant", "")));
+    const hands = union(above?.hands, behind, begunBy).filter((each) => !each.startsWith(term("grant", "")));
     const answerable = union(above?.answerable, hands, [term("principal", principal)], stackTerms(stack));
     const profile = this.#profiles.keyOf({
       principal,
@@ -90,9 +96,6 @@ export class Grants {
       hands,
       answerable,
     });
-    const superseded = `SELECT key FROM grants INDEXED BY grants_by_life
-                        WHERE ended = ? AND run = ? AND cause = 'superseded' AND through IS NULL`;
-    const renews = this.#sql.value<number>(superseded, position - 1, run);
     const key = this.#sql.run(
       `INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ${never}, ${never}, NULL, NULL, ?)`,
       ...[id, profile, run, generation, parent?.key, credential, budget, Date.parse(data.expires_at), position, renews],

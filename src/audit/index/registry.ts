@@ -84,6 +84,7 @@ const registry = {
   CommandExited: [],
   NotebookAppended: [],
   AuditQueried: [],
+  FindingAccepted: ["access"],
   LedgerVerified: [],
   LedgerExported: [],
   ReceiptIssued: [],

@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 9;
+export const indexVersion = 10;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;

@@ -1,3 +1,4 @@
+import { acceptOps } from "./accept.js";
 import { explainOps } from "./explain.js";
 import { questionOps } from "./questions.js";
 import { replayOps } from "./replay.js";
@@ -8,6 +9,7 @@ import { viewOps } from "./views.js";
 export const auditOps = {
   ...traceOps,
   ...questionOps,
+  ...acceptOps,
   ...viewOps,
   ...explainOps,
   ...replayOps,

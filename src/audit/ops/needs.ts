@@ -10,8 +10,8 @@ import type { Walks } from "../replay/walks.js";
 export interface People {
   /** It refuses a handle or email that is no person's. */
   handleOf(context: OpContext, given: string): Promise<string>;
-  /** By handle. An erased name is left out. */
-  namesOf(context: OpContext): Promise<Record<string, string>>;
+  /** Of these people, or of all. An erased name is left out. */
+  namesOf(context: OpContext, handles?: readonly string[]): Promise<Map<string, string>>;
 }
 
 /** What the ops that read history take from the node. Nothing that decides a request is given any of it. */

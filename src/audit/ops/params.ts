@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { capabilityName, idOf, principalName, runName, secretName, stackName } from "../../events/names.js";
+import { unusedDaysDefault } from "../questions/findings.js";
 
 const time = z.string().max(64);
 const forms = "RFC 3339, a plain date, now, an age such as 2h, or @POSITION";
@@ -17,6 +18,9 @@ export const credential = idOf("tok").optional();
 export const person = z.string().max(320).optional().describe("A handle or an email. Only the handle is recorded");
 export const stack = stackName.optional().describe("A stack, with its slots");
 export const rule = z.string().min(1).max(1024).optional().describe("A rule, as STACK/FILE");
+
+const unusedDaysMax = 36_500;
+export const unusedDays = z.int().min(0).max(unusedDaysMax).default(unusedDaysDefault);
 
 export const cursor = z
   .string()

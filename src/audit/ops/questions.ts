@@ -11,7 +11,6 @@ import {
   releasesAnswer,
 } from "../answers.js";
 import { pasteBytesMax } from "../paste/limits.js";
-import { unusedDaysDefault } from "../questions/findings.js";
 import { releasesPerPageMax } from "../questions/releases.js";
 import { answer, byHandle } from "./answer.js";
 import type { AuditNeeds } from "./needs.js";
@@ -31,10 +30,10 @@ import {
   secret,
   stack,
   to,
+  unusedDays,
 } from "./params.js";
 
 const findingsPerPageMax = 10_000;
-const unusedDaysMax = 36_500;
 
 /** `_system` has an order of its own, so this goes by time, and a credential counts at the very instant that it ends. */
 async function adminsAt({ tenants }: AuditNeeds, time: string): Promise<string[]> {
@@ -126,7 +125,7 @@ export const questionOps = {
       "List what a reviewer should look at: unused grants, rule overrides, secrets that need rotating, and more.",
     callers: reviewers,
     params: z.strictObject({
-      unused_days: z.int().min(0).max(unusedDaysMax).default(unusedDaysDefault),
+      unused_days: unusedDays,
       kind: findingKind.optional(),
       from,
       at,

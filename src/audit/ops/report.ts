@@ -54,7 +54,8 @@ export const reportDownload = defineDownload({
     const scope = await needs.audit.ask(ledger, "scopeOfReport", query, now);
     await headAfter(context, { type: "ReportIssued", data: scope.period });
 
-    const about = { version, tenant: tenant.name, issued_at: isoTime(now), rid: caller.rid, operator, query };
+    const names = [...(await needs.people.namesOf(context))].map(([person, name]) => ({ person, name }));
+    const about = { names, version, tenant: tenant.name, issued_at: isoTime(now), rid: caller.rid, operator, query };
     return {
       lines: asLines(signedPieces(needs, context, { format: currentFormat, ...about, ...scope, ...signed }, keys)),
     };

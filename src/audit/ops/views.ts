@@ -9,7 +9,7 @@ import { runsPerPageMax } from "../questions/runs.js";
 import { incidentPage, withTimesResolved } from "../report/incident.js";
 import { incidentFormat, signedIncident } from "../report/incident-signature.js";
 import { who } from "../story/line.js";
-import { activityAnswer, holdingsAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
+import { activityAnswer, holdingsAnswer, peopleAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
 import { answer, byHandle } from "./answer.js";
 import { signHead } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
@@ -43,6 +43,21 @@ export const viewOps = {
     result: holdingsAnswer,
     // The texts to search for stay out of the record, since a leaked value may have been pasted there.
     run: (params, context, needs: AuditNeeds) => answer(needs, context, "holdings", params, { at: params.at }),
+  }),
+
+  "audit/people": defineOp({
+    summary: "The people, groups and workloads of a moment: what they could run, and what they had received.",
+    callers: reviewers,
+    params: z.strictObject({ at, ...rowWindow }),
+    result: peopleAnswer,
+    async run(params, context, needs: AuditNeeds) {
+      const roster = await answer(needs, context, "people", params, { at: params.at });
+      const names = await needs.people.namesOf(
+        context,
+        roster.items.map(({ handle }) => handle),
+      );
+      return { ...roster, items: roster.items.map((person) => ({ ...person, name: names.get(person.handle) })) };
+    },
   }),
 
   "audit/timeline": defineOp({

@@ -10,6 +10,7 @@ import type { CompiledStack } from "../../stacks/index.js";
 import type { PrincipalActor } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { type Instant, liveCredentials, type PastCredential } from "../index/credentials.js";
+import { offboardingsAt } from "./lookups.js";
 
 const mintOp = /^txco:\/\/delegate\/mint\b/i;
 
@@ -48,9 +49,7 @@ export class Actors {
     this.#index = index;
     this.#instant = instant;
     this.catalogue = index.files.declaredAt(head);
-    this.disabled = new Set(
-      sql.values("SELECT person FROM offboardings WHERE disabled <= ? AND enabled > ?", head, head),
-    );
+    this.disabled = new Set(offboardingsAt(index, head).keys());
     this.#signIns = liveCredentials(sql, "person", instant).flatMap(({ identity }) => identity ?? []);
     this.#bound = [...liveCredentials(sql, "runner", instant), ...liveCredentials(sql, "stack", instant)];
     const operators = this.catalogue.access.roles.operator.map((mention) => ({

@@ -1,13 +1,19 @@
-import type { Finding, FindingsAnswer } from "../answers.js";
+import { hash } from "node:crypto";
+import { isoTime } from "../../commands/decision.js";
+import type { AcceptedFinding, Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
 import type { Found } from "./found.js";
 import { notRotated, notRotatedByVersion } from "./not-rotated.js";
+import { disabledButNamed, runOut, unusedAccess } from "./stale-access.js";
 import { unused } from "./unused.js";
 import { type Period, periodOf, standpointOf, type When } from "./when.js";
 
 export const unusedDaysDefault = 30;
+const idDigits = 16;
+
+type Acceptance = AcceptedFinding["acceptance"];
 
 export interface FindingsParams extends Omit<When, "to"> {
   readonly unused_days?: number | undefined;
@@ -47,7 +53,8 @@ function marked({ sql }: AuditIndex, { range }: Period, kind: MarkKind): Found[]
                 WHERE kind = :kind AND position BETWEEN :first AND :last GROUP BY ${each}, name, detail`;
   return sql.rows<Mark>(text, { kind, ...range }).map((mark) => {
     const { position, principal, name, grant } = mark;
-    return { kind, position, principal, name: name || undefined, grant, message: markMessages[kind](mark) };
+    const key = [kind === "rule_override" ? principal : grant, name, mark.detail].join(" ");
+    return { kind, position, principal, name: name || undefined, grant, key, message: markMessages[kind](mark) };
   });
 }
 
@@ -57,8 +64,37 @@ function pullAny({ sql }: AuditIndex, { head }: Period): Found[] {
     kind: "pull_any",
     position: secret.began,
     name: secret.name,
+    key: `${secret.began} ${secretLabel(secret)}`,
     message: `${secretLabel(secret)} may be pulled by unreviewed nodes`,
   }));
+}
+
+function idOf({
+  kind,
+  position,
+  principal,
+  name,
+  grant,
+  key = [position, principal, name, grant].join(" "),
+}: Found): string {
+  return `fnd_${hash("sha256", `${kind} ${key}`).slice(0, idDigits)}`;
+}
+
+/** By finding. The last one for a finding counts, so a later one can shorten it. */
+function acceptancesAt({ sql, stamps }: AuditIndex, { head, moment }: Period): Map<string, Acceptance> {
+  const text = `SELECT finding, max(position) AS position, until, reason, actor FROM acceptances WHERE position <= ?
+                GROUP BY finding HAVING until >= ?`;
+  const rows = sql.rows<{ finding: string; position: number; until: number; reason: string; actor: string }>(
+    text,
+    head,
+    moment,
+  );
+  return new Map(
+    rows.map(({ finding, position, until, reason, actor }) => [
+      finding,
+      { position, at: stamps.textOf(position), by: JSON.parse(actor), reason, until: isoTime(until) },
+    ]),
+  );
 }
 
 /** What a reviewer should look at, most urgent kind first. `from` leaves out earlier incidents, and no lasting state. */
@@ -68,20 +104,37 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const unpinned = periodOf(index, params, asked);
   const head = Math.min(pinned ?? unpinned.head, unpinned.head);
   const period = { ...unpinned, head, range: { first: unpinned.range.first, last: head } };
+  const unusedDays = params.unused_days ?? unusedDaysDefault;
   const finders: Record<Finding["kind"], () => Found[]> = {
     not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),
     rule_override: () => marked(index, period, "rule_override"),
     over_budget: () => marked(index, period, "over_budget"),
     reviewed_child: () => marked(index, period, "reviewed_child"),
+    disabled_person_named: () => disabledButNamed(index, period),
     pull_any: () => pullAny(index, period),
-    unused_grant: () => unused(index, period, params.unused_days ?? unusedDaysDefault),
+    access_run_out: () => runOut(index, period),
+    unused_grant: () => unused(index, period, unusedDays),
+    unused_access: () => unusedAccess(index, period, unusedDays),
   };
   const all = (params.kind === undefined ? Object.values(finders) : [finders[params.kind]]).flatMap((find) =>
     find().sort((a, b) => a.position - b.position),
   );
+  const acceptances = acceptancesAt(index, period);
+  const isAccepted = (found: Found): boolean => acceptances.size > 0 && acceptances.has(idOf(found));
+  const [open, accepted] = [all.filter((found) => !isAccepted(found)), all.filter(isAccepted)];
+  const told = (found: Found): Finding => {
+    const { key: _key, ...rest } = found;
+    return { id: idOf(found), ...rest, at: index.stamps.textOf(found.position) };
+  };
   const end = skip + (params.limit ?? all.length);
-  const items = all.slice(skip, end).map((found) => ({ ...found, at: index.stamps.textOf(found.position) }));
-  const next = end < all.length ? `${end}-${head}-${asked}` : undefined;
-  return { ...standpointOf(period, head), count: items.length, total: all.length, items, next };
+  const items = open.slice(skip, end).map(told);
+  return {
+    ...standpointOf(period, head),
+    ...{ count: items.length, total: open.length, items, accepted_total: accepted.length },
+    accepted: accepted
+      .slice(Math.max(0, skip - open.length), Math.max(0, end - open.length))
+      .map((found) => ({ ...told(found), acceptance: acceptances.get(idOf(found)) as Acceptance })),
+    next: end < all.length ? `${end}-${head}-${asked}` : undefined,
+  };
 }

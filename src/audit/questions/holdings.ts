@@ -4,6 +4,7 @@ import { nobody, type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { type Resource, resourcesIn } from "../index/profiles.js";
 import { never } from "../index/schema.js";
 import type { Cell, HoldingsAnswer } from "../views.js";
+import { Actors } from "./actors.js";
 import { handsIn } from "./hands.js";
 import { disabledSince, type Holding, holdingKey, holdingOf, liveGrantKeys, standingDuring } from "./lookups.js";
 import { type Period, periodOf, standpointOf, type When } from "./when.js";
@@ -98,6 +99,7 @@ export function holdings(index: AuditIndex, params: HoldingsParams, now: number)
   );
   const columns = held.slice(first_column, first_column + params.columns);
   const cells = cellsOf(index, period, principals);
+  const actors = new Actors(index, period);
   const around = { ...search, principals: JSON.stringify(everyone), head, never };
   return {
     ...standpointOf(period, head),
@@ -115,6 +117,7 @@ export function holdings(index: AuditIndex, params: HoldingsParams, now: number)
     rows: principals.map((principal) => ({
       principal,
       disabled: disabledSince(index, principal, head) !== undefined,
+      actors: actors.of(principal).map(({ actor }) => ({ principal, ...actor })),
       cells: columns.map((resource) => cells.get(holdingKey({ principal, ...resource })) ?? null),
     })),
   };

@@ -54,11 +54,12 @@ export function disabledSince({ sql }: AuditIndex, principal: string, position: 
   return sql.value(text, { principal, position });
 }
 
-/** The position of the offboarding that was in force at `position`. */
-export function offboardedSince({ sql }: AuditIndex, person: string, position: number): number | undefined {
-  const text =
-    "SELECT disabled FROM offboardings WHERE person = :person AND disabled <= :position AND enabled > :position";
-  return sql.value(text, { person, position });
+/** The people who were disabled at `position`, each with where that happened. */
+export function offboardingsAt({ sql }: AuditIndex, position: number): Map<string, number> {
+  const text = "SELECT person, disabled FROM offboardings WHERE disabled <= :position AND enabled > :position";
+  return new Map(
+    sql.rows<{ person: string; disabled: number }>(text, { position }).map((row) => [row.person, row.disabled]),
+  );
 }
 
 /** A slot may mint for any principal that its stack manages. */
@@ -132,4 +133,16 @@ export function liveGrant(index: AuditIndex, key: number, { head }: Period): Liv
     stack,
     ...originOf(index, profile),
   };
+}
+
+/** Finds the items that have a key. One item may have several. */
+export function indexBy<Item>(
+  items: readonly Item[],
+  keysOf: (item: Item) => readonly string[],
+): (key: string) => Item[] {
+  const byKey = new Map<string, Item[]>();
+  for (const item of items) {
+    for (const key of keysOf(item)) if (byKey.get(key)?.push(item) === undefined) byKey.set(key, [item]);
+  }
+  return (key) => byKey.get(key) ?? [];
 }

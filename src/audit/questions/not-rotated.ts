@@ -2,19 +2,21 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { secretLabel } from "../story/line.js";
 import type { Found } from "./found.js";
+import { type Loss, lossesOfPeople } from "./leavers.js";
 import { disabledSince } from "./lookups.js";
 import { isKnownEqual, Values, versionRow, whyNotComparable } from "./values.js";
 import type { Period } from "./when.js";
 
-/** A holder had this, and was then cut off. */
-interface Loss {
+/** A principal was handed this, and was then cut off. */
+interface ReceiptLoss extends Pick<Loss, "position" | "latest" | "how" | "grant"> {
   readonly receipt: ReceiptRow;
-  readonly position: number;
-  readonly how: string;
-  readonly grant?: string;
 }
 
-function* lossesOfPrincipals(index: AuditIndex, head: number): Generator<Loss> {
+function asLoss({ receipt, ...rest }: ReceiptLoss): Loss {
+  return { version: receipt, holder: { principal: receipt.principal }, knew: "was handed", ...rest };
+}
+
+function* lossesOfPrincipals(index: AuditIndex, head: number): Generator<ReceiptLoss> {
   const { sql } = index;
   const affected = `SELECT principal FROM disablings WHERE disabled <= :head AND enabled > :head
                     UNION SELECT principal FROM standing WHERE revoked <= :head`;
@@ -41,24 +43,29 @@ const revokedWork = `WITH RECURSIVE work AS (
                      ) SELECT work.* FROM work JOIN grants USING (key) ORDER BY work.id = grants.id, work.ended, work.id`;
 
 /** Where `text` selects a key twice, the last row counts. */
-function lossesOfRuns({ sql, handovers }: AuditIndex, head: number, text: string): Loss[] {
+function lossesOfRuns({ sql, handovers }: AuditIndex, head: number, text: string): ReceiptLoss[] {
   const revoked = new Map(
     sql.rows<{ key: number; id: string; ended: number }>(text, head).map((row) => [row.key, row]),
   );
   if (revoked.size === 0) return [];
-  const losses = new Map<number, Loss>();
+  const losses = new Map<number, ReceiptLoss>();
   handovers.scan({ first: 0, last: head }, (_position, key, grantKey) => {
     const grant = revoked.get(grantKey);
-    if (grant === undefined || losses.has(key)) return true;
-    const receipt = handovers.receipt(key);
-    losses.set(key, { receipt, position: grant.ended, how: "its run grant was revoked", grant: grant.id });
+    if (grant === undefined) return true;
+    const loss = losses.get(key) ?? {
+      receipt: handovers.receipt(key),
+      position: grant.ended,
+      how: "its run grant was revoked",
+      grant: grant.id,
+    };
+    losses.set(key, { ...loss, latest: Math.max(loss.latest ?? 0, grant.ended) });
     return true;
   });
   return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
 }
 
 /** A revoke that ends a working token cuts its holder off, as one that ends its grant does. */
-function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): Loss[] {
+function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): ReceiptLoss[] {
   const text = `SELECT grant, term, id, revoked FROM credentials JOIN token_holders USING (term)
                 JOIN grants ON grants.key = grant WHERE fetched AND revoked <= ? AND ended > revoked`;
   const cutOff = sql.rows<{ grant: number; term: string; id: string; revoked: number }>(text, head);
@@ -69,7 +76,7 @@ function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): Loss[] {
     for (const receipt of receipts) byReceipt.set(`${receipt} ${row.grant}`, row);
   }
   const grants = new Set(cutOff.map(({ grant }) => grant));
-  const losses = new Map<number, Loss>();
+  const losses = new Map<number, ReceiptLoss>();
   handovers.scan({ first: 0, last: head }, (_position, key, grant) => {
     const row = grants.has(grant) && !losses.has(key) ? byReceipt.get(`${key} ${grant}`) : undefined;
     const how = "the credential that fetched its token was revoked";
@@ -79,37 +86,45 @@ function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): Loss[] {
   return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
 }
 
-function stillCurrent({ receipt, how }: Loss): string {
-  return `${secretLabel(receipt)} is still current, though ${receipt.principal} was handed it and ${how}`;
+function nameOf({ holder }: Loss): string {
+  return "person" in holder ? holder.person : holder.principal;
 }
 
-/** The current versions whose value was handed to one who has been cut off since. */
-export function notRotated(index: AuditIndex, { head }: Period): Found[] {
+function stillCurrent(loss: Loss): string {
+  return `${secretLabel(loss.version)} is still current, though ${nameOf(loss)} ${loss.knew} it and ${loss.how}`;
+}
+
+/** The current versions whose value is known to one who has been cut off since. */
+export function notRotated(index: AuditIndex, period: Period): Found[] {
+  const { head } = period;
   const values = new Values(index, head);
   const found = new Map<string, Found>();
-  for (const loss of [
+  /** One more loss makes it a new finding, which an earlier acceptance does not cover. */
+  const latest = new Map<string, number>();
+  const ofPrincipals = [
     ...lossesOfPrincipals(index, head),
     ...lossesOfRuns(index, head, revokedWork),
     ...lossesOfTokens(index, head),
-  ]) {
-    const { receipt, position, how, grant } = loss;
-    const { principal } = receipt;
-    const fate = values.fateOf(receipt);
+  ];
+  for (const loss of [...ofPrincipals.map(asLoss), ...lossesOfPeople(index, period)]) {
+    const { version, holder, knew, position, how, grant } = loss;
+    const fate = values.fateOf(version);
     if (fate.version.stored > position) continue;
     for (const current of [...fate.toRotate, ...fate.doubtful]) {
       // A doubt about another name is told once, and not for each holder of each other secret.
       const isEqual = isKnownEqual(fate, current);
       const key =
-        isEqual || current.name === receipt.name ? `${current.stored} ${principal} ${isEqual}` : `${current.stored}`;
+        isEqual || current.name === version.name ? `${current.stored} ${nameOf(loss)} ${isEqual}` : `${current.stored}`;
+      latest.set(key, Math.max(latest.get(key) ?? 0, loss.latest ?? position));
       if (found.has(key)) continue;
-      const value = `the value of ${secretLabel(receipt)}, though ${principal} was handed that and ${how}`;
+      const value = `the value of ${secretLabel(version)}, though ${nameOf(loss)} ${knew} that and ${how}`;
       const verdict = isEqual ? `has ${value}` : `may have ${value}: ${whyNotComparable}`;
       const message =
         current.stored === fate.version.stored ? stillCurrent(loss) : `${secretLabel(current)} ${verdict}`;
-      found.set(key, { kind: "not_rotated", position, principal, name: current.name, grant, message });
+      found.set(key, { kind: "not_rotated", position, ...holder, name: current.name, grant, message });
     }
   }
-  return [...found.values()];
+  return [...found].map(([key, finding]) => ({ ...finding, key: `${key} ${latest.get(key)}` }));
 }
 
 /** Judges by version number, as reports of the first format did. It serves only to recompute those. */
@@ -120,7 +135,7 @@ export function notRotatedByVersion(index: AuditIndex, { head }: Period): Found[
     const { stored, retired } = versionRow(index, receipt);
     const { principal, name } = receipt;
     if (stored > position || retired <= head || found.has(`${stored} ${principal}`)) continue;
-    const message = stillCurrent(loss);
+    const message = stillCurrent(asLoss(loss));
     found.set(`${stored} ${principal}`, { kind: "not_rotated", position, principal, name, grant, message });
   }
   return [...found.values()];

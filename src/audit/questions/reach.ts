@@ -1,4 +1,5 @@
 import { entriesFor, hasRunOut, sandboxesOf } from "../../commands/identity/admission.js";
+import type { Catalogue } from "../../commands/stacks/catalogue.js";
 import type { Identity } from "../../events/identity/people.js";
 import { resourceOf } from "../../projections/grants/run-grants.js";
 import type { AuditIndex } from "../index/audit-index.js";
@@ -7,7 +8,29 @@ import type { StandingRow } from "../index/fold-access.js";
 import { never } from "../index/schema.js";
 import type { PositionRange } from "../index/segments.js";
 import { resourcesThrough } from "./actors.js";
+import type { Holding } from "./lookups.js";
 import type { Subjects } from "./subjects.js";
+
+/** What files let someone get by acting as principals. */
+export class Reach {
+  readonly #holdings = new Set<string>();
+  #isOperator = false;
+
+  add({ access, stack }: Catalogue, identities: readonly Identity[], time: number): this {
+    this.#isOperator ||= identities.some((identity) => access.rolesOf(identity).includes("operator"));
+    for (const principal of access.principals.values()) {
+      const entries = identities.flatMap((identity) => entriesFor(access, principal, identity));
+      const sandboxes = entries.flatMap(({ who }) => (hasRunOut(who, time) ? [] : sandboxesOf(who, principal)));
+      for (const resource of resourcesThrough(stack(principal.stack), sandboxes))
+        this.#holdings.add(`${principal.name} ${resource}`);
+    }
+    return this;
+  }
+
+  includes({ principal, kind, name }: Holding): boolean {
+    return this.#isOperator || this.#holdings.has(`${principal} ${resourceOf(kind, name)}`);
+  }
+}
 
 /** Whom a person or a sign-in could present themselves as in a range. Sign-ins that claim the same count once. */
 function identitiesOf(
@@ -35,19 +58,9 @@ export function reachOf(index: AuditIndex, subjects: Subjects, range: PositionRa
   const expired = index.stamps.firstAfter(expiresAt) ?? never;
   const lived = { first: Math.max(range.first, issued), last: Math.min(range.last, revoked, expired) };
 
-  const reached = new Set<string>();
-  let isOperator = false;
+  const reach = new Reach();
   for (const position of index.files.redeclarations(lived)) {
-    const { access, stack } = index.files.declaredAt(position);
-    const then = index.stamps.timeOf(position);
-    isOperator ||= identities.some((identity) => access.rolesOf(identity).includes("operator"));
-    for (const principal of access.principals.values()) {
-      const entries = identities.flatMap((identity) => entriesFor(access, principal, identity));
-      const sandboxes = entries.flatMap(({ who }) => (hasRunOut(who, then) ? [] : sandboxesOf(who, principal)));
-      for (const resource of resourcesThrough(stack(principal.stack), sandboxes))
-        reached.add(`${principal.name} ${resource}`);
-    }
+    reach.add(index.files.declaredAt(position), identities, index.stamps.timeOf(position));
   }
-  return ({ principal, kind, name, put, revoked: ended }) =>
-    put <= lived.last && ended > lived.first && (isOperator || reached.has(`${principal} ${resourceOf(kind, name)}`));
+  return (row) => row.put <= lived.last && row.revoked > lived.first && reach.includes(row);
 }

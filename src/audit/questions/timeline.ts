@@ -1,6 +1,6 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { PullPolicy } from "../../events/names.js";
-import type { Holder } from "../answers.js";
+import type { Holder, PrincipalActor } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { VersionRow } from "../index/fold-access.js";
 import { never } from "../index/schema.js";
@@ -42,10 +42,10 @@ function holdersAtEnd(
   { secret, to }: TimelineParams,
   last: number,
   now: number,
-): Map<string, Holder> {
-  if (last < 0) return new Map();
-  const { items, others } = holders(index, { secret, at: to && `@${last}` }, now);
-  return new Map([...items, ...others].map((holder) => [holder.principal, holder]));
+): { atEnd: Map<string, Holder>; actors: PrincipalActor[] } {
+  if (last < 0) return { atEnd: new Map(), actors: [] };
+  const { items, others, actors } = holders(index, { secret, at: to && `@${last}` }, now);
+  return { atEnd: new Map([...items, ...others].map((holder) => [holder.principal, holder])), actors };
 }
 
 function disablings({ sql }: AuditIndex, principal: string, range: PositionRange): SpanRow[] {
@@ -111,7 +111,7 @@ export async function timeline(
 
   // A grant that the period's first event ended was held when the period began.
   const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
-  const atEnd = holdersAtEnd(index, params, range.last, now);
+  const { atEnd, actors } = holdersAtEnd(index, params, range.last, now);
   const involved = [...atEnd.values()].filter(
     ({ live_run_grant_count: live, caused }) =>
       live > 0 || (caused !== undefined && caused.last_position >= range.first),
@@ -126,13 +126,14 @@ export async function timeline(
     const ticks = recipients.ticks("principal", principal);
     const releases = period.zeros();
     for (const { first, count } of ticks) increment(releases, period.bucketOf(first.position), count);
-    const { since = null, live_run_grant_count: live = 0, caused } = atEnd.get(principal) ?? {};
+    const { since = null, live_run_grant_count: live = 0, caused, handed } = atEnd.get(principal) ?? {};
     const disabled = disablings(index, principal, range);
     const state = { standing: since !== null, disabled: disabled.some(({ ended }) => ended > range.last), live };
     return {
       principal,
       ...state,
       caused: caused?.count ?? 0,
+      people: handed?.people ?? [],
       grants,
       disablings: newest(disabled).map(spanOf),
       releases,
@@ -145,5 +146,6 @@ export async function timeline(
     page.flatMap(({ grants }) => grants),
   );
   const drawn = { versions, policies, rules, omitted, holder_count: principals.length, holders: page };
-  return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn };
+  const shown = actors.filter(({ principal }) => page.some((holder) => holder.principal === principal));
+  return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn, actors: shown };
 }

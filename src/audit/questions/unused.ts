@@ -21,10 +21,16 @@ function lastUses({ sql, handovers }: AuditIndex, head: number): Map<string, num
   return last;
 }
 
+/** The first position of the last `days`. */
+export function firstRecent({ stamps }: AuditIndex, { head, moment }: Period, days: number): number {
+  return Math.min(stamps.firstAfter(moment - days * dayMs) ?? head + 1, head + 1);
+}
+
 /** The standing grants that were neither given nor used in the last `days`. */
-export function unused(index: AuditIndex, { head, moment }: Period, days: number): Found[] {
+export function unused(index: AuditIndex, period: Period, days: number): Found[] {
+  const { head, moment } = period;
   const { sql, stamps } = index;
-  const recent = Math.min(stamps.firstAfter(moment - days * dayMs) ?? head + 1, head + 1);
+  const recent = firstRecent(index, period, days);
   const text = `SELECT put || ':' || principal || ' ' || kind || ' ' || name FROM standing WHERE put < ? AND revoked > ?`;
   const old = sql.values<string>(text, recent, head);
   const lastUse = old.length === 0 ? undefined : lastUses(index, head);

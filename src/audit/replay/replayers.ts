@@ -93,6 +93,7 @@ const treatments = {
   AgentJoined: "folded",
   AgentLeft: "folded",
   AuditQueried: "folded",
+  FindingAccepted: "folded",
   BackupRequested: "folded",
   CommandExited: "folded",
   CommandStarted: "folded",

@@ -34,8 +34,8 @@ export async function checkReport(folder: string, trusted: string | undefined): 
   if (signed !== statementOf(text))
     throw new ProofFailure(`${file} is not what ${signatureFile} signs: one was edited`);
 
-  for (const [name, { sha256 }] of Object.entries(manifest.files)) {
-    if ((await sha256Of(join(folder, name))) === sha256) continue;
+  for (const [name, entry] of Object.entries(manifest.files)) {
+    if ((await sha256Of(join(folder, name))) === entry?.sha256) continue;
     throw new ProofFailure(
       `${name} is not the file that the manifest lists: it was edited, or saved again by a program`,
     );

@@ -1,16 +1,16 @@
 import { createHash, hash } from "node:crypto";
 import { type Cell, csvLines } from "../../system/csv.js";
 import type { PositionRange } from "../index/segments.js";
-import { columnsOf } from "./formats.js";
+import { sectionOf, sectionsOf } from "./formats.js";
 import type { Basis, FileEntry } from "./manifest.js";
 import { renderPage, type Table } from "./page.js";
 import { addTotal, type Part, type PartAsked, type Total } from "./part.js";
-import { csvFile, pageFile, type SectionName, sectionNames, shownRowsMax } from "./sections.js";
+import { csvFile, pageFile, type SectionName, shownRowsMax } from "./sections.js";
 
 /** Bounds a part's memory, and how long other audit questions wait behind one. */
 const eventsPerPartMax = 4096;
 /** These describe the period as a whole, so they come in one part. */
-const wholeSections: readonly SectionName[] = ["holders", "findings"];
+const wholeSections: readonly SectionName[] = ["findings", "accepted", "people", "workloads", "holders"];
 
 /** More of a file's text. */
 export interface Piece {
@@ -36,14 +36,19 @@ export async function* compose(
 ): AsyncGenerator<Piece> {
   const terms = { format: basis.format, end: Date.parse(basis.period.to), unusedDays: basis.query.unused_days };
   const tables: Table[] = [];
-  for (const section of sectionNames) {
+  for (const section of sectionsOf(basis.format)) {
     const file = csvFile(section);
     const table = { section, rows: 0, shown: [] as Cell[][], totals: new Map<string, Total>() };
-    const header = csvLines([columnsOf(basis.format, section)]);
+    const header = csvLines([[...sectionOf(basis.format, section).columns]]);
     const digest = createHash("sha256").update(header);
     yield { file, text: header };
     for (const range of rangesOf(section, basis.positions)) {
-      const { csv, rows, shown, totals } = await partOf({ section, range, ...terms });
+      const { csv, rows, shown, totals } = await partOf({
+        section,
+        range,
+        ...terms,
+        names: section === "people" ? basis.names : undefined,
+      });
       table.rows += rows;
       table.shown.push(...shown.slice(0, shownRowsMax - table.shown.length));
       for (const [key, total] of totals) addTotal(table.totals, key, total);

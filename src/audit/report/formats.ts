@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { parseTime } from "../../system/time.js";
 import type { ReportQuery } from "./scope.js";
-import { type SectionName, sections } from "./sections.js";
+import { type Section, type SectionName, sectionNames, sections } from "./sections.js";
 
 /** A change to what a report says of the same events takes a new format. A signed report is recomputed by its own. */
 export const reportFormat = z.enum(["txco-report/1", "txco-report/2"]);
@@ -12,14 +12,21 @@ export const firstFormat = "txco-report/1";
 export const currentFormat = "txco-report/2";
 
 const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
-  releases: ["credentials", "rules", "callers"],
+  findings: ["person", "entry", "id"],
+  holders: ["could_act", "handed_to"],
+  releases: ["credentials", "rules", "callers", "person", "people", "issuer", "claims", "entry"],
   refusals: ["by"],
 };
+const sectionsSinceFirstFormat: readonly SectionName[] = ["accepted", "people", "workloads"];
 
-export function columnsOf(format: ReportFormat, section: SectionName): string[] {
-  return sections[section].columns.filter(
-    (name) => format !== firstFormat || !addedSinceFirstFormat[section]?.includes(name),
-  );
+export function sectionsOf(format: ReportFormat): SectionName[] {
+  return sectionNames.filter((name) => format !== firstFormat || !sectionsSinceFirstFormat.includes(name));
+}
+
+export function sectionOf(format: ReportFormat, name: SectionName): Section {
+  const section: Section = sections[name];
+  const had = (column: string): boolean => format !== firstFormat || !addedSinceFirstFormat[name]?.includes(column);
+  return { ...section, columns: section.columns.filter(had), totalledBy: section.totalledBy?.filter(had) };
 }
 
 /** In the first format, a period that ends with a time of day ends at that time's first millisecond. */

@@ -57,7 +57,9 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
 ${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}
 ${section("Must be rotated", rotate, ["secret", "scope", "version"])}
 ${section("Received", items, ["secret", "scope", "version", "rotate", "principals", "count", "first_at", "last_at"])}
-${section("Who else had a hand in it", items, ["secret", "scope", "version", "credentials", "rules", "callers"])}
+${section("Who else had a hand in it", items, ["secret", "scope", "version", "people", "entries", "credentials", "rules", "callers"])}
+${exposure.stored.length === 0 ? "" : section("Set, and so known", exposure.stored, ["secret", "scope", "version", "rotate", "at"])}
+${exposure.issued.length === 0 ? "" : section("Credentials issued, and perhaps kept", exposure.issued, ["credential", "role", "at", "live"])}
 ${section("Called", called, ["capability", "count", "first_at", "last_at"])}
 ${section("Still live", live, ["run", "principal", "grant", "expires_at"])}
 ${section("secret" in suspect ? "Who else could have had it" : "Within reach, and not received", reachable, ["name", "kind", "principal", "through"])}

@@ -2,25 +2,32 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import { actor, instant } from "../../events/fields.js";
 import { signedHead } from "../proof/signed-head.js";
-import { reportFormat } from "./formats.js";
+import { reportFormat, sectionsOf } from "./formats.js";
 import { reportQuery, reportScope } from "./scope.js";
-import { contentFiles } from "./sections.js";
+import { contentFiles, csvFile, pageFile } from "./sections.js";
 
 const fileEntry = z.strictObject({ sha256: z.string().length(64), rows: z.int().optional() });
 export type FileEntry = z.infer<typeof fileEntry>;
 
-export const manifestSchema = z.strictObject({
-  format: reportFormat,
-  version: z.string(),
-  tenant: z.string(),
-  issued_at: instant,
-  rid: z.string(),
-  operator: actor.extend({ label: z.string().optional() }),
-  query: reportQuery,
-  ...reportScope.shape,
-  ...signedHead.shape,
-  files: z.record(z.enum(contentFiles), fileEntry),
-});
+export const manifestSchema = z
+  .strictObject({
+    format: reportFormat,
+    version: z.string(),
+    tenant: z.string(),
+    issued_at: instant,
+    rid: z.string(),
+    operator: actor.extend({ label: z.string().optional() }),
+    query: reportQuery,
+    ...reportScope.shape,
+    ...signedHead.shape,
+    /** People's names are sealed, so no export has them. The signature vouches for these. */
+    names: z.array(z.strictObject({ person: z.string(), name: z.string() })).optional(),
+    files: z.partialRecord(z.enum(contentFiles), fileEntry),
+  })
+  .refine(({ format, files }) => [...sectionsOf(format).map(csvFile), pageFile].every((name) => name in files), {
+    path: ["files"],
+    error: "must list every file of the report",
+  });
 export type Manifest = z.infer<typeof manifestSchema>;
 
 /** All that a report is made from, besides the events. */

@@ -1,17 +1,19 @@
 import type { Cell } from "../../system/csv.js";
 import { who } from "../story/line.js";
+import { sectionOf } from "./formats.js";
 import { html, type Markup } from "./html.js";
 import type { Basis } from "./manifest.js";
 import type { Part } from "./part.js";
 import { reconciles } from "./scope.js";
-import { csvFile, type Section, type SectionName, sections, shownRowsMax } from "./sections.js";
+import { csvFile, type SectionName, shownRowsMax } from "./sections.js";
 import { style } from "./style.js";
 
 export interface Table extends Omit<Part, "csv"> {
   readonly section: SectionName;
 }
 
-const timeColumns = ["at", "granted_at", "last_use", "latest", "first_at", "last_at", "expires_at"];
+const decidedSections: readonly SectionName[] = ["people", "workloads", "holders"];
+const timeColumns = ["until", "at", "granted_at", "last_use", "latest", "first_at", "last_at", "expires_at"];
 /** A longer word may break anywhere, so that no text can push a table off the paper. */
 const unbrokenCharsMax = 22;
 
@@ -54,8 +56,8 @@ function grid(columns: readonly string[], rows: readonly Cell[][], decided = fal
 <tbody>${rows.map(line)}</tbody></table>`;
 }
 
-function section({ section: name, rows, shown, totals }: Table): Markup {
-  const { title, about, shown: listed, totalledBy = [] }: Section = sections[name];
+function section({ format }: Basis, { section: name, rows, shown, totals }: Table): Markup {
+  const { title, about, shown: listed, totalledBy = [] } = sectionOf(format, name);
   const file = csvFile(name);
   const heading = html`<h2 id="${name}">${title}</h2>
 <p class="about">${about} ${figure(rows)} ${rows === 1 ? "row" : "rows"} in ${file}.</p>`;
@@ -69,7 +71,7 @@ function section({ section: name, rows, shown, totals }: Table): Markup {
   const left = (listed ? rows : totals.size) - lines.length;
   const rest =
     left > 0 ? html`<p class="warning">${figure(left)} more lines are left off this page; see ${file}.</p>` : "";
-  return html`${heading}\n${grid(listed ?? [...totalledBy, "times", "latest"], lines, name === "holders")}${rest}\n`;
+  return html`${heading}\n${grid(listed ?? [...totalledBy, "times", "latest"], lines, decidedSections.includes(name))}${rest}\n`;
 }
 
 function reconciliation({ reconciliation: sums }: Basis): Markup {
@@ -114,7 +116,7 @@ export function renderPage(basis: Basis, tables: readonly Table[]): string {
 <p class="about">Tenant ${basis.tenant}, ${dates}. Times are UTC. The tables shorten ids; the CSVs have them whole.</p>
 ${facts(basis)}
 ${reconciliation(basis)}
-${tables.map(section)}
+${tables.map((table) => section(basis, table))}
 <div class="together"><h2 id="controls">Controls</h2>
 <p class="about">Where to find evidence for each control. Admin credentials are in the ledger _system, and use of a secret
 after it was handed over is in no ledger, so neither is covered here.</p>

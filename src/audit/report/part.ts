@@ -1,8 +1,8 @@
 import { type Cell, csvLines } from "../../system/csv.js";
 import type { AuditIndex } from "../index/audit-index.js";
-import { columnsOf } from "./formats.js";
+import { sectionOf } from "./formats.js";
 import { type Bodies, type RowsAsked, rowMakers } from "./rows.js";
-import { type Row, type Section, type SectionName, sections, shownRowsMax } from "./sections.js";
+import { type Row, type SectionName, shownRowsMax } from "./sections.js";
 
 export interface PartAsked extends RowsAsked {
   readonly section: SectionName;
@@ -28,8 +28,7 @@ export function addTotal(totals: Map<string, Total>, key: string, more: Total): 
 }
 
 export async function reportPart(index: AuditIndex, asked: PartAsked, _now: number, source: Bodies): Promise<Part> {
-  const { shown, totalledBy }: Section = sections[asked.section];
-  const columns = columnsOf(asked.format, asked.section);
+  const { columns, shown, totalledBy } = sectionOf(asked.format, asked.section);
   const rows: Row[] = asked.range.last < 0 ? [] : await rowMakers[asked.section](index, asked, source);
   const cells = (row: Row, names: readonly string[]): Cell[] =>
     names.map((name) => row[name as keyof Row] ?? undefined);

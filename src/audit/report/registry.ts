@@ -79,6 +79,7 @@ const registry: Record<EventType, SectionName | "none"> = {
   CommandExited: "none",
   NotebookAppended: "none",
   AuditQueried: "audit-access",
+  FindingAccepted: "changes",
   LedgerVerified: "none",
   LedgerExported: "audit-access",
   ReceiptIssued: "audit-access",

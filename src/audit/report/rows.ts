@@ -1,17 +1,21 @@
 import { variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
-import { findingKind } from "../answers.js";
+import { stagingOf } from "../../projections/access.js";
+import { type Finding, type FindingsAnswer, findingKind } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { PositionRange } from "../index/segments.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
 import { findings } from "../questions/findings.js";
 import { holders } from "../questions/holders.js";
+import { indexBy } from "../questions/lookups.js";
+import { Roster } from "../questions/people.js";
 import { releases } from "../questions/releases.js";
 import { cursorOf } from "../questions/when.js";
 import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
 import { firstFormat, type ReportFormat } from "./formats.js";
+import type { Basis } from "./manifest.js";
 import { typesIn } from "./registry.js";
 import type { Row, SectionName } from "./sections.js";
 
@@ -24,6 +28,7 @@ export interface RowsAsked {
   /** When the period ends, in epoch milliseconds. */
   readonly end: number;
   readonly unusedDays: number;
+  readonly names?: Basis["names"];
 }
 
 const changeTypes = typesIn("changes");
@@ -49,13 +54,26 @@ async function eventsAt(index: AuditIndex, source: Bodies, positions: number[]):
   return events;
 }
 
-function told(types: readonly EventType[]): RowMaker<"changes"> {
-  return async (index, { range }, source) =>
-    (await eventsAt(index, source, positionsOf(index, types, range))).map((event) => {
-      const { position, at, type, actor } = event;
-      const { principal, name, reason } = event.data as Row<"changes">;
-      return { position, at, type, by: who(actor), principal, name, reason, description: storyOf(event) };
-    });
+function toldRow(event: LedgerEvent, { position, at }: LedgerEvent = event): Row<"changes"> {
+  const { principal, name, reason } = event.data as Row<"changes">;
+  return { position, at, type: event.type, by: who(event.actor), principal, name, reason, description: storyOf(event) };
+}
+
+/** A staged change has its row at the activation that made it effective, and none if there was none. */
+async function changeRows(index: AuditIndex, { range }: RowsAsked, source: Bodies): Promise<Row<"changes">[]> {
+  const rows: Row<"changes">[] = [];
+  for (const event of await eventsAt(index, source, positionsOf(index, changeTypes, range))) {
+    if (event.type === "StacksActivated" && event.data.staging !== undefined) {
+      const positions = index.sql.values<number>("SELECT position FROM staged WHERE effective = ?", event.position);
+      for (const staged of await eventsAt(index, source, positions)) rows.push(toldRow(staged, event));
+    }
+    if (stagingOf(event) === undefined) rows.push(toldRow(event));
+  }
+  return rows;
+}
+
+async function accessRows(index: AuditIndex, { range }: RowsAsked, source: Bodies): Promise<Row<"audit-access">[]> {
+  return (await eventsAt(index, source, positionsOf(index, accessTypes, range))).map((event) => toldRow(event));
 }
 
 async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodies): Promise<Row<"refusals">[]> {
@@ -78,6 +96,8 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
         return [{ ...row, sandboxes: data.sandbox, times: data.count, rid: data.first_rid }];
       case "CredentialRefused":
         return [{ ...row, name: data.op, reason: data.cause }];
+      case "SignInRefused":
+        return [{ ...row, name: "sign-in", by: data.person ?? `a token of ${data.issuer}` }];
       case "OpRefusalsRepeated":
         return [{ ...row, name: data.op, times: data.count, rid: data.first_rid }];
       default:
@@ -87,7 +107,9 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
 }
 
 function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
-  return holders(index, { at: `@${range.last}` }).items.map(({ standing_grant: grant, handed, ...holder }) => ({
+  const { items, actors } = holders(index, { at: `@${range.last}` });
+  const actorsOf = indexBy(actors, ({ principal }) => [principal]);
+  return items.map(({ standing_grant: grant, handed, ...holder }) => ({
     principal: holder.principal,
     kind: holder.kind,
     name: holder.name,
@@ -100,13 +122,19 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
     disabled: holder.disabled,
     last_use: handed?.last_at,
     uses: handed?.count ?? 0,
+    could_act: actorsOf(holder.principal)
+      .map(({ name }) => name)
+      .join("; "),
+    handed_to: handed?.people.join(" "),
   }));
 }
 
 function releaseRows(index: AuditIndex, { range }: RowsAsked): Row<"releases">[] {
   const { items } = releases(index, { cursor: cursorOf(range), limit: Number.POSITIVE_INFINITY });
-  return items.map(({ secret, capability, chain, overrode, credentials, rules, callers, ...rest }) => ({
+  return items.map(({ secret, capability, chain, overrode, credentials, rules, callers, people, claims, ...rest }) => ({
     ...rest,
+    people: people.join(" "),
+    claims: claims?.map(({ name, value }) => `${name}=${value}`).join(" "),
     name: secret ?? capability,
     chain: chain.join(" "),
     overrode: overrode?.join(" "),
@@ -116,13 +144,56 @@ function releaseRows(index: AuditIndex, { range }: RowsAsked): Row<"releases">[]
   }));
 }
 
-function findingRows(index: AuditIndex, { format, range, end, unusedDays }: RowsAsked): Row<"findings">[] {
+function findingsOf(index: AuditIndex, { format, range, end, unusedDays }: RowsAsked): FindingsAnswer {
   // Only a cursor pins both the last position and the time from which idle days are counted.
   const params = { from: `@${range.first}`, cursor: `0-${range.last}-${end}`, unused_days: unusedDays };
-  const rank = (kind: (typeof findingKind.options)[number]): number => findingKind.options.indexOf(kind);
-  return findings(index, { ...params, rotationByVersion: format === firstFormat })
-    .items.sort((a, b) => rank(a.kind) - rank(b.kind) || a.position - b.position || (a.message < b.message ? -1 : 1))
+  return findings(index, { ...params, rotationByVersion: format === firstFormat });
+}
+
+function byUrgency(a: Finding, b: Finding): number {
+  const rank = ({ kind }: Finding): number => findingKind.options.indexOf(kind);
+  return rank(a) - rank(b) || a.position - b.position || (a.message < b.message ? -1 : 1);
+}
+
+function findingRows(index: AuditIndex, asked: RowsAsked): Row<"findings">[] {
+  return findingsOf(index, asked)
+    .items.sort(byUrgency)
     .map(({ message, ...rest }) => ({ ...rest, finding: message }));
+}
+
+function acceptedRows(index: AuditIndex, asked: RowsAsked): Row<"accepted">[] {
+  if (index.sql.value("SELECT 1 FROM acceptances") === undefined) return [];
+  return findingsOf(index, asked)
+    .accepted.sort(byUrgency)
+    .map(({ message, acceptance: { at, by, reason, until }, ...rest }) => ({
+      ...rest,
+      ...{ finding: message, accepted_at: at, accepted_by: who(by), reason, until },
+    }));
+}
+
+function peopleRows(index: AuditIndex, { range, end, names = [] }: RowsAsked): Row<"people">[] {
+  const nameOf = new Map(names.map(({ person, name }) => [person, name]));
+  return new Roster(index, { head: range.last, moment: end }).people().map((person) => ({
+    ...{ person: person.handle, name: nameOf.get(person.handle), disabled: person.disabled, added_at: person.added.at },
+    ...{ groups: person.groups.join(" "), roles: person.roles.join(" "), edits: person.edits.join(" ") },
+    may_run: person.may_run
+      .map(
+        ({ principal, sandboxes, until }) =>
+          `${principal} (${sandboxes?.join(", ")}${until ? `; until ${until}` : ""})`,
+      )
+      .join(", "),
+    ...{ last_sign_in: person.last_sign_in_at, last_use: person.last_release_at, uses: person.releases },
+    still_current: person.current.join(" "),
+  }));
+}
+
+function workloadRows(index: AuditIndex, { range, end }: RowsAsked): Row<"workloads">[] {
+  return new Roster(index, { head: range.last, moment: end })
+    .workloads()
+    .map(({ name, sandboxes, releases, last_release_at, ...rest }) => ({
+      ...rest,
+      ...{ workload: name, sandboxes: sandboxes?.join(" "), last_use: last_release_at, uses: releases },
+    }));
 }
 
 type RowMaker<Name extends SectionName> = (
@@ -133,9 +204,12 @@ type RowMaker<Name extends SectionName> = (
 
 export const rowMakers: { readonly [Name in SectionName]: RowMaker<Name> } = {
   findings: findingRows,
+  accepted: acceptedRows,
+  people: peopleRows,
+  workloads: workloadRows,
   holders: holderRows,
-  changes: told(changeTypes),
+  changes: changeRows,
   releases: releaseRows,
   refusals: refusalRows,
-  "audit-access": told(accessTypes),
+  "audit-access": accessRows,
 };

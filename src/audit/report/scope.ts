@@ -35,7 +35,12 @@ export function scopeOfReport(index: AuditIndex, query: ReportQuery, now: number
 
   // The balances come from the grants and the movements from the events, so that the sum is a real check.
   const heldAt = (position: number): number => standingDuring(index, { first: position, last: position }, {}).length;
-  const countOf = (type: string): number => [...index.postings.matching([term("type", type)], range)].length;
+  // A staged event counts where it took effect, if it did.
+  const staged = `SELECT total(effective BETWEEN :first AND :last) - total(position BETWEEN :first AND :last)
+                  FROM staged WHERE type = :type`;
+  const countOf = (type: string): number =>
+    [...index.postings.matching([term("type", type)], range)].length +
+    (index.sql.value(staged, { type, ...range }) as number);
   const reconciliation = {
     opening: heldAt(range.first - 1),
     granted: countOf("StandingGrantPut"),

@@ -5,15 +5,39 @@ export const sections = {
   findings: {
     title: "Findings",
     about: "What deserves a decision, most urgent kind first: incidents in the period, and conditions at its end.",
-    columns: ["kind", "position", "at", "principal", "name", "grant", "finding"],
+    columns: ["kind", "position", "at", "principal", "name", "grant", "finding", "person", "entry", "id"],
     shown: ["kind", "at", "principal", "finding"],
+  },
+  accepted: {
+    title: "Accepted findings",
+    about: "Findings that an admin or operator had looked at, and accepted until a time after the period's end.",
+    columns: [
+      ...["kind", "position", "at", "principal", "name", "grant", "finding", "person", "entry", "id"],
+      ...["accepted_at", "accepted_by", "reason", "until"],
+    ],
+    shown: ["kind", "principal", "finding", "accepted_by", "reason", "until"],
+  },
+  people: {
+    title: "People",
+    about: "Each person at the end of the period, with what the files let them run. An erased name is left out.",
+    columns: [
+      ...["person", "name", "disabled", "added_at", "last_sign_in", "groups", "roles", "edits", "may_run"],
+      ...["last_use", "uses", "still_current"],
+    ],
+    shown: ["person", "name", "disabled", "groups", "roles", "may_run", "last_use"],
+  },
+  workloads: {
+    title: "Workloads",
+    about: "Each entry that admitted a workload at the end of the period.",
+    columns: ["workload", "issuer", "entry", "principal", "role", "sandboxes", "until", "last_use", "uses"],
+    shown: ["workload", "principal", "role", "sandboxes", "until", "last_use"],
   },
   holders: {
     title: "Holders",
     about: "Each standing grant in force at the end of the period. A disabled principal is handed nothing.",
     columns: [
       ...["principal", "kind", "name", "stack", "grant", "position", "granted_at", "granted_by", "reason"],
-      ...["disabled", "last_use", "uses"],
+      ...["disabled", "last_use", "uses", "could_act", "handed_to"],
     ],
     shown: ["principal", "name", "granted_at", "granted_by", "reason", "disabled", "last_use"],
   },
@@ -29,8 +53,9 @@ export const sections = {
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
       ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
+      ...["person", "people", "issuer", "claims", "entry"],
     ],
-    totalledBy: ["name", "kind", "principal"],
+    totalledBy: ["name", "kind", "principal", "people", "issuer"],
   },
   refusals: {
     title: "Refusals",
@@ -65,7 +90,7 @@ export interface Section {
   readonly columns: readonly string[];
   /** The page lists rows with these columns, or else counts the rows that are alike in `totalledBy`. */
   readonly shown?: readonly string[];
-  readonly totalledBy?: readonly string[];
+  readonly totalledBy?: readonly string[] | undefined;
 }
 
 export type SectionName = keyof typeof sections;

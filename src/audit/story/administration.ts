@@ -62,6 +62,8 @@ export const administrationLines = {
     return `${who(actor)} ${changes.join(", ")}`;
   },
 
+  FindingAccepted: ({ kind, finding, message, reason, until }, { actor }) =>
+    `${who(actor)} accepted the ${kind} finding ${finding} (${message}) until ${until}${because(reason)}`,
   AuditQueried: ({ question, params }, { actor }) =>
     `${who(actor)} asked audit ${question}${params.map(({ name, value }) => ` ${name}=${value}`).join("")}`,
 } satisfies Partial<StoryLines>;

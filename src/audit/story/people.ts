@@ -24,12 +24,17 @@ export function whySignInRefused({ reason, person, entry, claims }: EventData<"S
   return `its account is no person's: ${email}, and no idp_group admits it`;
 }
 
+function whereSignedIn({ person, issuer, idp_groups: groups = [] }: Identity): string {
+  if (person === undefined) return "";
+  return ` at ${issuer}${groups.length === 0 ? "" : ` as a member of ${groups.map((group) => JSON.stringify(group)).join(", ")}`}`;
+}
+
 export const peopleLines = {
   PersonAdded: ({ person }, { actor }) => `${who(actor)} added the person ${person}`,
   PersonLinked: ({ person, issuer }) => `an account at ${issuer} was linked to ${person}`,
   PersonDisabled: ({ person }, { actor }) => `${who(actor)} disabled the person ${person}`,
   PersonEnabled: ({ person }, { actor }) => `${who(actor)} enabled the person ${person}`,
   SignedIn: (data) =>
-    `${identityInWords(data)} signed in${data.person ? ` at ${data.issuer}` : ""}, and has ${data.credential} until ${data.expires_at}`,
+    `${identityInWords(data)} signed in${whereSignedIn(data)}, and has ${data.credential} until ${data.expires_at}`,
   SignInRefused: (data) => `a token of ${data.issuer} was refused a sign-in: ${whySignInRefused(data)}`,
 } satisfies Partial<StoryLines>;

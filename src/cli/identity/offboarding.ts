@@ -39,7 +39,7 @@ async function aftermathOf(session: Session, disabled: Disabled): Promise<Afterm
     run_grants_ended: await grantsEnded(session, disabled),
     received: exposure.items.filter(({ rotate }) => rotate),
     stored: exposure.stored.filter(({ rotate }) => rotate),
-    issued: exposure.issued.filter((credential) => credential.live),
+    issued: exposure.issued,
     rotate: exposure.rotate.map((version) => ({ ...version, command: rotateCommand(session, version) })),
     ...{ warnings, live_run_grants, position },
   };
@@ -57,9 +57,9 @@ async function printOffboarding(session: Session, disabled: Disabled, after: Aft
   await printSection("Received, and still current:", after.received, received);
   if (after.stored.length > 0) await printSection(`Set by ${handle}, and still current:`, after.stored, stored);
   if (after.issued.length > 0)
-    await printSection(`Issued by ${handle}, and still live:`, after.issued, issued(session));
+    await printSection(`Issued by ${handle}, who may have kept them:`, after.issued, issued(session));
   if (after.live_run_grants.length > 0) {
-    await printSection(`Minted by rules that ${handle} started, and not ended:`, after.live_run_grants, [
+    await printSection(`Begun by ${handle} and minted by others, and not ended:`, after.live_run_grants, [
       ...live,
       {
         header: "END IT WITH",

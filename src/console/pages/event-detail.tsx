@@ -3,7 +3,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { call } from "../api.js";
 import { utc, visible } from "../format.js";
 import { Download } from "../parts/download.js";
-import { Badge, PrincipalLink, RunLink } from "../parts/marks.js";
+import { Badge, PersonLink, PrincipalLink, RunLink } from "../parts/marks.js";
 import { Facts, Loaded } from "../parts/panel.js";
 import { go, here, href, tenant } from "../route.js";
 import { useAnswer, useLoaded } from "../use-answer.js";
@@ -15,7 +15,8 @@ async function receipt(position: number): Promise<File> {
   return new File([text], `receipt-${tenant}-${position}.json`);
 }
 
-function Summary({ event: { type, at, rid, position, data, story, ended } }: { event: Traced }): VNode {
+function Summary({ event }: { event: Traced }): VNode {
+  const { type, at, rid, position, data, story, ended, person, issuer, claims, entry } = event;
   const [principal, run, grant] = [data.principal, data.run, data.grant] as (string | undefined)[];
   const along = ended?.map((each) => (
     <div key={each.grant}>
@@ -30,6 +31,9 @@ function Summary({ event: { type, at, rid, position, data, story, ended } }: { e
           Event: type,
           Time: `${utc(at)} UTC`,
           Principal: principal && <PrincipalLink principal={principal} />,
+          Person: person && <PersonLink person={person} />,
+          Workload: claims && visible(`${issuer}: ${claims.map(({ name, value }) => `${name} ${value}`).join(", ")}`),
+          "Admitted by": entry,
           Run: run && (grant ? <RunLink grant={grant} run={run} /> : run),
           Request: <a href={href("trace", { rid })}>{rid}</a>,
           "Ended with it": along,

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { ExposureAnswer, LiveGrant, Occurrences, Received } from "#built/audit/answers.js";
 import { counted, figure, inWords, versionLabel } from "../format.js";
-import { Badge, MomentLink, PrincipalLink, ResourceLink, RunLink, Sentence, Time } from "../parts/marks.js";
+import { Badge, MomentLink, PersonLink, PrincipalLink, ResourceLink, RunLink, Sentence, Time } from "../parts/marks.js";
 import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
@@ -30,8 +30,8 @@ const rotationColumns: Column<Rotation>[] = [
 ];
 
 /** Each leads to its own exposure. */
-function Hands({ hands: { credentials, rules, callers } }: { hands: Received }): VNode {
-  const suspects = Object.entries({ principal: callers, rule: rules, credential: credentials });
+function Hands({ hands: { people, credentials, rules, callers } }: { hands: Received }): VNode {
+  const suspects = Object.entries({ person: people, principal: callers, rule: rules, credential: credentials });
   const link = (kind: string, name: string): VNode => (
     <a key={name} href={href("incident", { [kind]: name })}>
       <Sentence text={name} />
@@ -40,12 +40,14 @@ function Hands({ hands: { credentials, rules, callers } }: { hands: Received }):
   return <span class="links">{suspects.flatMap(([kind, names]) => names.map((name) => link(kind, name)))}</span>;
 }
 
+const stateColumn: Column<Pick<Received, "rotate">> = {
+  title: "Now",
+  cell: ({ rotate }) => <Badge word={rotate ? "value still in use" : "retired"} tone={rotate ? "bad" : "plain"} />,
+};
+
 const receivedColumns: Column<Received>[] = [
   ...secretColumns,
-  {
-    title: "Now",
-    cell: ({ rotate }) => <Badge word={rotate ? "value still in use" : "retired"} tone={rotate ? "bad" : "plain"} />,
-  },
+  stateColumn,
   { title: "Received by", kind: "prose", cell: ({ principals }) => principals.join(", ") || "a rule" },
   ...occurrenceColumns,
   { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
@@ -70,6 +72,31 @@ const liveColumns: Column<LiveGrant>[] = [
   { title: "Run", cell: (row) => <RunLink {...row} /> },
   { title: "Principal", cell: (row) => <PrincipalLink {...row} /> },
   { title: "Expires (UTC)", cell: ({ expires_at }) => <Time at={expires_at} /> },
+  {
+    title: "For",
+    cell: ({ person, issuer }) => (person === null ? issuer && `a ${issuer} workload` : <PersonLink person={person} />),
+  },
+];
+
+const storedColumns: Column<ExposureAnswer["stored"][number]>[] = [
+  ...secretColumns,
+  stateColumn,
+  { title: "Set (UTC)", cell: (row) => <MomentLink {...row} /> },
+];
+
+const issuedColumns: Column<ExposureAnswer["issued"][number]>[] = [
+  {
+    title: "Credential",
+    cell: ({ credential }) => (
+      <a href={href("incident", { credential })}>
+        <Sentence text={credential} />
+      </a>
+    ),
+  },
+  { title: "Role", cell: ({ role }) => role },
+  { title: "Label", kind: "prose", cell: ({ label }) => label && <Sentence text={label} /> },
+  { title: "Issued (UTC)", cell: ({ at }) => <Time at={at} /> },
+  { title: "Now", cell: ({ live }) => <Badge word={live ? "live" : "ended"} tone={live ? "bad" : "plain"} /> },
 ];
 
 export function Exposure({
@@ -90,7 +117,7 @@ export function Exposure({
     live_run_grants: live,
     live_run_grant_count: liveCount,
   } = exposure;
-  const about = `${counted(rotate.length, "current value")} received, as of event @${exposure.position}.`;
+  const about = `${counted(rotate.length, "current value")} received${exposure.stored.length > 0 ? " or set" : ""}, as of event @${exposure.position}.`;
   const newest = live.length < liveCount ? ` These are the newest ${figure(live.length)}.` : "";
   return (
     <>
@@ -111,6 +138,19 @@ export function Exposure({
       <Panel title="Received">
         <Table columns={receivedColumns} rows={items} empty="It received no secret in this period." />
       </Panel>
+      {exposure.stored.length > 0 && (
+        <Panel title="Set" about="Whoever sets a value knows it.">
+          <Table columns={storedColumns} rows={exposure.stored} empty="" />
+        </Panel>
+      )}
+      {exposure.issued.length > 0 && (
+        <Panel
+          title="Credentials issued"
+          about="They were shown each token, and may have kept it. Open one for its exposure."
+        >
+          <Table columns={issuedColumns} rows={exposure.issued} empty="" />
+        </Panel>
+      )}
       {called.length > 0 && (
         <Panel title="Called">
           <Table columns={calledColumns} rows={called} empty="" />

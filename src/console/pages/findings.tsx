@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import type { Finding, FindingsAnswer } from "#built/audit/answers.js";
-import { figure, inWords } from "../format.js";
+import type { AcceptedFinding, Finding, FindingsAnswer } from "#built/audit/answers.js";
+import { figure, inWords, visible } from "../format.js";
 import { Options } from "../parts/filters.js";
-import { Badge, MomentLink, PrincipalLink, Sentence, type Tone } from "../parts/marks.js";
+import { Badge, EventLink, MomentLink, PersonLink, PrincipalLink, Sentence, Time, type Tone } from "../parts/marks.js";
 import { Outdated } from "../parts/outdated.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { type Column, CursorPager, Table } from "../parts/table.js";
@@ -17,16 +17,34 @@ const tones: Record<Finding["kind"], Tone> = {
   rule_override: "warn",
   over_budget: "warn",
   reviewed_child: "warn",
+  disabled_person_named: "warn",
   pull_any: "plain",
+  access_run_out: "plain",
   unused_grant: "plain",
+  unused_access: "plain",
 };
 const choices = { "": "every kind", ...Object.fromEntries(Object.keys(tones).map((kind) => [kind, inWords(kind)])) };
 
 const columns: Column<Finding>[] = [
   { title: "Kind", cell: ({ kind }) => <Badge word={kind} tone={tones[kind]} /> },
   { title: "Finding", kind: "prose", cell: ({ message }) => <Sentence text={message} /> },
-  { title: "Principal", cell: ({ principal }) => principal && <PrincipalLink principal={principal} /> },
+  {
+    title: "About",
+    cell: ({ principal, person }) =>
+      person ? <PersonLink person={person} /> : principal && <PrincipalLink principal={principal} />,
+  },
   { title: "Since (UTC)", cell: (finding) => <MomentLink {...finding} /> },
+];
+
+const acceptedColumns: Column<AcceptedFinding>[] = [
+  { title: "Accepted", cell: ({ kind }) => <Badge word={kind} /> },
+  ...columns.slice(1, -1),
+  {
+    title: "Accepted because",
+    kind: "prose",
+    cell: ({ acceptance }) => <EventLink position={acceptance.position}>{visible(acceptance.reason)}</EventLink>,
+  },
+  { title: "Until (UTC)", cell: ({ acceptance }) => <Time at={acceptance.until} /> },
 ];
 
 /** The URL lists the cursor of each page up to this one, since an answer names only the page after it. */
@@ -51,14 +69,18 @@ export function Findings({ query }: { query: Query }): VNode {
       <Options choices={choices} />
     </select>
   );
-  const about = answer.data && `${figure(answer.data.total)} in all of history, most urgent kind first.`;
+  const accepted = answer.data?.accepted_total ? ` After them, ${figure(answer.data.accepted_total)} accepted.` : "";
+  const about = answer.data && `${figure(answer.data.total)} in all of history, most urgent kind first.${accepted}`;
   return (
     <Panel title="Findings" about={about} tools={kinds}>
       <Loaded answer={answer}>
-        {({ items, next, position }) => (
+        {({ items, total, accepted, next, position }) => (
           <>
             {trail.length === 0 && <Outdated of={{ position }} />}
-            <Table columns={columns} rows={items} empty="Nothing needs a reviewer's attention." />
+            {(items.length > 0 || total === 0) && (
+              <Table columns={columns} rows={items} empty="Nothing needs a reviewer's attention." />
+            )}
+            {accepted.length > 0 && <Table columns={acceptedColumns} rows={accepted} empty="" />}
             <CursorPager
               param="cursor"
               cursor={query.cursor}

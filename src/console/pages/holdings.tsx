@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Cell, HoldingsAnswer } from "#built/audit/views.js";
 import { counted } from "../format.js";
+import { ActorTable } from "../parts/actors.js";
 import { type Field, Filters } from "../parts/filters.js";
 import { Badge, Legend, PrincipalLink, ResourceLink } from "../parts/marks.js";
 import { Outdated } from "../parts/outdated.js";
@@ -107,6 +108,7 @@ export function Holdings({ query }: { query: Query }): VNode {
   const [first_row, first_column] = [wholeNumber(query.row) ?? 0, wholeNumber(query.column) ?? 0];
   const window = { first_row, rows, first_column, columns };
   const answer = useAnswer("audit/holdings", { at, principal_contains, name_contains, ...window });
+  const actors = answer.data?.rows.flatMap((row) => row.actors) ?? [];
   const nothing =
     (principal_contains ?? name_contains) === undefined
       ? "No principal has been given a standing grant yet. An admin gives one with: txco grant put"
@@ -150,6 +152,13 @@ export function Holdings({ query }: { query: Query }): VNode {
           )}
         </Loaded>
       </Panel>
+      {actors.length > 0 && (
+        <Panel title="Who could act as them" about="By the files and credentials in force at that moment.">
+          <div class="loaded" aria-busy={answer.busy}>
+            <ActorTable actors={actors} />
+          </div>
+        </Panel>
+      )}
     </>
   );
 }

@@ -15,6 +15,7 @@ const refusalsShown = 10;
 const kinds = {
   run: "Run",
   principal: "Principal",
+  person: "Person",
   secret: "Secret",
   grant: "Run grant",
   credential: "Credential",
@@ -24,6 +25,7 @@ const kinds = {
 const fields: readonly Field[] = [
   { name: "kind", label: "Suspect", choices: kinds },
   { name: "name", label: "Its name or id", hint: "deploy-42, or rid_…" },
+  { name: "stack", label: "In the stack", hint: "any" },
   ...periodFields,
 ];
 
@@ -85,7 +87,7 @@ function Suspect({ asked }: { asked: Query }): VNode {
 }
 
 export function Incident({ query }: { query: Query }): VNode {
-  const { from, to } = query;
+  const { stack, from, to } = query;
   const kind = Object.keys(kinds).find((each) => query[each] !== undefined);
   const name = kind && query[kind];
   return (
@@ -96,12 +98,16 @@ export function Incident({ query }: { query: Query }): VNode {
       />
       <Filters
         page="incident"
-        query={{ kind, name, from, to }}
+        query={{ kind, name, stack, from, to }}
         fields={fields}
         action="Show exposure"
         leadsTo={({ kind = "run", name, ...period }) => href("incident", { [kind]: name, ...period })}
       />
-      {kind === undefined ? <LatestRefusals /> : <Suspect asked={{ [kind]: name, from, to }} />}
+      {(kind ?? stack) === undefined ? (
+        <LatestRefusals />
+      ) : (
+        <Suspect asked={{ ...(kind && { [kind]: name }), stack, from, to }} />
+      )}
     </>
   );
 }

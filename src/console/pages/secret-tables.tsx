@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import type { TimelineAnswer } from "#built/audit/views.js";
 import { counted, figure, sum, versionLabel, visible } from "../format.js";
-import { Badge, MomentLink } from "../parts/marks.js";
+import { ActorTable } from "../parts/actors.js";
+import { Badge, MomentLink, PeopleLinks } from "../parts/marks.js";
 import { Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
 import { href } from "../route.js";
@@ -64,6 +65,11 @@ export function SecretTables({ secret, timeline }: { secret: string; timeline: T
     { title: "State", cell: (holder) => <Badge word={stateOf(holder)} /> },
     { title: "Live run grants", cell: ({ live }) => live > 0 && figure(live) },
     { title: "Received", kind: "prose", cell: receivedBy },
+    {
+      title: "People who had it",
+      kind: "prose",
+      cell: ({ people }) => people.length > 0 && <PeopleLinks people={people} />,
+    },
   ];
   return (
     <>
@@ -72,6 +78,9 @@ export function SecretTables({ secret, timeline }: { secret: string; timeline: T
       </Panel>
       <Panel title="Holders" about={position >= 0 && `As of event @${position}.`}>
         <Table columns={holderColumns} rows={holders} empty="No principal held it in this period." />
+      </Panel>
+      <Panel title="Who could get it" about="By acting as one of those holders, at the end of this period.">
+        <ActorTable actors={timeline.actors} />
       </Panel>
       <Panel title="Standing grants">
         <Table

@@ -14,6 +14,8 @@ const eventsShown = 50;
 const usualFields: readonly Field[] = [
   { name: "rid", label: "Request id", hint: "rid_…" },
   { name: "principal", label: "Principal", hint: "service:release" },
+  { name: "person", label: "Person", hint: "kim" },
+  { name: "stack", label: "Stack", hint: "api" },
   { name: "secret", label: "Secret", hint: "GITHUB_PAT" },
   { name: "run", label: "Run", hint: "deploy-42" },
   { name: "type", label: "Event", hint: "SandboxOpened" },

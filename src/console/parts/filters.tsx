@@ -1,6 +1,8 @@
 import type { TargetedSubmitEvent, VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { call } from "../api.js";
 import { askAgain, go, here, href, type PageName, type Query } from "../route.js";
+import { Problem } from "./panel.js";
 
 export interface Field {
   readonly name: string;
@@ -25,6 +27,13 @@ function tidied(field: string, text: string): string {
   if (field === "rid") return requestIdIn(text) ?? text;
   if (!["from", "to", "at"].includes(field)) return text;
   return text.replace(/^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::[\d.]+)?)(?: ?UTC)?$/i, "$1T$2Z");
+}
+
+/** An address is kept in history and in proxies' logs, so an email is exchanged for its handle before it gets into one. */
+async function withHandles(typed: Query): Promise<Query> {
+  const field = typed.kind === "person" ? "name" : "person";
+  const person = typed[field];
+  return person?.includes("@") ? { ...typed, [field]: (await call("person/show", { person })).handle } : typed;
 }
 
 interface FiltersProps {
@@ -52,7 +61,8 @@ export function Filters({
     });
   }, [JSON.stringify(values)]);
 
-  const submit = (event: TargetedSubmitEvent<HTMLFormElement>): void => {
+  const [problem, setProblem] = useState<string>();
+  const submit = async (event: TargetedSubmitEvent<HTMLFormElement>): Promise<void> => {
     event.preventDefault();
     const typed = [...new FormData(event.currentTarget)].map(([name, value]) => [
       name,
@@ -61,7 +71,12 @@ export function Filters({
     const rid = typed.map(([, value]) => requestIdIn(value)).find(Boolean);
     // Whichever field it was pasted into, only the trace can answer for a request.
     const misplaced = rid !== undefined && !typed.some(([name, value]) => name === "rid" && value === rid);
-    go(misplaced ? href("trace", { rid }) : leadsTo(Object.fromEntries(typed)));
+    try {
+      go(misplaced ? href("trace", { rid }) : leadsTo(await withHandles(Object.fromEntries(typed))));
+      setProblem(undefined);
+    } catch (error) {
+      return setProblem((error as Error).message);
+    }
     // The URL may change and leave the question as it was.
     askAgain();
   };
@@ -90,6 +105,7 @@ export function Filters({
         {action}
       </button>
       {fields.some(({ name }) => query[name] !== undefined) && <a href={href(page)}>Clear</a>}
+      {problem && <Problem message={problem} />}
     </form>
   );
 }

@@ -58,6 +58,21 @@ export function PrincipalLink({ principal }: { principal: string }): VNode {
   );
 }
 
+/** Leads to what they received. */
+export function PersonLink({ person }: { person: string }): VNode {
+  return <a href={href("incident", { person })}>{person}</a>;
+}
+
+export function PeopleLinks({ people }: { people: readonly string[] }): VNode {
+  return (
+    <span class="links">
+      {people.map((person) => (
+        <PersonLink key={person} person={person} />
+      ))}
+    </span>
+  );
+}
+
 export function RunLink({ grant, run }: { grant: string; run: string }): VNode {
   return <a href={href("delegation", { grant })}>{run}</a>;
 }

@@ -61,12 +61,14 @@ export const peopleDirectory = {
   handleOf: (context: OpContext, person: string): Promise<string> =>
     handleOf(context, parseParams(z.object({ person: handleOrEmail }), { person: person.trim() }).person),
 
-  async namesOf(context: OpContext): Promise<Record<string, string>> {
-    const names: [string, string][] = [];
-    for (const person of await context.read((state) => rows(state.people))) {
+  async namesOf(context: OpContext, handles?: readonly string[]): Promise<Map<string, string>> {
+    const names = new Map<string, string>();
+    for (const person of await context.read(
+      (state) => handles?.flatMap((handle) => state.people.get(handle) ?? []) ?? rows(state.people),
+    )) {
       const { name } = await profileOf(context.tenant, person);
-      if (name !== undefined) names.push([person.handle, name]);
+      if (name !== undefined) names.set(person.handle, name);
     }
-    return Object.fromEntries(names);
+    return names;
   },
 };

@@ -22,6 +22,7 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   AgentJoined: false,
   AgentLeft: false,
   AuditQueried: false,
+  FindingAccepted: false,
   BackupRequested: false,
   BudgetCharged: false,
   CapabilityCalled: false,
