@@ -21,6 +21,7 @@ export class Referee {
   events = [];
   #histories = { [systemTenant]: [], [tenantName]: this.events };
   #noticed = 0;
+  #activations = [];
   #refusals;
 
   constructor(
@@ -37,6 +38,7 @@ export class Referee {
       for (const { body } of this.store.read(ledger, events.length, Number.POSITIVE_INFINITY)) {
         events.push(JSON.parse(body));
         if (ledger === tenantName) this.laws.observe(events.at(-1));
+        if (events.at(-1).type === "StacksActivated") this.#activations.push(events.length - 1);
       }
     }
     for (const step of steps.filter(({ decision }) => !decision)) {
@@ -59,7 +61,8 @@ export class Referee {
     const end = decision.position + decision.events;
     const own = this.#histories[decision.ledger].slice(decision.position, end).filter(({ rid }) => rid === step.rid);
     const answered = !outages.includes(answer.error);
-    const fault = this.#refusals.faultOf(step, own, answered);
+    const deployment = this.#activations.findLast((position) => position < end);
+    const fault = this.#refusals.faultOf(step, own, answered, deployment);
     if (answered) this.#checkTiming(step, own);
     else this.#excuse(step, own);
     const puts = this.#standingPutBy(step);

@@ -21,13 +21,16 @@ export class RefusalRecord {
     readonly count,
   ) {}
 
-  /** Says what is wrong with how this step was recorded, if anything is. `own` are its events. */
-  faultOf(step, own, answered) {
+  /**
+   * Says what is wrong with how this step was recorded, if anything is. `own` are its events, and `deployment` is where
+   * the stacks last changed: a window is keyed by what the files name, so an apply may start a new one.
+   */
+  faultOf(step, own, answered, deployment) {
     const { op, params, actor, node, answer, decision, rid } = step;
     const event = own.find(isRefusal);
     const whose = `${decision.ledger} ${actor.id ?? actor.rule}`;
     if (event) {
-      const attempt = JSON.stringify([op, params, actor, answer.message, event.data.cause]);
+      const attempt = JSON.stringify([op, params, actor, answer.message, event.data.cause, deployment]);
       const floods = answered && this.windows.find(node, whose, decision.now)?.attempt === attempt;
       if (floods) return "a repeated refusal was recorded again";
       this.#recorded.set(rid, { whose, node, since: decision.now });
