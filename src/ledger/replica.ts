@@ -14,6 +14,7 @@ import type { StoredEvent } from "./stores/store.js";
 const unflushedRowsMax = 2000;
 /** Bounds the tail that a start after a crash has to replay. */
 const unflushedEventsMax = 20_000;
+const flushDelayMs = 100;
 const eventsBetweenYields = 2000;
 
 export interface ReplicaOptions extends Source {
@@ -37,6 +38,7 @@ export class Replica {
   #owed: RememberedHead | undefined;
   #storeSize = 0;
   #flushedSize: number;
+  #flushFrom = 0;
   #rememberedSize = 0;
 
   constructor(options: ReplicaOptions) {
@@ -98,10 +100,15 @@ export class Replica {
 
   /** Makes the overlay the committed state. `tree` covers `events`, and the replica now owns it. */
   advance(tree: MerkleTree, events: readonly LedgerEvent[]): void {
+    const rowsBefore = this.#file.unflushedRows;
     this.#overlay.commit();
     this.#tree = tree;
-    const unflushedEvents = tree.size - this.#flushedSize;
-    if (unflushedEvents > unflushedEventsMax || this.#file.unflushedRows > unflushedRowsMax) this.flush();
+    const rows = this.#file.unflushedRows;
+    // A large apply changes thousands of rows at once. Requests that waited for its fold go before its flush.
+    if (rowsBefore <= unflushedRowsMax && rows > 2 * unflushedRowsMax)
+      this.#flushFrom = performance.now() + flushDelayMs;
+    const due = rows > unflushedRowsMax || tree.size - this.#flushedSize > unflushedEventsMax;
+    if (due && performance.now() >= this.#flushFrom) this.flush();
     this.#options.committed(events);
   }
 

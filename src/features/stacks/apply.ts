@@ -1,3 +1,4 @@
+import { setImmediate as afterOtherWork } from "node:timers/promises";
 import { type AccessChange, changeInWords } from "../../commands/access/changes.js";
 import { together } from "../../commands/decision.js";
 import { storeSecrets } from "../../commands/secrets.js";
@@ -116,6 +117,7 @@ async function stage(context: OpContext, changes: readonly AccessChange[]): Prom
   const staging = newId("stg");
   for (let from = 0; from < changes.length; from += changesPerCommitMax) {
     await context.submit(stageChanges(changes.slice(from, from + changesPerCommitMax), staging));
+    await afterOtherWork();
   }
   return staging;
 }
@@ -131,5 +133,7 @@ async function storeFiles(context: OpContext, texts: readonly string[]): Promise
   });
   while (parts.length > 0) {
     await Promise.all(parts.splice(0, partsInFlightMax).map((part) => context.submit(storeFilePart(part))));
+    // A commit to SQLite never waits, so one after another would keep every other request out.
+    await afterOtherWork();
   }
 }
