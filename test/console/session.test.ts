@@ -104,7 +104,8 @@ test("even an admin's session reaches only ops that read, and nothing under /v1"
   }
   expect(reached.sort().join(" ")).toBe(
     "agent/list agent/status agent/teams audit/activity audit/explain audit/exposure audit/findings audit/holdings " +
-      "audit/incident audit/runs audit/timeline audit/trace audit/tree ledger/checkpoint ledger/prove ledger/status",
+      "audit/incident audit/people audit/runs audit/timeline audit/trace audit/tree ledger/checkpoint ledger/prove " +
+      "ledger/status person/show",
   );
   expect(new Set((await node.events("default", before)).map(({ type }) => type))).toEqual(new Set(["AuditQueried"]));
 });

@@ -123,7 +123,7 @@ describe("a report", () => {
 
   test("of a time before the ledger began is empty, and one that runs past now ends now", async () => {
     const made = (from, to) => node.json(["audit", "report", "--from", from, "--to", to, "--out", folder()]);
-    expect(Object.values((await made("2025-01-01", "2025-03-31")).rows)).toEqual([0, 0, 0, 0, 0, 0]);
+    expect(Object.values((await made("2025-01-01", "2025-03-31")).rows)).toEqual(new Array(9).fill(0));
     expect((await made("@0", "2030-01-01")).period.to).toBe(new Date(clock()).toISOString());
   });
 
