@@ -2,7 +2,9 @@ import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startNode } from "../support/chassis.js";
-import { writeFiles } from "../support/scratch.js";
+import { runExamples } from "../support/doc-examples.js";
+import { principal } from "../support/release.js";
+import { scratch, writeFiles } from "../support/scratch.js";
 import { patience, values } from "../support/tenant.js";
 import { cannotIsolate, daemons, isolatedWork, processesWith, uniqueSleep, waitForGo } from "./support.js";
 
@@ -20,6 +22,22 @@ describe.skipIf(cannotIsolate)("txco run --isolate", () => {
     });
     expect(readFileSync(join(cwd, "got"))).toEqual(value);
     expect(readFileSync(join(cwd, "dsn"), "utf8")).toBe(`${values.DB_DSN}\n`);
+  });
+
+  test("the program calls capabilities", async () => {
+    const crm = { "CAPS/crm.lookup.yaml": "", "1/a.txcl": "EMIT ._cap.output = @cap.input" };
+    const { run, call } = await isolatedWork(node, {
+      files: { "SANDBOXES/crm.yaml": "capabilities: [crm.lookup]" },
+      stacks: { crm },
+    });
+    await call("grant/put", { principal, kind: "capability", name: "crm.lookup" });
+    const { ended } = run("--allow crm", `"$TXCO_BIN" caps call crm.lookup --input '{"a": 1}'`);
+    expect(await ended).toMatchObject({ code: 0, stdout: '{"a":1}\n' });
+  });
+
+  test("the guide's examples run", async () => {
+    const own = await startNode();
+    await runExamples("docs/isolation.md", { env: { TXCO_DATA: own.data, HOME: scratch({ ".ssh/id": "" }) } });
   });
 
   test("the record holds the launcher's claim, through a renewal, and replays", async () => {
