@@ -22,6 +22,7 @@ const supervisor = fileURLToPath(packageFile("dist/bundle/supervisor.cjs"));
 // The work can tamper with its supervisor, so a report is outside input.
 const signal = z.enum(Object.keys(constants.signals) as NodeJS.Signals[]);
 const report: z.ZodType<Report> = z.discriminatedUnion("event", [
+  z.object({ event: z.literal("ready") }),
   z.object({ event: z.literal("started"), pid: z.int(), session: z.int() }),
   z.object({ event: z.literal("failed"), code: z.string(), message: z.string() }),
   z.object({ event: z.literal("stopped"), signal }),
@@ -97,15 +98,11 @@ export class IsolatedProcess {
       this.#guard = killIfOrphaned(this.#init);
       this.#pipe(0).write(`${JSON.stringify(this.#order)}\n`);
     }
-    const first = this.#init === undefined ? undefined : await this.#next();
-    const session = first?.event === "started" ? this.#pidOutside(first.session) : undefined;
-    if (first?.event === "started" && session !== undefined) {
-      const pid = first.pid === first.session ? session : (this.#pidOutside(first.pid) ?? session);
-      this.#pipe(0).write("\n");
-      return { pid, session };
-    }
-    const said = await this.#end();
-    if (first?.event !== "failed") throw bubblewrapFailed(said);
+    if (this.#init === undefined || (await this.#next())?.event !== "ready") throw bubblewrapFailed(await this.#end());
+
+    const first = await this.#next();
+    if (first?.event !== "failed") return this.#release(first);
+    await this.#end();
     const { code, message } = first;
     if (code === "nul" || code === "bad_name" || code === "too_large") throw new VariableError(code, message);
     throw Object.assign(new Error(message), { code });
@@ -130,6 +127,15 @@ export class IsolatedProcess {
     } catch {
       // It has ended by itself.
     }
+  }
+
+  /** The program may have run by now, and even have killed its supervisor. bubblewrap then stands in for it. */
+  #release(report: Report | undefined): { pid: number; session: number } {
+    const started = report?.event === "started" ? report : undefined;
+    const session = (started && this.#pidOutside(started.session)) ?? (this.#bubblewrap.child.pid as number);
+    const pid = started && started.pid !== started.session ? this.#pidOutside(started.pid) : undefined;
+    this.#pipe(0).write("\n");
+    return { pid: pid ?? session, session };
   }
 
   /** bubblewrap ends after the first process inside, and the system ends that one after all the others. */

@@ -28,6 +28,7 @@ export interface Order {
 
 /** The pids are those that the work sees. */
 export type Report =
+  | { readonly event: "ready" }
   | { readonly event: "started"; readonly pid: number; readonly session: number }
   | { readonly event: "failed"; readonly code: string; readonly message: string }
   | { readonly event: "stopped"; readonly signal: NodeJS.Signals }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { isAlive } from "../../src/lifecycle/processes.js";
+import { cannotIsolate } from "../isolation/support.js";
 import { startNode } from "../support/chassis.js";
 import { atEnd } from "../support/clean-up.js";
 import { LeakScanner } from "../support/leaks.js";
@@ -27,6 +28,20 @@ describe.skipIf(lacks("tmux"))("tmux, on a private socket", () => {
     const panes = async () => (await tmux("list-panes", "-a", "-F", "#{pane_id}")).split("\n");
     return { socket, env, tmux, panes, flags: ["--placement", "tmux", "--tmux-socket", socket] };
   }
+
+  test.skipIf(cannotIsolate)(
+    "an isolated worker has the pane's keyboard and screen, and not tmux's socket",
+    async () => {
+      const { socket, env, tmux, flags, panes } = privateServer();
+      const crew = await hostCrew(node, { env });
+      const program = `: >started; read -r typed </dev/tty; [ -e ${socket} ] || echo "got $typed[$TMUX]"; sleep 300`;
+      await crew.launch({ flags: [...flags, "--isolate"], program });
+      await tmux("send-keys", "hello", "Enter");
+      await eventually(async () => expect(await tmux("capture-pane", "-p")).toContain("got hello[]"));
+      expect((await crew.despawn()).json.state).toBe("completed");
+      expect(await panes()).toEqual([""]);
+    },
+  );
 
   test("a worker gets its secret and a terminal, and neither tmux nor the screen ever holds a secret", async () => {
     const { env, tmux, flags } = privateServer();

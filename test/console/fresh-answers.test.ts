@@ -12,6 +12,14 @@ describe.skipIf(lacks("chromium"))("the console keeps no stale answer", { timeou
   const { visit, panel, press, textOf, positions, rows } = ui;
   const outdated = () => ui.page.getByRole("status").filter({ hasText: "more has happened since" });
 
+  test("a grant's tree and trace show its launcher's claim of isolation", async () => {
+    const { id } = await mint((await ui.newTenant()).client, { isolated: true });
+    for (const page of ["delegation", "trace"]) {
+      await visit(`${page}?grant=${id}`);
+      await textOf(ui.page.getByRole("main")).toContain("isolated, its launcher says");
+    }
+  });
+
   test("an all-clear says when it is outdated, and Show exposure asks again", async () => {
     const tenant = await ui.newTenant();
     const run = await tenant.release({ run: "suspect" });

@@ -55,6 +55,7 @@ describe.skipIf(cannotIsolate)("txco run --isolate", () => {
   test.each([
     ["exit 130", { code: 130, signal: null }],
     ["kill -INT $$", { code: null, signal: "SIGINT" }],
+    ["kill -KILL $PPID; sleep 100", { code: null, signal: "SIGKILL" }],
     ["kill -TERM 0", { code: null, signal: "SIGTERM" }],
   ])("ends as a program does that runs `%s`", async (script, ending) => {
     const { run } = await isolatedWork(node);

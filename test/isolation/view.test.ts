@@ -4,6 +4,8 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, sy
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { startBubblewrap } from "../../src/isolation/bubblewrap.js";
+import { View } from "../../src/isolation/view.js";
 import { startNode } from "../support/chassis.js";
 import { lacks, scratch, writeFiles } from "../support/scratch.js";
 import { values } from "../support/tenant.js";
@@ -38,6 +40,13 @@ describe.skipIf(cannotIsolate)("what isolated work sees", () => {
       `wrote ${home}\nwrote /tmp\nwrote ${out}\nwrote .\nshownsetting\n${home}/app\n.toolrc\napp\nmade\n`,
     );
     expect([home, `${home}/app`, out].map((folder) => existsSync(`${folder}/made`))).toEqual([false, true, true]);
+  });
+
+  test("not a hidden folder that lies among the system's programs", async () => {
+    expect(readdirSync("/usr/share")).not.toEqual([]);
+    const view = new View({ mounts: [], hidden: ["/usr/share"] });
+    const { ended } = startBubblewrap(view, { command: ["/bin/sh", "-c", "ls -A /usr/share >&2"] });
+    expect(await ended).toEqual({ succeeded: true, said: "" });
   });
 
   test("only its own processes, which hold no folder open and have no capability", async () => {

@@ -56,7 +56,9 @@ async function start({ argv, env, exactEnv, cwd, files, bridge, prelude = [], te
 }
 
 async function supervise(): Promise<void> {
-  const job = await start(JSON.parse(readLine()));
+  const order = JSON.parse(readLine());
+  report({ event: "ready" });
+  const job = await start(order);
   for (const descriptor of programDescriptors) closeSync(descriptor);
   report({ event: "started", pid: job.pid, session: job.session });
   // While this blocks, even a program that has ended keeps its pid, for the launcher to look up.
