@@ -13,13 +13,20 @@ let history;
 /** Each opening, with the events that led to it. */
 let releases;
 
+/** The rarest case that these tests need: a stack credential whose only part is to have minted the parent. */
+const hasOwnAncestor = ({ mint, fetch, ancestors: [parent, ...above] }) =>
+  parent?.actor.kind === "stack" && [mint, fetch, ...above].every((one) => one?.actor.id !== parent.actor.id);
+
 beforeAll(async () => {
-  const episode = new Episode(6, () => {});
-  await episode.run(1500);
-  history = episode.referee.events;
-  const provenance = new Provenance();
-  for (const event of history) provenance.observe(event);
-  releases = history.filter(({ type }) => type === "SandboxOpened").map((use) => ({ use, ...provenance.of(use) }));
+  // Twelve seeds on, an episode is of the same kind again.
+  for (let seed = 78; !releases?.some(hasOwnAncestor); seed += 12) {
+    const episode = new Episode(seed, () => {});
+    await episode.run(1500);
+    history = episode.referee.events;
+    const provenance = new Provenance();
+    for (const event of history) provenance.observe(event);
+    releases = history.filter(({ type }) => type === "SandboxOpened").map((use) => ({ use, ...provenance.of(use) }));
+  }
 }, 600_000);
 
 function check(events, laws = new Laws()) {
@@ -47,6 +54,10 @@ describe(law.durable, () => {
 describe(law.narrower, () => {
   test.each([
     ["another secret", { sandboxes: [{ name: "one", env: [{ variable: "A", secret: "OTHER" }], capabilities: [] }] }],
+    [
+      "a file's secret",
+      { sandboxes: [{ name: "one", env: [], files: [{ path: "a", secret: "OTHER" }], capabilities: [] }] },
+    ],
     ["another capability", { sandboxes: [{ name: "one", env: [], capabilities: ["other.call"] }] }],
     ["a later expiry", { expires_at: "2100-01-01T00:00:00.000Z" }],
   ])("a child with %s breaks it", (_, data) => {

@@ -7,7 +7,10 @@ import { law, uphold } from "./law.js";
 
 const lineOf = (grant) => (grant ? [grant, ...lineOf(grant.parent)] : []);
 const namesIn = (sandboxes) =>
-  sandboxes.flatMap(({ env, capabilities }) => [...env.map(({ secret }) => `secret:${secret}`), ...capabilities]);
+  sandboxes.flatMap(({ env, files = [], capabilities }) => [
+    ...[...env, ...files].map(({ secret }) => `secret:${secret}`),
+    ...capabilities,
+  ]);
 
 /** What must hold of any ledger, whatever the model says. Give it each stored event in turn; it throws at a breach. */
 export class Laws {

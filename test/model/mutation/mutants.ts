@@ -41,6 +41,13 @@ const hardChecks = [
   mutant("a use checks its grant", use, "...grantChecks(state, context, grant, use.presentation), ", ""),
   mutant("the grant names the sandbox", opening, "unnamed.length > 0"),
   mutant("no variable is set twice", opening, "new Set(variables).size < variables.length"),
+  mutant("no path is needed twice", opening, "clashingPath(sandboxes.flatMap(pathsOf)) !== undefined"),
+  mutant(
+    "a file's secret is among a sandbox's",
+    "src/events/names.ts",
+    "new Set(slotsOf(sandbox).map(",
+    "new Set(sandbox.env.map(",
+  ),
   mutant("the secret exists", request, "!checks.exists"),
   mutant("a stack answers the capability", call, "const exists = ", "const exists = true || "),
 ];

@@ -1,5 +1,6 @@
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "dotenv";
 import { issueToken } from "../../../src/commands/grants/run-grants.js";
 import { handOverOp } from "../../../src/features/grants/run-grant-ops.js";
 import { createCredential } from "../../../src/features/identity/issue-credential.js";
@@ -132,8 +133,19 @@ export class Node {
     const { grant, token_id, exec, sandboxes, name, input = {} } = params;
     const presentation = { grant, token_id, via: exec ? "exec" : "http", exec };
     if (op === "call") return features.uses.call({ tenant, caller }, presentation, name, input);
-    const { env, ...outcome } = await features.uses.open({ tenant, caller }, presentation, sandboxes);
-    const values = env && [...env].map(([variable, value]) => [variable, value.reveal().toString("base64")]);
-    return { ...outcome, env: values && Object.fromEntries(values) };
+    const outcome = await features.uses.open({ tenant, caller }, presentation, sandboxes);
+    return outcome.status === "released" ? asPlainData(outcome) : outcome;
   }
+}
+
+function asPlainData({ status, env, values, files, dotenv }) {
+  const each = (entries, convert) => Object.fromEntries([...entries].map(([key, value]) => [key, convert(value)]));
+  const encoded = (secret) => secret.reveal().toString("base64");
+  return {
+    status,
+    env: each(env, encoded),
+    values: each(values, (bytes) => bytes.toString("base64")),
+    files: each(files, encoded),
+    dotenv: each(dotenv, (file) => each(Object.entries(parse(file.reveal())), btoa)),
+  };
 }

@@ -12,7 +12,8 @@ const perThousandMin = {
 
 /** Rarer outcomes, by kind. Each must come up at least once in `stepsToMeetAll`. */
 const wantedByHand = {
-  open: "exists standing pull budget expired closed revoked superseded clock_skew tenant_suspended credential_ended",
+  open: "exists standing pull budget expired closed revoked superseded clock_skew tenant_suspended credential_ended variable_conflict file_conflict",
+  "handed over": "values files dotenv",
   call: "allowlist budget",
   "delegate/mint": "no_sandbox exceeds_standing user_disabled not_owner stale_generation forbidden unauthorized",
   "delegate/narrow": "exceeds_parent parent_not_live depth not_owner forbidden",
@@ -124,6 +125,9 @@ export function outcomesOf(step, context, model) {
   const queued = end === "unauthorized" && context.credential && submits.size > 1;
   return [
     `${name} ${end}`,
+    ...["values", "files", "dotenv"].map(
+      (part) => op === "open" && Object.keys(answer[part] ?? {}).length > 0 && `handed over ${part}`,
+    ),
     minted && `minted by ${actor.kind}`,
     op === "token" && end === "ok" && `fetched by ${actor.kind}`,
     isSlot && end === "not_owner" && grant?.stack === "web" && `slot refused ${op}`,

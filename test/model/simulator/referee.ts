@@ -99,7 +99,7 @@ export class Referee {
   #checkTiming(step, own) {
     const { rid, actor, answer, decision, before, after, ruleRuns } = step;
     const { ledger, position, events, systemSize } = decision;
-    if (Object.keys(answer.env ?? {}).length > 0) {
+    if (step.op === "open" && Object.keys({ ...answer.env, ...answer.files }).length > 0) {
       this.laws.handedOver(rid, this.events.slice(before[ledger], after[ledger]));
     }
     if (own.length < events || position + events > after[ledger]) fail("answered before its commit", step);

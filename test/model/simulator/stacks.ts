@@ -6,19 +6,35 @@ export const holdsNotebook = { namespace: "web", notebook: "holds" };
 export const secretNames = ["ALPHA", "BETA", "GAMMA"];
 export const capabilityNames = ["crm.lookup", "mail.send"];
 
-/** Each sandbox's possible contents. `clash` sets a variable that `one` sets too. */
+/** Each sandbox's possible contents. `clash` sets a variable, or needs a path, that `one` does too. */
 const sandboxDrafts = {
-  one: [{ env: { A: "ALPHA" } }, { env: { A: "BETA" } }],
-  two: [{ env: { b: "ALPHA", C: "BETA" } }, { env: { D: "GAMMA", C: "BETA" } }],
-  twice: [{ env: { E: "ALPHA", F: "BETA", G: "ALPHA" } }, { env: { E: "GAMMA", F: "GAMMA" } }],
-  clash: [{ env: { A: "ALPHA" }, capabilities: ["crm.lookup"] }],
-  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames }],
+  one: [
+    { env: { A: "ALPHA" } },
+    { env: { A: "BETA" }, values: { LEVEL: "007" }, dotenv: "conf/run.env" },
+    { values: { A: "it's plain" }, files: { "conf/key": "ALPHA" } },
+  ],
+  two: [
+    { env: { b: "ALPHA", C: "BETA" } },
+    { env: { D: "GAMMA", C: "BETA" } },
+    { env: { C: "BETA" }, files: { $D: "GAMMA" }, dotenv: "$ENV_FILE" },
+  ],
+  twice: [
+    { env: { E: "ALPHA", F: "BETA", G: "ALPHA" } },
+    { env: { E: "GAMMA", F: "GAMMA" } },
+    { env: { G: "BETA" }, files: { "~/.netrc": "ALPHA", token: "ALPHA", $G_FILE: "BETA" } },
+  ],
+  clash: [
+    { env: { A: "ALPHA" }, capabilities: ["crm.lookup"] },
+    { files: { conf: "ALPHA", token: "ALPHA" }, capabilities: ["crm.lookup"] },
+  ],
+  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames, values: { MODE: "no" } }],
 };
 export const sandboxNames = Object.keys(sandboxDrafts);
 
-export function sandboxFile(name, { env, capabilities }) {
-  const references = env && Object.entries(env).map(([variable, secret]) => [variable, `secret:${secret}`]);
-  return [`SANDBOXES/${name}.yaml`, JSON.stringify({ env: env && Object.fromEntries(references), capabilities })];
+export function sandboxFile(name, { env, files, ...others }) {
+  const references = (slots) =>
+    slots && Object.fromEntries(Object.entries(slots).map(([at, secret]) => [at, `secret:${secret}`]));
+  return [`SANDBOXES/${name}.yaml`, JSON.stringify({ env: references(env), files: references(files), ...others })];
 }
 
 export const drawSandbox = (dice, name) => sandboxFile(name, dice.pick(sandboxDrafts[name]));
@@ -42,6 +58,7 @@ const conditions = [
   ['@grant.proposed.reason == "pull"', ({ proposed }) => proposed === "pull"],
   ["@grant.budget.spent == 2", ({ spent }) => spent === 2],
   ['@grant.env == "G"', ({ env }) => env === "G"],
+  ['@grant.file == "~/.netrc"', ({ file }) => file === "~/.netrc"],
   ['@grant.sandbox == "two" && @grant.name == "ALPHA"', ({ sandbox, name }) => sandbox === "two" && name === "ALPHA"],
   ['@grant.kind == "capability"', ({ kind }) => kind === "capability"],
   ["@grant.depth >= 2", ({ depth }) => depth >= 2],

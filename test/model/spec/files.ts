@@ -5,8 +5,10 @@ const dayMs = 86_400_000;
 
 export const resourceOf = (kind, name) => (kind === "secret" ? `secret:${name}` : name);
 
-export function resourcesIn({ env = {}, capabilities = [] }) {
-  return [...Object.values(env).map((name) => `secret:${name}`), ...capabilities];
+export const pathsIn = ({ files = {}, dotenv }) => [...Object.keys(files).sort(), ...(dotenv ? [dotenv] : [])];
+
+export function resourcesIn({ env = {}, files = {}, capabilities = [] }) {
+  return [...Object.values(env), ...Object.values(files)].map((name) => `secret:${name}`).concat(capabilities);
 }
 
 /** When an entry stops holding. A date holds for the whole of that day. */

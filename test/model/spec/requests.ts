@@ -1,9 +1,13 @@
-import { resourceOf } from "./files.js";
+import { pathsIn, resourceOf } from "./files.js";
 import { appOf, ownerOf, unique } from "./refusal.js";
 import { depthOf } from "./run-grants.js";
 import { verdictOf } from "./verdict.js";
 
 const futureMsMax = 60_000;
+const inOrder = (record) =>
+  Object.keys(record)
+    .sort()
+    .map((key) => [key, record[key]]);
 const denied = (reason) => ({ status: "denied", reason });
 
 /** What work asks for with a run grant: to open sandboxes, or to call a capability. */
@@ -21,18 +25,36 @@ export class Requests {
     if (hard) return denied(hard);
     if (!sandboxes.every((name) => grant.sandboxes[name])) return denied("sandbox_not_named");
 
-    const requests = unique(sandboxes).flatMap((sandbox) => {
-      const { env = {} } = grant.sandboxes[sandbox];
-      return Object.keys(env)
-        .sort()
-        .map((variable) => ({ kind: "secret", name: env[variable], sandbox, env: variable }));
-    });
-    if (unique(requests.map(({ env }) => env)).length < requests.length) return denied("variable_conflict");
+    const opened = unique(sandboxes).map((name) => ({ name, ...grant.sandboxes[name] }));
+    const paths = opened.flatMap(pathsIn);
+    const variables = [
+      ...opened.flatMap(({ env, values }) => Object.keys({ ...env, ...values })),
+      ...paths.filter((path) => path.startsWith("$")).map((path) => path.slice(1)),
+    ];
+    if (unique(variables).length < variables.length) return denied("variable_conflict");
+    const nested = paths.some((path) => paths.some((other) => other.startsWith(`${path}/`)));
+    if (nested || unique(paths).length < paths.length) return denied("file_conflict");
 
+    const requests = opened.flatMap(({ name: sandbox, env = {}, files = {} }) => [
+      ...inOrder(env).map(([variable, name]) => ({ kind: "secret", name, sandbox, env: variable })),
+      ...inOrder(files).map(([file, name]) => ({ kind: "secret", name, sandbox, file })),
+    ]);
     const refusal = this.#decideAll(grant, requests, context);
-    if (refusal) return denied(refusal);
-    const values = requests.map(({ env, name }) => [env, this.access.secretFor(grant.stack, name).value]);
-    return { status: "released", env: Object.fromEntries(values) };
+    return refusal ? denied(refusal) : { status: "released", ...this.#handedOver(grant, opened) };
+  }
+
+  /** Secrets are in base64. A dotenv file is given as the variables that it sets. */
+  #handedOver(grant, opened) {
+    const filled = (slots = {}) =>
+      Object.fromEntries(inOrder(slots).map(([at, name]) => [at, this.access.secretFor(grant.stack, name).value]));
+    const all = (part) => Object.assign({}, ...opened.map(part));
+    const plain = (values = {}) => Object.fromEntries(inOrder(values).map(([name, text]) => [name, btoa(text)]));
+    return {
+      env: all(({ env }) => filled(env)),
+      values: all(({ values }) => plain(values)),
+      files: all(({ files }) => filled(files)),
+      dotenv: all(({ dotenv, env, values }) => dotenv && { [dotenv]: { ...filled(env), ...plain(values) } }),
+    };
   }
 
   call({ grant: id, token_id, name, input }, context) {
@@ -68,7 +90,7 @@ export class Requests {
     const paid = new Set();
     for (const request of requests) {
       const key = keyOf(request);
-      const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""}`.trim()];
+      const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""} ${request.file ?? ""}`.trim()];
       const reason = this.#decide(grant, { ...request, ...this.#opAnswers(ruleRun) }, paid.has(key));
       if (reason) {
         if (answered) windows.open(node, key, now, { reason });

@@ -1,4 +1,4 @@
-import { endOfEntry, isSameCaller, resourcesIn } from "./files.js";
+import { endOfEntry, isSameCaller, pathsIn, resourcesIn } from "./files.js";
 import { appOf, demand, ownerOf, unique, wholeSeconds } from "./refusal.js";
 
 /** Past this, a generation rises only by one, so that nobody can use a run's name up. */
@@ -264,7 +264,11 @@ function termsOf({ stack, principal, sandboxes, ttl, budget, node_class }) {
 function view(grant) {
   const { id, principal, run, generation, workspace, node_class, budget, spent } = grant;
   const variables = Object.entries(grant.sandboxes).map(([name, { env = {} }]) => [name, Object.keys(env).sort()]);
+  const paths = Object.entries(grant.sandboxes)
+    .map(([name, sandbox]) => [name, pathsIn(sandbox)])
+    .filter(([, own]) => own.length > 0);
   return {
+    files: paths.length > 0 ? Object.fromEntries(paths) : undefined,
     ...{ id, principal, run, generation, workspace, node_class, allow: grant.resources },
     ...{ sandboxes: Object.fromEntries(variables), budget: { calls: budget }, spent: { calls: spent } },
     ...{ parent: grant.parent?.id, depth: depthOf(grant), minted_by: ownerOf(grant.stack) },
