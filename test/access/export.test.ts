@@ -62,6 +62,17 @@ test("it lists and leaves out what no file can say", async () => {
   expect((await json("plan")).changes).toEqual([]);
 });
 
+test("it leaves out a principal whose grant has a verb that no sandbox needs", async () => {
+  const { call, hold, json } = await setUpByHand();
+  const principal = "service:both";
+  await hold(principal, []);
+  await call("grant/put", { principal, kind: "secret", name: "DB_DSN", verbs: ["release", "use"] }, "release");
+  expect((await json("access", "export", "OPS")).left_out).toEqual([
+    { principal, why: expect.stringContaining("the use of the secret DB_DSN") },
+  ]);
+  expect((await json("plan")).changes).toEqual([]);
+});
+
 test("it adds to a file that is in effect, and loses no edit that is not", async () => {
   const declared = "# Ours.\nprincipals:\n  service:mine: { sandboxes: [db] } # For reports.\n";
   const { cli, cwd, read } = await setUpByHand({ "ACCESS.yaml": declared });

@@ -119,6 +119,69 @@ describe("who gains and loses", () => {
     expect(texts(planned, "gain", "lose", "remove_member")).toEqual(["bo leaves the group platform"]);
   });
 
+  test("the use of a secret, whatever its pull policy, and where it is sent", async () => {
+    const { plan, apply, folder } = await team();
+    const sending = (origin) => `network:\n  ${origin}: { secret: KEY, allow: ["GET /v1/*"] }\n`;
+    const first = await plan({
+      "api/SANDBOXES/app.yaml": sending("https://api.example.com"),
+      "api/ACCESS.yaml": accessFile({ pull: "none" }),
+    });
+    expect(first.changes.find(({ action }) => action === "gain")).toMatchObject({
+      text: "the group platform (ana, bo) gains the use of KEY as service:api, through an edit of a sandbox",
+      secrets: [],
+      uses: ["KEY"],
+    });
+    await apply(readStackFolder(folder).stacks);
+
+    const moved = await plan({ "api/SANDBOXES/app.yaml": sending("https://other.example.com") });
+    expect(texts(moved, "add_route", "remove_route")).toEqual([
+      "the sandbox app of api gets KEY added to GET /v1/* at https://other.example.com",
+      "the sandbox app of api no longer gets KEY added to GET /v1/* at https://api.example.com",
+    ]);
+  });
+
+  test("a rule that takes a secret with no grant", async () => {
+    const rule = (name) => `EXEC "https://crm.example.com/a" WITH secrets.headers.Authorization.secret = ${name}\n`;
+    const planned = await (await team()).plan({ "api/0100/a.txcl": rule('"KEY"'), "api/0100/b.txcl": rule(".name") });
+    expect(texts(planned, "add_route")).toEqual([
+      "the rule api/0100/a.txcl gives, with no grant, KEY to https://crm.example.com",
+      "the rule api/0100/b.txcl gives, with no grant, any secret that it chooses to https://crm.example.com",
+    ]);
+  });
+
+  test("a role and an editorship, through a group", async () => {
+    const { plan, apply, folder } = await team();
+    const roles = "roles: { operator: [{ group: platform }] }\n";
+    const more = "editors: [{ group: platform }]\n";
+    const given = await plan({ "TENANT.yaml": tenantFile() + roles, "api/ACCESS.yaml": accessFile({ more }) });
+    expect(texts(given, "add_role", "add_editor")).toEqual([
+      "the group platform (ana, bo) becomes an operator, who can reach every secret of the tenant",
+      "the group platform (ana, bo) may set the secrets of api",
+    ]);
+    await apply(readStackFolder(folder).stacks);
+
+    const swapped = await plan({ "TENANT.yaml": tenantFile("ana, kim") + roles });
+    expect(texts(swapped, "add_role", "remove_role", "add_editor", "remove_editor")).toEqual([
+      "kim, through the group platform, becomes an operator, who can reach every secret of the tenant",
+      "bo, through the group platform, is no longer named as an operator",
+      "kim, through the group platform, may set the secrets of api",
+      "bo, through the group platform, is no longer named as an editor of api",
+    ]);
+  });
+
+  test("a principal that moves to a slot, whose secrets have the same names", async () => {
+    const { client, apply, folder } = await team();
+    const { api, ...others } = readStackFolder(folder).stacks;
+    const bare = { ...api, "ACCESS.yaml": "pull: any\n" };
+    await apply({ ...others, api, "api/canary": bare });
+    const planned = await client.call("stack/plan", { stacks: { api: bare, "api/canary": api } });
+    expect(texts(planned, "move_principal")).toEqual([
+      expect.stringContaining(
+        "secrets of api/canary, in place of those of api; its actors are the group platform (ana",
+      ),
+    ]);
+  });
+
   test("everyone, when the stack is pruned", async () => {
     const { client, folder } = await team();
     const { api: _, ...stacks } = readStackFolder(folder).stacks;

@@ -15,8 +15,21 @@ interface Section {
   readonly detail?: boolean;
 }
 
-const widening: readonly Change["action"][] = ["gain", "add_role", "add_editor", "add_issuer"];
-const narrowing: readonly Change["action"][] = ["lose", "remove_role", "remove_editor", "remove_issuer"];
+const widening: readonly Change["action"][] = [
+  "gain",
+  "add_role",
+  "add_editor",
+  "add_issuer",
+  "add_route",
+  "move_principal",
+];
+const narrowing: readonly Change["action"][] = [
+  "lose",
+  "remove_role",
+  "remove_editor",
+  "remove_issuer",
+  "remove_route",
+];
 const ofPrincipals: readonly Change["action"][] = ["create_principal", "grant", "revoke"];
 const ofFiles: readonly Change["action"][] = ["add_stack", "change_stack", "remove_stack"];
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { liveGrantsOf, scopeDeclaredBy } from "../../commands/access/changes.js";
+import { grantedInWords, liveGrantsOf, scopeDeclaredBy } from "../../commands/access/changes.js";
 import { type Catalogue, catalogueOf, stackFiles } from "../../commands/stacks/catalogue.js";
 import { appStack, holdsEmail, owningStack, tenantStackName } from "../../events/names.js";
-import { namedBy, resourcesOf } from "../../projections/grants/run-grants.js";
-import { liveStandingGrant } from "../../projections/grants/standing-grants.js";
+import { namedBy, resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
+import { holdingsOf, liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import type { Principal } from "../../projections/identity/principals.js";
 import { deploymentOf } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
@@ -23,7 +23,7 @@ function placementOf(
   { name: principal, stack: owner, user }: Principal,
 ): Placement {
   if (user !== undefined || holdsEmail(principal)) return { why: "it is a user's, and files declare no user" };
-  const held = liveGrantsOf(state, principal);
+  const held = liveGrantsOf(state, principal).flatMap(holdingsOf);
   const fits = catalogue.stacks
     .filter(({ name }) => owningStack(name) === owner && appStack(name) === name)
     .sort((a, b) => a.name.length - b.name.length)
@@ -31,17 +31,17 @@ function placementOf(
       const covered = [...sandboxes.values()].filter((sandbox) =>
         resourcesOf([sandbox]).every((resource) => liveStandingGrant(state, { principal, ...namedBy(resource) })),
       );
-      const needed = resourcesOf(covered).map((resource) =>
-        liveStandingGrant(state, { principal, ...namedBy(resource) }),
-      );
-      const spare = held.filter((grant) => !needed.some((each) => each?.id === grant.id));
+      const needed = resourcesOf(covered);
+      const spare = held.filter(({ kind, name, verb }) => !needed.includes(resourceOf(kind, name, verb)));
       return { stack, sandboxes: covered.map(({ name }) => name).sort(), spare };
     })
     .sort((a, b) => a.spare.length - b.spare.length);
   const [best] = fits;
   if (best === undefined) return { why: `its stack ${owner} has no files in effect` };
   if (best.spare.length === 0) return best;
-  const spare = best.spare.map(({ kind, name }) => `the ${kind} ${name}`).join(", ");
+  const spare = best.spare
+    .map(({ kind, name, verb }) => grantedInWords({ kind, name, verbs: verb && [verb] }))
+    .join(", ");
   return { why: `it holds ${spare}, which no sandbox of ${best.stack} that it can open names` };
 }
 

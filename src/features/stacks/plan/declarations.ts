@@ -3,17 +3,42 @@ import type { ActorEntry } from "../../../stacks/access/access-file.js";
 import type { DeclaredAccess, Mention } from "../../../stacks/access/declared-access.js";
 import { whoInWords } from "../../../stacks/access/declared-access.js";
 import { declaredRoles, type Issuer } from "../../../stacks/access/tenant-file.js";
-import type { membershipChanges } from "./gains.js";
+import { type membershipChanges, withMembers } from "./gains.js";
 import type { PlannedChange } from "./shapes.js";
 
 function keysOf(one: ReadonlyMap<string, unknown>, other: ReadonlyMap<string, unknown>): string[] {
   return [...new Set([...one.keys(), ...other.keys()])].sort();
 }
 
-/** Those whom `mentions` name and `others` do not. */
-function namedOnlyBy(mentions: readonly Mention[] = [], others: readonly Mention[] = []): string[] {
-  const known = new Set(others.map(({ who }) => whoInWords(who)));
-  return [...new Set(mentions.map(({ who }) => whoInWords(who)))].filter((who) => !known.has(who));
+type Memberships = ReturnType<typeof membershipChanges>;
+
+/** Who comes to hold a role or an editorship, and who stops, by an entry or by a group's members. */
+function holderChanges(
+  before: DeclaredAccess,
+  after: DeclaredAccess,
+  memberships: Memberships,
+  holdersIn: (access: DeclaredAccess) => readonly Mention[] | undefined,
+): Record<"joined" | "left", { who: string; shown: string }[]> {
+  const named = (access: DeclaredAccess) => new Map(holdersIn(access)?.map(({ who }) => [whoInWords(who), who]));
+  const moved = (direction: "joined" | "left", having: DeclaredAccess, lacking: DeclaredAccess) => {
+    const others = named(lacking);
+    return [...named(having)].flatMap(([who, entry]) => {
+      if (!others.has(who)) return { who, shown: withMembers(having, entry) };
+      const members = memberships.get(entry.group ?? "")?.[direction] ?? [];
+      return members.map((member) => ({ who: member, shown: `${member}, through ${who},` }));
+    });
+  };
+  return { joined: moved("joined", after, before), left: moved("left", before, after) };
+}
+
+/** A slot has its own secrets, so the same names there are other values. */
+function principalMove(before: DeclaredAccess, after: DeclaredAccess, principal: string): PlannedChange[] {
+  const [was, is] = [before.principals.get(principal), after.principals.get(principal)];
+  if (was === undefined || is === undefined || was.stack === is.stack) return [];
+  const actors = [...new Set(is.actors.map(({ who }) => withMembers(after, who)))];
+  const whose = actors.length === 0 ? "" : `; its actors are ${actors.join(", ")}`;
+  const text = `${principal} gets the sandboxes and secrets of ${is.stack}, in place of those of ${was.stack}${whose}`;
+  return [{ action: "move_principal", stack: is.stack, principal, text }];
 }
 
 function issuerChanges(before: DeclaredAccess, after: DeclaredAccess): PlannedChange[] {
@@ -33,9 +58,8 @@ function issuerChanges(before: DeclaredAccess, after: DeclaredAccess): PlannedCh
     const changed = keys
       .filter((key) => !isDeepStrictEqual(was[key], is[key]))
       .map((key) => (key === "keys" || key === "ca" ? key : `${key} ${is[key] ?? "(none)"}`));
-    return changed.length === 0
-      ? []
-      : [{ action: "change_issuer", name, text: `the issuer ${name} has new settings: ${changed.join("; ")}` }];
+    const text = `the issuer ${name}, which decides who can sign in, has new settings: ${changed.join("; ")}`;
+    return changed.length === 0 ? [] : [{ action: "change_issuer", name, text }];
   });
 }
 
@@ -75,52 +99,50 @@ function actorChanges(before: DeclaredAccess, after: DeclaredAccess, principal: 
 export function declarationChanges(
   before: DeclaredAccess,
   after: DeclaredAccess,
-  memberships: ReturnType<typeof membershipChanges>,
+  memberships: Memberships,
 ): PlannedChange[] {
   const groups = [...memberships].flatMap(([name, { joined, left }]): PlannedChange[] => [
     ...joined.map((who) => ({ action: "add_member" as const, name, who, text: `${who} joins the group ${name}` })),
     ...left.map((who) => ({ action: "remove_member" as const, name, who, text: `${who} leaves the group ${name}` })),
   ]);
   const roles = declaredRoles.flatMap((name): PlannedChange[] => {
-    const holds = (access: DeclaredAccess, group: string): boolean =>
-      access.roles[name].some(({ who }) => who.group === group);
-    const viaGroups = (moved: "joined" | "left"): string[] =>
-      [...memberships].flatMap(([group, change]) => (holds(before, group) && holds(after, group) ? change[moved] : []));
+    const { joined, left } = holderChanges(before, after, memberships, (access) => access.roles[name]);
     const power = name === "operator" ? ", who can reach every secret of the tenant" : "";
     return [
-      ...[...namedOnlyBy(after.roles[name], before.roles[name]), ...viaGroups("joined")].map((who) => ({
+      ...joined.map(({ who, shown }) => ({
         action: "add_role" as const,
         name,
         who,
-        text: `${who} becomes an ${name}${power}`,
+        text: `${shown} becomes an ${name}${power}`,
       })),
-      ...[...namedOnlyBy(before.roles[name], after.roles[name]), ...viaGroups("left")].map((who) => ({
+      ...left.map(({ who, shown }) => ({
         action: "remove_role" as const,
         name,
         who,
-        text: `${who} is no longer named as an ${name}`,
+        text: `${shown} is no longer named as an ${name}`,
       })),
     ];
   });
   const editors = keysOf(before.editors, after.editors).flatMap((stack): PlannedChange[] => {
-    const [was, is] = [before.editors.get(stack), after.editors.get(stack)];
+    const { joined, left } = holderChanges(before, after, memberships, (access) => access.editors.get(stack));
     return [
-      ...namedOnlyBy(is, was).map((who) => ({
+      ...joined.map(({ who, shown }) => ({
         action: "add_editor" as const,
         stack,
         who,
-        text: `${who} may set the secrets of ${stack}`,
+        text: `${shown} may set the secrets of ${stack}`,
       })),
-      ...namedOnlyBy(was, is).map((who) => ({
+      ...left.map(({ who, shown }) => ({
         action: "remove_editor" as const,
         stack,
         who,
-        text: `${who} may no longer set the secrets of ${stack}`,
+        text: `${shown} is no longer named as an editor of ${stack}`,
       })),
     ];
   });
-  const actors = keysOf(before.principals, after.principals).flatMap((principal) =>
-    actorChanges(before, after, principal),
-  );
+  const actors = keysOf(before.principals, after.principals).flatMap((principal) => [
+    ...principalMove(before, after, principal),
+    ...actorChanges(before, after, principal),
+  ]);
   return [...roles, ...issuerChanges(before, after), ...groups, ...actors, ...editors];
 }

@@ -1,9 +1,9 @@
 import { appStack, tenantStackName } from "../../../events/names.js";
-import { namedBy, resourcesOf } from "../../../projections/grants/run-grants.js";
+import { resourcesOf } from "../../../projections/grants/run-grants.js";
 import { deploymentOf, storedFile } from "../../../projections/stacks.js";
 import { accessPath, tenantPath } from "../../../stacks/layout.js";
 import type { Draft } from "../draft.js";
-import type { World } from "./reach.js";
+import { resourceInWords, type World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
 const pathsShownMax = 10;
@@ -18,7 +18,7 @@ function sandboxChanges(before: World, after: World, stack: string): PlannedChan
   return [...(before.catalogue.stack(stack)?.sandboxes.keys() ?? [])].flatMap((name) => {
     const [was, is] = [resourcesIn(before, stack, name), resourcesIn(after, stack, name)];
     const only = (these: string[], others: string[], verb: string): string[] => {
-      const names = these.filter((each) => !others.includes(each)).map((each) => namedBy(each).name);
+      const names = these.filter((each) => !others.includes(each)).map(resourceInWords);
       return names.length === 0 ? [] : [`${verb} ${names.join(", ")}`];
     };
     const edits = [...only(is, was, "now names"), ...only(was, is, "no longer names")];

@@ -1,7 +1,8 @@
 import { namedBy, resourcesOf } from "../../../projections/grants/run-grants.js";
 import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import { whoInWords } from "../../../stacks/access/declared-access.js";
-import { reachOf, type Stop, type World } from "./reach.js";
+import type { Who } from "../../../stacks/access/shapes.js";
+import { reachOf, resourceInWords, type Stop, type World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
 type Reach = ReturnType<typeof reachOf>;
@@ -20,6 +21,13 @@ const throughInWords: Record<Exclude<Through, "group">, string> = {
 function membersOf({ groups }: DeclaredAccess, group: string): string[] {
   const { members = [], issuer, idp_group } = groups.get(group) ?? {};
   return [...members, ...(idp_group === undefined ? [] : [`anyone in ${idp_group} at ${issuer}`])];
+}
+
+/** Someone as a file names them, with a group's members. */
+export function withMembers(access: DeclaredAccess, who: Who): string {
+  const members = who.group === undefined ? [] : membersOf(access, who.group);
+  const more = members.length > membersShownMax ? ` and ${members.length - membersShownMax} more` : "";
+  return whoInWords(who) + (members.length === 0 ? "" : ` (${members.slice(0, membersShownMax).join(", ")}${more})`);
 }
 
 /** The members who join or leave each group. */
@@ -52,8 +60,8 @@ class Side {
     this.groups = [...new Set(principal?.actors.flatMap(({ who }) => who.group ?? []))];
   }
 
-  membersOf(group: string): string[] {
-    return membersOf(this.#world.catalogue.access, group);
+  get access(): DeclaredAccess {
+    return this.#world.catalogue.access;
   }
 
   reached(who: string): string[] {
@@ -62,7 +70,7 @@ class Side {
 
   /** By an entry of their own, or through any group. */
   reachedByAnyRoad(who: string): Set<string> {
-    const groups = this.groups.filter((group) => this.membersOf(group).includes(who));
+    const groups = this.groups.filter((group) => membersOf(this.access, group).includes(who));
     return new Set([who, ...groups.map((group) => whoInWords({ group }))].flatMap((each) => this.reached(each)));
   }
 
@@ -104,20 +112,18 @@ export function gainsAndLosses(
       through: Through,
       road: string,
     ): PlannedChange[] => {
-      const named = (kind: string): string[] =>
-        resources.map(namedBy).flatMap((each) => (each.kind === kind ? each.name : []));
-      const [secrets, capabilities] = [named("secret"), named("capability")];
-      const text = `${shown} ${action}s ${[...secrets, ...capabilities].join(", ")} as ${principal}, through ${road}`;
-      return resources.length === 0 ? [] : [{ action, text, stack, principal, who, secrets, capabilities, through }];
+      const named = (kind: string, verb?: "use"): string[] =>
+        resources.map(namedBy).flatMap((each) => (each.kind === kind && each.verb === verb ? each.name : []));
+      const lists = { secrets: named("secret"), uses: named("secret", "use"), capabilities: named("capability") };
+      const text = `${shown} ${action}s ${resources.map(resourceInWords).join(", ")} as ${principal}, through ${road}`;
+      return resources.length === 0 ? [] : [{ action, text, stack, principal, who, ...lists, through }];
     };
 
     const direct = [...having.reach.keys()].flatMap((who) => {
       const kept = lacking.reachedByAnyRoad(who);
       const moved = having.reached(who).filter((resource) => !kept.has(resource));
       const group = having.groups.find((each) => whoInWords({ group: each }) === who);
-      const members = group === undefined ? [] : having.membersOf(group);
-      const more = members.length > membersShownMax ? ` and ${members.length - membersShownMax} more` : "";
-      const shown = members.length === 0 ? who : `${who} (${members.slice(0, membersShownMax).join(", ")}${more})`;
+      const shown = group === undefined ? who : withMembers(having.access, { group });
       return (["entry", "sandbox", "grant", "policy"] as const).flatMap((through) =>
         line(
           who,

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { ReleaseKind } from "../../../commands/access/release-kind.js";
-import { isGrantStack } from "../../../commands/grants/grant-rules.js";
 import { stackPath } from "../../../events/fields.js";
 import { stackName } from "../../../events/names.js";
 import type { Ledger } from "../../../ledger/ledger.js";
@@ -9,7 +8,7 @@ import { stackLimits } from "../../../stacks/index.js";
 import type { KnownOps } from "../../../stacks/op-options.js";
 import { dayMs } from "../../../system/time.js";
 import { type Application, draftApplication } from "../draft.js";
-import { reviewDraft } from "./review.js";
+import { editsGrantRules, reviewDraft } from "./review.js";
 import { plannedChange } from "./shapes.js";
 import { judgeReleases, type RefusedReleases, refusedReleases } from "./would-refuse.js";
 
@@ -65,8 +64,7 @@ export const planOps = {
       const kinds = changes.length === 0 ? [] : await history.releasesSince(ledger, from, claims);
       const byAccess = await judgeReleases(kinds, before, after);
 
-      const editsRules =
-        kinds.length > 0 && changes.some(({ action, stack = "" }) => action.endsWith("_stack") && isGrantStack(stack));
+      const editsRules = kinds.length > 0 && editsGrantRules(changes);
       const byRules = editsRules ? await history.refusedByRules(ledger, from, asked) : { refused: [], unknown: 0 };
       const refused = [...byAccess.refused, ...beyond(byRules.refused, byAccess.refused, kinds)].sort(
         (a, b) => b.count - a.count,

@@ -18,7 +18,6 @@ export interface World {
 /** How far someone gets toward a resource. Each stop is what keeps them from it. */
 export type Stop = "entry" | "sandbox" | "grant" | "policy" | "reached";
 
-/** Names someone the same way wherever a file does, in words. */
 /** A secret that is not stored yet will start with the policy that a file declares for it. */
 function pullOf({ state, catalogue: { access } }: World, stack: string, name: string): PullPolicy {
   const declared = access.pullOf(scopeOf(appStack(stack)), name) ?? access.pullOf(tenantScope, name);
@@ -40,12 +39,18 @@ export function reachOf(
     const sandboxes = sandboxesOf(who, principal);
     for (const name of sandboxes) own.sandboxes.add(name);
     for (const resource of resourcesOf(sandboxes.flatMap((name) => declared?.get(name) ?? []))) {
-      const { kind, name } = namedBy(resource);
-      const pull = kind === "secret" ? pullOf(world, principal.stack, name) : "any";
-      const held = liveStandingGrant(world.state, { principal: principal.name, kind, name }) !== undefined;
+      const { kind, name, verb } = namedBy(resource);
+      // The pull policy governs only handing over.
+      const pull = kind === "secret" && verb === undefined ? pullOf(world, principal.stack, name) : "any";
+      const held = liveStandingGrant(world.state, { principal: principal.name, kind, name, verb }) !== undefined;
       const stop = !held ? "grant" : pull === "any" || pull === who.node_class ? "reached" : "policy";
       if (own.stops.get(resource) !== "reached") own.stops.set(resource, stop);
     }
   }
   return reach;
+}
+
+export function resourceInWords(resource: string): string {
+  const { name, verb } = namedBy(resource);
+  return verb === undefined ? name : `the use of ${name}`;
 }

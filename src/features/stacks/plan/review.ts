@@ -1,5 +1,6 @@
 import { type AccessChange, changeInWords, eventOf } from "../../../commands/access/changes.js";
 import { isoTime } from "../../../commands/decision.js";
+import { isGrantStack } from "../../../commands/grants/grant-rules.js";
 import { formatVersion, type LedgerEvent } from "../../../events/index.js";
 import { appStack, releasedBy } from "../../../events/names.js";
 import { Layer } from "../../../projections/layer.js";
@@ -13,6 +14,7 @@ import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
 import { holdersInWords, laterPolicyChanges } from "./policies.js";
 import type { World } from "./reach.js";
+import { routeChanges } from "./routes.js";
 import type { PlannedChange } from "./shapes.js";
 
 /** A draft, as a reviewer reads it. */
@@ -49,13 +51,17 @@ function stepOf(after: World, change: AccessChange): PlannedChange {
 
 function unstoredSecrets({ state, catalogue }: World, stack: string): string[] {
   return [...(catalogue.stack(stack)?.sandboxes.values() ?? [])].flatMap((sandbox) =>
-    releasedBy(sandbox)
+    [...new Set([...releasedBy(sandbox), ...(sandbox.uses ?? [])])]
       .filter((name) => secretFor(state, stack, name) === undefined)
       .map(
         (name) =>
           `${stack}/SANDBOXES/${sandbox.name}.yaml names the secret ${name}, which nobody has stored; run: txco secrets set ${name} --stack ${appStack(stack)}`,
       ),
   );
+}
+
+export function editsGrantRules(changes: readonly PlannedChange[]): boolean {
+  return changes.some(({ action, stack = "" }) => action.endsWith("_stack") && isGrantStack(stack));
 }
 
 /** Says what a draft would change. It reads no secret's value, and lets releases go on meanwhile. */
@@ -75,12 +81,15 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
   for (const change of draft.changes) await pace().then(() => changes.push(stepOf(after, change)));
   for (const stack of [...draft.versions.map(({ name }) => name), ...draft.removed]) {
     await pace().then(() => changes.push(...laterPolicyChanges(before, after, stack)));
+    for (const change of routeChanges(before, after, stack)) changes.push(change);
   }
   const { changes: ofFiles, notes } = fileChanges(before, after, draft);
   const all = changes.concat(ofFiles);
 
   const warnings = [...draft.warnings];
   for (const { name } of draft.versions) await pace().then(() => warnings.push(...unstoredSecrets(after, name)));
+  if (editsGrantRules(ofFiles))
+    warnings.push("the _grant rules change, and may allow what is refused today; who would gain by that is not listed");
   const files = draft.versions.map(({ name, manifest }) => `${name} ${manifest}`).sort();
   const digest = contentHash([...files, ...all.map(({ text }) => text).sort()].join("\n"));
   return { before, after, changes: all, warnings, notes, digest };

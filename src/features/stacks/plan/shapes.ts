@@ -10,6 +10,9 @@ export const plannedChange = z.object({
     "set_pull",
     "declare_pull",
     "change_sandbox",
+    "add_route",
+    "remove_route",
+    "move_principal",
     "add_role",
     "remove_role",
     "add_editor",
@@ -33,6 +36,7 @@ export const plannedChange = z.object({
   kind: z.string().optional(),
   name: z.string().optional(),
   secrets: z.array(z.string()).optional(),
+  uses: z.array(z.string()).optional().describe("Secrets that a sandbox's network adds to requests"),
   capabilities: z.array(z.string()).optional(),
   through: z.enum(["entry", "group", "sandbox", "grant", "policy"]).optional(),
   drift: z

@@ -1,0 +1,58 @@
+import type { DeployedStack } from "../../../commands/stacks/catalogue.js";
+import type { Rule } from "../../../rules/index.js";
+import { contentHash } from "../../../stacks/content-hash.js";
+import type { DeclaredOrigin } from "../../../stacks/network/network-shape.js";
+import type { World } from "./reach.js";
+import type { PlannedChange } from "./shapes.js";
+
+function originInWords({ origin, injection }: DeclaredOrigin): string[] {
+  if (injection === undefined) return [`a tunnel to ${origin}`];
+  const { secret, allow, ca } = injection;
+  const trust = ca === undefined ? "" : `, trusting the CA ${contentHash(ca).slice(0, 8)}`;
+  return allow.map((entry) => `${secret} added to ${entry} at ${origin}${trust}`);
+}
+
+function ownSecretsInWords({ params, exec }: Rule): string[] {
+  // The rest of an address may hold a password.
+  const origin = /^https?:/i.test(exec?.target ?? "") ? URL.parse(exec?.target ?? "")?.origin : "a command";
+  return params.flatMap(({ key, literal }) => {
+    if (!/^secrets(\.|$)/.test(key) || /^secrets\.\w+\..+\.(format|optional)$/.test(key)) return [];
+    const isNamed = /^secrets\.\w+\..+\.secret$/.test(key) && typeof literal === "string";
+    return `${isNamed ? literal : "any secret that it chooses"} to ${origin ?? "an address"}`;
+  });
+}
+
+/** Each way in which a stack's files send a secret, or its work's traffic, somewhere. Who may do so is another matter. */
+function routesOf(stack: DeployedStack | undefined): Map<string, Record<"add_route" | "remove_route", string>> {
+  const route = (subject: string, [now, never]: [string, string], object: string) =>
+    [
+      `${subject} ${object}`,
+      { add_route: `${subject} ${now} ${object}`, remove_route: `${subject} ${never} ${object}` },
+    ] as const;
+  const ofSandboxes = [...(stack?.sandboxes.values() ?? [])].flatMap(({ name, network = [] }) =>
+    network
+      .flatMap(originInWords)
+      .map((each) => route(`the sandbox ${name} of ${stack?.name}`, ["gets", "no longer gets"], each)),
+  );
+  const ofRules = (stack?.scopes ?? [])
+    .flatMap(({ rules }) => rules)
+    .flatMap((rule) =>
+      ownSecretsInWords(rule).map((each) =>
+        route(`the rule ${stack?.name}/${rule.file}`, ["gives, with no grant,", "no longer gives"], each),
+      ),
+    );
+  return new Map([...ofSandboxes, ...ofRules]);
+}
+
+/** A secret can be sent somewhere new while every grant stays as it is. */
+export function routeChanges(before: World, after: World, stack: string): PlannedChange[] {
+  const [was, is] = [routesOf(before.catalogue.stack(stack)), routesOf(after.catalogue.stack(stack))];
+  return (
+    [
+      ["add_route", is, was],
+      ["remove_route", was, is],
+    ] as const
+  ).flatMap(([action, having, lacking]) =>
+    [...having].flatMap(([key, texts]) => (lacking.has(key) ? [] : { action, stack, text: texts[action] })),
+  );
+}
