@@ -149,6 +149,13 @@ describe("who gains and loses", () => {
     ]);
   });
 
+  test("a rule that mints", async () => {
+    const rule = `EXEC "txco://delegate/mint" WITH principal = "${principal}", run = "r", allow = ["app"]\n`;
+    expect(texts(await (await team()).plan({ "api/0100/mint.txcl": rule }), "add_route")).toEqual([
+      "the rule api/0100/mint.txcl makes run grants for its stack's principals",
+    ]);
+  });
+
   test("a role and an editorship, through a group", async () => {
     const { plan, apply, folder } = await team();
     const roles = "roles: { operator: [{ group: platform }] }\n";

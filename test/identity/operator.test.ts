@@ -111,7 +111,11 @@ describe.each(Object.entries(ways))("an operator %s", (_name, way) => {
       { name: "job" },
     ]);
 
+    const planWarnings = async (client) => (await client.call("stack/plan", { stacks: { job: command } })).warnings;
+    expect(await planWarnings(operator)).toEqual([]);
+    expect(await planWarnings(admin)).toEqual([expect.stringContaining("limits on an operator's files from job:")]);
     expect((await apply(admin, { job: command })).warnings).toEqual([]);
+    expect(await planWarnings(admin)).toEqual([]);
     await apply(operator, { job: command });
     expect(await commandOutcome(operator, "job")).toBe("ran\n");
   });

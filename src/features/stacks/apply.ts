@@ -10,10 +10,9 @@ import {
   stageChanges,
   storeFilePart,
 } from "../../commands/stacks/activation.js";
-import { catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
+import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
-import type { State } from "../../projections/state.js";
 import type { OpContext } from "../../runtime/op.js";
 import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
@@ -21,6 +20,7 @@ import { newId } from "../../system/ids.js";
 import { endUnadmittedGrants } from "../grants/readmission-reactor.js";
 import type { SealedVersion } from "../secrets/new-versions.js";
 import { type Application, type Draft, draftApplication } from "./draft.js";
+import { commandsNeedingIsolation } from "./operator-limits.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
 import { reviewDraft } from "./plan/review.js";
 
@@ -81,7 +81,8 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
         () => [],
         () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
       );
-      const warnings = [...draft.warnings, ...unended, ...commandsNeedingIsolation(context.tenant.ledger.state, order)];
+      const limited = commandsNeedingIsolation(catalogueOf(context.tenant.ledger.state), order.stacks);
+      const warnings = [...draft.warnings, ...unended, ...limited];
       return { ...activated, warnings, access: changes.map(changeInWords) };
     } catch (error) {
       // Another change got there first, so the stacks are checked again against what it left.
@@ -89,17 +90,6 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
       if (!overtaken || attempt === attemptsMax) throw error;
     }
   }
-}
-
-function commandsNeedingIsolation(state: State, { stacks }: Order): string[] {
-  const runsCommands = ({ scopes }: DeployedStack): boolean =>
-    scopes.some(({ rules }) => rules.some(({ exec }) => exec?.target.startsWith("workspace://")));
-  return catalogueOf(state)
-    .stacks.filter((stack) => stack.byOperator && Object.hasOwn(stacks, stack.name) && runsCommands(stack))
-    .map(
-      ({ name }) =>
-        `${name} is an operator's, so until an admin applies it, its commands (workspace://) need a node with --allow-isolated-workspace`,
-    );
 }
 
 async function objectionTo({ tenant }: OpContext, order: Order, draft: Draft): Promise<string | undefined> {

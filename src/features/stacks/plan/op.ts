@@ -8,6 +8,7 @@ import { stackLimits } from "../../../stacks/index.js";
 import type { KnownOps } from "../../../stacks/op-options.js";
 import { dayMs } from "../../../system/time.js";
 import { type Application, draftApplication } from "../draft.js";
+import { limitsLiftedByAdmin } from "../operator-limits.js";
 import { editsGrantRules, reviewDraft } from "./review.js";
 import { plannedChange } from "./shapes.js";
 import { judgeReleases, type RefusedReleases, refusedReleases } from "./would-refuse.js";
@@ -76,7 +77,7 @@ export const planOps = {
         unknown: byAccess.unknown + byRules.unknown,
         days: plannedDays,
         refused,
-        warnings,
+        warnings: context.caller.actor.kind === "admin" ? [...warnings, ...limitsLiftedByAdmin(draft)] : warnings,
         notes,
         digest,
       }));

@@ -22,7 +22,13 @@ function ownSecretsInWords({ params, exec }: Rule): string[] {
   });
 }
 
-/** Each way in which a stack's files send a secret, or its work's traffic, somewhere. Who may do so is another matter. */
+/** Ops by which a rule gives access that no file declares. */
+const givingOps: ReadonlyMap<string, string> = new Map([
+  ["txco://delegate/mint", "run grants for its stack's principals"],
+  ["txco://grant/put", "standing grants"],
+]);
+
+/** Each way in which a stack's files send a secret or its work's traffic somewhere, or give access by a rule. */
 function routesOf(stack: DeployedStack | undefined): Map<string, Record<"add_route" | "remove_route", string>> {
   const route = (subject: string, [now, never]: [string, string], object: string) =>
     [
@@ -36,11 +42,13 @@ function routesOf(stack: DeployedStack | undefined): Map<string, Record<"add_rou
   );
   const ofRules = (stack?.scopes ?? [])
     .flatMap(({ rules }) => rules)
-    .flatMap((rule) =>
-      ownSecretsInWords(rule).map((each) =>
-        route(`the rule ${stack?.name}/${rule.file}`, ["gives, with no grant,", "no longer gives"], each),
-      ),
-    );
+    .flatMap((rule) => {
+      const subject = `the rule ${stack?.name}/${rule.file}`;
+      const given = givingOps.get(rule.exec?.target ?? "");
+      return given === undefined
+        ? ownSecretsInWords(rule).map((each) => route(subject, ["gives, with no grant,", "no longer gives"], each))
+        : [route(subject, ["makes", "no longer makes"], given)];
+    });
   return new Map([...ofSandboxes, ...ofRules]);
 }
 
