@@ -128,10 +128,13 @@ const handedOver = occurrences.extend({
 });
 export type HandedOver = z.infer<typeof handedOver>;
 
+const useVerb = z.literal("use").optional().describe("It may be used through the network, and not handed over");
+
 const holder = z.object({
   principal: name,
   kind: resourceKind,
   name,
+  verb: useVerb,
   since: time.nullable().describe("When the standing grant was given; null if there was none"),
   standing_grant: z
     .object({ id: name, position: whole, stack: name, granted_by: actor, reason: z.string().optional() })
@@ -143,7 +146,8 @@ const holder = z.object({
     .describe("Those who could get it by acting as the principal, could open it, or had been handed it"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
-  handed: handedOver.nullable(),
+  handed: handedOver.nullable().describe("Under the verb `use`, these are the origins' echoes"),
+  used: handedOver.optional().describe("Its requests through the network"),
   caused: handedOver.optional().describe("What went to a rule or to other work because of its capability calls"),
 });
 export type Holder = z.infer<typeof holder>;
@@ -189,16 +193,27 @@ export const exposureAnswer = listing(received).extend({
   issued: z
     .array(z.object({ credential: name, role: name, label: z.string().optional(), at: time, live: z.boolean() }))
     .describe("The credentials that the person made for others, and may have kept. Ask about each of them too"),
+  used: z
+    .array(received.omit({ rotate: true }).extend({ origins: z.array(name) }))
+    .describe("What the chassis added to its requests through the network. That alone calls for no rotation"),
   called: z.array(occurrences.extend({ capability: name })),
   reachable: z
-    .array(z.object({ principal: name, kind: resourceKind, name, through: z.enum(["run_grant", "standing_grant"]) }))
-    .describe("What could have been received in the period, and was not"),
+    .array(
+      z.object({
+        principal: name,
+        kind: resourceKind,
+        name,
+        verb: useVerb,
+        through: z.enum(["run_grant", "standing_grant"]),
+      }),
+    )
+    .describe("What could have been received or used in the period, and was not"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
   rotate: z.array(secretVersion).describe("The current versions whose values were received or stored"),
   warnings: z.array(
     secretVersion.extend({
-      kind: z.enum(["received_replacement", "same_value", "not_comparable", "unattributed"]),
+      kind: z.enum(["received_replacement", "same_value", "not_comparable", "unattributed", "other_credentials"]),
       message: name,
     }),
   ),

@@ -8,6 +8,7 @@ import type { Walks } from "./replay/walks.js";
 interface RefusedByRule {
   readonly principal: string;
   readonly secret: string;
+  readonly verb?: "use" | undefined;
   readonly count: number;
   readonly last_at: string;
   readonly why: string;
@@ -36,10 +37,10 @@ export class PlanHistory {
     const job = { change: { ...change, without: [] }, period, lendsEvidence: false, releasesOnly: true };
     const { items, flipped, count, unknown } = backtestReport.parse(await this.#walks.run(ledger, job));
     const refused = new Map<string, RefusedByRule>();
-    for (const { principal, name: secret, at: last_at, rule, would_reason } of items) {
+    for (const { principal, name: secret, verb, at: last_at, rule, would_reason } of items) {
       const why = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;
-      const key = [principal, secret, why].join(" ");
-      refused.set(key, { principal, secret, count: (refused.get(key)?.count ?? 0) + 1, last_at, why });
+      const key = [principal, secret, verb, why].join(" ");
+      refused.set(key, { principal, secret, verb, count: (refused.get(key)?.count ?? 0) + 1, last_at, why });
     }
     // A backtest lists only so many flips, and whose the rest are is not known.
     return { refused: [...refused.values()], unknown: unknown + flipped - count };

@@ -18,6 +18,8 @@ export const activityAnswer = standpoint.extend({
   openings: z.array(whole),
   calls: z.array(whole),
   rule_uses: z.array(whole),
+  network_uses: z.array(whole).describe("Requests through the network"),
+  echoes: z.array(whole).describe("Answers to those that held the secret"),
   refusals: z.array(whole).describe("The events that record a refusal; one that sums up repeats counts once"),
 });
 export type ActivityAnswer = z.infer<typeof activityAnswer>;
@@ -26,6 +28,8 @@ const cell = z.object({
   standing: z.boolean(),
   live: whole.describe("How many live run grants name it"),
   handed: z.boolean().describe("Whether it had been handed over by then"),
+  network: z.literal(true).optional().describe("Its standing grant is only for use through the network"),
+  used: z.literal(true).optional().describe("It had been used through the network by then"),
   caused: z.literal(true).optional().describe("Its capability calls had sent it to a rule or to other work"),
 });
 export type Cell = z.infer<typeof cell>;
@@ -91,7 +95,14 @@ export const timelineAnswer = standpoint.extend({
       disabled: z.boolean(),
       live: whole.describe("How many live run grants name it"),
       caused: whole.describe("How often, by then, its capability calls had sent it to a rule or to other work"),
-      grants: z.array(span.extend({ reason: z.string().optional(), revoke_reason: z.string().optional() })),
+      used: whole.describe("How often, by then, it had used it through the network"),
+      grants: z.array(
+        span.extend({
+          verb: z.literal("use").optional(),
+          reason: z.string().optional(),
+          revoke_reason: z.string().optional(),
+        }),
+      ),
       people: z.array(name).describe("Those who had been handed it as this principal, by the period's end"),
       disablings: z.array(span),
       releases: z.array(whole).describe("In each bucket"),

@@ -21,19 +21,30 @@ export async function listening(server) {
   return server.address().port;
 }
 
+function watching(handle) {
+  const seen = [];
+  const listener = (request, response) => {
+    const { method, url, headers } = request;
+    seen.push({ method, url, headers });
+    handle(request, response);
+  };
+  return { seen, listener };
+}
+
+/** The same as `startOrigin`, without TLS. */
+export async function startPlainOrigin(handle) {
+  const { seen, listener } = watching(handle);
+  return { origin: `http://127.0.0.1:${await listening(createHttpServer(listener))}`, seen };
+}
+
 /**
  * An HTTPS server on loopback, with an authority of its own. `seen` has the head of each request that reached it.
  * A `host` other than localhost is reached only through `startNamingProxy`.
  */
 export async function startOrigin(handle, { host = "localhost", authority = newAuthority() } = {}) {
   const { cert, key } = authority.issue(host);
-  const seen = [];
-  const server = createServer({ cert: readFileSync(cert), key: readFileSync(key) }, (request, response) => {
-    const { method, url, headers } = request;
-    seen.push({ method, url, headers });
-    handle(request, response);
-  });
-  const port = await listening(server);
+  const { seen, listener } = watching(handle);
+  const port = await listening(createServer({ cert: readFileSync(cert), key: readFileSync(key) }, listener));
   const origin = host === "localhost" ? `https://localhost:${port}` : `https://${host}`;
   return { origin, port, seen, caFile: authority.cert, ca: readFileSync(authority.cert, "utf8") };
 }

@@ -1,6 +1,7 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { ResourceKind } from "../../events/names.js";
 import { keySetNumber } from "../../keys/key-set.js";
+import { holdingsOf } from "../../projections/grants/standing-grants.js";
 import { addCredential } from "./credentials.js";
 import { callerTerms } from "./hands.js";
 import { term } from "./postings.js";
@@ -9,12 +10,14 @@ import { never } from "./schema.js";
 import type { Sql } from "./sql.js";
 import { foldActivation } from "./stack-files.js";
 
+/** One verb of a standing grant. */
 export interface StandingRow {
   readonly put: number;
   readonly id: string;
   readonly principal: string;
   readonly kind: ResourceKind;
   readonly name: string;
+  readonly verb: "use" | null;
   readonly stack: string;
   readonly reason: string | null;
   /** An Actor, as JSON. */
@@ -87,10 +90,12 @@ export function foldAccess(sql: Sql, event: EventOf<"access">): void {
       );
       break;
     case "StandingGrantPut":
-      sql.run(
-        `INSERT INTO standing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ${never})`,
-        ...[position, data.grant, data.principal, data.kind, data.name, data.stack, data.reason, JSON.stringify(actor)],
-      );
+      for (const { principal, kind, name, verb } of holdingsOf(data)) {
+        sql.run(
+          `INSERT INTO standing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ${never})`,
+          ...[position, data.grant, principal, kind, name, verb, data.stack, data.reason, JSON.stringify(actor)],
+        );
+      }
       break;
     case "StandingGrantRevoked":
       sql.run("UPDATE standing SET revoked = min(revoked, ?) WHERE id = ?", position, data.grant);

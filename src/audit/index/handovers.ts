@@ -11,6 +11,11 @@ export const nobody = 0;
 /** A `use` is a request through the network, which hands nothing over unless the origin sends an `echo`. */
 export type HandoverKind = "release" | "rule_use" | "capability_call" | "use" | "echo";
 
+/** Whether the value itself reached the work, or a rule. */
+export function isReceived({ kind }: Pick<Receipt, "kind">): boolean {
+  return kind !== "capability_call" && kind !== "use";
+}
+
 /** The `route` of a use or an echo, as JSON. */
 export interface NetworkRoute {
   readonly sandbox: string;
@@ -65,7 +70,7 @@ export const selectReceipts = `SELECT receipts.*, coalesce(principal, '') AS pri
 
 export type HandoverTest = (receipt: number, grant: number) => boolean;
 
-/** Every release, rule's use and capability call, as three words: its offset in its segment, its receipt, its grant. */
+/** Every hand-over of each kind, as three words: its offset in its segment, its receipt, its grant. */
 export class Handovers {
   readonly #sql: Sql;
   readonly #records: PackedRecords;

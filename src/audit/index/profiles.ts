@@ -26,19 +26,22 @@ export interface Profile {
 export interface Resource {
   readonly kind: ResourceKind;
   readonly name: string;
+  readonly verb?: "use" | undefined;
 }
 
 export function resourcesIn(sandboxes: readonly Sandbox[]): Resource[] {
   const secrets = new Set(sandboxes.flatMap(releasedBy));
+  const used = new Set(sandboxes.flatMap(({ uses = [] }) => uses));
   const capabilities = new Set(sandboxes.flatMap((sandbox) => sandbox.capabilities));
   return [
     ...[...secrets].map((name) => ({ kind: "secret" as const, name })),
+    ...[...used].map((name) => ({ kind: "secret" as const, name, verb: "use" as const })),
     ...[...capabilities].map((name) => ({ kind: "capability" as const, name })),
   ];
 }
 
 export function resourceTerms(sandboxes: readonly Sandbox[]): string[] {
-  return resourcesIn(sandboxes).map(({ kind, name }) => term(kind, name));
+  return [...new Set(resourcesIn(sandboxes).map(({ kind, name }) => term(kind, name)))];
 }
 
 export class Profiles {

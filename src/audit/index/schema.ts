@@ -49,9 +49,10 @@ export const schema = `
   ) WITHOUT ROWID;
 
   CREATE TABLE standing (
-    put INT, id TEXT UNIQUE, principal TEXT, kind TEXT, name TEXT, stack TEXT, reason TEXT,
+    put INT, id TEXT, principal TEXT, kind TEXT, name TEXT, verb TEXT, stack TEXT, reason TEXT,
     granted_by TEXT, revoked INT
   );
+  CREATE INDEX standing_by_id ON standing (id);
   CREATE INDEX standing_by_name ON standing (name);
   CREATE INDEX standing_by_principal ON standing (principal);
 

@@ -16,15 +16,25 @@ export function activity(index: AuditIndex, when: Omit<When, "at">, now: number)
     for (const position of positions) increment(counts, bucketOf(position));
     return counts;
   };
-  const [releases, calls, rule_uses] = [zeros(), zeros(), zeros()];
-  const receiptsOf = (kind: string): Set<number> =>
-    new Set(index.sql.values("SELECT key FROM receipts WHERE kind = ?", kind));
-  const [called, usedByRules] = [receiptsOf("capability_call"), receiptsOf("rule_use")];
+  const series = { rule_use: zeros(), capability_call: zeros(), use: zeros(), echo: zeros() };
+  const releases = zeros();
+  const text = "SELECT key, kind FROM receipts WHERE kind != 'release'";
+  const rows = index.sql.rows<{ key: number; kind: keyof typeof series }>(text);
+  const seriesOf = new Map(rows.map(({ key, kind }) => [key, series[kind]]));
   index.handovers.scan(range, (position, receipt) => {
-    increment(called.has(receipt) ? calls : usedByRules.has(receipt) ? rule_uses : releases, bucketOf(position));
+    increment(seriesOf.get(receipt) ?? releases, bucketOf(position));
     return true;
   });
+  const { capability_call: calls, rule_use: rule_uses, use: network_uses, echo: echoes } = series;
   const openings = counted(index.postings.matching([term("type", "SandboxOpened")], range));
-  const counts = { releases, openings, calls, rule_uses, refusals: counted(refusalsIn(index, range)) };
+  const counts = {
+    releases,
+    openings,
+    calls,
+    rule_uses,
+    network_uses,
+    echoes,
+    refusals: counted(refusalsIn(index, range)),
+  };
   return { ...standpointOf(period, range.last), buckets, period: times, ...counts };
 }

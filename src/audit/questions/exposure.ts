@@ -4,7 +4,7 @@ import type { ExposureAnswer, Received } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { credentialsIssuedBy, isLiveAt } from "../index/credentials.js";
 import type { VersionRow } from "../index/fold-access.js";
-import { type Handed, type HandoverTest, nobody, totalOf } from "../index/handovers.js";
+import { type Handed, type HandoverTest, isReceived, nobody, totalOf } from "../index/handovers.js";
 import { term } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import type { PositionRange } from "../index/segments.js";
@@ -24,6 +24,7 @@ import {
   liveGrantKeys,
   standingDuring,
 } from "./lookups.js";
+import { usesAmong, warningOfUse } from "./network-uses.js";
 import { reachOf } from "./reach.js";
 import { grouped, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
@@ -93,7 +94,8 @@ function reachable(
     const isWithinReach =
       (params.person ?? params.credential) === undefined ? () => true : reachOf(index, params, lived);
     for (const row of standingDuring(index, lived, params)) {
-      const holding = { principal: row.principal, kind: row.kind, name: row.name, through: "standing_grant" as const };
+      const { principal, kind, name, verb } = row;
+      const holding = { principal, kind, name, ...(verb && { verb }), through: "standing_grant" as const };
       if (isOpenTo(params.stack, row) && isWithinReach(row)) found.set(holdingKey(holding), holding);
     }
   }
@@ -101,8 +103,8 @@ function reachable(
   const text = `SELECT DISTINCT profile FROM grants WHERE ended > :first AND minted <= :last AND ${where}`;
   for (const profile of index.sql.values<number>(text, { ...lived, among }).filter(narrowing(index, params))) {
     const { principal, sandboxes } = index.profiles.get(profile);
-    for (const { kind, name } of resourcesIn(sandboxes)) {
-      const holding = { principal, kind, name, through: "run_grant" as const };
+    for (const resource of resourcesIn(sandboxes)) {
+      const holding = { principal, ...resource, through: "run_grant" as const };
       if (fits(holding, { secret: params.secret })) found.set(holdingKey(holding), holding);
     }
   }
@@ -119,8 +121,8 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   const { party, passes } = suspectsOf(index, params);
   const handed = index.handovers.tally(range, passes);
   const afterwards = index.handovers.tally({ first: range.last + 1, last: head }, passes);
-  const isSecret = ({ kind }: Handed): boolean => kind !== "capability_call";
-  const secrets = handed.filter(isSecret);
+  const secrets = handed.filter(isReceived);
+  const used = usesAmong(index, handed, params.person);
 
   const values = new Values(index, head);
   const items = grouped(secrets).map((group): Received => {
@@ -137,19 +139,24 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
       ...occurrencesOf(index, totalOf(group)),
     };
   });
-  const calls = grouped(handed.filter((each) => !isSecret(each)));
+  const calls = grouped(handed.filter(({ kind }) => kind === "capability_call"));
   const stored = storedBy(index, params, range);
   const rotated = rotation(index, values, {
     secret: params.secret,
     head,
     handed: secrets,
     stored,
-    afterwards: afterwards.filter(isSecret),
+    afterwards: afterwards.filter(isReceived),
   });
   // A suspect's work may run as several principals, and what one of them received, the suspect did.
   const isSuspect = party !== undefined && params.secret === undefined;
   const had = new Set(
-    isSuspect ? [...handed.map(({ name }) => name), ...rotated.rotate.map(({ secret }) => secret)] : [],
+    isSuspect
+      ? [
+          ...handed.map(({ kind, name }) => (kind === "use" ? `${name} use` : name)),
+          ...rotated.rotate.map(({ secret }) => secret),
+        ]
+      : [],
   );
   const withinReach = reachable(index, params, period, party && grantsOpenTo(index, party, range.last), handed);
   const inStack = narrowing(index, params);
@@ -165,11 +172,12 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
       ...momentOf(index, row.stored),
     })),
     issued: issuedBy(index, params.person, period),
+    used,
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
-    reachable: withinReach.filter(({ name }) => !had.has(name)),
+    reachable: withinReach.filter(({ name, verb }) => !had.has(verb ? `${name} ${verb}` : name)),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
     rotate: rotated.rotate,
-    warnings: [...rotated.warnings, ...(isSuspect ? unattributedUses(index, range) : [])],
+    warnings: [...rotated.warnings, ...used.map(warningOfUse), ...(isSuspect ? unattributedUses(index, range) : [])],
   };
 }

@@ -4,7 +4,7 @@ import type { HandedOver, Holder, HoldersAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow } from "../index/fold-access.js";
 import type { GrantRow } from "../index/grants.js";
-import { type Handed, nobody, totalOf } from "../index/handovers.js";
+import { type Handed, isReceived, nobody, totalOf } from "../index/handovers.js";
 import { union } from "../index/hands.js";
 import { valuesOf } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
@@ -50,8 +50,10 @@ function liveGrantsOf(index: AuditIndex, params: HoldersParams, period: Period):
   return openTo(first).filter(({ key }) => others.every((keys) => keys.has(key)));
 }
 
-function waysTo(actors: Actors, { principal, kind, name }: Holding): Way[] {
-  return actors.of(principal).filter(({ resources }) => resources?.includes(resourceOf(kind, name)) ?? true);
+function waysTo(actors: Actors, { principal, kind, name, verb }: Holding): Way[] {
+  return actors
+    .of(principal)
+    .filter(({ resources }) => resources?.includes(resourceOf(kind, name, verb ?? undefined)) ?? true);
 }
 
 function gather(
@@ -63,8 +65,16 @@ function gather(
 ): Evidence[] {
   const found = new Map<string, Evidence>();
   const on = (holding: Holding): Evidence => {
-    const { principal, kind, name } = holding;
-    const evidence = found.get(holdingKey(holding)) ?? { principal, kind, name, live: [], handed: [], caused: [] };
+    const { principal, kind, name, verb } = holding;
+    const evidence = found.get(holdingKey(holding)) ?? {
+      principal,
+      kind,
+      name,
+      verb,
+      live: [],
+      handed: [],
+      caused: [],
+    };
     found.set(holdingKey(holding), evidence);
     return evidence;
   };
@@ -106,7 +116,9 @@ function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[])
     (each) => ({
       scope: each.scope,
       version: each.version,
-      rotate: values.fateOf(each).toRotate.length > 0,
+      rotate:
+        secrets.some((other) => isReceived(other) && other.scope === each.scope && other.version === each.version) &&
+        values.fateOf(each).toRotate.length > 0,
     }),
   );
   const unheld = tallies.filter(({ overrode }) => overrode.includes("standing"));
@@ -130,7 +142,7 @@ function holderOf(
   index: AuditIndex,
   period: Period,
   values: Values,
-  { standing, live, handed, caused, ...holding }: Evidence,
+  { standing, live, handed, caused, verb, ...holding }: Evidence,
   { ways, asked }: { ways: readonly Way[]; asked: string | undefined },
 ): Holder {
   const profiles = [...new Set(live.map(({ profile }) => profile))];
@@ -139,8 +151,10 @@ function holderOf(
     profiles.flatMap((profile) => valuesOf("person", index.profiles.get(profile).hands)),
     handsIn(index, [...handed, ...caused]).people,
   );
+  const [used, given] = [handed.filter(({ kind }) => kind === "use"), handed.filter(({ kind }) => kind !== "use")];
   return {
     ...holding,
+    verb: verb ?? undefined,
     since: standing ? index.stamps.textOf(standing.put) : null,
     standing_grant: standing
       ? {
@@ -156,7 +170,8 @@ function holderOf(
     people,
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    handed: handed.length === 0 ? null : handedOf(index, values, handed),
+    handed: given.length === 0 ? null : handedOf(index, values, given),
+    used: used.length === 0 ? undefined : handedOf(index, values, used),
     caused: caused.length === 0 ? undefined : handedOf(index, values, caused),
   };
 }

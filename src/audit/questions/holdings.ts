@@ -44,21 +44,28 @@ function cellsOf(index: AuditIndex, period: Period, principals: readonly string[
   const { head } = period;
   const cells = new Map<string, Cell>();
   const on = (holding: Holding): Cell => {
-    const cell = cells.get(holdingKey(holding)) ?? { standing: false, live: 0, handed: false };
-    cells.set(holdingKey(holding), cell);
+    // The verbs of one secret share a cell.
+    const key = holdingKey({ ...holding, verb: undefined });
+    const cell = cells.get(key) ?? { standing: false, live: 0, handed: false };
+    cells.set(key, cell);
     return cell;
   };
   for (const principal of principals) {
-    for (const row of standingDuring(index, { first: head, last: head }, { principal })) on(row).standing = true;
+    for (const row of standingDuring(index, { first: head, last: head }, { principal })) {
+      const cell = on(row);
+      cell.network = row.verb === "use" && !cell.standing ? true : undefined;
+      cell.standing = true;
+    }
   }
   const among = principals.flatMap((principal) => index.profiles.ofPrincipal(principal));
   for (const { profile } of liveGrantKeys(index, period, { column: "profile", among })) {
     const { principal, sandboxes } = index.profiles.get(profile);
-    for (const resource of resourcesIn(sandboxes)) on({ principal, ...resource }).live += 1;
+    for (const cell of new Set(resourcesIn(sandboxes).map((resource) => on({ principal, ...resource }))))
+      cell.live += 1;
   }
   const text = `${selectReceipts} WHERE profile IN (SELECT value FROM json_each(?)) AND first <= ?`;
   for (const receipt of index.sql.rows<ReceiptRow>(text, JSON.stringify(among), head)) {
-    on(holdingOf(receipt)).handed = true;
+    on(holdingOf(receipt))[receipt.kind === "use" ? "used" : "handed"] = true;
   }
   const involved = `${selectReceipts} WHERE first <= :head AND receipts.key IN (
                       SELECT receipt FROM (${byOthers}) WHERE ${amongPrincipals})`;

@@ -17,14 +17,17 @@ export interface Holding {
   readonly principal: string;
   readonly kind: ResourceKind;
   readonly name: string;
+  /** It is for use through the network. An echo belongs to the use that drew it. */
+  readonly verb?: "use" | null | undefined;
 }
 
-/** It sorts by principal, then kind, then name. */
-export function holdingKey({ principal, kind, name }: Holding): string {
-  return `${principal} ${kind} ${name}`;
+/** It sorts by principal, then kind, then name, then verb. */
+export function holdingKey({ principal, kind, name, verb }: Holding): string {
+  return `${principal} ${kind} ${name}${verb ? ` ${verb}` : ""}`;
 }
 
 export function holdingOf({ principal, kind, name }: ReceiptRow): Holding {
+  if (kind === "use" || kind === "echo") return { principal, kind: "secret", name, verb: "use" };
   return { principal, kind: kind === "capability_call" ? "capability" : "secret", name };
 }
 

@@ -1,5 +1,5 @@
 import type { AuditIndex } from "../index/audit-index.js";
-import { type ReceiptRow, selectReceipts } from "../index/handovers.js";
+import { isReceived, type ReceiptRow, selectReceipts } from "../index/handovers.js";
 import { secretLabel } from "../story/line.js";
 import type { Found } from "./found.js";
 import { type Loss, lossesOfPeople } from "./leavers.js";
@@ -21,14 +21,19 @@ function* lossesOfPrincipals(index: AuditIndex, head: number): Generator<Receipt
   const affected = `SELECT principal FROM disablings WHERE disabled <= :head AND enabled > :head
                     UNION SELECT principal FROM standing WHERE revoked <= :head`;
   const text = `${selectReceipts} WHERE profile IN (SELECT key FROM profiles WHERE principal IN (${affected}))
-                AND kind = 'release' AND first <= :head ORDER BY receipts.key`;
+                AND kind IN ('release', 'echo') AND first <= :head ORDER BY receipts.key`;
   const lastRevoke = `SELECT max(revoked) FROM standing INDEXED BY standing_by_principal
-                      WHERE principal = :principal AND kind = 'secret' AND name = :name AND put <= :head`;
+                      WHERE principal = :principal AND kind = 'secret' AND name = :name AND verb IS :verb AND put <= :head`;
   for (const receipt of sql.rows<ReceiptRow>(text, { head })) {
     const { principal, name } = receipt;
     const disabled = disabledSince(index, principal, head);
     if (disabled !== undefined) yield { receipt, position: disabled, how: "was disabled" };
-    const revoked = sql.value<number>(lastRevoke, { principal, name, head });
+    const revoked = sql.value<number>(lastRevoke, {
+      principal,
+      name,
+      verb: receipt.kind === "echo" ? "use" : null,
+      head,
+    });
     if (revoked !== undefined && revoked <= head) yield { receipt, position: revoked, how: "lost its standing grant" };
   }
 }
@@ -61,7 +66,7 @@ function lossesOfRuns({ sql, handovers }: AuditIndex, head: number, text: string
     losses.set(key, { ...loss, latest: Math.max(loss.latest ?? 0, grant.ended) });
     return true;
   });
-  return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
+  return [...losses.values()].filter(({ receipt }) => isReceived(receipt));
 }
 
 /** A revoke that ends a working token cuts its holder off, as one that ends its grant does. */
@@ -83,7 +88,7 @@ function lossesOfTokens({ sql, handovers }: AuditIndex, head: number): ReceiptLo
     if (row) losses.set(key, { receipt: handovers.receipt(key), position: row.revoked, how, grant: row.id });
     return true;
   });
-  return [...losses.values()].filter(({ receipt }) => receipt.kind === "release");
+  return [...losses.values()].filter(({ receipt }) => isReceived(receipt));
 }
 
 function nameOf({ holder }: Loss): string {

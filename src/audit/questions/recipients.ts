@@ -27,7 +27,7 @@ function recipientOf({ kind, principal, route }: ReceiptRow): Omit<Recipient, "c
 function sharesOf(index: AuditIndex, secret: string, { range, bucketOf }: Bucketed): Share[] {
   const shares = new Map<string, Share>();
   const byReceipt = new Map<number, Share["tallies"]>();
-  const text = `${selectReceipts} WHERE name = ? AND kind != 'capability_call'`;
+  const text = `${selectReceipts} WHERE name = ? AND kind NOT IN ('capability_call', 'use')`;
   for (const receipt of index.sql.rows<ReceiptRow>(text, secret)) {
     const [{ scope, version }, { kind, name }] = [receipt, recipientOf(receipt)];
     const key = `${kind} ${name} ${scope} ${version}`;

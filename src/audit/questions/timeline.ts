@@ -36,16 +36,16 @@ interface PolicyRow extends SpanRow {
   readonly pull: PullPolicy;
 }
 
-/** What `audit holders` says at the end of the period, by principal. */
+/** What `audit holders` says at the end of the period: a row for each principal and verb. */
 function holdersAtEnd(
   index: AuditIndex,
   { secret, to }: TimelineParams,
   last: number,
   now: number,
-): { atEnd: Map<string, Holder>; actors: PrincipalActor[] } {
-  if (last < 0) return { atEnd: new Map(), actors: [] };
+): { atEnd: Holder[]; actors: PrincipalActor[] } {
+  if (last < 0) return { atEnd: [], actors: [] };
   const { items, others, actors } = holders(index, { secret, at: to && `@${last}` }, now);
-  return { atEnd: new Map([...items, ...others].map((holder) => [holder.principal, holder])), actors };
+  return { atEnd: [...items, ...others], actors };
 }
 
 function disablings({ sql }: AuditIndex, principal: string, range: PositionRange): SpanRow[] {
@@ -59,11 +59,10 @@ async function addRevokeReasons(
   ledger: IndexedLedger,
   grants: TimelineAnswer["holders"][number]["grants"],
 ): Promise<void> {
-  const revoked = new Map(grants.flatMap((grant) => (grant.ended ? [[grant.ended.position, grant]] : [])));
-  const positions = [...revoked.keys()].sort((a, b) => a - b);
+  const positions = [...new Set(grants.flatMap(({ ended }) => ended?.position ?? []))].sort((a, b) => a - b);
   for await (const body of ledger.bodies(index, positions)) {
     const { position, data }: LedgerEvent<"StandingGrantRevoked"> = JSON.parse(body);
-    Object.assign(revoked.get(position) ?? {}, { revoke_reason: data.reason });
+    for (const grant of grants) if (grant.ended?.position === position) grant.revoke_reason = data.reason;
   }
 }
 
@@ -112,28 +111,39 @@ export async function timeline(
   // A grant that the period's first event ended was held when the period began.
   const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
   const { atEnd, actors } = holdersAtEnd(index, params, range.last, now);
-  const involved = [...atEnd.values()].filter(
-    ({ live_run_grant_count: live, caused }) =>
-      live > 0 || (caused !== undefined && caused.last_position >= range.first),
+  const involved = atEnd.filter(
+    ({ live_run_grant_count: live, caused, used }) =>
+      live > 0 || [caused, used].some((each) => each !== undefined && each.last_position >= range.first),
   );
   const held = [...standing, ...involved].map(({ principal }) => principal);
   const principals = [...new Set([...held, ...recipients.names("principal")])].sort();
   const page = principals.slice(first_row, first_row + params.rows).map((principal) => {
-    const grants = newest(standing.filter((row) => row.principal === principal)).map(({ put, revoked, reason }) => ({
-      ...spanOf({ began: put, ended: revoked }),
-      reason: reason ?? undefined,
-    }));
+    const grants = newest(standing.filter((row) => row.principal === principal)).map(
+      ({ put, revoked, verb, reason }) => ({
+        ...spanOf({ began: put, ended: revoked }),
+        verb: verb ?? undefined,
+        reason: reason ?? undefined,
+      }),
+    );
     const ticks = recipients.ticks("principal", principal);
     const releases = period.zeros();
     for (const { first, count } of ticks) increment(releases, period.bucketOf(first.position), count);
-    const { since = null, live_run_grant_count: live = 0, caused, handed } = atEnd.get(principal) ?? {};
+    const own = atEnd.filter((holder) => holder.principal === principal);
+    const total = (countOf: (holder: Holder) => number | undefined): number =>
+      own.reduce((sum, holder) => sum + (countOf(holder) ?? 0), 0);
+    const live = total((holder) => holder.live_run_grant_count);
     const disabled = disablings(index, principal, range);
-    const state = { standing: since !== null, disabled: disabled.some(({ ended }) => ended > range.last), live };
+    const state = {
+      standing: own.some(({ since }) => since !== null),
+      disabled: disabled.some(({ ended }) => ended > range.last),
+      live,
+    };
     return {
       principal,
       ...state,
-      caused: caused?.count ?? 0,
-      people: handed?.people ?? [],
+      caused: total(({ caused }) => caused?.count),
+      used: total(({ used }) => used?.count),
+      people: [...new Set(own.flatMap(({ handed }) => handed?.people ?? []))],
       grants,
       disablings: newest(disabled).map(spanOf),
       releases,

@@ -5,7 +5,8 @@ import type { Period } from "./when.js";
 
 /** The position of each principal's last use of each name. An estate has many, so they are read as bare strings. */
 function lastUses({ sql, handovers }: AuditIndex, head: number): Map<string, number> {
-  const text = `SELECT principal || iif(kind = 'release', ' secret ', ' capability ') || name
+  const text = `SELECT principal || iif(kind = 'capability_call', ' capability ', ' secret ') || name
+                || iif(kind IN ('use', 'echo'), ' use', '')
                 FROM receipts LEFT JOIN profiles ON profiles.key = profile ORDER BY receipts.key`;
   // Receipts are never deleted, so their keys count up from 1.
   const holdings = sql.values<string | null>(text);
@@ -31,7 +32,8 @@ export function unused(index: AuditIndex, period: Period, days: number): Found[]
   const { head, moment } = period;
   const { sql, stamps } = index;
   const recent = firstRecent(index, period, days);
-  const text = `SELECT put || ':' || principal || ' ' || kind || ' ' || name FROM standing WHERE put < ? AND revoked > ?`;
+  const text = `SELECT put || ':' || principal || ' ' || kind || ' ' || name || coalesce(' ' || verb, '')
+                FROM standing WHERE put < ? AND revoked > ?`;
   const old = sql.values<string>(text, recent, head);
   const lastUse = old.length === 0 ? undefined : lastUses(index, head);
   return old.flatMap((row): Found[] => {
@@ -39,12 +41,12 @@ export function unused(index: AuditIndex, period: Period, days: number): Found[]
     const holding = row.slice(row.indexOf(":") + 1);
     const last = Math.max(put, lastUse?.get(holding) ?? 0);
     if (last >= recent) return [];
-    const [principal = "", kind, name = ""] = holding.split(" ");
+    const [principal = "", kind, name = "", verb = null] = holding.split(" ");
     // One activation may put many grants.
-    const which = "SELECT id FROM standing WHERE put = ? AND principal = ? AND kind = ? AND name = ?";
-    const id = sql.value<string>(which, put, principal, kind, name);
+    const which = "SELECT id FROM standing WHERE put = ? AND principal = ? AND kind = ? AND name = ? AND verb IS ?";
+    const id = sql.value<string>(which, put, principal, kind, name, verb);
     const idleDays = Math.floor((moment - stamps.timeOf(last)) / dayMs);
-    const message = `${name} has not been used in the ${idleDays} days since ${last === put ? "it was granted" : "its last use"}`;
+    const message = `${name} has not been used${verb ? " through the network" : ""} in the ${idleDays} days since ${last === put ? "it was granted" : "its last use"}`;
     return [{ kind: "unused_grant", position: put, principal, name, grant: id, message }];
   });
 }

@@ -55,7 +55,7 @@ export class Backtest implements Visitor {
 
   decision(recorded: RecordedDecision, state: State): void {
     const { outcome } = recorded;
-    if (this.#releasesOnly && outcome.type !== "SandboxOpened") return;
+    if (this.#releasesOnly && outcome.type !== "SandboxOpened" && outcome.type !== "NetworkCalled") return;
     if (outcome.type === "RunGrantMinted" || outcome.type === "RunGrantNarrowed")
       this.#tryMint(recorded, outcome, state);
     else if (recorded.requests.length > 0) this.#tryRequests(recorded, outcome.data as Presentation, state);
@@ -115,7 +115,7 @@ export class Backtest implements Visitor {
       const request = { kind, name, sandbox, env, file, verb, http, exists: checks.exists, secret, charged };
       earlier.push(event.data);
       if (this.#releasesOnly && !charged) continue;
-      this.#tally(event, { kind, name, principal, run, was, was_reason }, () =>
+      this.#tally(event, { kind, name, verb, principal, run, was, was_reason }, () =>
         this.#unminted.has(grant.id) ? neverMinted : this.#decide(context, request, spent, recorded, event),
       );
     }

@@ -34,6 +34,7 @@ const pastDecision = z.object({
   ...place,
   kind: z.enum(["secret", "capability", "mint"]),
   name: z.string().describe("The secret or capability; for a mint, its sandboxes."),
+  verb: z.literal("use").optional().describe("The request went through the network."),
   principal: z.string(),
   run: z.string(),
   was: verdict,

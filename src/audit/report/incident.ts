@@ -60,9 +60,14 @@ ${section("Received", items, ["secret", "scope", "version", "rotate", "principal
 ${section("Who else had a hand in it", items, ["secret", "scope", "version", "people", "entries", "credentials", "rules", "callers"])}
 ${exposure.stored.length === 0 ? "" : section("Set, and so known", exposure.stored, ["secret", "scope", "version", "rotate", "at"])}
 ${exposure.issued.length === 0 ? "" : section("Credentials issued, and perhaps kept", exposure.issued, ["credential", "role", "at", "live"])}
+${exposure.used.length === 0 ? "" : section("Used through the network, not received", exposure.used, ["secret", "scope", "version", "origins", "principals", "count", "first_at", "last_at"])}
 ${section("Called", called, ["capability", "count", "first_at", "last_at"])}
 ${section("Still live", live, ["run", "principal", "grant", "expires_at"])}
-${section("secret" in suspect ? "Who else could have had it" : "Within reach, and not received", reachable, ["name", "kind", "principal", "through"])}
+${section(
+  "secret" in suspect ? "Who else could have had it" : "Within reach, and not received",
+  reachable.map((each) => ({ ...each, kind: each.verb ? "secret, use only" : each.kind })),
+  ["name", "kind", "principal", "through"],
+)}
 <div class="together"><h2>Proof</h2>
 <p class="about">This file ends with its signature. Check it with a key that you got separately, or ask the ledger again:</p>
 <pre>txco ledger verify THIS_FILE --key KEY

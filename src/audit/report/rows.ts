@@ -82,8 +82,8 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
   const events = await eventsAt(index, source, [...requests, ...positionsOf(index, refusalTypes, leadUp)]);
   return events.flatMap(({ position, at, type, rid, actor, data }, order): Row<"refusals">[] => {
     if (position < range.first) return [];
-    const { principal, run, grant, name, reason } = data as Row<"refusals">;
-    const row = { position, at, type, principal, run, grant, name, reason, times: 1, rid, by: who(actor) };
+    const { principal, run, grant, name, reason, origin } = data as Row<"refusals">;
+    const row = { position, at, type, principal, run, grant, name, reason, times: 1, rid, by: who(actor), origin };
     const before = events[order - 1];
     switch (type) {
       case "SandboxRefused": {
@@ -109,7 +109,7 @@ async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodi
 function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
   const { items, actors } = holders(index, { at: `@${range.last}` });
   const actorsOf = indexBy(actors, ({ principal }) => [principal]);
-  return items.map(({ standing_grant: grant, handed, ...holder }) => ({
+  return items.map(({ standing_grant: grant, handed, used, ...holder }) => ({
     principal: holder.principal,
     kind: holder.kind,
     name: holder.name,
@@ -120,8 +120,9 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
     granted_by: grant && who(grant.granted_by),
     reason: grant?.reason,
     disabled: holder.disabled,
-    last_use: handed?.last_at,
-    uses: handed?.count ?? 0,
+    last_use: (used ?? handed)?.last_at,
+    uses: (used ?? handed)?.count ?? 0,
+    verb: holder.verb ?? (holder.kind === "secret" ? "release" : "invoke"),
     could_act: actorsOf(holder.principal)
       .map(({ name }) => name)
       .join("; "),

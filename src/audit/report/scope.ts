@@ -34,7 +34,8 @@ export function scopeOfReport(index: AuditIndex, query: ReportQuery, now: number
   if (from > now) throw new Refused("invalid_arg", `from: the period has not begun; it is now ${isoTime(now)}`);
 
   // The balances come from the grants and the movements from the events, so that the sum is a real check.
-  const heldAt = (position: number): number => standingDuring(index, { first: position, last: position }, {}).length;
+  const heldAt = (position: number): number =>
+    new Set(standingDuring(index, { first: position, last: position }, {}).map(({ id }) => id)).size;
   // A staged event counts where it took effect, if it did.
   const staged = `SELECT total(effective BETWEEN :first AND :last) - total(position BETWEEN :first AND :last)
                   FROM staged WHERE type = :type`;

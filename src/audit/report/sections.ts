@@ -37,7 +37,7 @@ export const sections = {
     about: "Each standing grant in force at the end of the period. A disabled principal is handed nothing.",
     columns: [
       ...["principal", "kind", "name", "stack", "grant", "position", "granted_at", "granted_by", "reason"],
-      ...["disabled", "last_use", "uses", "could_act", "handed_to"],
+      ...["disabled", "last_use", "uses", "could_act", "handed_to", "verb"],
     ],
     shown: ["principal", "name", "granted_at", "granted_by", "reason", "disabled", "last_use"],
   },
@@ -49,17 +49,19 @@ export const sections = {
   },
   releases: {
     title: "Releases",
-    about: "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
+    about:
+      "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
       ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
-      ...["person", "people", "issuer", "claims", "entry"],
+      ...["person", "people", "issuer", "claims", "entry", "origin", "method", "allowed_by"],
     ],
     totalledBy: ["name", "kind", "principal", "people", "issuer"],
   },
   refusals: {
     title: "Refusals",
-    about: "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
+    about:
+      "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
     columns: [
       "position",
       "at",
@@ -73,6 +75,7 @@ export const sections = {
       "times",
       "rid",
       "by",
+      "origin",
     ],
     totalledBy: ["principal", "name", "reason"],
   },

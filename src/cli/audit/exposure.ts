@@ -3,7 +3,7 @@ import type { ExposureAnswer } from "../../audit/answers.js";
 import { usageError } from "../io/errors.js";
 import { act, addListCommand, note, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
-import { called, issued, live, printSection, reachable, received, stored, toRotate } from "./sections.js";
+import { called, issued, live, printSection, reachable, received, stored, toRotate, used } from "./sections.js";
 
 const subjects = ["run", "grant", "principal", "credential", "person", "rule", "secret"] as const;
 
@@ -14,6 +14,7 @@ async function printSections(session: Session, answer: ExposureAnswer): Promise<
   await printSection("Received:", answer.items, received);
   if (answer.stored.length > 0) await printSection("Set, and so knows:", answer.stored, stored);
   if (answer.issued.length > 0) await printSection("Issued, and may have kept:", answer.issued, issued(session));
+  if (answer.used.length > 0) await printSection("Used through the network, not received:", answer.used, used);
   if (answer.called.length > 0) await printSection("Called:", answer.called, called);
   await printSection("Could have received, but did not:", answer.reachable, reachable);
   await printSection(

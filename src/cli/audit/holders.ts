@@ -4,7 +4,7 @@ import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
-import { printSection } from "./sections.js";
+import { kindWithVerb, printSection } from "./sections.js";
 
 type Options = Filters<"secret" | "capability" | "principal" | "credential" | "person" | "stack" | "at"> & {
   format?: string;
@@ -17,13 +17,14 @@ function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Hol
   return [...runs, ...(count > runs.length ? [`${count - runs.length} more`] : [])].join(", ");
 }
 
-function remark({ since, disabled, handed, caused }: Holder): string {
-  const unheld = handed?.without_standing
-    ? [`${handed.without_standing} allowed by a rule with no standing grant`]
-    : [];
+function remark({ since, disabled, handed, used, caused }: Holder): string {
+  const overridden = (used ?? handed)?.without_standing;
+  const unheld = overridden ? [`${overridden} allowed by a rule with no standing grant`] : [];
   const cutOff = disabled || since === null;
   return [
     ...(disabled ? ["disabled"] : []),
+    ...(used ? [`used in ${used.count} ${used.count === 1 ? "request" : "requests"}`] : []),
+    ...(used && handed ? ["an origin echoed it"] : []),
     ...unheld,
     ...(caused ? [`its capability calls led to ${caused.count} ${caused.count === 1 ? "use" : "uses"}`] : []),
     ...(cutOff && handed?.versions.some(({ rotate }) => rotate) ? ["the value is still in use"] : []),
@@ -50,7 +51,7 @@ function handedTo({ handed }: Holder): string {
 
 const columns: Column<Holder>[] = [
   { header: "PRINCIPAL", value: (holder) => holder.principal },
-  { header: "KIND", value: (holder) => holder.kind },
+  { header: "KIND", value: kindWithVerb },
   { header: "NAME", value: (holder) => holder.name },
   { header: "STANDING SINCE", value: (holder) => holder.since ?? "none" },
   { header: "LIVE RUNS", value: couldOpen },

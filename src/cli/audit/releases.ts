@@ -9,9 +9,10 @@ type Options = Filters<
   "secret" | "capability" | "principal" | "run" | "grant" | "credential" | "person" | "stack" | "rule" | "from" | "to"
 >;
 
-function remark({ overrode, rule, stack, target }: Release): string | undefined {
+function remark({ overrode, rule, stack, target, origin, method }: Release): string | undefined {
   if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
-  return overrode && `a rule overrode: ${overrode.join(", ")}`;
+  const sent = origin && (method === undefined ? `echoed by ${origin}` : `${method} ${origin}`);
+  return [sent, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") || undefined;
 }
 
 function whoIn({ people, issuer, claims = [] }: Release): string {

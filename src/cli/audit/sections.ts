@@ -24,6 +24,19 @@ export const received: Column<Received>[] = [
   },
 ];
 
+export const used: Column<ExposureAnswer["used"][number]>[] = [
+  ...version,
+  { header: "ORIGINS", value: (item) => item.origins.join(", ") },
+  { header: "TIMES", value: (item) => item.count },
+  { header: "FIRST", value: (item) => item.first_at },
+  { header: "LAST", value: (item) => item.last_at },
+  { header: "BY", value: (item) => item.principals.join(", ") },
+];
+
+export function kindWithVerb({ kind, verb }: { kind: string; verb?: string | undefined }): string {
+  return verb === undefined ? kind : `${kind} (${verb})`;
+}
+
 export const called: Column<ExposureAnswer["called"][number]>[] = [
   { header: "CAPABILITY", value: (item) => item.capability },
   { header: "TIMES", value: (item) => item.count },
@@ -33,7 +46,7 @@ export const called: Column<ExposureAnswer["called"][number]>[] = [
 
 export const reachable: Column<ExposureAnswer["reachable"][number]>[] = [
   { header: "PRINCIPAL", value: (item) => item.principal },
-  { header: "KIND", value: (item) => item.kind },
+  { header: "KIND", value: kindWithVerb },
   { header: "NAME", value: (item) => item.name },
   { header: "THROUGH", value: (item) => item.through },
 ];

@@ -37,10 +37,10 @@ function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-function refusalInWords({ count, secret, who, principal, last_at, why }: Plan["refused"][number]): string {
+function refusalInWords({ count, secret, verb, who, principal, last_at, why }: Plan["refused"][number]): string {
   const whose = who === undefined ? principal : `${who} as ${principal}`;
   const when = last_at === undefined ? "" : `, ${count > 1 ? "the last " : ""}on ${last_at.slice(0, 10)}`;
-  return `${counted(count, "release")} of ${secret} to ${whose}${when}: ${why}`;
+  return `${counted(count, verb ?? "release")} of ${secret} ${verb ? "by" : "to"} ${whose}${when}: ${why}`;
 }
 
 /** What a reviewer must not miss comes first. */

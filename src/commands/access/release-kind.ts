@@ -1,3 +1,4 @@
+import type { HttpTarget } from "../../events/grants/requests.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { NodeClass } from "../../events/names.js";
 
@@ -8,6 +9,8 @@ export interface ReleaseKind {
   readonly nodeClass: NodeClass;
   readonly sandbox: string;
   readonly secret: string;
+  /** Set if they were uses through the network. */
+  readonly http?: HttpTarget | undefined;
   /** The terms of their run grants, if a person or workload minted those. */
   readonly admitted?:
     | { readonly identity: Identity; readonly allow: string[]; readonly ttl: number; readonly budget: number }

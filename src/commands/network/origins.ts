@@ -1,7 +1,7 @@
 import type { Sandbox } from "../../events/names.js";
 import type { State } from "../../projections/state.js";
 import { covers } from "../../stacks/network/allow-list.js";
-import type { DeclaredOrigin, Injection } from "../../stacks/network/network-shape.js";
+import { type DeclaredOrigin, sendsAlike } from "../../stacks/network/network-shape.js";
 import { declaredSandbox } from "../stacks/declared-sandbox.js";
 
 export interface GrantedOrigin extends DeclaredOrigin {
@@ -15,11 +15,6 @@ export function originsOf(state: State, sandboxes: readonly Sandbox[]): GrantedO
       ? []
       : (declaredSandbox(state, sandbox).network ?? []).map((each) => ({ ...each, sandbox: sandbox.name })),
   );
-}
-
-function sendsAlike(inner: Injection, outer: Injection): boolean {
-  const same = (["secret", "header", "format", "basic", "ca"] as const).every((key) => inner[key] === outer[key]);
-  return same && (outer.encodedSlashes || !inner.encodedSlashes);
 }
 
 /** The origins and entries of `child` that `parent` lacks. */

@@ -30,7 +30,7 @@ const rotationColumns: Column<Rotation>[] = [
 ];
 
 /** Each leads to its own exposure. */
-function Hands({ hands: { people, credentials, rules, callers } }: { hands: Received }): VNode {
+function Hands({ hands: { people, credentials, rules, callers } }: { hands: Omit<Received, "rotate"> }): VNode {
   const suspects = Object.entries({ person: people, principal: callers, rule: rules, credential: credentials });
   const link = (kind: string, name: string): VNode => (
     <a key={name} href={href("incident", { [kind]: name })}>
@@ -53,6 +53,14 @@ const receivedColumns: Column<Received>[] = [
   { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
 ];
 
+const usedColumns: Column<ExposureAnswer["used"][number]>[] = [
+  ...secretColumns,
+  { title: "Sent to", kind: "prose", cell: ({ origins }) => origins.join(", ") },
+  { title: "Used by", kind: "prose", cell: ({ principals }) => principals.join(", ") },
+  ...occurrenceColumns,
+  { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
+];
+
 const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
   {
     title: "Capability",
@@ -65,7 +73,7 @@ const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
 const reachableColumns: Column<ExposureAnswer["reachable"][number]>[] = [
   { title: "Name", cell: (row) => <ResourceLink {...row} /> },
   { title: "Principal", cell: (row) => <PrincipalLink {...row} /> },
-  { title: "Through", cell: ({ through }) => `a ${inWords(through)}` },
+  { title: "Through", cell: ({ through, verb }) => `a ${inWords(through)}${verb ? ", for use only" : ""}` },
 ];
 
 const liveColumns: Column<LiveGrant>[] = [
@@ -149,6 +157,11 @@ export function Exposure({
           about="They were shown each token, and may have kept it. Open one for its exposure."
         >
           <Table columns={issuedColumns} rows={exposure.issued} empty="" />
+        </Panel>
+      )}
+      {exposure.used.length > 0 && (
+        <Panel title="Used, not received" about="The chassis added these to its requests through the network.">
+          <Table columns={usedColumns} rows={exposure.used} empty="" />
         </Panel>
       )}
       {called.length > 0 && (

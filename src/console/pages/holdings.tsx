@@ -26,17 +26,18 @@ const keys = {
   standing: "Standing grant, never used",
   "standing handed": "Standing grant, and was handed it",
   handed: "Was handed it, and has no standing grant",
+  "standing used": "Used it through the network, and was not handed it",
   caused: "Its capability calls had it used",
   "standing live": "A live run grant names it",
 };
 
-function meaningOf({ standing, handed, live, caused }: Cell, disabled: boolean): string {
-  const grant = standing ? "standing grant" : "no standing grant";
-  return `${disabled ? "disabled, " : ""}${grant}, ${handed ? "was" : "never"} handed it${live > 0 ? `, ${counted(live, "live run grant")}` : ""}${caused ? ", and its capability calls had it used" : ""}`;
+function meaningOf({ standing, network, handed, used, live, caused }: Cell, disabled: boolean): string {
+  const grant = standing ? `standing grant${network ? " for use only" : ""}` : "no standing grant";
+  return `${disabled ? "disabled, " : ""}${grant}, ${handed ? "was" : "never"} handed it${used ? ", used it through the network" : ""}${live > 0 ? `, ${counted(live, "live run grant")}` : ""}${caused ? ", and its capability calls had it used" : ""}`;
 }
 
 function Mark({ cell, disabled, label, to }: { cell: Cell; disabled: boolean; label: string; to: string }): VNode {
-  const classes = (["standing", "handed", "live", "caused"] as const).filter((each) => cell[each]).join(" ");
+  const classes = (["standing", "used", "handed", "live", "caused"] as const).filter((each) => cell[each]).join(" ");
   const meaning = `${label}: ${meaningOf(cell, disabled)}`;
   return (
     <a href={to} title={meaning} aria-label={meaning}>

@@ -109,14 +109,14 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
           ))}
         </Lane>
       ))}
-      {holders.map(({ principal, grants, disablings, releases, ticks }) => (
+      {holders.map(({ principal, grants, disablings, releases, used, ticks }) => (
         <Lane
           key={principal}
           name={<a href={href("trace", { principal, secret })}>{principal}</a>}
-          total={counted(sum(releases), "release")}
+          total={used > 0 && sum(releases) === 0 ? counted(used, "use") : counted(sum(releases), "release")}
         >
           {grants.map((grant) => (
-            <Bar key={grant.began.position} buckets={buckets} span={grant} tone="held" />
+            <Bar key={`${grant.began.position} ${grant.verb}`} buckets={buckets} span={grant} tone="held" />
           ))}
           {disablings.map((span) => (
             <Bar key={span.began.position} buckets={buckets} span={span} tone="paused" label="disabled" />

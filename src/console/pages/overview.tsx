@@ -73,7 +73,7 @@ function Checkpoint(): VNode {
 }
 
 function Totals({ activity, period }: { activity: ActivityAnswer | undefined; period: Query }): VNode {
-  type Series = "releases" | "openings" | "calls" | "rule_uses" | "refusals";
+  type Series = "releases" | "openings" | "calls" | "rule_uses" | "network_uses" | "echoes" | "refusals";
   const traced = (series: Series, filter: Query, noun?: string): VNode | undefined => {
     const total = activity && sum(activity[series]);
     if (total === undefined) return undefined;
@@ -86,12 +86,20 @@ function Totals({ activity, period }: { activity: ActivityAnswer | undefined; pe
       {sum(activity.rule_uses) > 0 && <>, and {traced("rule_uses", { type: "SecretUsed" }, "use")} by rules</>}
     </>
   );
+  const networkNote = activity && sum(activity.network_uses) > 0 && (
+    <>
+      and {traced("network_uses", { type: "NetworkCalled" }, "request")} through the network
+      {sum(activity.echoes) > 0 && <>, with {traced("echoes", { type: "SecretEchoed" }, "echoed secret")}</>}
+    </>
+  );
   return (
     <>
       <Tile label="Releases" note={releasesNote}>
         {traced("releases", opened)}
       </Tile>
-      <Tile label="Capability calls">{traced("calls", { type: "CapabilityCalled" })}</Tile>
+      <Tile label="Capability calls" note={networkNote || undefined}>
+        {traced("calls", { type: "CapabilityCalled" })}
+      </Tile>
       <Tile label="Refusals">{traced("refusals", { only: "refusals" })}</Tile>
     </>
   );

@@ -41,17 +41,19 @@ function stateOf({ standing, disabled, grants }: Holder): string {
   return standing ? "holds" : grants.length > 0 ? "revoked" : "no_standing_grant";
 }
 
-function receivedBy({ ticks, caused }: Holder): string {
+function receivedBy({ ticks, caused, used: requests }: Holder): string {
   const versions = [...new Set(ticks.map(versionLabel))].map((label) => {
     const times = sum(ticks.filter((tick) => versionLabel(tick) === label).map(({ count }) => count));
     return `${label} (${figure(times)})`;
   });
   const used = caused > 0 ? `; its capability calls had it used ${counted(caused, "time")}` : "";
-  return (versions.join(", ") || "nothing") + used;
+  const sent = requests > 0 ? `; it used it in ${counted(requests, "request")} through the network` : "";
+  return (versions.join(", ") || "nothing") + sent + used;
 }
 
 const grantColumns: Column<Grant>[] = [
   { title: "Principal", cell: ({ principal }) => principal },
+  { title: "Verb", cell: ({ verb = "release" }) => verb },
   { title: "Granted (UTC)", cell: ({ began }) => <MomentLink {...began} /> },
   { title: "Why granted", kind: "prose", cell: ({ reason }) => reason && visible(reason) },
   { title: "Revoked (UTC)", cell: ({ ended }) => ended && <MomentLink {...ended} /> },

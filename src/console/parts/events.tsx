@@ -5,7 +5,7 @@ import type { Traced } from "../use-trace.js";
 import { Badge, Sentence, Time } from "./marks.js";
 import { Table } from "./table.js";
 
-const handOvers = ["SandboxOpened", "CapabilityCalled"];
+const handOvers = ["SandboxOpened", "CapabilityCalled", "NetworkCalled"];
 
 function verdictOf({ type, data }: Traced): string | undefined {
   if (/Refus(ed|als)/.test(type) || (type === "ControlRequested" && data.state !== "pending")) return "refuse";

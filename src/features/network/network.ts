@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
-import { grantChecks } from "../../commands/grants/hard-checks.js";
+import { reply } from "../../commands/decision.js";
+import { usableGrant } from "../../commands/grants/usable-grant.js";
 import type { Used } from "../../commands/network/network-call.js";
 import { originsOf } from "../../commands/network/origins.js";
-import { currentSemantics } from "../../commands/semantics.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { type OriginAnswer, type OriginRequest, ownAnswer } from "../../proxy/messages.js";
@@ -68,16 +68,18 @@ export class Network {
 
   /** Undefined if the grant could make no request. */
   origins({ requester, presentation }: Bearer): Promise<OriginView[] | undefined> {
-    return requester.tenant.ledger.read((state, now) => {
-      const grant = state.runGrants.get(presentation.grant);
-      const checks = grant && grantChecks(state, { now, semantics: currentSemantics }, grant, presentation);
-      if (grant === undefined || checks?.some(({ fault }) => fault !== undefined)) return undefined;
-      return originsOf(state, grant.sandboxes).map(({ injection, baseUrl, basePath, ...named }) => ({
-        ...named,
-        allow: injection && [...injection.allow],
-        base_url: baseUrl,
-        base_path: basePath,
-      }));
+    const { ledger } = requester.tenant;
+    return ledger.submit(ledger.ownCaller(), (state, context) => {
+      const grant = usableGrant(state, context, presentation);
+      return reply(
+        grant &&
+          originsOf(state, grant.sandboxes).map(({ injection, baseUrl, basePath, ...named }) => ({
+            ...named,
+            allow: injection && [...injection.allow],
+            base_url: baseUrl,
+            base_path: basePath,
+          })),
+      );
     });
   }
 

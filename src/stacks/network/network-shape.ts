@@ -34,6 +34,12 @@ export interface DeclaredOrigin {
   readonly basePath?: string | undefined;
 }
 
+/** Whether the two differ in nothing that lets `inner` do more, but for their entries. */
+export function sendsAlike(inner: Injection, outer: Injection): boolean {
+  const same = (["secret", "header", "format", "basic", "ca"] as const).every((key) => inner[key] === outer[key]);
+  return same && (outer.encodedSlashes || !inner.encodedSlashes);
+}
+
 export function isLoopback({ hostname }: URL): boolean {
   return /^(localhost|127\.\d+\.\d+\.\d+|\[::1])$/.test(hostname);
 }

@@ -10,9 +10,9 @@ const holdersShownMax = 10;
 
 /** Whom a change of pull policy bears on: the principals that hold a standing grant on that secret. */
 export function holdersInWords({ state }: World, change: Extract<AccessChange, { action: "set_pull" }>): string {
-  const holders = rows(state.holdings, { prefix: under(`secret ${change.name}`) })
+  const holders = [...new Set(rows(state.holdings, { prefix: under(`secret ${change.name}`) }))]
     .map((id) => required(state.standingGrants, id))
-    .filter(({ revokedAt }) => revokedAt === undefined)
+    .filter(({ revokedAt, verbs = ["release"] }) => revokedAt === undefined && verbs.includes("release"))
     .filter(({ stack }) => change.scope === tenantScope || owningStack(stack) === owningStack(change.stack))
     .map(({ principal }) => principal);
   const more = holders.length > holdersShownMax ? ` and ${holders.length - holdersShownMax} more` : "";

@@ -5,29 +5,47 @@ import { appStack, releasedBy } from "../../../events/names.js";
 import { liveStandingGrant } from "../../../projections/grants/standing-grants.js";
 import { secretFor } from "../../../projections/secrets.js";
 import { pacing } from "../../../runtime/pace.js";
+import { allows } from "../../../stacks/network/allow-list.js";
 import type { World } from "./reach.js";
 
 export const refusedReleases = z.object({
   principal: z.string(),
   who: z.string().optional().describe("The person, or the issuer of the workload"),
   secret: z.string(),
+  verb: z.literal("use").optional().describe("They were uses through the network"),
   count: z.number(),
   last_at: z.string().optional(),
   why: z.string(),
 });
 export type RefusedReleases = z.infer<typeof refusedReleases>;
 
-function whyRefused({ state, catalogue, now }: World, kind: ReleaseKind): string | undefined {
-  const { principal, stack, nodeClass, sandbox, secret: name, admitted } = kind;
+/** Of the requests that once matched one entry, how many the sandbox's list lets through. Their paths are not kept. */
+function listed({ catalogue }: World, { stack, sandbox, secret, http }: ReleaseKind): "all" | "some" | "none" {
+  if (http === undefined) return "all";
+  const network = catalogue.stack(appStack(stack))?.sandboxes.get(sandbox)?.network;
+  const injection = network?.find(({ origin }) => origin === http.origin)?.injection;
+  const entries = injection?.secret === secret ? injection.allow : [];
+  const pathOf = (entry = ""): string => entry.split(" ")[1] ?? "";
+  if (entries.some((entry) => allows(entry, http.method, pathOf(http.entry)))) return "all";
+  const overlaps = (entry: string): boolean =>
+    allows(entry, http.method, pathOf(entry)) && allows(http.entry ?? "", http.method, pathOf(entry));
+  return entries.some(overlaps) ? "some" : "none";
+}
+
+function whyRefused(world: World, kind: ReleaseKind): string | undefined {
+  const { state, catalogue, now } = world;
+  const { principal, stack, nodeClass, sandbox, secret: name, http, admitted } = kind;
   const declared = catalogue.stack(appStack(stack))?.sandboxes.get(sandbox);
   if (declared === undefined) return `${stack} has no sandbox ${sandbox}`;
-  if (!releasedBy(declared).includes(name)) return `the sandbox ${sandbox} does not name it`;
+  if (http === undefined && !releasedBy(declared).includes(name)) return `the sandbox ${sandbox} does not name it`;
+  if (listed(world, kind) === "none") return `the sandbox ${sandbox} does not allow ${http?.entry} at ${http?.origin}`;
   const unadmitted =
     admitted &&
     admission(catalogue.access, admitted.identity, { ...admitted, stack, principal, node_class: nodeClass }, now).why;
   if (unadmitted !== undefined) return unadmitted;
-  if (!liveStandingGrant(state, { principal, kind: "secret", name }))
+  if (!liveStandingGrant(state, { principal, kind: "secret", name, verb: http && "use" }))
     return `${principal} has no standing grant for it`;
+  if (http !== undefined) return undefined;
   const pull = secretFor(state, stack, name)?.pull ?? "any";
   return pull === "any" || pull === nodeClass ? undefined : `its pull policy is ${pull}`;
 }
@@ -56,6 +74,7 @@ export async function judgeReleases(
     await pace();
     // As of its own time, so that an entry that has run out since still counts.
     const why = whyRefused({ ...after, now: kind.last }, kind);
+    if (why === undefined && listed(after, kind) === "some" && listed(before, kind) === "all") unknown += kind.count;
     if (why === undefined || whyRefused({ ...before, now: kind.last }, kind) !== undefined) continue;
     if (restsOnUnrecorded(after, kind)) {
       unknown += kind.count;
@@ -63,10 +82,11 @@ export async function judgeReleases(
     }
     const { principal, secret, admitted } = kind;
     const who = admitted && (admitted.identity.person ?? `a ${admitted.identity.issuer} workload`);
-    const key = [principal, who, secret, why].join("\n");
+    const verb = kind.http && "use";
+    const key = [principal, who, secret, verb, why].join("\n");
     const earlier = refused.get(key);
     const last_at = [earlier?.last_at ?? "", new Date(kind.last).toISOString()].sort().at(-1);
-    refused.set(key, { principal, who, secret, count: (earlier?.count ?? 0) + kind.count, last_at, why });
+    refused.set(key, { principal, who, secret, verb, count: (earlier?.count ?? 0) + kind.count, last_at, why });
   }
   return { refused: [...refused.values()], unknown };
 }
