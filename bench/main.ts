@@ -8,6 +8,7 @@ import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { isolation } from "./isolation.js";
 import { masking } from "./masking.js";
+import { network } from "./network.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
 import { withRules } from "./rules.js";
@@ -28,6 +29,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   bytes: bytesPerRelease,
   masking,
   isolation,
+  network,
 };
 
 const asked = process.argv.slice(2);

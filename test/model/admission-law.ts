@@ -21,13 +21,14 @@ export class AdmissionLaw {
     }
     if (type === "PersonDisabled") this.#disabled.add(data.person);
     if (type === "PersonEnabled") this.#disabled.delete(data.person);
-    if (type === "SandboxOpened" || type === "CapabilityCalled") this.#check(event);
+    if (["SandboxOpened", "CapabilityCalled", "NetworkCalled"].includes(type)) this.#check(event);
   }
 
   #check(use) {
     const { files } = this.#inForce;
     const { mint, ancestors, fetch } = this.#provenance.of(use);
     const released = (use.data.released ?? []).map(({ name }) => `secret:${name}`);
+    if (use.data.origin) released.push(`use:${use.data.name}`);
     for (const cause of [mint, fetch, ...ancestors]) {
       const caller = this.#callers.get(cause?.actor.id);
       if (!caller) continue;

@@ -12,7 +12,7 @@ function accessIn(tables) {
     .map(([, id]) => tables.standingGrants.get(id))
     .filter(({ revokedAt }) => !revokedAt);
   const held = Object.fromEntries(tables.principals.scan().map(([name]) => [name, []]));
-  for (const { principal, kind, name } of live) held[principal].push(resourceOf(kind, name));
+  for (const { principal, kind, name, verbs } of live) held[principal].push(resourceOf(kind, name, verbs?.[0]));
   for (const resources of Object.values(held)) resources.sort();
   return { held, pulls: tables.secrets.scan().map(([key, { pull }]) => [key, pull]) };
 }

@@ -28,7 +28,7 @@ export class CredentialLaw {
     this.#provenance.observe(event);
     if (type === "CredentialIssued" || type === "SignedIn") this.#credentials.set(data.credential, { ...data });
     if (type === "CredentialRevoked") this.#credentials.get(data.credential).revoked = true;
-    if (type === "SandboxOpened" || type === "CapabilityCalled") this.#check(event);
+    if (["SandboxOpened", "CapabilityCalled", "NetworkCalled"].includes(type)) this.#check(event);
   }
 
   #check(use) {
@@ -38,7 +38,8 @@ export class CredentialLaw {
       const terms = this.#credentials.get(cause.actor.id);
       const ended = terms.revoked || terms.expires_at <= use.at;
       // A child's principal, stack and node class are the choice of its own minter.
-      const inScope = ancestors.includes(cause) || covers(terms, mint.data, use.data.released ?? []);
+      const inScope =
+        ancestors.includes(cause) || covers(terms, mint.data, use.data.released ?? (use.data.origin ? [use.data] : []));
       uphold(law.bounded, !ended && inScope, { terms, use });
     }
   }

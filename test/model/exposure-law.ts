@@ -12,18 +12,18 @@ function actorOf({ actor }) {
 const namedIn = ({ data }) => ["principal", "run", "grant"].map((field) => `${field} ${data[field]}`);
 const versionOf = (scope, name, version) => `${scope} ${name} ${version}`;
 
-/** For each who had a hand in a release: the positions at which each secret version left. */
-function releasesByHand(events) {
+/** For each who had a hand in a release, or in a use: the positions at which each secret version left. */
+function leftByHand(events, type) {
   const provenance = new Provenance();
   const byHand = new Map();
   for (const event of events) {
     provenance.observe(event);
-    if (event.type !== "SandboxOpened") continue;
+    if (event.type !== type) continue;
     const { mint, ancestors, fetch } = provenance.of(event);
     const causes = [event, mint, ...ancestors, ...(fetch ? [fetch] : [])];
     for (const hand of new Set(causes.flatMap((cause) => [...namedIn(cause), ...actorOf(cause)]))) {
       const versions = byHand.get(hand) ?? byHand.set(hand, {}).get(hand);
-      for (const { scope, name, version } of event.data.released) {
+      for (const { scope, name, version } of event.data.released ?? [event.data]) {
         const key = versionOf(scope, name, version);
         versions[key] ??= [];
         versions[key].push(event.position);
@@ -39,12 +39,14 @@ export function checkExposure(events, audited = events) {
   try {
     for (const event of audited) index.add(event);
     index.commit();
-    for (const [hand, versions] of releasesByHand(events)) {
-      const { items } = exposure(index, Object.fromEntries([hand.split(" ")]));
-      for (const [key, positions] of Object.entries(versions)) {
-        const item = items.find(({ scope, secret, version }) => versionOf(scope, secret, version) === key);
-        const spans = item?.first_position <= positions[0] && item.last_position >= positions.at(-1);
-        uphold(law.exposed, spans && item.count >= positions.length, { hand, key, positions, item });
+    for (const [type, list] of Object.entries({ SandboxOpened: "items", NetworkCalled: "used" })) {
+      for (const [hand, versions] of leftByHand(events, type)) {
+        const items = exposure(index, Object.fromEntries([hand.split(" ")]))[list];
+        for (const [key, positions] of Object.entries(versions)) {
+          const item = items.find(({ scope, secret, version }) => versionOf(scope, secret, version) === key);
+          const spans = item?.first_position <= positions[0] && item.last_position >= positions.at(-1);
+          uphold(law.exposed, spans && item.count >= positions.length, { hand, key, positions, item });
+        }
       }
     }
   } finally {

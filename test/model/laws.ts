@@ -7,8 +7,9 @@ import { law, uphold } from "./law.js";
 
 const lineOf = (grant) => (grant ? [grant, ...lineOf(grant.parent)] : []);
 const namesIn = (sandboxes) =>
-  sandboxes.flatMap(({ env, files = [], capabilities }) => [
+  sandboxes.flatMap(({ env, files = [], uses = [], capabilities }) => [
     ...[...env, ...files].map(({ secret }) => `secret:${secret}`),
+    ...uses.map((secret) => `use:${secret}`),
     ...capabilities,
   ]);
 
@@ -37,7 +38,9 @@ export class Laws {
 
   /** `durable` is what the store gained between the request and the moment that its values were handed over. */
   handedOver(rid, durable) {
-    const recorded = durable.filter((event) => event.type === "SandboxOpened" && event.rid === rid);
+    const recorded = durable.filter(
+      (event) => ["SandboxOpened", "NetworkCalled"].includes(event.type) && event.rid === rid,
+    );
     uphold(law.durable, recorded.length === 1, { rid });
   }
 
@@ -116,6 +119,7 @@ export class Laws {
   }
 
   SandboxOpened = ({ grant, released }, event) => this.#used(grant, released, event);
+  NetworkCalled = (data, event) => this.#used(data.grant, [data], event);
   CapabilityCalled = ({ grant, name }, event) => this.#used(grant, [{ name }], event);
 
   ControlRequested({ control, state, team, agent, generation }) {

@@ -57,9 +57,9 @@ export function checkPlan({ changes }, before, after) {
     const actual = [...having.lines].filter((line) => !lacking.lines.has(line) && isJudged(line));
     const stated = changes.filter((change) => change.action === action);
     const linesOf = (whos) =>
-      stated.flatMap(({ who, principal, secrets, capabilities }) =>
-        [...secrets.map((name) => `secret:${name}`), ...capabilities].flatMap((resource) =>
-          whos(who).map((one) => `${one}|${principal}|${resource}`),
+      stated.flatMap(({ who, principal, secrets, uses = [], capabilities }) =>
+        [...secrets.map((name) => `secret:${name}`), ...uses.map((name) => `use:${name}`), ...capabilities].flatMap(
+          (resource) => whos(who).map((one) => `${one}|${principal}|${resource}`),
         ),
       );
     const covered = linesOf((who) => [who, ...(having.members.get(who) ?? [])]);

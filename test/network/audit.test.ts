@@ -127,6 +127,7 @@ describe("a use", async () => {
     expect(read("releases.csv")).toMatch(new RegExp(`,use,API_KEY,.*,${origin},POST,POST /issues`));
     expect(read("refusals.csv")).toMatch(new RegExp(`NetworkRefused,.*,path_not_listed,.*,${origin}`));
     expect(read("holders.csv")).toMatch(/API_KEY,.*,3,use/);
+    expect(read("report.html")).toContain("API_KEY (use only)");
   });
 });
 

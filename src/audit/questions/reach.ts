@@ -27,8 +27,8 @@ export class Reach {
     return this;
   }
 
-  includes({ principal, kind, name }: Holding): boolean {
-    return this.#isOperator || this.#holdings.has(`${principal} ${resourceOf(kind, name)}`);
+  includes({ principal, kind, name, verb }: Holding): boolean {
+    return this.#isOperator || this.#holdings.has(`${principal} ${resourceOf(kind, name, verb ?? undefined)}`);
   }
 }
 

@@ -27,6 +27,11 @@ export function addTotal(totals: Map<string, Total>, key: string, more: Total): 
   totals.set(key, { ...more, times: more.times + (totals.get(key)?.times ?? 0) });
 }
 
+/** The page has the same columns in every format, so it has none for a holder's verb. */
+function withVerbInName(row: Row): Row {
+  return row.verb === "use" ? { ...row, name: `${row.name} (use only)` } : row;
+}
+
 export async function reportPart(index: AuditIndex, asked: PartAsked, _now: number, source: Bodies): Promise<Part> {
   const { columns, shown, totalledBy } = sectionOf(asked.format, asked.section);
   const rows: Row[] = asked.range.last < 0 ? [] : await rowMakers[asked.section](index, asked, source);
@@ -40,7 +45,7 @@ export async function reportPart(index: AuditIndex, asked: PartAsked, _now: numb
   return {
     csv: csvLines(rows.map((row) => cells(row, columns))),
     rows: rows.length,
-    shown: shown ? rows.slice(0, shownRowsMax).map((row) => cells(row, shown)) : [],
+    shown: shown ? rows.slice(0, shownRowsMax).map((row) => cells(withVerbInName(row), shown)) : [],
     totals,
   };
 }

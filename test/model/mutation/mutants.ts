@@ -52,6 +52,17 @@ const hardChecks = [
   mutant("a stack answers the capability", call, "const exists = ", "const exists = true || "),
 ];
 
+const networkCall = "src/commands/network/network-call.ts";
+const networkChecks = [
+  mutant("the grant names the origin", networkCall, "declared === origin && ", ""),
+  mutant("an entry matches the request", networkCall, "allows(each, method, path)", "true"),
+  mutant("the path is not ambiguous", networkCall, "decodedPath(path, encodedSlashes) === undefined"),
+  mutant("a use is charged", networkCall, "charged: true", "charged: false"),
+  mutant("a use needs no pull policy", request, 'verb === "use" ||', ""),
+  mutant("a release is no standing for a use", request, "{ principal, kind, name, verb }", "{ principal, kind, name }"),
+  mutant("a child sends no more than its parent", review, "beyond.push(...networkBeyond", "void (networkBeyond"),
+];
+
 const sizeChecks = [
   mutant("an opening makes a bounded number of requests", opening, "requests.length > variablesPerOpeningMax"),
 ];
@@ -157,6 +168,7 @@ export const mutants = [
   ...caughtBy(simulation, "narrowing rule", narrowingRules),
   ...caughtBy(simulation, "authority", authorityChecks),
   ...caughtBy(simulation, "record", recordChecks),
+  ...caughtBy(simulation, "network", networkChecks),
   ...accessMutants,
 ];
 

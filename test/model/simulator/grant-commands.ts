@@ -1,6 +1,8 @@
+import { methods, paths } from "../spec/network.js";
 import { depthOf, generationLeapMax } from "../spec/run-grants.js";
 import { admin } from "./callers.js";
 import {
+  apiOrigin,
   appStacks,
   capabilityNames,
   drawCapabilities,
@@ -17,8 +19,10 @@ import {
 
 const resources = [
   ...secretNames.map((name) => ({ kind: "secret", name })),
+  ...["ALPHA", "BETA"].map((name) => ({ kind: "secret", name, verbs: ["use"] })),
   ...capabilityNames.map((name) => ({ kind: "capability", name })),
 ];
+const withoutVerbs = ({ kind, name }) => ({ kind, name });
 const unknownGrant = "rgr_00000000000000000000000000";
 const highGenerations = [generationLeapMax, generationLeapMax, generationLeapMax + 1, Number.MAX_SAFE_INTEGER];
 
@@ -57,6 +61,7 @@ export class GrantCommands {
     return [
       [360, () => this.open()],
       [70, () => this.call()],
+      [70, () => this.use()],
       [90, () => this.mint()],
       [40, () => this.mintAsRunner(callers.live(({ role }) => role === "runner"))],
       [90, () => this.narrow()],
@@ -65,7 +70,8 @@ export class GrantCommands {
       [30, () => this.onGrant("delegate/get")],
       [20, () => this.onGrant("delegate/close", { reason: dice.pick([undefined, "failed"]) })],
       [15, () => this.onGrant("delegate/revoke")],
-      [40, () => this.onPrincipal(rarely(7, "grant/revoke", "grant/put"), dice.pick(resources))],
+      [55, () => this.onPrincipal("grant/put", dice.pick(resources))],
+      [3, () => this.onPrincipal("grant/revoke", withoutVerbs(dice.pick(resources)))],
       [10, () => this.onPrincipal("principal/disable", { disabled: dice.percent(10) })],
       [2, () => this.onPrincipal("principal/create")],
       [10, () => this.setSecret(secret().name, dice.mostly(undefined, 5, appStacks))],
@@ -210,6 +216,16 @@ export class GrantCommands {
     if (dice.percent(92)) return { op: "open", params: { ...params, sandboxes }, actor: { kind: "run" } };
     const exec = { stack: dice.mostly(grant.stack, 30, stacks), workspace: "build" };
     return { op: "open", params: { grant: params.grant, sandboxes, exec }, actor: this.callers.rule(exec.stack) };
+  }
+
+  use() {
+    const { dice } = this;
+    const drawn = Array.from({ length: 4 }, () => this.presented());
+    const { params } =
+      drawn.find((one) => one?.grant.resources.some((name) => name.startsWith("use:"))) ?? drawn[0] ?? {};
+    const origin = dice.mostly(apiOrigin, 4, ["https://other.test"]);
+    const request = { origin, method: dice.mostly("GET", 30, methods), path: dice.mostly("/a/x", 45, paths) };
+    return params && { op: "use", params: { ...params, ...request }, actor: { kind: "run" } };
   }
 
   call() {

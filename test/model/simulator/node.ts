@@ -133,6 +133,15 @@ export class Node {
     const { grant, token_id, exec, sandboxes, name, input = {} } = params;
     const presentation = { grant, token_id, via: exec ? "exec" : "http", exec };
     if (op === "call") return features.uses.call({ tenant, caller }, presentation, name, input);
+    if (op === "use") {
+      const { origin, method, path } = params;
+      const { status, reason, secret } = await features.uses.use({ tenant, caller }, presentation, {
+        origin,
+        method,
+        path,
+      });
+      return { status, reason, sent: secret?.reveal().toString("base64") };
+    }
     const outcome = await features.uses.open({ tenant, caller }, presentation, sandboxes);
     return outcome.status === "released" ? asPlainData(outcome) : outcome;
   }

@@ -1,9 +1,11 @@
+import { routeOf } from "../spec/network.js";
 import { generationLeapMax } from "../spec/run-grants.js";
 
 /** Each of these must come up at least this often in 1,000 steps, or the run proved little. */
 const perThousandMin = {
   "open released": 40,
   "call called": 5,
+  "use used": 5,
   "delegate/mint ok": 20,
   "delegate/narrow ok": 8,
   "delegate/renew ok": 4,
@@ -15,6 +17,9 @@ const wantedByHand = {
   open: "exists standing pull budget expired closed revoked superseded clock_skew tenant_suspended credential_ended variable_conflict file_conflict",
   "handed over": "values files dotenv",
   call: "allowlist budget",
+  use: "origin_not_named path_not_listed standing budget rule revoked",
+  "used with pull": "none",
+  narrowing: "network",
   "delegate/mint": "no_sandbox exceeds_standing user_disabled not_owner stale_generation forbidden unauthorized",
   "delegate/narrow": "exceeds_parent parent_not_live depth not_owner forbidden",
   "delegate/renew": "not_live not_owner forbidden",
@@ -128,6 +133,8 @@ export function outcomesOf(step, context, model) {
     ...["values", "files", "dotenv"].map(
       (part) => op === "open" && Object.keys(answer[part] ?? {}).length > 0 && `handed over ${part}`,
     ),
+    end === "used" && `used with pull ${access.secretFor(grant.stack, routeOf(grant.sandboxes, params).secret).pull}`,
+    end === "exceeds_parent" && answer.message.includes("https://") && "narrowing network",
     minted && `minted by ${actor.kind}`,
     op === "token" && end === "ok" && `fetched by ${actor.kind}`,
     isSlot && end === "not_owner" && grant?.stack === "web" && `slot refused ${op}`,

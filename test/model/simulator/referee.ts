@@ -77,7 +77,7 @@ export class Referee {
     if (decision.ledger === tenantName) this.#noticeUpTo(end);
     const who = { role: actor.kind, stack: actor.stack, [actor.kind === "seat" ? "seat" : "credential"]: actor.id };
     const standingIds = new Map(
-      puts.map(({ data }) => [`${data.principal} ${resourceOf(data.kind, data.name)}`, data.grant]),
+      puts.map(({ data }) => [`${data.principal} ${resourceOf(data.kind, data.name, data.verbs?.[0])}`, data.grant]),
     );
     const drawn = Object.assign({}, ...own.map(({ data }) => data));
     const context = { ...who, ...decision, node, means, answered, drawn, standingIds, ruleRuns };
@@ -99,7 +99,7 @@ export class Referee {
   #checkTiming(step, own) {
     const { rid, actor, answer, decision, before, after, ruleRuns } = step;
     const { ledger, position, events, systemSize } = decision;
-    if (step.op === "open" && Object.keys({ ...answer.env, ...answer.files }).length > 0) {
+    if (answer.sent || (step.op === "open" && Object.keys({ ...answer.env, ...answer.files }).length > 0)) {
       this.laws.handedOver(rid, this.events.slice(before[ledger], after[ledger]));
     }
     if (own.length < events || position + events > after[ledger]) fail("answered before its commit", step);

@@ -6,6 +6,17 @@ export const holdsNotebook = { namespace: "web", notebook: "holds" };
 export const secretNames = ["ALPHA", "BETA", "GAMMA"];
 export const capabilityNames = ["crm.lookup", "mail.send"];
 
+export const apiOrigin = "https://api.test";
+const api = (secret, allow, more) => ({ [apiOrigin]: { secret, allow, ...more } });
+
+/** Only the first lies within the network of `calls`. */
+const clashingNetworks = [
+  api("ALPHA", ["GET /a/x"]),
+  api("ALPHA", ["ANY /a/*"]),
+  api("ALPHA", ["GET /a/*"], { header: "x-key" }),
+  api("BETA", ["GET /a/*", "DELETE /b"]),
+];
+
 /** Each sandbox's possible contents. `clash` sets a variable, or needs a path, that `one` does too. */
 const sandboxDrafts = {
   one: [
@@ -26,8 +37,8 @@ const sandboxDrafts = {
   clash: [
     { env: { A: "ALPHA" }, capabilities: ["crm.lookup"] },
     { files: { conf: "ALPHA", token: "ALPHA" }, capabilities: ["crm.lookup"] },
-  ],
-  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames, values: { MODE: "no" } }],
+  ].flatMap((draft) => clashingNetworks.map((network) => ({ ...draft, network }))),
+  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames, values: { MODE: "no" } }].map((draft) => ({ ...draft, network: api("ALPHA", ["GET /a/*", "POST /b"]) })),
 };
 export const sandboxNames = Object.keys(sandboxDrafts);
 
@@ -61,15 +72,17 @@ const conditions = [
   ['@grant.file == "~/.netrc"', ({ file }) => file === "~/.netrc"],
   ['@grant.sandbox == "two" && @grant.name == "ALPHA"', ({ sandbox, name }) => sandbox === "two" && name === "ALPHA"],
   ['@grant.kind == "capability"', ({ kind }) => kind === "capability"],
+  ['@grant.verb == "use" && @grant.http.method == "GET"', ({ verb, method }) => verb === "use" && method === "GET"],
   ["@grant.depth >= 2", ({ depth }) => depth >= 2],
   ["@grant.secret.version == 3", ({ version }) => version === 3],
   ['@grant.principal.id == "service:b"', ({ principal }) => principal === "service:b"],
 ];
 
-/** Each reads one part of a call's input. None reads `unread`. */
+/** Each reads one part of a call's input, or a request's path. None reads `unread`. */
 const inputConditions = [
   ["@grant.input.amount == 500", ({ input }) => input?.amount === 500],
   ['@grant.input.to.team == "ops"', ({ input }) => input?.to.team === "ops"],
+  ['@grant.http.path == "/a/x"', ({ path }) => path === "/a/x"],
 ];
 
 export const drawInput = (dice) => ({

@@ -29,7 +29,7 @@ export class Access {
     return principal;
   }
 
-  /** `resource` is `secret:NAME`, or a capability's name. */
+  /** `resource` is `secret:NAME`, `use:NAME`, or a capability's name. */
   holding(principal, resource) {
     const row = this.#rowsOf(principal)[resource];
     return row?.revoked ? undefined : row;
@@ -70,21 +70,22 @@ export class Access {
     return { status: disabled ? "disabled" : "active" };
   }
 
-  "grant/put"({ principal, kind, name }, { stack, drawn }) {
+  "grant/put"({ principal, kind, name, verbs }, { stack, drawn }) {
     demand(!this.managed(stack, principal).disabled, "user_disabled");
-    const resource = resourceOf(kind, name);
+    const resource = resourceOf(kind, name, verbs?.[0]);
     const held = this.holding(principal, resource);
     if (!held) this.#rowsOf(principal)[resource] = { id: drawn.grant, revoked: false };
     return { id: held?.id ?? drawn.grant, created: !held, created_by: ownerOf(stack) };
   }
 
+  /** A name stands for every verb. */
   "grant/revoke"({ principal, kind, name }, { stack }) {
     this.managed(stack, principal);
-    const row = this.#rowsOf(principal)[resourceOf(kind, name)];
-    demand(row, "not_found");
-    const revoked = !row.revoked;
-    row.revoked = true;
-    return { id: row.id, revoked };
+    const rows = [undefined, "use"].flatMap((verb) => this.#rowsOf(principal)[resourceOf(kind, name, verb)] ?? []);
+    demand(rows.length > 0, "not_found");
+    const live = rows.filter(({ revoked }) => !revoked);
+    for (const row of live) row.revoked = true;
+    return { id: new Set((live.length > 0 ? live : rows).map(({ id }) => id)), revoked: live.length > 0 };
   }
 
   /** A new name starts with its declared policy, and one that was revoked with none. */

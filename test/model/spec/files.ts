@@ -3,12 +3,13 @@ import { appOf, unique } from "./refusal.js";
 export const tenantStack = "_sys/tenant";
 const dayMs = 86_400_000;
 
-export const resourceOf = (kind, name) => (kind === "secret" ? `secret:${name}` : name);
+export const resourceOf = (kind, name, verb?) => (kind === "secret" ? `${verb ?? "secret"}:${name}` : name);
 
 export const pathsIn = ({ files = {}, dotenv }) => [...Object.keys(files).sort(), ...(dotenv ? [dotenv] : [])];
 
-export function resourcesIn({ env = {}, files = {}, capabilities = [] }) {
-  return [...Object.values(env), ...Object.values(files)].map((name) => `secret:${name}`).concat(capabilities);
+export function resourcesIn({ env = {}, files = {}, capabilities = [], network = {} }) {
+  const used = Object.values(network).map(({ secret }) => `use:${secret}`);
+  return [...Object.values(env), ...Object.values(files)].map((name) => `secret:${name}`).concat(used, capabilities);
 }
 
 /** When an entry stops holding. A date holds for the whole of that day. */

@@ -1,4 +1,5 @@
 import { pathsIn, resourceOf } from "./files.js";
+import { declaring, routeOf } from "./network.js";
 import { appOf, ownerOf, unique } from "./refusal.js";
 import { depthOf } from "./run-grants.js";
 import { verdictOf } from "./verdict.js";
@@ -10,7 +11,7 @@ const inOrder = (record) =>
     .map((key) => [key, record[key]]);
 const denied = (reason) => ({ status: "denied", reason });
 
-/** What work asks for with a run grant: to open sandboxes, or to call a capability. */
+/** What work asks for with a run grant: to open sandboxes, to call a capability, or to have a request sent. */
 export class Requests {
   constructor(
     readonly access,
@@ -65,6 +66,21 @@ export class Requests {
     return refusal ? denied(refusal) : { status: "called" };
   }
 
+  /** No refusal is answered from memory. */
+  use({ grant: id, token_id, ...asked }, { now, ruleRuns }) {
+    const grant = this.grants.all.get(id);
+    const hard = this.#hardRefusal(grant, token_id, undefined, now);
+    if (hard) return denied(hard);
+    if (declaring(grant.sandboxes, asked.origin).length === 0) return denied("origin_not_named");
+    const { sandbox, secret: name } = routeOf(grant.sandboxes, asked) ?? {};
+    if (!sandbox) return denied("path_not_listed");
+    const request = { kind: "secret", verb: "use", name, sandbox, ...asked, ...this.#opAnswers(ruleRuns[sandbox]) };
+    const refusal = this.#decide(grant, request, false);
+    if (refusal) return denied(refusal);
+    grant.spent += 1;
+    return { status: "used", sent: this.access.secretFor(grant.stack, name).value };
+  }
+
   #hardRefusal(grant, token, exec, now) {
     if (!grant) return "unknown_grant";
     if (exec && ownerOf(exec.stack) !== ownerOf(grant.stack)) return "other_stack";
@@ -115,11 +131,15 @@ export class Requests {
     const isSecret = request.kind === "secret";
     const secret = isSecret ? access.secretFor(grant.stack, request.name) : undefined;
     if (isSecret ? !secret : !access.capabilities.includes(request.name)) return "exists";
-    const resource = resourceOf(request.kind, request.name);
+    const resource = resourceOf(request.kind, request.name, request.verb);
     const checks = {
       allowlist: grant.resources.includes(resource),
       standing: !!access.holding(grant.principal, resource) && !access.principals.get(grant.principal).disabled,
-      pull: !isSecret || secret.pull === "any" || (secret.pull === "reviewed" && grant.node_class === "reviewed"),
+      pull:
+        !isSecret ||
+        request.verb === "use" ||
+        secret.pull === "any" ||
+        (secret.pull === "reviewed" && grant.node_class === "reviewed"),
       budget: paid || grant.spent < grant.budget,
     };
     const proposed = Object.keys(checks).find((check) => !checks[check]);

@@ -1,4 +1,5 @@
 import { endOfEntry, isSameCaller, pathsIn, resourcesIn } from "./files.js";
+import { sendsMore } from "./network.js";
 import { appOf, demand, ownerOf, unique, wholeSeconds } from "./refusal.js";
 
 /** Past this, a generation rises only by one, so that nobody can use a run's name up. */
@@ -145,7 +146,7 @@ export class RunGrants {
     );
 
     const parent = this.all.get(params.parent);
-    if (params.parent !== undefined) this.#checkParent(parent, { run, resources }, context);
+    if (params.parent !== undefined) this.#checkParent(parent, { run, resources, sandboxes }, context);
     const next = (previous?.generation ?? 0) + 1;
     const { generation = next } = params;
     demand(generation >= next, "stale_generation");
@@ -171,7 +172,7 @@ export class RunGrants {
     return view(grant);
   }
 
-  #checkParent(parent, { run, resources }, context) {
+  #checkParent(parent, { run, resources, sandboxes }, context) {
     demand(parent, "parent_not_live");
     this.#checkOwner(parent, context);
     demand(this.isHeld(parent, context.now), "parent_not_live");
@@ -180,6 +181,7 @@ export class RunGrants {
       resources.every((resource) => parent.resources.includes(resource)),
       "exceeds_parent",
     );
+    demand(!sendsMore(sandboxes, parent.sandboxes), "exceeds_parent");
     demand(
       lineOf(parent).every((ancestor) => ancestor.run !== run),
       "invalid_arg",
