@@ -145,7 +145,7 @@ export type TreeAnswer = z.infer<typeof treeAnswer>;
 
 const usage = z.object({
   releases: whole.describe("The secret versions that were handed over, in all of history"),
-  last_release_at: time.optional(),
+  last_release_at: time.optional().describe("The last of those, or of the uses through the network"),
 });
 export type Usage = z.infer<typeof usage>;
 

@@ -5,7 +5,7 @@ import { manualClock, startNode } from "../support/chassis.js";
 import { startPlainOrigin } from "../support/origin.js";
 import { principal } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
-import { keyed, networkFile, networkTenant } from "./support.js";
+import { begin, keyed, networkFile, networkTenant, whole } from "./support.js";
 
 const clock = manualClock();
 const node = await startNode({ clock });
@@ -126,7 +126,7 @@ describe("a use", async () => {
     const read = (file) => readFileSync(join(out, file), "utf8");
     expect(read("releases.csv")).toMatch(new RegExp(`,use,API_KEY,.*,${origin},POST,POST /issues`));
     expect(read("refusals.csv")).toMatch(new RegExp(`NetworkRefused,.*,path_not_listed,.*,${origin}`));
-    expect(read("holders.csv")).toMatch(/API_KEY,.*,3,use/);
+    expect(read("holders.csv")).toMatch(/API_KEY,.*,3,.*,use/);
     expect(read("report.html")).toContain("API_KEY (use only)");
   });
 });
@@ -199,4 +199,22 @@ test("a plan says where a secret may newly be sent, and which past uses it would
   const declared = await call("stack/plan", { stacks }, null);
   expect(texts(declared, /gain/)).toEqual([expect.stringContaining(`gains the use of API_KEY as ${principal}`)]);
   expect(declared.would_refuse).toBe(0);
+});
+
+test("a person who only used a secret does not know it, and leaves nothing to rotate", async () => {
+  const { call, client, credential, ask } = await setUp();
+  await client.call("person/add", { handle: "ana" });
+  const access = { principals: { [principal]: { sandboxes: ["api"], actors: [{ person: "ana" }] } } };
+  await client.call("stack/apply", {
+    stacks: { release: { "SANDBOXES/api.yaml": networkFile(api()), "ACCESS.yaml": JSON.stringify(access) } },
+  });
+  expect((await ask("exposure", { person: "ana" })).reachable).toMatchObject([{ name: "API_KEY", verb: "use" }]);
+
+  const ana = (await credential({ role: "person", person: "ana" })).client;
+  const token = await ana.handOver((await ana.call("delegate/mint", { principal, run: "by-ana", allow: ["api"] })).id);
+  expect((await whole(await begin({ url: node.url }, token, origin, "GET /repos/a"))).status).toBe(200);
+  await call("person/disable", { person: "ana" }, null);
+  expect(await ask("exposure", { person: "ana" })).toMatchObject({ rotate: [], used: [{ count: 1, people: ["ana"] }] });
+  expect((await ask("people")).items).toMatchObject([{ handle: "ana", releases: 0, current: [] }]);
+  expect((await ask("findings", { kind: "not_rotated" })).items).toEqual([]);
 });

@@ -2,7 +2,7 @@ import { isoTime } from "../../commands/decision.js";
 import { declaredRoles } from "../../stacks/access/tenant-file.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { credentialsOfPerson, findCredential, type Instant, isLiveAt } from "../index/credentials.js";
-import { type Handed, nobody, totalOf } from "../index/handovers.js";
+import { type Handed, isReceived, nobody, totalOf } from "../index/handovers.js";
 import type { PeopleAnswer, PersonAccess, Usage, WorkloadAccess } from "../views.js";
 import { Actors } from "./actors.js";
 import { storedBy } from "./exposure.js";
@@ -61,7 +61,10 @@ export class Roster {
     return listed.map(({ handle, added }) => {
       const credentials = credentialsOfPerson(index.sql, handle).filter(({ issued }) => issued <= head);
       const last = credentials.at(-1);
-      const known = [...handedTo(handle), ...storedBy(index, { person: handle }, { first: 0, last: head })];
+      const known = [
+        ...handedTo(handle).filter(isReceived),
+        ...storedBy(index, { person: handle }, { first: 0, last: head }),
+      ];
       return {
         ...{ handle, disabled: actors.disabled.has(handle), added: momentOf(index, added) },
         last_sign_in_at: last && index.stamps.textOf(last.issued),
@@ -132,7 +135,8 @@ export class Roster {
 
   #usage(handed: readonly Handed[]): Usage {
     const total = handed.length === 0 ? undefined : totalOf(handed);
-    return { releases: total?.count ?? 0, last_release_at: total && this.#index.stamps.textOf(total.last) };
+    const releases = handed.filter(isReceived).reduce((sum, { count }) => sum + count, 0);
+    return { releases, last_release_at: total && this.#index.stamps.textOf(total.last) };
   }
 }
 

@@ -14,7 +14,19 @@ export const currentFormat = "txco-report/2";
 const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
   findings: ["person", "entry", "id"],
   holders: ["could_act", "handed_to", "verb"],
-  releases: ["credentials", "rules", "callers", "person", "people", "issuer", "claims", "entry", "origin", "method", "allowed_by"],
+  releases: [
+    "credentials",
+    "rules",
+    "callers",
+    "person",
+    "people",
+    "issuer",
+    "claims",
+    "entry",
+    "origin",
+    "method",
+    "allowed_by",
+  ],
   refusals: ["by", "origin"],
 };
 const sectionsSinceFirstFormat: readonly SectionName[] = ["accepted", "people", "workloads"];

@@ -49,8 +49,7 @@ export const sections = {
   },
   releases: {
     title: "Releases",
-    about:
-      "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
+    about: "What was handed over, and to whom. Capability calls and rules' own uses of a secret are marked as such.",
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
       ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
@@ -60,8 +59,7 @@ export const sections = {
   },
   refusals: {
     title: "Refusals",
-    about:
-      "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
+    about: "Openings, capability calls and mints that were refused. Repeats inside a refusal window are counted.",
     columns: [
       "position",
       "at",
