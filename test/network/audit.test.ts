@@ -175,12 +175,12 @@ test("a plan says where a secret may newly be sent, and which past uses it would
   const texts = ({ changes }, pattern) => changes.filter(({ action }) => pattern.test(action)).map(({ text }) => text);
 
   const edited = await plan({ ...api({ allow: ["GET /repos/a", "PUT /keys"] }), "https://mirror.test": {} });
-  const sends = `send API_KEY to ${origin} (in authorization as "Bearer {}") for`;
-  expect(texts(edited, /network/)).toEqual([
-    `the sandbox api of release may now ${sends} PUT /keys`,
-    "the sandbox api of release may now reach https://mirror.test, with no secret",
-    `the sandbox api of release may no longer ${sends} ${allow.join(", ")}`,
+  expect(texts(edited, /add_route/)).toEqual([
+    `the sandbox api of release gets API_KEY added to GET /repos/a at ${origin}`,
+    `the sandbox api of release gets API_KEY added to PUT /keys at ${origin}`,
+    "the sandbox api of release gets a tunnel to https://mirror.test",
   ]);
+  expect(texts(await plan(api({ header: "X-Debug" })), /add_route/)[0]).toContain('as "x-debug: Bearer {}"');
   expect(edited).toMatchObject({
     would_refuse: 1,
     unknown: 2,

@@ -38,7 +38,10 @@ const sandboxDrafts = {
     { env: { A: "ALPHA" }, capabilities: ["crm.lookup"] },
     { files: { conf: "ALPHA", token: "ALPHA" }, capabilities: ["crm.lookup"] },
   ].flatMap((draft) => clashingNetworks.map((network) => ({ ...draft, network }))),
-  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames, values: { MODE: "no" } }].map((draft) => ({ ...draft, network: api("ALPHA", ["GET /a/*", "POST /b"]) })),
+  calls: [{ capabilities: ["crm.lookup"] }, { capabilities: capabilityNames, values: { MODE: "no" } }].map((draft) => ({
+    ...draft,
+    network: api("ALPHA", ["GET /a/*", "POST /b"]),
+  })),
 };
 export const sandboxNames = Object.keys(sandboxDrafts);
 

@@ -7,9 +7,12 @@ import type { PlannedChange } from "./shapes.js";
 
 function originInWords({ origin, injection }: DeclaredOrigin): string[] {
   if (injection === undefined) return [`a tunnel to ${origin}`];
-  const { secret, allow, ca } = injection;
+  const { secret, allow, ca, header, format, basic, encodedSlashes } = injection;
+  // An origin may echo or store another header, so a change of it is a new route.
+  const sent = `${header}: ${basic === undefined ? format : `Basic ${basic}:{}`}`;
+  const form = `${sent === "authorization: Bearer {}" ? "" : `, as ${JSON.stringify(sent)}`}${encodedSlashes ? ", with encoded slashes" : ""}`;
   const trust = ca === undefined ? "" : `, trusting the CA ${contentHash(ca).slice(0, 8)}`;
-  return allow.map((entry) => `${secret} added to ${entry} at ${origin}${trust}`);
+  return allow.map((entry) => `${secret} added to ${entry} at ${origin}${form}${trust}`);
 }
 
 function ownSecretsInWords({ params, exec }: Rule): string[] {
