@@ -31,10 +31,16 @@ function serveGit(root, request, response) {
 
 /** Serves the repositories under `root` on loopback, to those whose password is `token`. */
 export async function startGitRemote(root, token) {
+  let requests = 0;
   const server = createServer((request, response) => {
+    requests++;
     if (passwordOf(request) === token) serveGit(root, request, response);
     else response.writeHead(401, { "www-authenticate": 'Basic realm="git"' }).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    requests: () => requests,
+    close: () => server.close().closeAllConnections(),
+  };
 }

@@ -1,10 +1,12 @@
 // Runs the demo in a temporary folder, and leaves nothing behind.
+
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { consoleDemo } from "./console.js";
 import { deployDemo } from "./deploy.js";
+import { isolatedAgentDemo } from "./isolated-agent.js";
 import { Shell } from "./shell.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -31,7 +33,8 @@ async function end(exitCode) {
 
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => end(130));
 try {
-  await (process.argv.includes("--console") ? consoleDemo : deployDemo)(shell, folder);
+  const parts = process.argv.includes("--console") ? [consoleDemo] : [deployDemo, isolatedAgentDemo];
+  for (const part of parts) await part(shell, folder);
   await end(0);
 } catch (error) {
   console.error(`The demo failed: ${error.message}`);

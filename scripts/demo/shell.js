@@ -7,15 +7,20 @@ import { styleText } from "node:util";
 export class Shell {
   #options;
   #running = new Set();
+  #last = [];
 
   constructor(options) {
     this.#options = options;
   }
 
   /** Starts a command. `exec` makes the child the command itself, so that a signal reaches it. */
-  start(command, { quiet = false } = {}) {
+  start(command, { quiet = false, env } = {}) {
     if (!quiet) console.log(styleText("cyan", `$ ${command}`));
-    const child = spawn("sh", ["-c", `exec ${command} 2>&1`], { ...this.#options, stdio: ["pipe", "pipe", "inherit"] });
+    const child = spawn("sh", ["-c", `exec ${command} 2>&1`], {
+      ...this.#options,
+      env: { ...this.#options.env, ...env },
+      stdio: ["pipe", "pipe", "inherit"],
+    });
     const lines = createInterface(child.stdout);
     let output = "";
     lines.on("line", (line) => {
@@ -42,7 +47,13 @@ export class Shell {
     return this.start(command, options).finish(options);
   }
 
+  /** Has a command run at the end, however that comes. It may fail. */
+  lastly(command) {
+    this.#last.push(command);
+  }
+
   async stopAll() {
+    for (const command of this.#last.splice(0)) await this.run(command, { quiet: true }).catch(() => {});
     for (const { child } of this.#running) child.kill("SIGTERM");
     await Promise.all([...this.#running].map(({ closed }) => closed));
   }
