@@ -4,6 +4,7 @@ import { openSandboxes } from "./ask.js";
 import { help, LaunchError, parseCommandLine } from "./command-line.js";
 import { readProc, signalsInMask, variablesIn } from "./inherited.js";
 import { parentScript } from "./parent-script.js";
+import { keepingPreload } from "./preload.js";
 import { findProgram } from "./program.js";
 import { execScript, grantVariables, quote, shellAdded, shellLoses, VariableError } from "./shell.js";
 
@@ -46,7 +47,9 @@ async function launchScript(args: string[]): Promise<Buffer> {
   const lost = variablesIn(environment, shellLoses);
   const added = environment.length === 0 ? [] : shellAdded(lost.map(([name]) => name));
   const prelude = `unset ${grantVariables.join(" ")} ${added.join(" ")}\n${shift}`;
-  return Buffer.concat([Buffer.from(prelude), execScript(opening.env, { name: program, path }, lost)]);
+  // bin/txco keeps NODE_OPTIONS from this process.
+  const env = keepingPreload(opening.env, variablesIn(environment, (name) => name === "NODE_OPTIONS")[0]?.[1]);
+  return Buffer.concat([Buffer.from(prelude), execScript(env, { name: program, path }, lost)]);
 }
 
 launchScript(process.argv.slice(2))

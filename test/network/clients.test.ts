@@ -40,8 +40,8 @@ describe.skipIf(["openssl", "curl", "git"].some(lacks))("unmodified clients unde
     [forge.origin]: keyed({}, { basic: "x-access-token", allow: ["ANY /acme/site.git/*"] }),
     [mirror.origin]: { base_url: "MIRROR_URL", base_path: "/simple" },
   };
-  const command = `WHEN @src == "dispatch" EXEC "txco://delegate/mint" WITH principal = "${principal}", run = "job", allow = "api", workspace = "build"`;
-  const exec = `WHEN ._delegate.id != null EXEC "workspace://build/exec" WITH grant = ._delegate.id, into = "ran", command = "echo $API_URL; curl -sS https://api.forge.test/repos/acme/site"`;
+  const command = `WHEN @src == "dispatch" EXEC "txco://delegate/mint" WITH principal = "${principal}", run = "job", allow = ["api", "tuned"], workspace = "build"`;
+  const exec = `WHEN ._delegate.id != null EXEC "workspace://build/exec" WITH grant = ._delegate.id, sandbox = "tuned", into = "ran", command = "echo $API_URL; curl -sS https://api.forge.test/repos/acme/site; echo $NODE_OPTIONS"`;
   const tenant = await networkTenant(
     node,
     {
@@ -49,7 +49,13 @@ describe.skipIf(["openssl", "curl", "git"].some(lacks))("unmodified clients unde
       local: { [plain]: keyed({}, { base_url: "LOCAL_URL" }) },
       gh: { [api.origin]: keyed({}, { allow: ["GET /api/v3/repos/acme/*"], placeholder: "GH_ENTERPRISE_TOKEN" }) },
     },
-    { files: { "100/mint.txcl": command, "200/exec.txcl": exec } },
+    {
+      files: {
+        "100/mint.txcl": command,
+        "200/exec.txcl": exec,
+        "SANDBOXES/tuned.yaml": "values:\n  NODE_OPTIONS: --title=tuned\n",
+      },
+    },
   );
 
   function start(script, { flags = "--sandbox api", files, env } = {}) {
@@ -148,6 +154,17 @@ print(urllib.request.urlopen("https://api.forge.test/repos/acme/site/issues", b"
     ]);
   });
 
+  test.each([
+    ["txco run", "--sandbox local,tuned", ""],
+    ["txco sandbox", "--allow local,tuned", '"$TXCO_BIN" sandbox tuned --'],
+  ])("Node goes through with the NODE_OPTIONS of a sandbox that %s opens", async (_, flags, opener) => {
+    const program = `console.log(process.title, (await (await fetch(process.argv[2])).json()).known)`;
+    // The origin is on loopback, so a Node that loses its way asks nobody else.
+    const script = `${opener} node --no-warnings main.mjs ${plain}/a`;
+    const options = { flags, files: { "main.mjs": program } };
+    expect(await lines(script, options)).toEqual(["tuned true"]);
+  });
+
   test("origins with no secret, and undeclared ones, go untouched through the caller's own proxy, for nothing", async () => {
     const untouched = `curl -sS --cacert ${authority.cert}`;
     const script = `${untouched} https://mirror.test/a; ${untouched} https://elsewhere.test/b; curl -sS "$MIRROR_URL/c"
@@ -204,7 +221,8 @@ print(urllib.request.urlopen("https://api.forge.test/repos/acme/site/issues", b"
 
   test("a rule's command has its grant's network", async () => {
     const output = await tenant.call("stack/dispatch", { input: {} });
-    const [baseUrl, answered] = output.ran.stdout.split("\n");
+    const [baseUrl, answered, nodeOptions] = output.ran.stdout.split("\n");
+    expect(nodeOptions).toMatch(/^--require .* --title=tuned$/);
     expect(baseUrl).toMatch(/\/\[REDACTED]\/0$/);
     expect(JSON.parse(answered)).toEqual(got("/repos/acme/site"));
   });

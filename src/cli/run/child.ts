@@ -1,5 +1,6 @@
 import { IsolationError } from "../../isolation/errors.js";
 import type { Masker } from "../../masking/index.js";
+import { keepingPreload } from "../../sandbox-cli/preload.js";
 import { findProgram, type ProgramProblem } from "../../sandbox-cli/program.js";
 import { VariableError } from "../../system/exact-spawn.js";
 import { killIfOrphaned } from "../../system/orphan-guard.js";
@@ -61,7 +62,7 @@ function start({ argv, env, exactEnv, started, isolation }: ChildOptions, stream
   ];
   const terminal = streams.terminal?.hasKeyboard ? streams.terminal.path : undefined;
   return streams.handOver((stdio) => {
-    const options = { argv, env, exactEnv, stdio, prelude };
+    const options = { argv, env, exactEnv: keepingPreload(exactEnv, env.NODE_OPTIONS), stdio, prelude };
     const use = terminal === undefined ? undefined : started ? "controlling" : "job_control";
     if (isolation) return isolation.start(options, streams.terminal && { path: streams.terminal.path, use });
     return terminal && use === "job_control" ? startUnderShell(options, terminal) : startAsLeader(options, terminal);

@@ -10,6 +10,7 @@ import type { OpCall } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
 import { type RunContext, ruleCaller } from "../../runtime/op-handler.js";
 import { type Interruption, withinTime } from "../../runtime/time-limit.js";
+import { keepingPreload } from "../../sandbox-cli/preload.js";
 import { checkVariable, findProgram } from "../../system/exact-spawn.js";
 import { newId } from "../../system/ids.js";
 import { type PlacedFiles, placeFiles } from "../../system/placed-files.js";
@@ -126,7 +127,8 @@ export class Execution {
       isolation?.provisions.write(files.inside);
       if (gateway !== undefined) isolation?.provisions.join(gateway);
       const env = withNetwork(plain.env, gateway?.variables);
-      return await this.#runRecorded({ ...plain, env, exactEnv: new Map([...exactEnv, ...files.variables]) }, handed);
+      const given = keepingPreload(new Map([...exactEnv, ...files.variables]), env.NODE_OPTIONS);
+      return await this.#runRecorded({ ...plain, env, exactEnv: given }, handed);
     } finally {
       files?.remove();
       unwatch?.();
