@@ -32,7 +32,8 @@ export function systemPaths(): string[] {
   return [...programFolders, ...etc.map((name) => `/etc/${name}`), ...nodePaths(), ...ownPaths()].filter(existsSync);
 }
 
-/** The `PATH` of isolated work. */
+/** The `PATH` of isolated work. It ends with `txco`, wherever that is installed. */
 export function systemSearchPath(): string {
-  return contains("/usr", process.execPath) ? programPath : `${dirname(process.execPath)}:${programPath}`;
+  const node = contains("/usr", process.execPath) ? [] : [dirname(process.execPath)];
+  return [...node, programPath, fileURLToPath(packageFile("bin"))].join(":");
 }

@@ -42,6 +42,12 @@ describe.skipIf(cannotIsolate)("what isolated work sees", () => {
     expect([home, `${home}/app`, out].map((folder) => existsSync(`${folder}/made`))).toEqual([false, true, true]);
   });
 
+  test("txco, by its name", async () => {
+    const { start } = await isolatedWork(node);
+    const { code, stdout } = await start("--sandbox github", ["txco", "caps", "list"]).ended;
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining("No capabilities") });
+  });
+
   test("not a hidden folder that lies among the system's programs", async () => {
     expect(readdirSync("/usr/share")).not.toEqual([]);
     const view = new View({ mounts: [], hidden: ["/usr/share"] });
@@ -131,6 +137,8 @@ describe.skipIf(cannotIsolate)("what is refused, before anything is minted", asy
     "project/data/heads/x": "",
     "project/data/lock": "",
   });
+  const deep = scratch();
+  await startNode({ data: join(deep, "var/lib/txco") });
   const [links, linked, repository] = [scratch(), scratch(), scratch({ ".git/config": "", "hooks/x": "" })];
   symlinkSync(join(node.data, ".."), join(links, "data"));
   symlinkSync(around, join(links, "around"));
@@ -154,6 +162,7 @@ describe.skipIf(cannotIsolate)("what is refused, before anything is minted", asy
     ],
     ["a file of the data folder", `--mount ${node.data}/master.key`, {}, /is in the chassis's data folder/],
     ["a data folder that nothing names", "", { cwd: join(around, "project") }, /contains a chassis's data folder/],
+    ["a running chassis's, however deep", "", { cwd: deep }, /contains the chassis's data folder/],
     ["the home, which is named by a link", "", { cwd: join(around, "home") }, /contains your home/],
     ["the profile", `--mount ${around}/config:rw`, {}, /contains your txco profile/],
     ["the root", "--mount /", {}, /contains your home/],

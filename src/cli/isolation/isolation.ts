@@ -14,6 +14,7 @@ import { CliError } from "../io/errors.js";
 import type { Job, JobOptions } from "../run/job.js";
 import { openChosenMounts, privateFolders } from "./chosen-mounts.js";
 import type { IsolationFlags } from "./isolation-flags.js";
+import { dataFoldersInUse } from "./running-chassis.js";
 
 const alwaysInherited = /^(TERM|LANG|LANGUAGE|LC_[A-Z]+)$/;
 /** Each names a file that holds the caller's authority. */
@@ -22,7 +23,7 @@ const secretFileVariables = ["TXCO_SEAT", "TXCO_ID_TOKEN_FILE", "TXCO_SECRET_MAS
 /** What decides an isolation. It is plain data, so that `agent spawn` can send it to a leader. */
 export interface IsolationTerms extends Pick<IsolationFlags, "mount" | "passEnv"> {
   readonly cwd: string;
-  /** The data folders that the caller knows of. */
+  /** The data folders that the caller knows of, and those that are in use. */
   readonly data: readonly string[];
   readonly hidden: readonly string[];
 }
@@ -36,7 +37,7 @@ export function isolationTerms(
   const data = [...named.map((folder) => dataFolder(folder)), dataFolder(), dataFolder(undefined, {})].map(
     ({ root }) => root,
   );
-  return { mount, passEnv, cwd, data, hidden };
+  return { mount, passEnv, cwd, data: [...new Set([...data, ...dataFoldersInUse()])], hidden };
 }
 
 /** The fresh home takes the real one's place, so that a program finds what is mounted from there. */
