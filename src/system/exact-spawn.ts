@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { type ChildProcess, execFileSync, type StdioOptions, spawn } from "node:child_process";
 import type { Writable } from "node:stream";
 import { exactBytes, isUtf8Text } from "../sandbox-cli/exact-text.js";
+import { keepingPreload } from "../sandbox-cli/preload.js";
 import { findProgram } from "../sandbox-cli/program.js";
 import {
   argumentsScript,
@@ -12,7 +13,7 @@ import {
   VariableError,
 } from "../sandbox-cli/shell.js";
 
-export { checkVariable, findProgram, VariableError };
+export { checkVariable, findProgram, keepingPreload, VariableError };
 
 /** Linux's limit on one argument or variable. Every system takes at least this much in all. */
 const stringBytesMax = 128 * 1024;
