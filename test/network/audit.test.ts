@@ -213,6 +213,7 @@ test("a person who only used a secret does not know it, and leaves nothing to ro
   const ana = (await credential({ role: "person", person: "ana" })).client;
   const token = await ana.handOver((await ana.call("delegate/mint", { principal, run: "by-ana", allow: ["api"] })).id);
   expect((await whole(await begin({ url: node.url }, token, origin, "GET /repos/a"))).status).toBe(200);
+  expect((await ask("trace", { type: "NetworkCalled", last: 1 })).items[0].story).toMatch(/, for .*ana$/);
   await call("person/disable", { person: "ana" }, null);
   expect(await ask("exposure", { person: "ana" })).toMatchObject({ rotate: [], used: [{ count: 1, people: ["ana"] }] });
   expect((await ask("people")).items).toMatchObject([{ handle: "ana", releases: 0, current: [] }]);

@@ -219,6 +219,15 @@ describe.skipIf(lacks("openssl"))("a request through the chassis", async () => {
       expect(await events("SecretEchoed")).toMatchObject([{ rid, data: { name: "API_KEY", version: 1, origin } }]);
     });
 
+    test.each([
+      ["capitals", (text) => text.toUpperCase()],
+      ["UTF-16", (text) => Buffer.from(text, "utf16le")],
+    ])("in %s has it masked and recorded too", async (_form, retold) => {
+      const { send, data } = await setUp({}, (request, response) => response.end(retold(said(request))));
+      expect((await send("GET /")).text.replaceAll("\0", "")).toMatch(/^you sent bearer \[REDACTED]!$/i);
+      expect(await data("SecretEchoed")).toHaveLength(1);
+    });
+
     test("in a header, or in the Basic form however short it is, has it masked too", async () => {
       const { client, send, data } = await setUp({ basic: "me" }, (request, response) =>
         response.writeHead(204, { "x-echo": said(request), "x-pin42": "1" }).end(),

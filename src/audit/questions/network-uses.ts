@@ -19,11 +19,11 @@ export function usesAmong(index: AuditIndex, handed: readonly Handed[], person: 
   });
 }
 
-/** The chassis keeps no path or body, so it cannot know what the requests did. */
+/** The chassis keeps no path or body, so it cannot know what the requests did, nor see an echo across answers. */
 export function warningOfUse({ secret, scope, version, origins }: Used): ExposureAnswer["warnings"][number] {
   const label = secretLabel({ name: secret, scope, version });
   const message =
     `the requests that carried ${label} may have made other credentials, such as tokens, keys or webhooks; ` +
-    `look for them at ${origins.join(", ")}`;
+    `look for them at ${origins.join(", ")}. If an allowed path can show a request back in parts, rotate the secret too`;
   return { secret, scope, version, kind: "other_credentials", message };
 }

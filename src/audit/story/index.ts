@@ -28,7 +28,15 @@ export function storyOf(event: LedgerEvent): string {
   return line(event.data, event);
 }
 
-const handingOver: readonly EventType[] = ["SandboxOpened", "SandboxRefused", "CapabilityCalled", "CapabilityRefused"];
+const handingOver: readonly EventType[] = [
+  "SandboxOpened",
+  "SandboxRefused",
+  "CapabilityCalled",
+  "CapabilityRefused",
+  "NetworkCalled",
+  "NetworkRefused",
+  "SecretEchoed",
+];
 
 /** With what other events tell of this one: whose run it was, and where a staged change took effect. */
 export function tracedStory(

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Used } from "../../commands/network/network-call.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
+import { derivedFromBytesMin } from "../../masking/forms.js";
 import { Masker } from "../../masking/index.js";
 import { type HeaderList, withoutHeaders } from "../../proxy/messages.js";
 
@@ -11,6 +12,12 @@ const cachedMsMax = 60_000;
 /** With these, a server acts on another method, path or host than the one that was decided. */
 const rerouting =
   /^(x[-_](http[-_])?method([-_]override)?|x[-_](original|rewrite)[-_]ur[li]|x[-_]forwarded[-_].*|forwarded)$/i;
+
+/** A server may fold the case of what it quotes, or answer in UTF-16. Neither hides much of a key. */
+function retellingsOf(text: string): string[] {
+  if (text.length < derivedFromBytesMin) return [];
+  return [text.toLowerCase(), text.toUpperCase(), [...text].join("\0")];
+}
 
 /** A secret as one origin is sent it. The fields are `#` so that inspecting one shows no value. */
 export class InjectedSecret {
@@ -27,7 +34,7 @@ export class InjectedSecret {
     const sent = basic === undefined ? text : Buffer.from(`${basic}:${text}`, "latin1").toString("base64");
     this.#header = header;
     this.#value = format.replace("{}", () => sent);
-    this.masker = new Masker([text, sent].map((form) => Buffer.from(form, "latin1")));
+    this.masker = new Masker([text, sent, ...retellingsOf(text)].map((form) => Buffer.from(form, "latin1")));
   }
 
   get fitsHeader(): boolean {
