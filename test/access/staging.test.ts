@@ -13,11 +13,11 @@ const sameStore = {
   secretMasterKey: join(node.data, "master.key"),
 };
 
-const keys = (prefix) => times(60, (index) => `${prefix}_${String(index).padStart(2, "0")}`);
-const fleet = times(8, (index) => `service:fleet-${index}`);
+const keys = (prefix) => times(30, (index) => `${prefix}_${String(index).padStart(2, "0")}`);
+const fleet = times(16, (index) => `service:fleet-${index}`);
 const small = { api: stackWith({ principals: { [principal]: { sandboxes: ["app"] } }, pull: "any" }) };
 
-/** Some 500 changes: it drops `service:api`, closes the secrets, and gives each of a fleet 60 grants. */
+/** Some 500 changes: it drops `service:api`, closes the secrets, and gives each of a fleet 30 grants. */
 function large(prefix) {
   const principals = Object.fromEntries(fleet.map((name) => [name, { sandboxes: ["app"] }]));
   return { api: stackWith({ principals }, { app: Object.fromEntries(keys(prefix).map((name) => [name, name])) }) };
@@ -28,7 +28,7 @@ async function accessAt(tenant, at = node) {
   return {
     version: (await client.call("stack/list", {})).items[0].version,
     pull: (await client.call("secret/show", { name: "DB_URL" }, { stack: "api" })).pull,
-    held: await Promise.all([principal, fleet[0], fleet[7]].map((who) => tenant.held(who, at))),
+    held: await Promise.all([principal, fleet[0], fleet.at(-1)].map((who) => tenant.held(who, at))),
     holders: (await client.call("audit/holders", { secret: "DB_URL", stack: "api" })).items.length,
   };
 }

@@ -228,7 +228,7 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
     ]);
     await visit("secret?name=CRM_KEY");
     expect(await rows("Holders")).toEqual([
-      [principal, "no standing grant", "", "nothing; its capability calls had it used 1 time"],
+      [principal, "no standing grant", "", "nothing; its capability calls had it used 1 time", ""],
     ]);
   });
 
