@@ -21,7 +21,9 @@ async function inTenant(setup) {
 test("every command's --help has an example, which uses only commands and flags that exist", () => {
   const program = new Command("txco").option("--data <dir>").option("--tenant <name>").option("--json");
   for (const register of commands) register(program);
-  const below = (command) => command.commands.flatMap((child) => [child, ...below(child)]);
+  const listed = (command) =>
+    command.commands.filter((child) => command.createHelp().visibleCommands(command).includes(child));
+  const below = (command) => listed(command).flatMap((child) => [child, ...below(child)]);
   for (const command of below(program)) {
     let help = "";
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();

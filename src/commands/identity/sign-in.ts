@@ -45,7 +45,7 @@ export function signIn({ credential, fingerprint, identity, token }: SignIn): De
     }
 
     const { person } = identity;
-    if (person === undefined && !access.mentions.some(({ who }) => access.matches(who, identity))) {
+    if (person === undefined && !access.namesWorkload(identity)) {
       const { entry, unmet = [] } = access.nearest(access.mentions, identity) ?? {};
       return refusing({ issuer: identity.issuer, reason: "no_entry", entry, claims: unmet }, context);
     }

@@ -80,6 +80,20 @@ function wanting(allowed: ReadonlySet<string>): Wanted {
   return (value) => allowed.has(value) || patterns.some((wanted) => claimMeets(value, wanted));
 }
 
+/** Files each workload under the values of one of its exact claims: the one that the fewest others share so far. */
+function byExactClaim(all: readonly Mention[]): Map<string, Who[]> {
+  const index = new Map<string, Who[]>();
+  const crowd = (keys: string[]): number => keys.reduce((sum, key) => sum + (index.get(key)?.length ?? 0), 0);
+  for (const { who } of all) {
+    const [keys = []] = Object.entries(who.workload?.claims ?? {})
+      .filter(([, values]) => !values.some((value) => value.endsWith("*")))
+      .map(([name, values]) => values.map((value) => `${name} ${value}`))
+      .sort((a, b) => crowd(a) - crowd(b));
+    for (const key of keys) index.set(key, [...(index.get(key) ?? []), who]);
+  }
+  return index;
+}
+
 /** All that one set of stacks says about who may do what. */
 export class DeclaredAccess {
   readonly issuers: ReadonlyMap<string, Issuer>;
@@ -93,6 +107,7 @@ export class DeclaredAccess {
   readonly mentions: readonly Mention[];
   readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
   readonly #claimsWanted = new Map<string, ReadonlyMap<string, Wanted>>();
+  #workloadsByClaim: ReadonlyMap<string, readonly Who[]> | undefined;
 
   constructor(stacks: readonly DeclaringStack[]) {
     const tenant = stacks.find(({ name }) => name === tenantStackName)?.tenant ?? noTenantFile;
@@ -185,6 +200,15 @@ export class DeclaredAccess {
     const wanted = new Map([...values].map(([name, all]) => [name, wanting(all)]));
     this.#claimsWanted.set(issuer, wanted);
     return wanted;
+  }
+
+  /** Whether any entry names this workload. It looks only at those that want one of its claims. */
+  namesWorkload(identity: Identity): boolean {
+    this.#workloadsByClaim ??= byExactClaim(this.mentions);
+    const index = this.#workloadsByClaim;
+    return (identity.claims ?? []).some(({ name, value }) =>
+      index.get(`${name} ${value}`)?.some((who) => this.matches(who, identity)),
+    );
   }
 
   /** Of the workloads of this identity's issuer, the one that it misses by the fewest claims. */

@@ -8,7 +8,7 @@ import type { PlannedChange } from "./shapes.js";
 
 const holdersShownMax = 10;
 
-/** Whom a change of pull policy bears on: the principals that hold a standing grant on that secret. */
+/** Whom a change of pull policy bears on: the principals that hold a standing grant on that secret already. */
 export function holdersInWords({ state }: World, change: Extract<AccessChange, { action: "set_pull" }>): string {
   const holders = [...new Set(rows(state.holdings, { prefix: under(`secret ${change.name}`) }))]
     .map((id) => required(state.standingGrants, id))

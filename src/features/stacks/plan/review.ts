@@ -40,12 +40,12 @@ async function stateAfter(state: State, { changes }: Draft, now: number, pace: (
   return tables;
 }
 
-function stepOf(after: World, change: AccessChange): PlannedChange {
+function stepOf(before: World, change: AccessChange): PlannedChange {
   const { action, stack, drift } = change;
   const text = changeInWords(change);
   if (change.action === "create_principal") return { action, text, stack, principal: change.principal };
   if (change.action === "set_pull")
-    return { action, text: text + holdersInWords(after, change), stack, name: change.name, drift };
+    return { action, text: text + holdersInWords(before, change), stack, name: change.name, drift };
   return { action, text, stack, principal: change.principal, kind: change.kind, name: change.name, drift };
 }
 
@@ -78,7 +78,7 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
     for (const change of gainsAndLosses(before, after, principal, memberships)) changes.push(change);
   }
   for (const change of declarationChanges(was, is, memberships)) changes.push(change);
-  for (const change of draft.changes) await pace().then(() => changes.push(stepOf(after, change)));
+  for (const change of draft.changes) await pace().then(() => changes.push(stepOf(before, change)));
   for (const stack of [...draft.versions.map(({ name }) => name), ...draft.removed]) {
     await pace().then(() => changes.push(...laterPolicyChanges(before, after, stack)));
     for (const change of routeChanges(before, after, stack)) changes.push(change);
