@@ -107,8 +107,7 @@ export class Replica {
     // A large apply changes thousands of rows at once. Requests that waited for its fold go before its flush.
     if (rowsBefore <= unflushedRowsMax && rows > 2 * unflushedRowsMax)
       this.#flushFrom = performance.now() + flushDelayMs;
-    const due = rows > unflushedRowsMax || tree.size - this.#flushedSize > unflushedEventsMax;
-    if (due && performance.now() >= this.#flushFrom) this.flush();
+    if (rows > unflushedRowsMax || tree.size - this.#flushedSize > unflushedEventsMax) this.flush();
     this.#options.committed(events);
   }
 
@@ -161,7 +160,7 @@ export class Replica {
 
   /** The file is disposable, so failing to write it costs only time at the next start. */
   flush(): void {
-    if (this.#flushedSize === this.size) return;
+    if (this.#flushedSize === this.size || performance.now() < this.#flushFrom) return;
     try {
       this.#file.flush(this.#tree.frontier);
       this.#flushedSize = this.size;
@@ -179,6 +178,7 @@ export class Replica {
   }
 
   close(): void {
+    this.#flushFrom = 0;
     this.flush();
     this.#file.close();
   }
