@@ -170,7 +170,7 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
     await visit("secret?name=GITHUB_PAT");
     expect((await rows("Versions")).map((row) => row.slice(0, 2).join(" "))).toEqual(["v2 revoked", "v1 rotated"]);
     expect((await rows("Holders"))[0].slice(0, 2)).toEqual([principal, "disabled"]);
-    const [, , whyGranted, , whyRevoked] = (await rows("Standing grants"))[1];
+    const [whyGranted, , whyRevoked] = (await rows("Standing grants"))[1].slice(3);
     expect([whyGranted, whyRevoked]).toEqual(["for the launch", "the launch is over"]);
   });
 
