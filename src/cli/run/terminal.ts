@@ -63,7 +63,7 @@ export class Terminal implements Channel {
     this.childEnd = openSync(pty, constants.O_RDWR | constants.O_NOCTTY);
     closeSync(slave);
     // The keyboard's echo has to be off before a prompt shows.
-    this.source = new ReadStream(master).on("data", (chunk: Buffer) => mayBePrompt(chunk) && this.checkKeyboard());
+    this.source = new ReadStream(master).on("data", (chunk: Buffer) => mayBePrompt(chunk) && this.meetPrompt());
     this.copy = new MaskedCopy(this.source, sinkOf(this.screen), withWholeSequences(masker.stream()));
 
     const interactive = isatty(0) && inForeground();
@@ -88,6 +88,7 @@ export class Terminal implements Channel {
     const members = sessionLister(session);
     const isProgram = (member: number): boolean => member === pid || member !== session;
     this.wantsKeys = () => members().some((member) => isProgram(member) && hasOpenedTerminal(member, terminalPath));
+    this.checkKeyboard();
   }
 
   /** Whether one of the caller's descriptors is the terminal that this one stands in for. */
@@ -123,6 +124,12 @@ export class Terminal implements Channel {
     closeSync(this.childEnd);
     this.keyboard?.release();
     return failure;
+  }
+
+  /** A prompt can arrive before the program's pid does. Until `serve` can tell, it is taken to want keys. */
+  private meetPrompt(): void {
+    if (this.occupant === undefined) this.wantsKeys = () => true;
+    this.checkKeyboard();
   }
 
   private checkKeyboard(): void {

@@ -40,7 +40,7 @@ const admissionChecks = [
 const signInChecks = [
   mutant("the issuer is still trusted", signIn, "!access.trusts(identity)"),
   mutant("a token signs in only so often", signIn, "uses >= issuer.sign_ins_per_token"),
-  mutant("an entry names the workload", signIn, "access.matches(who, identity)", "true"),
+  mutant("an entry names the workload", signIn, "access.namesWorkload(identity)", "true"),
   mutant("a disabled person stays out", signIn, "state.people.get(person)?.disabledAt !== undefined"),
   mutant("an email links one account", signIn, "added.linkedTo === undefined", "true"),
   mutant("a newcomer needs a group", signIn, ".groupsOf({ ...identity, person }).length === 0", ".never"),
