@@ -18,19 +18,20 @@ describe("/readyz", () => {
     await setUpRelease(server.client);
     const { token } = await mintToken(server.client);
     const limit = (bytes) => start("prlimit", [`--pid=${server.process.child.pid}`, `--fsize=${bytes}:`]).ended;
+    // Writing the heads may have failed meanwhile too, and is tried again only after a pause.
+    const makeRoom = () =>
+      limit("unlimited").then(() => eventually(async () => expect(await readiness(server)).toBe(200)));
     await limit(0);
     expect(await readiness(server)).toBe(503);
-    await server.process.prints(/not ready/);
-    await limit("unlimited");
-    expect(await readiness(server)).toBe(200);
+    await server.process.prints(/not ready|"heads"/);
+    await makeRoom();
 
     // Room for a few more pages, which one large commit overruns.
     await limit(statSync(join(server.data, "ledger.db-wal")).size + 30_000);
     const large = { name: "LARGE", value_base64: Buffer.alloc(60_000, "x").toString("base64") };
     await expect(server.client.call("secret/set", large)).rejects.toMatchObject({ status: 503 });
     expect([await readiness(server), await readiness(server)]).toEqual([503, 503]);
-    await limit("unlimited");
-    expect(await readiness(server)).toBe(200);
+    await makeRoom();
     expect(await open(server, token)).toMatchObject({ status: 200 });
     await server.stop();
   });
