@@ -75,7 +75,7 @@ export class SealedValues {
     for (;;) {
       const ids = ledger.state.erasures.scan({ limit: erasuresPerEventMax }).map(([id]) => id);
       if (ids.length === 0) return;
-      for (const id of ids) await ledger.store.erase(ledger.tenant, "sealed", id);
+      await ledger.store.erase(ledger.tenant, "sealed", ...ids);
       await ledger.submit(ledger.ownCaller(), recordErasures(ids));
     }
   }

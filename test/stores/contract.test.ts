@@ -127,6 +127,15 @@ for (const driver of [...drivers, pooledPostgres]) {
       expect(await listed(store)).toEqual([kept.id]);
     });
 
+    test("two nodes erase many values at once, of which some are absent or named twice", async () => {
+      const [store, other] = await twoNodes();
+      const [kept, ...erased] = Array.from({ length: 40 }, () => blob());
+      await store.append("default", commit(0, 1, { sealed: [kept, ...erased] }));
+      const ids = [...erased.map(({ id }) => id), "absent", erased[0].id];
+      await Promise.all([store.erase("default", "sealed", ...ids), other.erase("default", "sealed", ...ids.reverse())]);
+      expect(await listed(store)).toEqual([kept.id]);
+    });
+
     test("a listing runs past one page", async () => {
       const store = await fresh();
       const sealed = Array.from({ length: 1005 }, () => blob(4));

@@ -81,7 +81,7 @@ async function append(
     events.push({ id: event.id, type: event.type, body, commitTag });
     if (event.type !== "SealedValuesErased") continue;
     // The value may have been delivered before it was erased at the source.
-    for (const id of event.data.values) await target.erase(tenant, "sealed", id);
+    await target.erase(tenant, "sealed", ...event.data.values);
   }
   if (
     (await target.append(tenant, { position, events, commitTag: events.at(-1)?.commitTag ?? "", sealed })) ===

@@ -69,8 +69,8 @@ export interface Store {
   get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined>;
   /** The ids that are not erased, in no particular order. */
   list(tenant: string, kind: BlobKind): AsyncIterable<string>;
-  /** Removes the bytes for good. Erasing what is absent is no error. */
-  erase(tenant: string, kind: BlobKind, id: string): Promise<void>;
+  /** Removes the bytes for good. Erasing what is absent is no error. After a failure, some of them may be gone. */
+  erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void>;
 
   /** Calls back when another node may have appended. It is only a hint; the answer stops the calls. */
   watch(tenant: string, changed: () => void): () => void;

@@ -46,8 +46,8 @@ export class MemoryStore {
     return [...this.#shelf(tenant, shelf)].filter(([, bytes]) => bytes).map(([id]) => id);
   }
 
-  erase(tenant, shelf, id) {
-    this.#shelf(tenant, shelf).set(id, undefined);
+  erase(tenant, shelf, ...ids) {
+    for (const id of ids) this.#shelf(tenant, shelf).set(id, undefined);
   }
 
   watch(tenant, changed) {

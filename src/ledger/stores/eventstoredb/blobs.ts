@@ -59,8 +59,10 @@ export class Blobs {
     }
   }
 
-  erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
-    return unlessErased(this.#streams.tombstone(this.#streams.name(kind, tenant, id)), undefined);
+  async erase(tenant: string, kind: BlobKind, ids: readonly string[]): Promise<void> {
+    const eraseOne = (id: string): Promise<void> =>
+      unlessErased(this.#streams.tombstone(this.#streams.name(kind, tenant, id)), undefined);
+    for (const group of slices(ids, callsAtOnceMax)) await Promise.all(group.map(eraseOne));
   }
 
   async #write(stream: string, bytes: Buffer): Promise<boolean> {

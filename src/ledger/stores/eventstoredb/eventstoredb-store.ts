@@ -102,8 +102,8 @@ class EventStoreDbStore implements Store {
     yield* this.#blobs.list(tenant, kind);
   }
 
-  erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
-    return this.#blobs.erase(tenant, kind, id);
+  erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
+    return this.#blobs.erase(tenant, kind, ids);
   }
 
   watch(tenant: string, changed: () => void): () => void {

@@ -116,8 +116,8 @@ class PostgresStore implements Store {
     });
   }
 
-  async erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
-    await this.#connections.write({ ...statements.erase, values: [tenant, kind, id] });
+  async erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
+    await this.#connections.write({ ...statements.erase, values: [tenant, kind, ids] });
   }
 
   watch(tenant: string, changed: () => void): () => void {

@@ -51,9 +51,11 @@ export const statements = {
     name: "txco_list",
     text: "SELECT id FROM blobs WHERE tenant = $1 AND shelf = $2 AND id > $3 AND bytes IS NOT NULL ORDER BY id LIMIT $4",
   },
+  // Rows are locked in one order, so that two nodes that erase the same values cannot deadlock.
   erase: {
     name: "txco_erase",
-    text: "INSERT INTO blobs VALUES ($1, $2, $3, NULL) ON CONFLICT (tenant, shelf, id) DO UPDATE SET bytes = NULL",
+    text: `INSERT INTO blobs SELECT DISTINCT $1::text, $2::text, id, NULL::bytea FROM unnest($3::text[]) AS id ORDER BY id
+      ON CONFLICT (tenant, shelf, id) DO UPDATE SET bytes = NULL`,
   },
 
   // A commit waits for the synchronous standby, and its session cannot be called back. Every probe takes the same row,

@@ -83,9 +83,10 @@ class SqliteStore implements Store {
     );
   }
 
-  async erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
+  async erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
     this.#write((): void => {
-      this.#sql.erase.run(tenant, kind, id);
+      const eraseAll = (): unknown => ids.map((id): unknown => this.#sql.erase.run(tenant, kind, id));
+      this.#db.transaction(eraseAll).immediate();
       // The old bytes stay in the WAL and the main file until the one is emptied into the other.
       if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0) {
         throw new StoreError("unknown", `Another process is reading ${this.description}, so erasure must be retried.`);
