@@ -143,6 +143,32 @@ for (const driver of [...drivers, pooledPostgres]) {
       expect(await listed(store)).toEqual(sealed.map(({ id }) => id).sort());
     });
 
+    test("a slot is written only over the version before, and is its tenant's own", async () => {
+      const [store, other] = await twoNodes();
+      const slot = (version: number, size = 48) => ({ version, bytes: blob(size).bytes });
+      const [first, second] = [slot(1), slot(2, 64 * 1024)];
+      expect(await store.readSlot("default", "feed/a")).toBeUndefined();
+      expect(await store.writeSlot("default", "feed/a", second)).toBe(false);
+      expect(await store.writeSlot("default", "feed/a", first)).toBe(true);
+      expect(await other.readSlot("default", "feed/a")).toEqual(first);
+      for (const version of [1, 3]) expect(await other.writeSlot("default", "feed/a", slot(version))).toBe(false);
+      expect(await other.writeSlot("default", "feed/a", second)).toBe(true);
+      expect(await store.readSlot("default", "feed/a")).toEqual(second);
+      expect(await store.readSlot("_system", "feed/a")).toBeUndefined();
+      expect([await store.listSlots("default"), await store.listSlots("_system")]).toEqual([["feed/a"], []]);
+      expect(await store.head("default")).toBe(0);
+    });
+
+    test("of racing writes to a slot, exactly one wins", async () => {
+      const nodes = await twoNodes();
+      for (let version = 1; version <= 5; version++) {
+        const slots = nodes.map(() => ({ version, bytes: blob().bytes }));
+        const answers = await Promise.all(nodes.map((node, index) => node.writeSlot("default", "job", slots[index])));
+        expect([...answers].sort()).toEqual([false, true]);
+        expect(await nodes[0].readSlot("default", "job")).toEqual(slots[answers.indexOf(true)]);
+      }
+    });
+
     test("a watch hears another node's appends until it is stopped", async () => {
       const [store, other] = await twoNodes();
       const [stopped, running] = [await watching(store, other), await watching(store, other)];
@@ -162,6 +188,10 @@ for (const driver of [...drivers, pooledPostgres]) {
       expect((await failureOf(reader.append("default", commit(2)))).outcome).toBe("rejected");
       expect((await failureOf(reader.put("default", "sealed", blob()))).outcome).toBe("rejected");
       expect((await failureOf(reader.erase("default", "sealed", value.id))).outcome).toBe("rejected");
+      const slot = { version: 1, bytes: value.bytes };
+      expect((await failureOf(reader.writeSlot("default", "job", slot))).outcome).toBe("rejected");
+      await writer.writeSlot("default", "job", slot);
+      expect(await reader.readSlot("default", "job")).toEqual(slot);
       expect(await reader.head("default")).toBe(2);
       expect(await readAll(reader)).toEqual(rowsOf(first));
       expect(await reader.get("default", "sealed", value.id)).toEqual(value.bytes);

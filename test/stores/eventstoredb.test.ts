@@ -206,3 +206,13 @@ test("writers that resend through cuts, outages and leader changes store each co
     expect(await eventually(() => readAll(store, tenant))).toEqual(rowsOf(...written[index]));
   }
 });
+
+test("a slot's stream keeps one event, and is written on after a scavenge", async () => {
+  const double = await cluster();
+  const store = await open(double.url);
+  const write = (version) => store.writeSlot("default", "job", { version, bytes: blob().bytes });
+  for (const version of [1, 2, 3]) await write(version);
+  expect(double.log.firstKept("txco.slots-default/job")).toBe(2);
+  double.log.scavenge();
+  expect([await write(1), await write(4)]).toEqual([false, true]);
+});

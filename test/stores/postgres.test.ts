@@ -42,11 +42,33 @@ describe.skipIf(lacksPostgres())("PostgreSQL", () => {
     expect(await store.get("default", "sealed", erased.id)).toBeUndefined();
     await watching(store, other);
     await store.probe(10_000);
+    for (const version of [1, 2]) expect(await store.writeSlot("default", "job", { ...kept, version })).toBe(true);
 
     for (const rewrite of [...rewrites, "DELETE FROM blobs", "DROP TRIGGER events_append_only ON events"]) {
       await expect(sql(role, rewrite)).rejects.toMatchObject({ code: "42501" });
     }
     await expect(sql(role, "UPDATE blobs SET bytes = 'x'")).rejects.toThrow("append-only");
+  });
+
+  test("a database with no slots opens under any role, and its owner's next start adds them for the others", async () => {
+    const owner = await postgres.newDatabase();
+    await (await open(owner)).append("default", commit(0));
+    await sql(
+      owner,
+      `DROP TABLE txco_slots; CREATE ROLE serving LOGIN PASSWORD 'pw'; GRANT SELECT ON txco_schema TO serving;
+       GRANT SELECT, INSERT ON events TO serving; GRANT SELECT, INSERT, UPDATE (bytes) ON blobs TO serving`,
+    );
+    const serving = await open(Object.assign(new URL(owner), { username: "serving", password: "pw" }).href);
+    for (const store of [serving, await open(owner, { readOnly: true })]) {
+      expect([await store.head("default"), await store.listSlots("default")]).toEqual([1, []]);
+      expect(await store.readSlot("default", "job")).toBeUndefined();
+    }
+    const write = (version) => serving.writeSlot("default", "job", { version, bytes: blob(1000).bytes });
+    expect((await failureOf(write(1))).message).toContain("Start txco once as the owner");
+    await Promise.all([open(owner), open(owner)]);
+    for (let version = 1; version <= 300; version++) expect(await write(version)).toBe(true);
+    const size = "SELECT 1 FROM txco_slots WHERE pg_relation_size('txco_slots') <= 4 * 8192";
+    expect(await sql(owner, size)).toHaveLength(1);
   });
 
   test("a newer schema, another program's table and another encoding are refused", async () => {

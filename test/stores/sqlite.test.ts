@@ -171,3 +171,18 @@ test("a worker thread reads beside the writer, which goes on after it leaves", a
   expect(await once(new Worker(code, { eval: true, workerData: url }), "message")).toEqual([rowsOf(next)]);
   expect(await store.append("default", commit(5))).toBe("appended");
 });
+
+test("a file with no slots opens, read-only too, and rewriting a slot does not grow it", async () => {
+  const { file, url, store: first } = await ledger();
+  await first.close();
+  const db = direct(file).exec("DROP TABLE slots");
+  const reader = await open(url, { readOnly: true });
+  expect([await reader.readSlot("default", "job"), await reader.listSlots("default")]).toEqual([undefined, []]);
+  const store = await open(url);
+  const pages = db.pragma("page_count");
+  for (let version = 1; version <= 50; version++) {
+    expect(await store.writeSlot("default", "job", { version, bytes: blob(1000).bytes })).toBe(true);
+  }
+  expect(db.pragma("page_count")).toEqual(pages);
+  expect((await reader.readSlot("default", "job")).version).toBe(50);
+});

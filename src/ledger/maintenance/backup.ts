@@ -11,6 +11,7 @@ import { MerkleTree } from "../merkle.js";
 import { locate, type StorageSettings } from "../storage.js";
 import { openStore } from "../stores/open.js";
 import { assertFinished } from "../unfinished.js";
+import { type CarriedSlot, carriedSlot, putSlots, slotsOf } from "./carried-slots.js";
 import { assertAsRemembered, ledgerHead, type Progress, snapshotAll, withStore, withUsedStore } from "./ledgers.js";
 import { chunksOf, deliver, type TransferChunk, transferChunk } from "./transfer-chunks.js";
 
@@ -30,7 +31,8 @@ export type Manifest = z.infer<typeof manifest>;
 /** A backup as it travels: chunks, then the manifest. Without that last item it is incomplete. */
 export const backupItem = z.discriminatedUnion("kind", [
   transferChunk,
-  z.object({ kind: z.literal("manifest"), manifest }),
+  // Slots are no item of their own, which a client that knows none would refuse.
+  z.object({ kind: z.literal("manifest"), manifest, slots: z.array(carriedSlot).optional() }),
   z.object({ kind: z.literal("failure"), message: z.string() }),
 ]);
 export type BackupItem = z.infer<typeof backupItem>;
@@ -48,13 +50,19 @@ export async function* readLedgers({ storeUrl, master, headsFolder }: BackupJob)
     await assertFinished(store);
     const taken_at = new Date().toISOString();
     const ledgers: Manifest["ledgers"] = [];
+    const slots: CarriedSlot[] = [];
     for (const ledger of await snapshotAll(store, master)) {
       await assertAsRemembered(ledger, new Heads(headsFolder));
+      slots.push(...(await slotsOf(ledger)));
       const tree = new MerkleTree();
       yield* chunksOf(ledger, tree);
       ledgers.push(ledgerHead(ledger.tenant, tree));
     }
-    yield { kind: "manifest", manifest: { format: "txco-backup/1", taken_at, master_key_id: master.id, ledgers } };
+    yield {
+      kind: "manifest",
+      manifest: { format: "txco-backup/1", taken_at, master_key_id: master.id, ledgers },
+      slots,
+    };
   } finally {
     await store.close();
   }
@@ -68,19 +76,22 @@ export async function* readOwnLedgers(settings: StorageSettings): AsyncGenerator
 }
 
 async function fill(file: string, items: AsyncIterable<BackupItem>, progress: Progress): Promise<Manifest> {
-  let last: Manifest | undefined;
+  let last: Extract<BackupItem, { kind: "manifest" }> | undefined;
   async function* chunks(): AsyncGenerator<TransferChunk> {
     for await (const item of items) {
       if (item.kind === "failure") throw new Error(item.message);
-      if (item.kind === "manifest") last = item.manifest;
+      if (item.kind === "manifest") last = item;
       else yield item;
     }
   }
-  await withStore(`sqlite:${file}`, {}, (store) => deliver(store, chunks(), progress));
+  await withStore(`sqlite:${file}`, {}, async (store) => {
+    await deliver(store, chunks(), progress);
+    await putSlots(store, last?.slots ?? []);
+  });
   if (last === undefined) throw new Error(cutShort);
   // Out of WAL mode it is one file, which can be read from a read-only disk.
   new Database(file).exec("PRAGMA journal_mode = DELETE").close();
-  return last;
+  return last.manifest;
 }
 
 /** The manifest is written last, so a folder that has one is whole. */

@@ -4,6 +4,7 @@ import { commitBytesMax } from "../batch.js";
 import { holdsHead } from "../history.js";
 import type { MerkleTree } from "../merkle.js";
 import type { AppendedEvent, Blob, Store, StoredEvent } from "../stores/store.js";
+import { putSlots, slotsOf } from "./carried-slots.js";
 import { commitsOf, type LedgerSnapshot, type Progress, verifyInto } from "./ledgers.js";
 
 const fetchesAtOnceMax = 8;
@@ -125,4 +126,5 @@ export async function replicate(
   const sent = tree.clone();
   await deliver(target, chunksOf(ledger, sent), progress);
   if ((await verifyInto(tree, copy, progress)).root() !== sent.root()) throw differs;
+  await putSlots(target, await slotsOf(ledger));
 }

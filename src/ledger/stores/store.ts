@@ -40,6 +40,12 @@ export interface Commit {
 /** Sealed values and keyrings are stored alike, each kind with ids of its own. */
 export type BlobKind = "sealed" | "keyrings";
 
+/** A small value that is rewritten in place. Its first version is 1. */
+export interface StoredSlot {
+  readonly version: number;
+  readonly bytes: Buffer;
+}
+
 /**
  * Where ledgers are kept. A store is not trusted: it keeps bytes in order and the ledger checks them.
  * Every method answers within a bounded time, or throws a StoreError. A store that finds that it is losing one ledger's
@@ -71,6 +77,12 @@ export interface Store {
   list(tenant: string, kind: BlobKind): AsyncIterable<string>;
   /** Removes the bytes for good. Erasing what is absent is no error. After a failure, some of them may be gone. */
   erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void>;
+
+  readSlot(tenant: string, name: string): Promise<StoredSlot | undefined>;
+  /** Compare and set: it writes only over the version before `slot.version`, and otherwise answers false. */
+  writeSlot(tenant: string, name: string, slot: StoredSlot): Promise<boolean>;
+  /** The slots' names, in no particular order. One whose first write failed may be among them. */
+  listSlots(tenant: string): Promise<string[]>;
 
   /** Calls back when another node may have appended. It is only a hint; the answer stops the calls. */
   watch(tenant: string, changed: () => void): () => void;

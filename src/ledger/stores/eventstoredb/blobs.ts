@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
+import { binaryEvent, type EventData } from "@eventstore/db-client";
 import { z } from "zod";
 import { listPageIds } from "../limits.js";
 import type { Blob, BlobKind } from "../store.js";
@@ -52,7 +52,8 @@ export class Blobs {
 
   async *list(tenant: string, kind: BlobKind): AsyncIterable<string> {
     const indexed = new Set<string>();
-    for await (const entry of this.#readAll(this.#streams.name(kind, tenant))) indexed.add(bytesOf(entry).toString());
+    for await (const entry of this.#streams.readAll(this.#streams.name(kind, tenant)))
+      indexed.add(bytesOf(entry).toString());
     for (const ids of slices([...indexed], callsAtOnceMax)) {
       const values = await Promise.all(ids.map((id): Promise<Buffer | undefined> => this.get(tenant, kind, id)));
       yield* ids.filter((_id, index): boolean => values[index] !== undefined);
@@ -84,7 +85,7 @@ export class Blobs {
 
   async #find(stream: string): Promise<Value | undefined> {
     const writes = new Map<string, Buffer[]>();
-    for await (const event of this.#readAll(stream)) {
+    for await (const event of this.#streams.readAll(stream)) {
       const part = partSchema.safeParse(event.metadata).data;
       if (part === undefined) continue;
       const parts = [...(writes.get(part.write) ?? []), bytesOf(event)];
@@ -92,16 +93,6 @@ export class Blobs {
       writes.set(part.write, parts);
     }
     return undefined;
-  }
-
-  async *#readAll(stream: string): AsyncIterable<RecordedEvent> {
-    for (let fromRevision = 0n; ; ) {
-      const page = await this.#streams.read(stream, { fromRevision, maxCount: listPageIds });
-      const last = page.at(-1);
-      if (last === undefined) return;
-      yield* page;
-      fromRevision = last.revision + 1n;
-    }
   }
 }
 

@@ -1,11 +1,12 @@
 import { binaryEvent, type EventData, type RecordedEvent } from "@eventstore/db-client";
 import { SharedCheck } from "../../../system/shared-check.js";
 import { openFailure } from "../remote.js";
-import type { Blob, BlobKind, Commit, Store, StoredEvent } from "../store.js";
+import type { Blob, BlobKind, Commit, Store, StoredEvent, StoredSlot } from "../store.js";
 import type { ServerUrl } from "../url.js";
 import { Blobs } from "./blobs.js";
 import { RetentionGuard } from "./retention.js";
 import { parseSettings, type Settings } from "./settings.js";
+import { SlotStreams } from "./slot-streams.js";
 import { bytesOf, Streams } from "./streams.js";
 import { Subscriptions } from "./subscriptions.js";
 
@@ -27,6 +28,7 @@ class EventStoreDbStore implements Store {
   readonly description: string;
   readonly #streams: Streams;
   readonly #blobs: Blobs;
+  readonly #slots: SlotStreams;
   readonly #subscriptions: Subscriptions;
   /** A deposed leader still answers reads for a while. It cannot commit, even an append of no events. */
   readonly #leaderProof: SharedCheck;
@@ -41,6 +43,7 @@ class EventStoreDbStore implements Store {
     this.#readOnly = readOnly;
     this.#streams = new Streams(settings, readOnly);
     this.#blobs = new Blobs(this.#streams);
+    this.#slots = new SlotStreams(this.#streams);
     this.#subscriptions = new Subscriptions(settings);
     this.#leaderProof = new SharedCheck(
       proofIntervalMsMin,
@@ -104,6 +107,18 @@ class EventStoreDbStore implements Store {
 
   erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
     return this.#blobs.erase(tenant, kind, ids);
+  }
+
+  readSlot(tenant: string, name: string): Promise<StoredSlot | undefined> {
+    return this.#slots.read(tenant, name);
+  }
+
+  writeSlot(tenant: string, name: string, slot: StoredSlot): Promise<boolean> {
+    return this.#slots.write(tenant, name, slot);
+  }
+
+  listSlots(tenant: string): Promise<string[]> {
+    return this.#slots.names(tenant);
   }
 
   watch(tenant: string, changed: () => void): () => void {

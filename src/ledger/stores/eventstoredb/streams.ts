@@ -13,7 +13,7 @@ import {
   StreamNotFoundError,
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
-import { callMsMax, readBytesMax } from "../limits.js";
+import { callMsMax, listPageIds, readBytesMax } from "../limits.js";
 import { bounded, ignore, remoteFailure } from "../remote.js";
 import { StoreError } from "../store.js";
 import { Session } from "./session.js";
@@ -76,11 +76,15 @@ export class Streams {
   }
 
   /** Lets only administrators delete or truncate a stream, unless they have already given it rules of their own. */
-  protect(stream: string): Promise<void> {
+  protect(stream: string, retention: StreamMetadata = {}): Promise<void> {
     const acl = { deleteRoles: ["$admins"], metaWriteRoles: ["$admins"] };
     return this.#write(async (session: Session): Promise<void> => {
       try {
-        await session.setStreamMetadata(stream, { acl }, { ...this.callOptions, expectedRevision: "no_stream" });
+        await session.setStreamMetadata(
+          stream,
+          { ...retention, acl },
+          { ...this.callOptions, expectedRevision: "no_stream" },
+        );
       } catch (error) {
         if (!(error instanceof WrongExpectedVersionError || error instanceof AccessDeniedError)) throw error;
       }
@@ -115,6 +119,16 @@ export class Streams {
       });
     } finally {
       cancel();
+    }
+  }
+
+  async *readAll(stream: string): AsyncIterable<RecordedEvent> {
+    for (let fromRevision = 0n; ; ) {
+      const page = await this.read(stream, { fromRevision, maxCount: listPageIds });
+      const last = page.at(-1);
+      if (last === undefined) return;
+      yield* page;
+      fromRevision = last.revision + 1n;
     }
   }
 

@@ -1,10 +1,11 @@
 import { pagedIds } from "../paging.js";
 import { openFailure } from "../remote.js";
-import type { Blob, BlobKind, Commit, Store, StoredEvent, StoreError } from "../store.js";
+import type { Blob, BlobKind, Commit, Store, StoredEvent, StoredSlot, StoreError } from "../store.js";
 import { badUrl, type ServerUrl } from "../url.js";
 import { Connections } from "./connections.js";
 import { prepareSchema } from "./schema.js";
 import type { ServerRole } from "./session.js";
+import { SlotTable } from "./slot-table.js";
 import { statements, trialAppend } from "./statements.js";
 import { Watchers } from "./watchers.js";
 
@@ -20,7 +21,9 @@ export async function openPostgresStore(url: ServerUrl, readOnly: boolean): Prom
       throw openFailure(error);
     });
     await prepareSchema(connections, readOnly);
-    return new PostgresStore(connections);
+    const slots = new SlotTable(connections);
+    if (!readOnly) await slots.createIfAllowed();
+    return new PostgresStore(connections, slots);
   } catch (error) {
     await connections.dialer.close();
     throw error;
@@ -30,13 +33,15 @@ export async function openPostgresStore(url: ServerUrl, readOnly: boolean): Prom
 class PostgresStore implements Store {
   readonly description: string;
   readonly #connections: Connections;
+  readonly #slots: SlotTable;
   readonly #watchers: Watchers;
   /** The tenants whose last append has no known outcome. */
   readonly #inDoubt = new Set<string>();
 
-  constructor(connections: Connections) {
+  constructor(connections: Connections, slots: SlotTable) {
     this.description = connections.description;
     this.#connections = connections;
+    this.#slots = slots;
     this.#watchers = new Watchers(connections);
   }
 
@@ -118,6 +123,18 @@ class PostgresStore implements Store {
 
   async erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
     await this.#connections.write({ ...statements.erase, values: [tenant, kind, ids] });
+  }
+
+  readSlot(tenant: string, name: string): Promise<StoredSlot | undefined> {
+    return this.#slots.read(tenant, name);
+  }
+
+  writeSlot(tenant: string, name: string, slot: StoredSlot): Promise<boolean> {
+    return this.#slots.write(tenant, name, slot);
+  }
+
+  listSlots(tenant: string): Promise<string[]> {
+    return this.#slots.names(tenant);
   }
 
   watch(tenant: string, changed: () => void): () => void {

@@ -3,10 +3,13 @@ import type { Connections } from "./connections.js";
 
 const schemaVersion = 1;
 /** "txco" in ASCII, as the key of an advisory lock. */
-const creationLock = 0x7478636f;
+export const creationLock = 0x7478636f;
 
-const hasSchema =
-  "EXISTS (SELECT FROM pg_tables WHERE tablename = 'txco_schema' AND schemaname = ANY (current_schemas(false)))";
+export function hasTable(name: string): string {
+  return `EXISTS (SELECT FROM pg_tables WHERE tablename = '${name}' AND schemaname = ANY (current_schemas(false)))`;
+}
+
+const hasSchema = hasTable("txco_schema");
 
 // Nodes that start together queue on the lock, and all but the first find the tables made.
 const createSchema = `DO $create$ BEGIN

@@ -5,6 +5,7 @@ import Database from "better-sqlite3";
 import { callMsMax } from "../limits.js";
 import { StoreError } from "../store.js";
 import { createSchema, hasSchema } from "./schema.js";
+import { createSlotTable } from "./slot-table.js";
 
 const lockRetryMs = 20;
 
@@ -22,6 +23,7 @@ export async function connect(file: string, readOnly: boolean): Promise<Database
     db.pragma("fullfsync = ON");
     db.pragma("secure_delete = ON");
     if (!ready) createSchema(db);
+    db.exec(createSlotTable);
     return db;
   } catch (error) {
     db.close();

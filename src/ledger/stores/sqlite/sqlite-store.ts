@@ -2,9 +2,18 @@ import { resolve } from "node:path";
 import type { Database, Transaction } from "better-sqlite3";
 import { readBytesMax } from "../limits.js";
 import { pagedIds } from "../paging.js";
-import { type Blob, type BlobKind, type Commit, type Store, type StoredEvent, StoreError } from "../store.js";
+import {
+  type Blob,
+  type BlobKind,
+  type Commit,
+  type Store,
+  type StoredEvent,
+  type StoredSlot,
+  StoreError,
+} from "../store.js";
 import { connect, isBusy } from "./connect.js";
 import { FileGuard } from "./file-guard.js";
+import { SlotTable } from "./slot-table.js";
 import { prepareStatements, type Statements } from "./statements.js";
 
 const watchIntervalMs = 50;
@@ -27,6 +36,7 @@ class SqliteStore implements Store {
   readonly description: string;
   readonly #db: Database;
   readonly #sql: Statements;
+  readonly #slots: SlotTable;
   readonly #guard: FileGuard;
   readonly #commit: Transaction<(tenant: string, commit: Commit) => boolean>;
   readonly #watches = new Set<NodeJS.Timeout>();
@@ -35,6 +45,7 @@ class SqliteStore implements Store {
     this.description = `sqlite:${db.name}`;
     this.#db = db;
     this.#sql = prepareStatements(db);
+    this.#slots = new SlotTable(db);
     this.#guard = new FileGuard(db);
     this.#commit = db.transaction((tenant: string, commit: Commit): boolean => this.#insert(tenant, commit));
   }
@@ -92,6 +103,18 @@ class SqliteStore implements Store {
         throw new StoreError("unknown", `Another process is reading ${this.description}, so erasure must be retried.`);
       }
     });
+  }
+
+  async readSlot(tenant: string, name: string): Promise<StoredSlot | undefined> {
+    return this.#use((): StoredSlot | undefined => this.#slots.read(tenant, name));
+  }
+
+  async writeSlot(tenant: string, name: string, slot: StoredSlot): Promise<boolean> {
+    return this.#write((): boolean => this.#slots.write(tenant, name, slot));
+  }
+
+  async listSlots(tenant: string): Promise<string[]> {
+    return this.#use((): string[] => this.#slots.names(tenant));
   }
 
   watch(_tenant: string, changed: () => void): () => void {
