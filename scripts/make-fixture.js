@@ -81,12 +81,19 @@ const data = mkdtempSync(join(tmpdir(), "txco-fixture-"));
 try {
   cpSync(new URL("data", newestReleased), data, { recursive: true });
   const server = await serve(
-    settingsSchema.parse({ data, adminAddr: "127.0.0.1:0", webAddr: "127.0.0.1:0", logLevel: "silent" }),
+    settingsSchema.parse({
+      data,
+      adminAddr: "127.0.0.1:0",
+      webAddr: "127.0.0.1:0",
+      logLevel: "silent",
+      issuerUrl: "https://txco.example.com",
+    }),
   );
   const connect = (token) => new TxcoClient({ url: server.client.url, token });
   const admin = connect(server.client.token);
   try {
     await addHistory(admin, connect);
+    await admin.call("issuer/replace-keys", {});
     await addAccess(admin, connect, server.client.url);
     await addNetwork(admin, server.client.url);
   } finally {

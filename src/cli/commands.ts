@@ -10,6 +10,7 @@ import { authCommands } from "./identity/auth-commands.js";
 import { personCommands } from "./identity/person-commands.js";
 import { principalCommands } from "./identity/principal-commands.js";
 import { userCommands } from "./identity/user-commands.js";
+import { issuerCommands } from "./issuer/issuer-commands.js";
 import { ledgerCommands } from "./ledger/ledger-commands.js";
 import { loginCommands } from "./login/login-commands.js";
 import { mcpCommand } from "./mcp/mcp-command.js";
@@ -45,5 +46,6 @@ export const commands: readonly ((program: Command) => void)[] = [
   ledgerCommands,
   agentCommands,
   authCommands,
+  issuerCommands,
   tenantCommands,
 ];

@@ -7,6 +7,7 @@ import { grantEvents } from "./grants/grants.js";
 import { requestEvents } from "./grants/requests.js";
 import { identityEvents } from "./identity/credentials.js";
 import { peopleEvents } from "./identity/people.js";
+import { issuerEvents } from "./issuer.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
 import { networkEvents } from "./network.js";
@@ -22,6 +23,7 @@ export const formatVersion = 1;
 /** The schema of each event's `data`, by type. */
 export const eventSchemas = {
   ...ledgerEvents,
+  ...issuerEvents,
   ...identityEvents,
   ...peopleEvents,
   ...secretEvents,

@@ -9,6 +9,7 @@ import { type StandingGrantRows, standingGrantTables } from "./grants/standing-g
 import { type CredentialRows, credentialTables } from "./identity/credentials.js";
 import { type PeopleRows, peopleTables } from "./identity/people.js";
 import { type PrincipalRows, principalTables } from "./identity/principals.js";
+import { type IssuerRows, issuerTables } from "./issuer.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
 import type { Fold, Folds, StateOf, TablesOf } from "./projection.js";
@@ -23,6 +24,7 @@ export const projectionVersion = 4;
 /** The row type of each table. */
 interface Rows
   extends LedgerRows,
+    IssuerRows,
     AccessRows,
     CredentialRows,
     PeopleRows,
@@ -40,6 +42,7 @@ interface Rows
 
 const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds<Rows> }[] = [
   ledgerTables,
+  issuerTables,
   accessTables,
   credentialTables,
   peopleTables,

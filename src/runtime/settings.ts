@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { stackName } from "../events/names.js";
+import { isSafeUrl } from "../system/safe-url.js";
 import { parseDuration } from "../system/time.js";
 
 const durationMsMax = 10 * 60_000;
@@ -35,6 +36,19 @@ const cidrs = z
   .transform((given) => [given].flat().flatMap((text) => text.match(/[^\s,]+/g) ?? []))
   .refine((all) => all.every((text) => cidr.safeParse(text).success), {
     error: "must be ranges of addresses, such as 10.0.0.0/8 or fd00::/8",
+  });
+
+/** Verifiers compare an issuer letter for letter, so it is kept in one form. */
+const issuerUrl = z
+  .string()
+  .refine(isSafeUrl, {
+    abort: true,
+    error: "must start with https:// and hold no password; http:// is for loopback only",
+  })
+  .refine((text) => !/[?#]/.test(text), { error: "must have no query or fragment" })
+  .transform((text) => new URL(text).href.replace(/\/+$/, ""))
+  .refine((url) => !/\/v1\/issuers(\/|$)/.test(url), {
+    error: "must leave out /v1/issuers/TENANT, which is added to it",
   });
 
 const onOrOff = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }).default(false);
@@ -84,6 +98,9 @@ export const settingFields = {
     .url({ protocol: /^https?$/ })
     .optional()
     .meta({ value: "URL", description: "the web listener of the chassis that answers cap:// calls" }),
+  issuerUrl: issuerUrl
+    .optional()
+    .meta({ value: "URL", description: "issue identity tokens, whose keys verifiers find under this address" }),
   runGrantTtlDefault: wholeNumber(86_400)
     .optional()
     .meta({ value: "SECONDS", description: "a run grant's life when a mint gives no ttl (default: 600)" }),

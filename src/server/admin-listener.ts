@@ -7,6 +7,7 @@ import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
 import { signInRoutes } from "../features/identity/sign-in-routes.js";
+import { issuerRoutes } from "../features/issuer/routes.js";
 import { networkRoutes } from "../features/network/routes.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
@@ -49,6 +50,7 @@ export async function adminListener(
   accessRoute(app, features.runTokenRoutes, features.uses, "http");
   networkRoutes(app, features.runTokenRoutes, features.network, "http");
   signInRoutes(app, features.signIns);
+  issuerRoutes(app, chassis.tenants, chassis.settings.issuerUrl);
 
   // Every route that takes a credential sets this first.
   app.decorateRequest("tenant", "");

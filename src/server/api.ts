@@ -4,6 +4,7 @@ import type { ledgerOps } from "../audit/ops/proof.js";
 import type { agentOps } from "../features/agents/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
 import type { personOps } from "../features/identity/person-ops.js";
+import type { issuerOps } from "../features/issuer/ops.js";
 import type { secretOps } from "../features/secrets/ops.js";
 import type { accessOps } from "../features/stacks/access-export.js";
 import type { dispatchOps } from "../features/stacks/dispatch-op.js";
@@ -23,6 +24,7 @@ type Api = typeof ruleFamilies &
   typeof consoleOps &
   typeof dispatchOps &
   typeof initOps &
+  typeof issuerOps &
   typeof keyOps &
   typeof ledgerOps &
   typeof personOps &

@@ -22,6 +22,8 @@ import { tokenOps } from "../features/identity/credential-ops.js";
 import { peopleDirectory } from "../features/identity/people.js";
 import { personOps } from "../features/identity/person-ops.js";
 import { SignIns } from "../features/identity/sign-in.js";
+import { Issuer } from "../features/issuer/issuer.js";
+import { issuerOps } from "../features/issuer/ops.js";
 import { Network } from "../features/network/network.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
@@ -60,6 +62,7 @@ export interface Features {
   readonly reactors: readonly Reactor[];
   readonly authenticator: Authenticator;
   readonly signIns: SignIns;
+  readonly issuer: Issuer;
   readonly runTokenRoutes: RunTokenRoutes;
   readonly grantSocket: string | undefined;
   readonly gatherer: EvidenceGatherer;
@@ -82,6 +85,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const callOp = dispatching(handlers);
 
   const egress = new Egress(settings.allowEgress);
+  const issuer = new Issuer(settings.issuerUrl);
   const unrecorded = new UnrecordedRefusals();
   const tokens = new RunTokens(tenants);
   const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
@@ -121,6 +125,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...accessOps,
     ...supplyAll(dispatchOps, runs),
     ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
+    ...supplyAll(issuerOps, issuer),
     ...supplyAll(agentOps, tokens),
     ...supplyAll({ ...auditOps, ...ledgerOps }, history),
     ...supplyAll(consoleOps, consoleSessions),
@@ -143,9 +148,17 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   return {
     ops,
     downloads,
-    reactors: [expiryReactor, readmissionReactor(), lapseReactor, erasureReactor, indexReactor(audit)],
+    reactors: [
+      expiryReactor,
+      readmissionReactor(),
+      lapseReactor,
+      erasureReactor,
+      issuer.keys.reactor,
+      indexReactor(audit),
+    ],
     authenticator: new Authenticator(tenants),
     signIns: new SignIns({ tenants, egress, unrecorded, metrics, log, stopping }),
+    issuer,
     runTokenRoutes: { tokens, metrics, log },
     grantSocket,
     gatherer,

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { runGrantHeader } from "../features/grants/run-token-routes.js";
+import { issuerRoutes } from "../features/issuer/routes.js";
 import { webRequestOf } from "../features/stacks/web/request.js";
 import { MalformedResponse, sendWebResponse } from "../features/stacks/web/response.js";
 import { runWebRequest, type WebNeeds } from "../features/stacks/web/run.js";
@@ -56,10 +57,11 @@ function webInlet(scope: FastifyInstance, chassis: Chassis, web: WebNeeds): void
   });
 }
 
-/** Serves capability calls, and gives every other request to the stacks. */
+/** Serves capability calls and the issuers' documents, and gives every other request to the stacks. */
 export function webListener(chassis: Chassis, features: Features, tls: Tls | undefined): FastifyInstance {
   const app = createListener(chassis, "web", tls);
   capabilityRoute(app, features.runTokenRoutes, features, "http");
+  issuerRoutes(app, chassis.tenants, chassis.settings.issuerUrl);
   const web = { tenants: chassis.tenants, runs: features.runs, webStack: chassis.settings.webStack };
   app.register(async (scope) => webInlet(scope, chassis, web));
   return app;

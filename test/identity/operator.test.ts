@@ -52,6 +52,7 @@ describe.each(Object.entries(ways))("an operator %s", (_name, way) => {
     const [asAdmin, asOperator] = [await answers(name, node.token), await answers(name, token)];
     expect(asOperator.size).toBeGreaterThan(80);
     expect(withStatus(asOperator, 403).filter((route) => asAdmin.get(route) !== 403)).toEqual([
+      "issuer/replace-keys",
       ...["ledger/backup", "ledger/rebuild", "ledger/rotate-keys"],
       ...["tenant/create", "tenant/list", "tenant/resume", "tenant/suspend"],
     ]);

@@ -12,6 +12,8 @@ const registry = {
   LedgerRestored: ["runs"],
   BackupRequested: [],
   KeysRotated: [],
+  IssuerKeyCreated: [],
+  IssuerKeysWithdrawn: [],
   MasterKeyRotated: [],
   SealedValuesErased: [],
   TenantCreated: [],

@@ -107,6 +107,8 @@ const treatments = {
   LedgerExported: "folded",
   LedgerRestored: "folded",
   LedgerVerified: "folded",
+  IssuerKeyCreated: "folded",
+  IssuerKeysWithdrawn: "folded",
   MasterKeyRotated: "folded",
   MessageImported: "folded",
   MessageSent: "folded",

@@ -7,6 +7,8 @@ const registry: Record<EventType, SectionName | "none"> = {
   LedgerRestored: "changes",
   BackupRequested: "none",
   KeysRotated: "changes",
+  IssuerKeyCreated: "changes",
+  IssuerKeysWithdrawn: "changes",
   MasterKeyRotated: "none",
   SealedValuesErased: "none",
   TenantCreated: "none",

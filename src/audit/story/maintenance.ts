@@ -11,5 +11,7 @@ export const maintenanceLines = {
     return `the ledger was restored ${from} as epoch ${epoch}${gone}; ${effect}`;
   },
   KeysRotated: ({ keys }, { actor }) => `${who(actor)} rotated the ledger's keys to ${keys}`,
+  IssuerKeyCreated: ({ kid }) => `the issuer of identity tokens published the key ${kid}`,
+  IssuerKeysWithdrawn: (_data, { actor }) => `${who(actor)} withdrew every key of the issuer of identity tokens`,
   MasterKeyRotated: ({ master_key, previous }) => `the master key ${master_key} replaced ${previous}`,
 } satisfies Partial<StoryLines>;

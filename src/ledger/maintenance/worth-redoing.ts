@@ -7,6 +7,8 @@ import type { EventType } from "../../events/index.js";
 export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   CredentialRevoked: true,
   KeysRotated: true,
+  IssuerKeyCreated: false,
+  IssuerKeysWithdrawn: true,
   MasterKeyRotated: true,
   PasswordRevoked: true,
   PersonDisabled: true,

@@ -2,6 +2,7 @@ import { createPublicKey, type JsonWebKey, X509Certificate } from "node:crypto";
 import { z } from "zod";
 import { issuerUrl } from "../../events/identity/people.js";
 import { groupName, issuerName, type PullPolicy, personHandle } from "../../events/names.js";
+import { isSafeUrl } from "../../system/safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
 import { exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
 
@@ -50,14 +51,7 @@ export interface TenantFile {
   readonly pull: Readonly<Record<string, PullPolicy>>;
 }
 
-/** Whether keys or tokens may travel to this address: with TLS, or without leaving the machine. */
-export function isSafeUrl(text: string): boolean {
-  const url = URL.parse(text);
-  if (url === null || url.username !== "" || url.password !== "") return false;
-  return (
-    url.protocol === "https:" || (url.protocol === "http:" && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname))
-  );
-}
+export { isSafeUrl };
 
 const address = z
   .string("is required: an address such as https://id.example.com")

@@ -1,7 +1,8 @@
 import type { Dispatcher } from "undici";
 import { type Egress, EgressRefused, newDispatcher } from "../../../runtime/egress.js";
 import { withinTime } from "../../../runtime/time-limit.js";
-import { type Issuer, isSafeUrl } from "../../../stacks/access/tenant-file.js";
+import type { Issuer } from "../../../stacks/access/tenant-file.js";
+import { isSafeUrl } from "../../../system/safe-url.js";
 import { version } from "../../../system/version.js";
 
 export const issuerAnswerBytesMax = 256 * 1024;
