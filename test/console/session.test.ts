@@ -1,7 +1,12 @@
+import { hash } from "node:crypto";
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { ledgerJson, newPath, newStore, times } from "../fleet/support.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { setUpRelease, stack } from "../support/release.js";
+import { drivers } from "../support/stores.js";
 
 const clock = manualClock();
 let node;
@@ -143,11 +148,56 @@ test.each(["auditor", "admin"])("revoking an %s's credential ends its sessions a
   expect((await signIn({ code })).status).toBe(401);
 });
 
-test("a credential that signs in without end pushes out only its own sessions", async () => {
-  const { token } = await credential({});
-  const [bystander, first] = [await signIn({ token: node.token }), await signIn({ token })];
-  await Promise.all(Array.from({ length: 100 }, () => signIn({ token })));
-  expect([await traceStatus(bystander.headers), await traceStatus(first.headers)]).toEqual([200, 401]);
+test("a link is no session, and the store cannot move a session to another secret or tenant", async () => {
+  const { links, sessions } = node.features.consoleSessions;
+  const code = await linkCode();
+  expect(await sessions.find(code, "default")).toBeUndefined();
+  const { store } = node.chassis.storage;
+  const idOf = (secret) => `link_${hash("sha256", secret)}`;
+  const bytes = await store.get("default", "sealed", idOf(code));
+  await store.put("default", "sealed", { id: idOf("chosen"), bytes });
+  await store.put("other", "sealed", { id: idOf(code), bytes });
+  expect([await links.find("chosen", "default"), await links.find(code, "other")]).toEqual([undefined, undefined]);
+  expect(await links.find(code, "default")).toMatchObject({ actor: { kind: "admin" } });
+});
+
+test("rotating a tenant's keys ends its sessions and links", async () => {
+  const [{ headers }, code] = [await signIn({ token: node.token }), await linkCode()];
+  await node.client.call("ledger/rotate-keys", {});
+  expect([await traceStatus(headers), (await signIn({ code })).status]).toEqual([401, 401]);
+  expect((await signIn({ code: await linkCode() })).status).toBe(200);
+});
+
+test("a store that is put back to before a sign-out does not bring the session back", async () => {
+  const first = await startNode();
+  const { token } = await first.client.call("token/create", { role: "auditor" });
+  const { headers } = await signIn({ token }, "default", first);
+  await first.stop();
+  const [file, older] = [join(first.data, "ledger.db"), newPath("older.db")];
+  copyFileSync(file, older);
+  const second = await startNode({ data: first.data });
+  const statusOn = async (on) => (await post("default/visitor", {}, headers, on)).status;
+  expect(await statusOn(second)).toBe(200);
+  await post("default/sign-out", {}, headers, second);
+  await second.stop();
+
+  copyFileSync(older, file);
+  await ledgerJson(first, ["restore"]);
+  const restored = await startNode({ data: first.data });
+  await restored.client.call("tenant/resume", { name: "default" });
+  expect(await statusOn(restored)).toBe(401);
+});
+
+test.for(drivers)("on $name, of many that race for a link on two nodes, one signs in", async (driver, { skip }) => {
+  skip(driver.skip);
+  const settings = { store: await newStore(driver), secretMasterKey: newPath("master.key") };
+  const nodes = [await startNode(settings), await startNode(settings)];
+  for (const { client } of [...nodes, ...nodes]) {
+    const code = await linkCode(client);
+    const tries = await times(8, (index) => signIn({ code }, "default", nodes[index % 2]));
+    expect(tries.map(({ status }) => status).sort()).toEqual([200, ...Array(7).fill(401)]);
+  }
+  await Promise.all(nodes.map(({ stop }) => stop()));
 });
 
 test("txco console prints a link, and no secret of the session is logged or stored", async () => {

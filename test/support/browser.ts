@@ -3,10 +3,10 @@ import { chromium, type Page } from "playwright-core";
 import { atEnd } from "./clean-up.js";
 
 /** The chromium on PATH, kept from reaching for anything by itself. */
-export async function startBrowser() {
+export async function startBrowser(flags = []) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", ...quiet] });
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", ...quiet, ...flags] });
   atEnd(() => browser.close());
   return browser;
 }

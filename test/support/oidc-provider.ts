@@ -23,7 +23,8 @@ export async function startProvider({ accounts = {}, consoles = [], features, ..
     clients: [
       {
         client_id: clientId,
-        application_type: "native",
+        // A native client may not name https://localhost.
+        application_type: consoles.some((address) => address.startsWith("https:")) ? "web" : "native",
         token_endpoint_auth_method: "none",
         id_token_signed_response_alg: "ES256",
         grant_types: ["authorization_code", "urn:ietf:params:oauth:grant-type:device_code"],

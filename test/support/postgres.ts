@@ -14,7 +14,7 @@ const debianRoot = "/usr/lib/postgresql";
 const portAttempts = 10;
 
 /** Debian keeps the server's programs off the PATH, in a folder for each version. */
-function program(name: string) {
+export function program(name: string) {
   const versions = existsSync(debianRoot) ? readdirSync(debianRoot).sort((a, b) => Number(b) - Number(a)) : [];
   return versions.map((version) => join(debianRoot, version, "bin", name)).find((path) => existsSync(path)) ?? name;
 }

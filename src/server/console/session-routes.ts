@@ -22,9 +22,12 @@ const proof = z.union([z.strictObject({ code: z.string() }), z.strictObject({ to
   error: "give a link's code or a credential's token",
 });
 
-/** Two chassis on one host must not overwrite each other's cookie. */
+/**
+ * Two chassis on one host must not overwrite each other's cookie. The port is the one that the browser sees: a proxy may
+ * put each node's own in the Host header.
+ */
 function cookieName(request: FastifyRequest): string {
-  return `txco_console_${request.port || 0}`;
+  return `txco_console_${URL.parse(request.headers.origin ?? "")?.port || 0}`;
 }
 
 function secretOf(request: FastifyRequest): string {
@@ -92,7 +95,7 @@ export function sessionRoutes(scope: FastifyInstance, tenants: Tenants, needs: S
     if (request.headers[pageKeyHeader] === undefined) throw new Refused("forbidden", "sign in on the console's page");
     const session = await provenSession(tenants, needs, request);
     const [cookie, key] = [randomSecret(), randomSecret()];
-    sessions.add(`${cookie} ${key}`, session);
+    await sessions.add(`${cookie} ${key}`, session);
     setCookie(request, reply, cookie, sessionMs);
     return { key };
   });
