@@ -12,6 +12,10 @@ import { overwriteDriftOption } from "./stacks/stack-commands.js";
 
 type Flags = Record<string, unknown>;
 
+const keySources = ["secretMasterKey", "masterKeyCommand"];
+/** The settings of a command that opens the store itself. */
+export const storageFields = ["store", ...keySources, "masterKeyTimeout"];
+
 function flagOf(field: string): string {
   return `--${field.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
@@ -31,11 +35,14 @@ export function withSettingFlags(command: Command, fields: readonly string[] = O
   return command.addHelpText("after", "\nEach flag is also a variable: --secret-master-key is TXCO_SECRET_MASTER_KEY.");
 }
 
-/** A flag wins over its variable. */
+/** A flag wins over its variable, and either flag for the master key over both of its variables. */
 export function settingsOf(session: Session, flags: Flags): Settings {
+  const overridden = keySources.some((field) => flags[field] !== undefined) ? keySources : [];
+  const variable = (field: string): string | undefined =>
+    overridden.includes(field) ? undefined : process.env[variableOf(field)] || undefined;
   const given = Object.entries(settingFields).map(([field, schema]) => [
     field,
-    asSetting(schema.meta()?.value, flags[field] ?? (process.env[variableOf(field)] || undefined)),
+    asSetting(schema.meta()?.value, flags[field] ?? variable(field)),
   ]);
   const parsed = settingsSchema.safeParse({ ...Object.fromEntries(given), data: session.data });
   if (!parsed.success) throw usageError(describeIssues(parsed.error, flagOf));

@@ -22,18 +22,21 @@ export function masterKeyFrom(material: Buffer): MasterKey {
 }
 
 /** Any 32 or more random bytes will do, in any encoding. A final line ending is not part of the key. */
+export function parseMasterKey(bytes: Buffer, origin: string): MasterKey {
+  if (bytes.length < materialBytesMin) {
+    throw new KeyError(`${origin} is shorter than ${materialBytesMin} bytes, so it is damaged or no key`);
+  }
+  return masterKeyFrom(Buffer.from(bytes.toString("latin1").replace(/[\r\n]+$/, ""), "latin1"));
+}
+
 export function readMasterKey(file: string): MasterKey {
   if (!existsSync(file)) {
     throw new KeyError(
       `the master key ${file} is missing, and this ledger cannot be opened without it; ` +
-        "put it back, or name it with --secret-master-key",
+        "put it back, or name it with --secret-master-key or --master-key-command",
     );
   }
-  const material = readFileSync(file, "latin1");
-  if (material.length < materialBytesMin) {
-    throw new KeyError(`the master key ${file} is shorter than ${materialBytesMin} bytes, so it is damaged or no key`);
-  }
-  return masterKeyFrom(Buffer.from(material.replace(/[\r\n]+$/, ""), "latin1"));
+  return parseMasterKey(readFileSync(file), `the master key ${file}`);
 }
 
 /** A key that is there is kept, even one that another node made a moment ago. */

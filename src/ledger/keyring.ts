@@ -58,7 +58,7 @@ export class Keyring {
       stored.length === 0 && !founding
         ? `${store.description} holds no keys for the ledger ${tenant}; put the right store back, or restore a backup`
         : `this master key does not open the ledger ${tenant} in ${store.description}; ` +
-            "name the right one with --secret-master-key",
+            "name the right one with --secret-master-key or --master-key-command",
     );
   }
 
@@ -101,7 +101,9 @@ export class Keyring {
     for (const keys of this.sets) {
       await rewrapped.#add(keys);
       if (!rewrapped.#sets.has(keys.id)) {
-        throw new KeyError("that master key was used here before and rotated out; name a file that does not exist yet");
+        throw new KeyError(
+          "that master key was used here before and rotated out; name a new key, or a file that does not exist yet",
+        );
       }
     }
   }

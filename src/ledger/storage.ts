@@ -2,7 +2,8 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { systemTenant } from "../events/names.js";
-import { createMasterKey, type MasterKey, readMasterKey } from "../keys/master-key.js";
+import type { MasterKey } from "../keys/master-key.js";
+import { loadMasterKey, type MasterKeySettings, masterKeySource, newMasterKey } from "../keys/master-key-source.js";
 import { type DataFolder, dataFolder } from "../system/data-folder.js";
 import { behind, Heads } from "./heads.js";
 import { keyringEntries } from "./keyring.js";
@@ -23,10 +24,8 @@ export interface Storage {
   close(): Promise<void>;
 }
 
-export interface StorageSettings {
-  readonly data?: string | undefined;
+export interface StorageSettings extends MasterKeySettings {
   readonly store?: string | undefined;
-  readonly secretMasterKey?: string | undefined;
 }
 
 /** Where the settings point, with their defaults filled in. */
@@ -61,7 +60,7 @@ async function isUnused(store: Store, heads: Heads): Promise<boolean> {
 
 /** On a first start, this makes the folder, the store and the master key. */
 export async function openStorage(settings: StorageSettings): Promise<Storage> {
-  const { folder, storeUrl, keyFile } = locate(settings);
+  const { folder, storeUrl } = locate(settings);
   const lock = lockFolder(folder, "stop it, or give this one its own --data");
   let store: Store | undefined;
   const close = async (): Promise<void> => {
@@ -72,9 +71,10 @@ export async function openStorage(settings: StorageSettings): Promise<Storage> {
     store = await openStore(storeUrl);
     await assertFinished(store);
     const heads = new Heads(folder.heads);
-    if (await isUnused(store, heads)) createMasterKey(keyFile);
+    const unused = await isUnused(store, heads);
+    const master = await (unused ? newMasterKey(masterKeySource(settings)) : loadMasterKey(settings));
     const shared = settings.store !== undefined;
-    return { folder, storeUrl, store, shared, master: readMasterKey(keyFile), heads, close };
+    return { folder, storeUrl, store, shared, master, heads, close };
   } catch (error) {
     await close();
     throw error;

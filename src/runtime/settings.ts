@@ -63,6 +63,14 @@ export const settingFields = {
     .string()
     .optional()
     .meta({ value: "FILE", description: "the master key (default: master.key in --data)" }),
+  masterKeyCommand: z
+    .string()
+    .regex(/\S/, { error: "must not be empty" })
+    .optional()
+    .meta({ value: "COMMAND", description: "a shell command that prints the master key, in place of a file" }),
+  masterKeyTimeout: duration(1)
+    .optional()
+    .meta({ value: "DURATION", description: "the time limit on that command (default: 30s)" }),
   adminAddr: address
     .prefault("127.0.0.1:8081")
     .meta({ value: "HOST:PORT", description: "the admin listener (default: 127.0.0.1:8081)" }),
@@ -144,6 +152,9 @@ export const settingsSchema = z
   .refine((settings) => settings.runGrantBudgetDefault <= settings.runGrantBudgetMax, {
     path: ["runGrantBudgetDefault"],
     error: "must not be above --run-grant-budget-max",
+  })
+  .refine((settings) => settings.secretMasterKey === undefined || settings.masterKeyCommand === undefined, {
+    error: "give --secret-master-key or --master-key-command, not both",
   })
   .refine((settings) => (settings.tlsCert === undefined) === (settings.tlsKey === undefined), {
     error: "--tls-cert and --tls-key go together",

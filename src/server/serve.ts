@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
@@ -52,6 +53,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
   };
 
   try {
+    warnOfKeyFile(chassis);
     await features.workspaces.check();
     const tls = readTls(chassis);
     const scheme = tls === undefined ? "http" : "https";
@@ -77,6 +79,16 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     await close();
     throw error;
   }
+}
+
+/** A move to a KMS is not finished while the key is still on the disk. */
+function warnOfKeyFile({ settings, storage, log }: Chassis): void {
+  const file = storage.folder.masterKey;
+  if (settings.masterKeyCommand === undefined || !existsSync(file)) return;
+  log.warn(
+    { file },
+    "the master key comes from --master-key-command, so this file is not used; move it off this machine",
+  );
 }
 
 async function listen(app: FastifyInstance, scheme: string, { host, port }: Address, flag: string): Promise<string> {

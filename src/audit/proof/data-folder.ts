@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { systemTenant } from "../../events/names.js";
 import { type Checkpoint, originOf, verifierKeyOf } from "../../keys/checkpoint.js";
-import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
+import type { MasterKey } from "../../keys/master-key.js";
+import { loadMasterKey, type MasterKeySettings } from "../../keys/master-key-source.js";
 import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, Heads } from "../../ledger/heads.js";
@@ -14,10 +15,9 @@ import { ProofFailure } from "./failure.js";
 import { scanLedger } from "./scan.js";
 import { departure, requireCheckpoint } from "./signed-head.js";
 
-export interface FolderCheck {
+export interface FolderCheck extends MasterKeySettings {
   readonly folder: DataFolder;
-  readonly store: string | undefined;
-  readonly secretMasterKey: string | undefined;
+  readonly store?: string | undefined;
   readonly tenant: string;
   readonly key: string | undefined;
   /** The text of a kept checkpoint. */
@@ -35,7 +35,7 @@ export interface CheckedFolder {
 /** Checks a tenant's ledger, and `_system`, straight from the store. It takes no lock and writes no event. */
 export async function verifyDataFolder(check: FolderCheck): Promise<CheckedFolder> {
   const { folder, tenant } = check;
-  const master = readMasterKey(check.secretMasterKey ?? folder.masterKey);
+  const master = await loadMasterKey({ ...check, data: folder.root });
   const store = await openStore(check.store ?? `sqlite:${folder.store}`, { readOnly: true });
   try {
     const checked = await verifyLedger(store, master, check);

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError } from "commander";
 import { CliError } from "../io/errors.js";
 import { printRecord } from "../io/output.js";
-import { withSettingFlags } from "../serve-commands.js";
+import { storageFields, withSettingFlags } from "../serve-commands.js";
 import { act, addCommand } from "../session.js";
 import { maintenanceCommands } from "./maintenance-commands.js";
 import { withPolledProgress } from "./polled-progress.js";
@@ -48,7 +48,7 @@ function verifyCommand(ledger: Command): void {
     .option("--key <vkey>", "the key to trust, or a file that holds it")
     .option("--since <file>", "a kept checkpoint, which the ledger must extend")
     .option("--quick", "with --since on the live ledger: check only that, without reading every event");
-  withSettingFlags(verify, ["store", "secretMasterKey"]).action(
+  withSettingFlags(verify, storageFields).action(
     act(async (session, flags: VerifyFlags, path?: string, exported?: string) => {
       const { verifyAndPrint } = await import("./verify.js");
       await verifyAndPrint(session, flags, path, exported);

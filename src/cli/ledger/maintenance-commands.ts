@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { withSettingFlags } from "../serve-commands.js";
+import { storageFields, withSettingFlags } from "../serve-commands.js";
 import { act, addCommand, commaList } from "../session.js";
-import type { StoreFlags } from "./maintenance.js";
+import type { RotationFlags, StoreFlags } from "./maintenance.js";
 import type { RestoreFlags } from "./restore.js";
 
 const maintenance = (): Promise<typeof import("./maintenance.js")> => import("./maintenance.js");
@@ -13,7 +13,7 @@ function storeOption(flag: string, variable: string, description: string): Optio
 
 export function maintenanceCommands(ledger: Command): void {
   const add = (usage: string, description: string, example: string): Command =>
-    withSettingFlags(addCommand(ledger, usage, description, example), ["store", "secretMasterKey"]);
+    withSettingFlags(addCommand(ledger, usage, description, example), storageFields);
 
   add("backup", "write every ledger and its sealed values, while nodes serve", "txco ledger backup --out monday")
     .requiredOption("--out <dir>", "a new or empty folder")
@@ -43,10 +43,7 @@ export function maintenanceCommands(ledger: Command): void {
 
   const rotating = "wrap every ledger's keys with a new master key, after which the old one opens nothing";
   add("rotate-master-key", rotating, "txco ledger rotate-master-key --new-key /etc/txco/master-2.key")
-    .requiredOption("--new-key <file>", "the new master key, which is made if it is missing")
-    .action(
-      act(async (session, flags: StoreFlags & { newKey: string }) =>
-        (await maintenance()).rotateMaster(session, flags),
-      ),
-    );
+    .option("--new-key <file>", "the new master key, which is made if it is missing")
+    .addOption(new Option("--new-key-command <command>", "or a shell command that prints it").conflicts("newKey"))
+    .action(act(async (session, flags: RotationFlags) => (await maintenance()).rotateMaster(session, flags)));
 }

@@ -1,16 +1,21 @@
 import type { IncomingMessage } from "node:http";
+import { keyCommand, type MasterKeySource, masterKeySource } from "../../keys/master-key-source.js";
 import { type BackupItem, backupItem, cutShort, readOwnLedgers, writeBackup } from "../../ledger/maintenance/backup.js";
 import { copyLedgers } from "../../ledger/maintenance/copy.js";
 import type { LedgerHead, Progress } from "../../ledger/maintenance/ledgers.js";
 import { rotateMasterKey } from "../../ledger/maintenance/master-key.js";
-import { locate } from "../../ledger/storage.js";
 import type { Settings } from "../../runtime/settings.js";
-import { CliError } from "../io/errors.js";
+import { CliError, usageError } from "../io/errors.js";
 import { type Column, progress } from "../io/output.js";
 import { settingsOf } from "../serve-commands.js";
 import { note, type Session } from "../session.js";
 
-export type StoreFlags = { readonly store?: string; readonly secretMasterKey?: string };
+export type StoreFlags = {
+  readonly store?: string;
+  readonly secretMasterKey?: string;
+  readonly masterKeyCommand?: string;
+};
+export type RotationFlags = StoreFlags & { readonly newKey?: string; readonly newKeyCommand?: string };
 
 const headColumns: Column<LedgerHead>[] = [
   { header: "LEDGER", value: ({ tenant }) => tenant },
@@ -85,11 +90,16 @@ export async function copy(session: Session, flags: StoreFlags & { to: string })
   note(`${copied.from} is closed. Start every node with ${copied.to} as its --store or TXCO_STORE.`);
 }
 
-export async function rotateMaster(session: Session, flags: StoreFlags & { newKey: string }): Promise<void> {
+function howToName(next: MasterKeySource, old: MasterKeySource): string {
+  if (typeof next !== "string") return "that command as its --master-key-command";
+  return `--secret-master-key ${next}${typeof old === "string" ? `, or with that file in place of ${old}` : ""}`;
+}
+
+export async function rotateMaster(session: Session, flags: RotationFlags): Promise<void> {
   const settings = settingsOf(session, flags);
-  session.record(await rotateMasterKey(settings, flags.newKey));
-  note(
-    `Start every node with --secret-master-key ${flags.newKey}, or with that file in place of ${locate(settings).keyFile}.`,
-  );
+  const next = flags.newKeyCommand ? keyCommand("--new-key-command", flags.newKeyCommand, settings) : flags.newKey;
+  if (next === undefined) throw usageError("name the new key with --new-key FILE or --new-key-command COMMAND");
+  session.record(await rotateMasterKey(settings, next));
+  note(`Start every node with ${howToName(next, masterKeySource(settings))}.`);
   note("Then take a new backup: earlier ones open only with the old key.");
 }

@@ -4,4 +4,5 @@ export type VerifyFlags = {
   readonly quick?: boolean;
   readonly store?: string;
   readonly secretMasterKey?: string;
+  readonly masterKeyCommand?: string;
 };

@@ -52,10 +52,10 @@ async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust
 
 async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust): Promise<Outcome> {
   const { verifyDataFolder } = await import("../../audit/proof/data-folder.js");
-  const { store, secretMasterKey } = settingsOf(session, flags);
+  const settings = settingsOf(session, flags);
   const folder = dataFolder(session.data);
   const meter = progress("verifying");
-  const check = { folder, store, secretMasterKey, tenant: session.tenant, ...trust, advanced: meter.update };
+  const check = { ...settings, folder, tenant: session.tenant, ...trust, advanced: meter.update };
   const { head, kept, remembered } = await verifyDataFolder(check).finally(meter.end);
   const caveats = [`This read the store of ${folder.root} with no chassis, so the pass is not recorded.`];
   if (!remembered && !kept)
@@ -73,7 +73,8 @@ function chassisIsLocal(session: Session): boolean {
 
 /** Asks the chassis. If it is down, or refuses the ledger, its data folder can still name the place. */
 export async function verifyLive(session: Session, flags: VerifyFlags, trust: Trust): Promise<Outcome> {
-  if (flags.store !== undefined || flags.secretMasterKey !== undefined) return verifyByFolder(session, flags, trust);
+  if ((flags.store ?? flags.secretMasterKey ?? flags.masterKeyCommand) !== undefined)
+    return verifyByFolder(session, flags, trust);
   try {
     return await verifyByChassis(session.client, flags, trust);
   } catch (error) {

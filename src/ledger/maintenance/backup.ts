@@ -4,7 +4,8 @@ import Database from "better-sqlite3";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { instant } from "../../events/fields.js";
-import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
+import type { MasterKey } from "../../keys/master-key.js";
+import { loadMasterKey } from "../../keys/master-key-source.js";
 import { syncFolder } from "../../system/sync-folder.js";
 import { Heads } from "../heads.js";
 import { MerkleTree } from "../merkle.js";
@@ -70,8 +71,8 @@ export async function* readLedgers({ storeUrl, master, headsFolder }: BackupJob)
 
 /** The same, with no chassis to ask. */
 export async function* readOwnLedgers(settings: StorageSettings): AsyncGenerator<BackupItem> {
-  const { folder, storeUrl, keyFile } = locate(settings);
-  const master = await withUsedStore(storeUrl, { readOnly: true }, async () => readMasterKey(keyFile));
+  const { folder, storeUrl } = locate(settings);
+  const master = await withUsedStore(storeUrl, { readOnly: true }, () => loadMasterKey(settings));
   yield* readLedgers({ storeUrl, master, headsFolder: folder.heads });
 }
 

@@ -1,5 +1,6 @@
 import { systemTenant } from "../../events/names.js";
-import { type MasterKey, readMasterKey } from "../../keys/master-key.js";
+import type { MasterKey } from "../../keys/master-key.js";
+import { loadMasterKey } from "../../keys/master-key-source.js";
 import { Heads } from "../heads.js";
 import { eraseKeyringsExcept } from "../keyring.js";
 import { MerkleTree } from "../merkle.js";
@@ -76,10 +77,10 @@ async function move(
 
 /** Moves every ledger to another store. At no moment can nodes write to both, and running it again resumes it. */
 export function copyLedgers(settings: StorageSettings, targetUrl: string, progress: Progress): Promise<Copied> {
-  const { folder, storeUrl, keyFile } = locate(settings);
+  const { folder, storeUrl } = locate(settings);
   return withUsedStore(storeUrl, {}, async (source) => {
     await assertFinished(source);
-    const master = readMasterKey(keyFile);
+    const master = await loadMasterKey(settings);
     return withStore(targetUrl, {}, (target) => move(source, target, master, new Heads(folder.heads), progress));
   });
 }

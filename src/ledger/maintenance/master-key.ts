@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { recordMasterKey } from "../../commands/keys.js";
 import { systemTenant } from "../../events/names.js";
-import { createMasterKey, type MasterKey, readMasterKey } from "../../keys/master-key.js";
+import type { MasterKey } from "../../keys/master-key.js";
+import { loadMasterKey, type MasterKeySource, newMasterKey } from "../../keys/master-key-source.js";
 import { Heads } from "../heads.js";
 import { eraseKeyringsExcept, firstKeySet, Keyring, keyringEntries } from "../keyring.js";
 import { locate, lockFolder, type StorageSettings, stateFileOf } from "../storage.js";
@@ -30,20 +31,24 @@ async function rewrapAll(store: Store, old: MasterKey, next: MasterKey): Promise
 }
 
 /**
- * Wraps every keyring with the key in `newKeyFile`, which is made if it is missing, then erases the old wrappings.
+ * Wraps every keyring with `newKey`, whose file is made if it is missing, then erases the old wrappings.
  * At every step one of the two keys opens everything, and running it again finishes it.
  */
-export async function rotateMasterKey(settings: StorageSettings, newKeyFile: string): Promise<MasterKeyRotation> {
-  const { folder, storeUrl, keyFile } = locate(settings);
+export async function rotateMasterKey(settings: StorageSettings, newKey: MasterKeySource): Promise<MasterKeyRotation> {
+  const { folder, storeUrl } = locate(settings);
   const lock = lockFolder(folder, "stop this node first, since it has to start again with the new key");
   try {
     return await withUsedStore(storeUrl, {}, async (store) => {
-      const old = readMasterKey(keyFile);
-      if (!existsSync(newKeyFile)) await Keyring.open(store, old, systemTenant);
-      createMasterKey(newKeyFile);
-      const next = readMasterKey(newKeyFile);
-      if (next.id === old.id)
-        throw new Error(`${newKeyFile} holds the key in use; name a file that does not exist yet`);
+      const old = await loadMasterKey(settings);
+      if (typeof newKey === "string" && !existsSync(newKey)) await Keyring.open(store, old, systemTenant);
+      const next = await newMasterKey(newKey);
+      if (next.id === old.id) {
+        throw new Error(
+          typeof newKey === "string"
+            ? `${newKey} holds the key in use; name a file that does not exist yet`
+            : `${newKey.flag} prints the key in use; to keep that key, start the nodes with it as --master-key-command`,
+        );
+      }
 
       await rewrapAll(store, old, next);
       const where = { store, master: next, tenant: systemTenant, stateFile: stateFileOf(folder, systemTenant) };

@@ -1,7 +1,7 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { systemTenant } from "../../events/names.js";
-import { readMasterKey } from "../../keys/master-key.js";
+import { loadMasterKey } from "../../keys/master-key-source.js";
 import { syncFolder } from "../../system/sync-folder.js";
 import { Heads } from "../heads.js";
 import { locate, lockFolder, type StorageSettings } from "../storage.js";
@@ -86,7 +86,9 @@ function fromBackup(
   const { manifest, storeUrl: backupUrl } = findBackup(folder);
   if (manifest.master_key_id !== common.master.id) {
     const which = `the one that was in use at ${manifest.taken_at}`;
-    throw new Error(`this master key does not open the backup; name ${which} with --secret-master-key`);
+    throw new Error(
+      `this master key does not open the backup; name ${which} with --secret-master-key or --master-key-command`,
+    );
   }
   return withStore(backupUrl, { readOnly: true }, (older) => {
     const plan = { ...common, older, manifest, abandoned };
@@ -129,7 +131,7 @@ function inPlace(common: Common, abandoned: Store | undefined, storeUrl: string)
 /** Takes this node's store back to an older history, and records that in each ledger. The node must be stopped. */
 export async function restoreLedgers(settings: StorageSettings, request: RestoreRequest): Promise<RestoreReport> {
   const { backup, abandonedUrl, only, progress } = request;
-  const { folder, storeUrl, keyFile } = locate(settings);
+  const { folder, storeUrl } = locate(settings);
   const lock = lockFolder(folder, "stop every node before a restore");
   try {
     const stamp = new Date().toISOString().replace(/[-:.]/g, "");
@@ -145,7 +147,7 @@ export async function restoreLedgers(settings: StorageSettings, request: Restore
     const reportFolder = join(folder.root, "restores", stamp);
     const warnings = new Set<string>();
     const warn = (message: string): void => void warnings.add(message);
-    const common = { folder, master: readMasterKey(keyFile), heads, only, reportFolder, progress, warn };
+    const common = { folder, master: await loadMasterKey(settings), heads, only, reportFolder, progress, warn };
     const restore = (abandoned?: Store): Promise<Outcome> =>
       backup === undefined
         ? inPlace(common, abandoned, storeUrl)
