@@ -1,3 +1,4 @@
+import { afterArrivals } from "../system/arrivals.js";
 import { Batch, type BatchBasis, type Command, type Outcome } from "./batch.js";
 import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
@@ -85,8 +86,8 @@ export class Writer {
 
   async #drain(): Promise<void> {
     while (this.#queue.length > 0 || (this.#hinted && this.#stopped === undefined)) {
-      // Waiting a turn lets every request that has already arrived join this commit.
-      await new Promise(setImmediate);
+      // Every request that has already arrived joins this commit.
+      await afterArrivals();
       this.#hinted = false;
       try {
         await this.#commitNextBatch();

@@ -1,3 +1,4 @@
+import { noteConnection } from "../system/arrivals.js";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
@@ -41,6 +42,8 @@ export function createListener(chassis: Chassis, name: string, tls?: Tls): Fasti
   };
   // The HTTPS instance differs only in the type of its raw server, which nothing here uses.
   const app = (tls === undefined ? Fastify(options) : Fastify({ ...options, https: tls })) as FastifyInstance;
+
+  app.server.on("connection", noteConnection);
 
   // Schemas on routes are for OpenAPI. Input is parsed once, by the op that takes it.
   app.setValidatorCompiler(() => () => true);
