@@ -68,7 +68,7 @@ export async function openStorage(settings: StorageSettings): Promise<Storage> {
     lock.close();
   };
   try {
-    store = await openStore(storeUrl);
+    store = await openStore(storeUrl, { serving: true });
     await assertFinished(store);
     const heads = new Heads(folder.heads);
     const unused = await isUnused(store, heads);

@@ -18,7 +18,7 @@ import { prepareStatements, type Statements } from "./statements.js";
 
 const watchIntervalMs = 50;
 
-export async function openSqliteStore(file: string, readOnly: boolean): Promise<Store> {
+export async function openSqliteStore(file: string, readOnly: boolean): Promise<SqliteStore> {
   const path = resolve(file);
   let db: Database | undefined;
   try {
@@ -32,13 +32,17 @@ export async function openSqliteStore(file: string, readOnly: boolean): Promise<
   }
 }
 
-class SqliteStore implements Store {
+export type Append = readonly [tenant: string, commit: Commit];
+type Appended = Awaited<ReturnType<Store["append"]>>;
+
+/** Each call holds its thread until the disk has answered. A serving node uses it through `ThreadedStore`. */
+export class SqliteStore implements Store {
   readonly description: string;
   readonly #db: Database;
   readonly #sql: Statements;
   readonly #slots: SlotTable;
   readonly #guard: FileGuard;
-  readonly #commit: Transaction<(tenant: string, commit: Commit) => boolean>;
+  readonly #commit: Transaction<(appends: readonly Append[]) => Appended[]>;
   readonly #watches = new Set<NodeJS.Timeout>();
 
   constructor(db: Database) {
@@ -47,14 +51,21 @@ class SqliteStore implements Store {
     this.#sql = prepareStatements(db);
     this.#slots = new SlotTable(db);
     this.#guard = new FileGuard(db);
-    this.#commit = db.transaction((tenant: string, commit: Commit): boolean => this.#insert(tenant, commit));
+    this.#commit = db.transaction((appends: readonly Append[]) => appends.map((each) => this.#insert(...each)));
   }
 
-  async append(tenant: string, commit: Commit): Promise<"appended" | "conflict"> {
-    if (!this.#write((): boolean => this.#commit.immediate(tenant, commit))) return "conflict";
-    if (commit.events.length > 0)
-      this.#guard.remember(tenant, commit.position + commit.events.length - 1, commit.commitTag);
-    return "appended";
+  async append(tenant: string, commit: Commit): Promise<Appended> {
+    return this.appendAll([[tenant, commit]])[0] as Appended;
+  }
+
+  /** The commits of several tenants, with one wait for the disk. Each can conflict alone, but a failure is of all. */
+  appendAll(appends: readonly Append[]): Appended[] {
+    const outcomes = this.#write((): Appended[] => this.#commit.immediate(appends));
+    for (const [index, [tenant, { position, events, commitTag }]] of appends.entries()) {
+      if (outcomes[index] === "appended" && events.length > 0)
+        this.#guard.remember(tenant, position + events.length - 1, commitTag);
+    }
+    return outcomes;
   }
 
   async read(tenant: string, from: number, limit: number): Promise<StoredEvent[]> {
@@ -89,9 +100,11 @@ class SqliteStore implements Store {
   }
 
   list(tenant: string, kind: BlobKind): AsyncIterable<string> {
-    return pagedIds((after: string, limit: number): string[] =>
-      this.#use((): string[] => this.#sql.list.all(tenant, kind, after, limit)),
-    );
+    return pagedIds((after: string, limit: number) => this.listPage(tenant, kind, after, limit));
+  }
+
+  async listPage(tenant: string, kind: BlobKind, after: string, limit: number): Promise<string[]> {
+    return this.#use((): string[] => this.#sql.list.all(tenant, kind, after, limit));
   }
 
   async erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
@@ -137,8 +150,8 @@ class SqliteStore implements Store {
     this.#db.close();
   }
 
-  #insert(tenant: string, { position, events, commitTag, sealed }: Commit): boolean {
-    if (this.#sql.head.get(tenant) !== position) return false;
+  #insert(tenant: string, { position, events, commitTag, sealed }: Commit): Appended {
+    if (this.#sql.head.get(tenant) !== position) return "conflict";
     for (const blob of sealed) this.#sql.put.run(tenant, "sealed", blob.id, blob.bytes);
     for (const [index, event] of events.entries()) {
       this.#sql.append.run(
@@ -148,7 +161,7 @@ class SqliteStore implements Store {
         index === events.length - 1 ? commitTag : (event.commitTag ?? null),
       );
     }
-    return true;
+    return "appended";
   }
 
   /** It changes whenever another connection commits. A failure counts as a change, so the watcher's read reports it. */
