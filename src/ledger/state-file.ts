@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import Database from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { Layer } from "../projections/layer.js";
-import { projectionVersion, type TableName, type Tables, tableNames, tablesOver } from "../projections/state.js";
+import { projectionVersion, type Tables, tableNames, tablesOver } from "../projections/state.js";
 import { type Entry, keyOf, type Range, type ReadableTable, type Table } from "../projections/table.js";
 import { type Frontier, MerkleTree, type Span } from "./merkle.js";
 
@@ -11,30 +11,52 @@ const cachedCharsPerTableMax = 1024 * 1024;
 const cachedCharsPerRow = 128;
 const lastCharacter = "\u{10FFFF}";
 
+/** Every table shares one of SQLite's, so that opening a tenant prepares five statements and its file starts small. */
+const schema = `
+  CREATE TABLE IF NOT EXISTS reflects (version TEXT NOT NULL, frontier TEXT NOT NULL);
+  CREATE TABLE IF NOT EXISTS entries (part INTEGER, key TEXT, row TEXT NOT NULL, PRIMARY KEY (part, key)) WITHOUT ROWID`;
+
+type Scan = Database.Statement<[number, string, string, string | null, number], [string, string]>;
+
+interface Statements {
+  readonly select: Database.Statement<[number, string], string>;
+  readonly upsert: Database.Statement<[number, string, string]>;
+  readonly delete: Database.Statement<[number, string]>;
+  readonly forwards: Scan;
+  readonly backwards: Scan;
+}
+
+function prepareStatements(db: Database.Database): Statements {
+  const scan = (order: string): Scan =>
+    db
+      .prepare(`SELECT key, row FROM entries WHERE part = ? AND key >= ? AND key < ? AND key IS NOT ?
+                ORDER BY key ${order} LIMIT ?`)
+      .raw() as Scan;
+  return {
+    select: db.prepare<[number, string], string>("SELECT row FROM entries WHERE part = ? AND key = ?").pluck(),
+    upsert: db.prepare("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)"),
+    delete: db.prepare("DELETE FROM entries WHERE part = ? AND key = ?"),
+    forwards: scan("ASC"),
+    backwards: scan("DESC"),
+  };
+}
+
 /** One table of the file, with its recently used rows, and its absent ones, cached. */
 class StoredTable implements ReadableTable<unknown> {
-  readonly #cache = new LRUCache<string, { readonly row: unknown }>({ maxSize: cachedCharsPerTableMax });
-  readonly #select: Database.Statement<[string], string>;
-  readonly #upsert: Database.Statement<[string, string]>;
-  readonly #delete: Database.Statement<[string]>;
-  readonly #scans: Record<
-    "ASC" | "DESC",
-    Database.Statement<[string, string, string | null, number], [string, string]>
-  >;
+  readonly #sql: Statements;
+  readonly #part: number;
+  /** Most tenants never look a row up in most tables. */
+  #cache: LRUCache<string, { readonly row: unknown }> | undefined;
 
-  constructor(db: Database.Database, name: TableName | "subtrees") {
-    db.exec(`CREATE TABLE IF NOT EXISTS ${name} (key TEXT PRIMARY KEY, row TEXT NOT NULL) WITHOUT ROWID`);
-    this.#select = db.prepare<[string], string>(`SELECT row FROM ${name} WHERE key = ?`).pluck();
-    this.#upsert = db.prepare(`INSERT OR REPLACE INTO ${name} VALUES (?, ?)`);
-    this.#delete = db.prepare(`DELETE FROM ${name} WHERE key = ?`);
-    const scan = `SELECT key, row FROM ${name} WHERE key >= ? AND key < ? AND key IS NOT ? ORDER BY key`;
-    this.#scans = { ASC: db.prepare(`${scan} LIMIT ?`), DESC: db.prepare(`${scan} DESC LIMIT ?`) };
+  constructor(sql: Statements, part: number) {
+    this.#sql = sql;
+    this.#part = part;
   }
 
   get(key: string): unknown {
-    const cached = this.#cache.get(key);
+    const cached = this.#cache?.get(key);
     if (cached !== undefined) return cached.row;
-    const json = this.#select.get(key);
+    const json = this.#sql.select.get(this.#part, key);
     const row: unknown = json === undefined ? undefined : JSON.parse(json);
     this.#remember(key, row, json);
     return row;
@@ -44,19 +66,20 @@ class StoredTable implements ReadableTable<unknown> {
     const end = prefix + lastCharacter;
     const from = !reverse && after !== undefined && after > prefix ? after : prefix;
     const to = reverse && after !== undefined && after < end ? after : end;
-    const found = this.#scans[reverse ? "DESC" : "ASC"].raw().all(from, to, after ?? null, limit);
+    const found = this.#sql[reverse ? "backwards" : "forwards"].all(this.#part, from, to, after ?? null, limit);
     return found.map(([key, json]) => [key, JSON.parse(json)]);
   }
 
   write(key: string, row: unknown): void {
     const json = row === null ? undefined : JSON.stringify(row);
-    if (json === undefined) this.#delete.run(key);
-    else this.#upsert.run(key, json);
+    if (json === undefined) this.#sql.delete.run(this.#part, key);
+    else this.#sql.upsert.run(this.#part, key, json);
     // Rows that nobody has read stay out of the cache, so a stream of new rows cannot evict the hot ones.
-    if (this.#cache.has(key)) this.#remember(key, row ?? undefined, json);
+    if (this.#cache?.has(key)) this.#remember(key, row ?? undefined, json);
   }
 
   #remember(key: string, row: unknown, json = ""): void {
+    this.#cache ??= new LRUCache({ maxSize: cachedCharsPerTableMax });
     this.#cache.set(key, { row }, { size: json.length + cachedCharsPerRow });
   }
 }
@@ -90,23 +113,24 @@ export class StateFile {
     const db = new Database(path);
     this.#db = db;
     try {
-      const version = `${projectionVersion} ${tableNames.join(" ")} subtrees`;
+      const version = `${projectionVersion} entries: ${tableNames.join(" ")} subtrees`;
       db.pragma("journal_mode = WAL");
       db.pragma("synchronous = NORMAL");
       db.pragma("cache_size = -4096");
-      db.exec("CREATE TABLE IF NOT EXISTS reflects (version TEXT NOT NULL, frontier TEXT NOT NULL)");
+      db.exec(schema);
       db.prepare(
         `INSERT INTO reflects SELECT ?, '{"size":0,"peaks":[]}' WHERE NOT EXISTS (SELECT 1 FROM reflects)`,
       ).run(version);
       if (db.prepare("SELECT version FROM reflects").pluck().get() !== version) throw new Error("stale state");
-      const open = (name: TableName | "subtrees"): Table<unknown> => {
-        const stored = new StoredTable(db, name);
+      const sql = prepareStatements(db);
+      const open = (): Table<unknown> => {
+        const stored = new StoredTable(sql, this.#parts.length);
         const unflushed = new Layer(stored);
         this.#parts.push({ stored, unflushed });
         return unflushed;
       };
       this.tables = tablesOver(open);
-      this.#subtrees = open("subtrees");
+      this.#subtrees = open();
     } catch (error) {
       db.close();
       throw error;

@@ -1,9 +1,9 @@
-import { noteConnection } from "../system/arrivals.js";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { answerError } from "../runtime/http-errors.js";
 import type {} from "../runtime/http-ops.js";
+import { noteConnection } from "../system/arrivals.js";
 import { newId } from "../system/ids.js";
 import type { Tls } from "./tls.js";
 

@@ -1,10 +1,15 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { drivers, pooledPostgres, type StoreServer } from "../support/stores.js";
-import { blob, commit, failureOf, listed, open, readAll, rowsOf, watching } from "./fixtures.js";
+import { blob, commit, failureOf, listed, open as openFor, readAll, rowsOf, watching } from "./fixtures.js";
 
 const mebibyte = 1024 * 1024;
 
-for (const driver of [...drivers, pooledPostgres]) {
+const threadedSqlite = { ...drivers[0], name: "SQLite in its own thread" };
+
+for (const driver of [...drivers, threadedSqlite, pooledPostgres]) {
+  const open = (url, options = {}) =>
+    openFor(url, { serving: driver === threadedSqlite && !options.readOnly, ...options });
+
   describe.skipIf(driver.skip)(driver.name, () => {
     let server: StoreServer;
     beforeAll(async () => {

@@ -186,3 +186,13 @@ test("a file with no slots opens, read-only too, and rewriting a slot does not g
   expect(db.pragma("page_count")).toEqual(pages);
   expect((await reader.readSlot("default", "job")).version).toBe(50);
 });
+
+test("of commits that share a transaction, one that conflicts is left out and the others are stored", async () => {
+  const store = await open(`sqlite:${join(scratch(), "ledger.db")}`, { serving: true });
+  const commits = Array.from({ length: 200 }, (_, index) => commit(index % 10 === 0 ? 1 : 0, 2));
+  const outcomes = await Promise.all(commits.map((each, index) => store.append(`tenant-${index}`, each)));
+  expect(outcomes).toEqual(commits.map(({ position }) => (position === 0 ? "appended" : "conflict")));
+  for (const [index, each] of commits.entries()) {
+    expect(await store.read(`tenant-${index}`, 0, 10)).toEqual(each.position === 0 ? rowsOf(each) : []);
+  }
+});

@@ -71,8 +71,8 @@ export class ThreadedStore implements Store {
     return pagedIds((after, limit) => this.#call("listPage", tenant, kind, after, limit));
   }
 
-  erase(tenant: string, kind: BlobKind, id: string): Promise<void> {
-    return this.#call("erase", tenant, kind, id);
+  erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
+    return this.#call("erase", tenant, kind, ...ids);
   }
 
   watch(_tenant: string, changed: () => void): () => void {
