@@ -1,7 +1,15 @@
 import type { Worker } from "node:worker_threads";
 import { startThread } from "../../../system/thread.js";
 import { pagedIds } from "../paging.js";
-import { type Blob, type BlobKind, type Commit, type Store, type StoredEvent, StoreError } from "../store.js";
+import {
+  type Blob,
+  type BlobKind,
+  type Commit,
+  type Store,
+  type StoredEvent,
+  type StoredSlot,
+  StoreError,
+} from "../store.js";
 import { type Method, type News, openingId, type Reply } from "./messages.js";
 import type { SqliteStore } from "./sqlite-store.js";
 
@@ -10,7 +18,10 @@ const youngMibMax = 4;
 
 type Answer<Name extends Method> = Awaited<ReturnType<SqliteStore[Name]>>;
 
-/** A SQLite store in a thread of its own, so that a node reads and answers requests while the disk takes a commit. */
+/**
+ * A SQLite store in a thread of its own, so that a node reads and answers requests while the disk takes a commit.
+ * Bytes come back from it as plain Uint8Arrays.
+ */
 export class ThreadedStore implements Store {
   description = "";
   readonly #thread: Worker;
@@ -63,7 +74,6 @@ export class ThreadedStore implements Store {
 
   async get(tenant: string, kind: BlobKind, id: string): Promise<Buffer | undefined> {
     const bytes = await this.#call("get", tenant, kind, id);
-    // A Buffer arrives from another thread as a plain Uint8Array.
     return bytes && Buffer.from(bytes);
   }
 
@@ -73,6 +83,19 @@ export class ThreadedStore implements Store {
 
   erase(tenant: string, kind: BlobKind, ...ids: string[]): Promise<void> {
     return this.#call("erase", tenant, kind, ...ids);
+  }
+
+  async readSlot(tenant: string, name: string): Promise<StoredSlot | undefined> {
+    const slot = await this.#call("readSlot", tenant, name);
+    return slot && { version: slot.version, bytes: Buffer.from(slot.bytes) };
+  }
+
+  writeSlot(tenant: string, name: string, slot: StoredSlot): Promise<boolean> {
+    return this.#call("writeSlot", tenant, name, slot);
+  }
+
+  listSlots(tenant: string): Promise<string[]> {
+    return this.#call("listSlots", tenant);
   }
 
   watch(_tenant: string, changed: () => void): () => void {
