@@ -1,5 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { backingOff } from "../sandbox-cli/back-off.js";
 import { openRequest } from "./connection.js";
 
 /** A refusal or failure that the chassis reported. Branch on `code`. */
@@ -19,9 +21,9 @@ export class ApiError extends Error {
   }
 }
 
-/** Whether the same request may succeed later with nothing changed but the chassis's health. */
+/** Whether the same request may succeed later with nothing changed but the chassis's health or load. */
 export function isPassing(error: unknown): boolean {
-  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
+  return error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
 }
 
 export interface Endpoint {
@@ -52,8 +54,21 @@ function unreachable({ url, socketPath }: Endpoint, { message }: Error): ApiErro
   return new ApiError("unreachable", `no answer from the chassis at ${where} (${message}); ${next}`, 0);
 }
 
-/** Resolves when the answer's head has arrived, whatever its status. */
-export function send(endpoint: Endpoint, path: string, options: HttpRequest): Promise<IncomingMessage> {
+/** Resolves when the answer's head has arrived, whatever its status. A 429 is first waited out, for up to a minute. */
+export async function send(endpoint: Endpoint, path: string, options: HttpRequest): Promise<IncomingMessage> {
+  const waitAfter = backingOff();
+  for (;;) {
+    const response = await sendOnce(endpoint, path, options);
+    const waitMs = response.statusCode === 429 ? waitAfter(response.headers["retry-after"]) : undefined;
+    if (waitMs === undefined) return response;
+    response.resume();
+    await sleep(waitMs, undefined, { signal: options.signal }).catch((error: Error) =>
+      Promise.reject(unreachable(endpoint, error)),
+    );
+  }
+}
+
+function sendOnce(endpoint: Endpoint, path: string, options: HttpRequest): Promise<IncomingMessage> {
   const { url, ca, socketPath } = endpoint;
   const { method = "POST", body, signal } = options;
   const given = Object.entries({ "content-type": body && "application/json", ...options.headers });

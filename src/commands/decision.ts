@@ -21,6 +21,7 @@ export type RefusalCode =
   | "stale_generation"
   | "conflict"
   | "run_failed"
+  | "rate_limited"
   | "no_tenant"
   | "no_stack"
   | "disabled"

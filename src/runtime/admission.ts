@@ -1,6 +1,7 @@
 export interface AdmissionLimits {
   readonly totalMax: number;
-  readonly shareMax: number;
+  /** A number, or one that depends on how much is in flight and on how many hold some of it. */
+  readonly shareMax: number | ((running: number, holders: number) => number);
 }
 
 /** Bounds the work in flight. One holder can take only a share, so it cannot shut the others out. */
@@ -16,7 +17,8 @@ export class Admission {
   /** Answers how to leave again, or undefined if there is no room. */
   enter(holder: string): (() => void) | undefined {
     const { totalMax, shareMax } = this.#limits;
-    if (this.#running >= totalMax || (this.#byHolder.get(holder) ?? 0) >= shareMax) return undefined;
+    const share = typeof shareMax === "number" ? shareMax : shareMax(this.#running, this.#byHolder.size);
+    if (this.#running >= totalMax || (this.#byHolder.get(holder) ?? 0) >= share) return undefined;
     this.#add(holder, 1);
     return () => this.#add(holder, -1);
   }

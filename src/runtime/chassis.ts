@@ -7,6 +7,7 @@ import { newId } from "../system/ids.js";
 import { version } from "../system/version.js";
 import { countRepeats, ledgerReactors } from "./ledger-reactors.js";
 import { Metrics } from "./metrics.js";
+import { type Rates, ratesOf } from "./rates.js";
 import { type Reactor, ReactorLoop } from "./reactors.js";
 import type { Settings } from "./settings.js";
 import { Tenants } from "./tenants.js";
@@ -15,6 +16,7 @@ import { Tenants } from "./tenants.js";
 export class Chassis {
   readonly node = newId("nod");
   readonly metrics = new Metrics();
+  readonly rates: Rates;
   readonly settings: Settings;
   readonly log: Logger;
   readonly clock: () => number;
@@ -37,6 +39,7 @@ export class Chassis {
     this.clock = clock;
     this.storage = storage;
     const { metrics, node } = this;
+    this.rates = ratesOf(settings, (rate) => metrics.throttled.inc({ rate }));
     this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs: settings.grantRefusalWindow });
     const failed = ({ name }: Reactor): void => metrics.reactorFailures.inc({ reactor: name });
     this.reactors = new ReactorLoop({ tenants: () => this.tenants.open, shared: storage.shared, log, failed });

@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import type { RefusalCode } from "../commands/decision.js";
 import { Refused } from "../ledger/errors.js";
 import { asRefused, errorCode } from "./op.js";
+import { retryAfterSeconds } from "./rates.js";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -30,6 +31,7 @@ const statusOf: Record<RefusalCode, number> = {
   stale_generation: 409,
   too_many: 409,
   run_failed: 422,
+  rate_limited: 429,
   disabled: 503,
   store: 503,
   unavailable: 503,
@@ -56,6 +58,7 @@ export function answerError(log: Logger, error: unknown, request: FastifyRequest
   const { op } = request.routeOptions.config;
   const code = op === undefined ? refused.code : errorCode(op, refused);
   if (refused.rid !== undefined) reply.header("txco-rid", refused.rid);
+  if (refused.code === "rate_limited") reply.header("retry-after", retryAfterSeconds);
   if (refused.code === "unauthorized") reply.header("www-authenticate", "Bearer");
   return reply
     .code(statusOf[refused.code])

@@ -16,6 +16,7 @@ export class Metrics {
   readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
   readonly signIns = this.#counter("txco_sign_ins_total", "Sign-ins with an OIDC token, by outcome", ["outcome"]);
   readonly refusedCalls = this.#counter("txco_refused_calls_total", "API calls answered with 401 or 403", ["status"]);
+  readonly throttled = this.#counter("txco_throttled_total", "Requests answered with 429, by rate", ["rate"]);
   readonly reactorFailures = this.#counter("txco_reactor_failures_total", "Failed attempts at background work", [
     "reactor",
   ]);
@@ -35,6 +36,7 @@ export class Metrics {
     // Prometheus sees no rise in a series that first appears at 1.
     for (const outcome of outcomes) this.requests.inc({ outcome }, 0);
     for (const status of [401, 403]) this.refusedCalls.inc({ status }, 0);
+    for (const rate of ["credential", "grant", "address"]) this.throttled.inc({ rate }, 0);
     const lag: Gauge = new Gauge({
       name: "txco_lag_events",
       help: "Events that this node knows of and has yet to fold",

@@ -121,6 +121,15 @@ export const settingFields = {
   runGrantBudgetMax: wholeNumber(1_000_000)
     .default(1000)
     .meta({ value: "N", description: "the ceiling on budget, at most 1000000 (default: 1000)" }),
+  credentialRate: wholeNumber(100_000_000)
+    .default(20_000)
+    .meta({ value: "N", description: "requests a second from one credential (default: 20000)" }),
+  grantRate: wholeNumber(100_000_000)
+    .default(50_000)
+    .meta({ value: "N", description: "requests a second under one run grant (default: 50000)" }),
+  addressRate: wholeNumber(100_000_000)
+    .default(20_000)
+    .meta({ value: "N", description: "anonymous requests a second from one address, to one route (default: 20000)" }),
   grantDecideTimeout: duration(1)
     .prefault("5s")
     .meta({ value: "DURATION", description: "the time limit on _grant rules, for each request (default: 5s)" }),

@@ -1,3 +1,4 @@
+import { backingOff } from "./back-off.js";
 import { LaunchError } from "./command-line.js";
 import { type Opening, openingIn, parseAnswer } from "./opening.js";
 import { type Answer, postOpen } from "./post.js";
@@ -7,7 +8,7 @@ export async function openSandboxes(socketPath: string, token: string, sandboxes
   if (!/^[!-~]+$/.test(token)) {
     throw new LaunchError(69, "TXCO_RUN_GRANT is not a token. Check it for spaces and line endings.");
   }
-  const response = await postOpen(socketPath, token, JSON.stringify({ sandboxes })).catch(
+  const response = await postPatiently(socketPath, token, JSON.stringify({ sandboxes })).catch(
     (error: NodeJS.ErrnoException) => {
       const cause = error.code ?? error.message;
       throw new LaunchError(69, `could not ask the chassis at ${socketPath} (${cause}). Check that it is running.`);
@@ -22,8 +23,19 @@ export async function openSandboxes(socketPath: string, token: string, sandboxes
     throw new LaunchError(2, printable(answer.error.message ?? "the chassis cannot open these sandboxes together"));
   }
   if (status === 422) throw new LaunchError(65, printable(answer.error?.message));
+  if (status === 429) throw new LaunchError(69, printable(answer.error?.message));
   const cause = status === 503 ? "could not decide" : `gave an answer that is not an opening (HTTP ${status})`;
   throw new LaunchError(69, `the chassis ${cause}. Try again, or see its log.`);
+}
+
+async function postPatiently(socketPath: string, token: string, body: string): Promise<Answer> {
+  const waitAfter = backingOff();
+  for (;;) {
+    const answer = await postOpen(socketPath, token, body);
+    const waitMs = answer.status === 429 ? waitAfter(answer.header("Retry-After")) : undefined;
+    if (waitMs === undefined) return answer;
+    await new Promise((resolve) => setTimeout(resolve, waitMs));
+  }
 }
 
 function refusal({ header }: Answer, sandboxes: string[]): LaunchError {

@@ -1,7 +1,6 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
-import { z } from "zod";
 import { feedRoutes } from "../features/agents/feed-routes.js";
 import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
@@ -18,6 +17,7 @@ import type { Features } from "./features.js";
 import { healthRoutes } from "./health-routes.js";
 import { createListener } from "./listener.js";
 import { opRoutes } from "./op-routes.js";
+import { openApiRoute } from "./openapi-route.js";
 import type { Tls } from "./tls.js";
 
 export async function adminListener(
@@ -39,8 +39,7 @@ export async function adminListener(
       },
     },
   });
-  const schema = { summary: "This document.", response: { 200: z.looseObject({ openapi: z.string() }) } };
-  app.get("/openapi.json", { schema }, async () => app.swagger());
+  openApiRoute(app);
   healthRoutes(app, chassis);
   // Before the requests in flight are awaited, since a question may be waiting on a long catch-up.
   app.addHook("preClose", () => features.audit.close());
@@ -59,7 +58,7 @@ export async function adminListener(
     done();
   });
   const tenantRoutes = async (scope: FastifyInstance): Promise<void> => {
-    requireCredential(scope, chassis.tenants, features.authenticator);
+    requireCredential(scope, chassis.tenants, features.authenticator, chassis.rates.credential);
     opRoutes(scope, chassis.tenants, features.ops);
     downloadRoutes(scope, chassis.tenants, features.downloads);
     feedRoutes(scope, chassis);

@@ -76,10 +76,10 @@ export interface Features {
   call<Name extends OpName>(name: Name, params: OpParams<Name>, request: OpRequest): Promise<OpResult<Name>>;
 }
 
-type Node = Pick<Chassis, "settings" | "log" | "clock" | "storage" | "tenants" | "metrics" | "stopping">;
+type Node = Pick<Chassis, "settings" | "log" | "clock" | "storage" | "tenants" | "metrics" | "rates" | "stopping">;
 
 /** The one place where features meet. It starts nothing. */
-export function wireFeatures({ settings, log, clock, storage, tenants, metrics, stopping }: Node): Features {
+export function wireFeatures({ settings, log, clock, storage, tenants, metrics, rates, stopping }: Node): Features {
   // Rules call ops, and ops run rules, so the handlers are filled in once both exist.
   const handlers = new Map<string, OpHandler>();
   const callOp = dispatching(handlers);
@@ -159,7 +159,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     authenticator: new Authenticator(tenants),
     signIns: new SignIns({ tenants, egress, unrecorded, metrics, log, stopping }),
     issuer,
-    runTokenRoutes: { tokens, metrics, log },
+    runTokenRoutes: { tokens, rates, metrics, log },
     grantSocket,
     gatherer,
     uses,

@@ -5,6 +5,7 @@ import { answerError } from "../runtime/http-errors.js";
 import type {} from "../runtime/http-ops.js";
 import { noteConnection } from "../system/arrivals.js";
 import { newId } from "../system/ids.js";
+import { limitAnonymousRoutes } from "./anonymous-rate.js";
 import type { Tls } from "./tls.js";
 
 export const bodyBytesMax = 1024 * 1024;
@@ -51,12 +52,18 @@ export function createListener(chassis: Chassis, name: string, tls?: Tls): Fasti
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("application/json", { parseAs: "string" }, parseJson);
   app.addContentTypeParser("*", { parseAs: "string" }, parseJson);
-  app.setErrorHandler((error, request, reply) => answerError(chassis.log, error, request, reply));
+  const { address } = chassis.rates;
+  limitAnonymousRoutes(app, address);
+  app.setErrorHandler((error, request, reply) => {
+    const unproven = error instanceof Refused && error.code === "unauthorized" && request.caller === undefined;
+    return answerError(chassis.log, (unproven && address.take(request.ip)) || error, request, reply);
+  });
   app.setNotFoundHandler((_request, reply) =>
     reply.code(404).send({ error: { code: "no_route", message: "there is no such route; see /openapi.json" } }),
   );
 
   app.decorateRequest("caller");
+  app.decorateRequest("bearer");
   const log = chassis.log.child({ listener: name });
   app.addHook("onResponse", (request: FastifyRequest, reply: FastifyReply, done) => {
     // The route's pattern stands in for the URL, which a caller could have put anything in.

@@ -9,6 +9,7 @@ import { SecretBytes } from "../keys/secret-bytes.js";
 import { Refused } from "../ledger/errors.js";
 import type { Chassis } from "../runtime/chassis.js";
 import { refusalFor } from "../runtime/http-errors.js";
+import { retryAfterSeconds } from "../runtime/rates.js";
 import type { Features } from "./features.js";
 import { bodyBytesMax, createListener } from "./listener.js";
 import type { Tls } from "./tls.js";
@@ -18,6 +19,7 @@ const failures = {
   bad_request: { status: 400, message: "the request is not well-formed HTTP" },
   not_found: { status: 404, message: "no stack answers this request" },
   too_large: { status: 413, message: `the request's body is over the limit of ${bodyBytesMax} bytes` },
+  rate_limited: { status: 429, message: "too many requests came from this address; try again shortly" },
   run_failed: { status: 500, message: "the stack failed" },
   unavailable: { status: 503, message: "the chassis cannot answer now; try again shortly" },
   timeout: { status: 504, message: "the stack did not answer in time" },
@@ -40,6 +42,7 @@ function webInlet(scope: FastifyInstance, chassis: Chassis, web: WebNeeds): void
     if (error instanceof MalformedResponse) return failLoudly(reply, "run_failed", error.message);
     if (error.statusCode === 413) return fail(reply, "too_large");
     const { code, message } = refusalFor(chassis.log, error, request);
+    if (code === "rate_limited") return fail(reply.header("retry-after", retryAfterSeconds), code);
     if (code === "invalid_arg") return fail(reply, "bad_request");
     if (code === "not_found" || code === "no_tenant") return fail(reply, "not_found");
     return failLoudly(reply, "unavailable", message);

@@ -3,6 +3,7 @@ import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault, Refused } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { StoreError } from "../../ledger/stores/store.js";
+import { fairSlots } from "../../runtime/fair-slots.js";
 import { fromThread } from "../../system/thread.js";
 import { smallHeap } from "../heaps.js";
 import { stopFor } from "../stop.js";
@@ -11,6 +12,7 @@ import type { ScanJob, ScanNews } from "./scan-thread.js";
 
 /** Each takes a thread and a connection to the store. */
 export const scansAtOnceMax = 4;
+const spareScansMax = 2;
 
 export interface Progress {
   readonly done: number;
@@ -35,6 +37,7 @@ export async function* scanInThread(job: ScanJob, signal: AbortSignal): AsyncGen
 export class Scanner {
   readonly #access: Pick<ScanJob, "storeUrl" | "master">;
   readonly #stopping: AbortSignal;
+  readonly #slots = fairSlots(scansAtOnceMax, spareScansMax);
   readonly #running = new Set<Scan>();
 
   constructor({ storeUrl, master }: { storeUrl: string; master: MasterKey }, stopping: AbortSignal) {
@@ -61,7 +64,8 @@ export class Scanner {
   }
 
   async *#scan(ledger: Ledger, seen: Head, exporting: boolean): AsyncGenerator<ScanStep> {
-    if (this.#running.size >= scansAtOnceMax) {
+    const leave = this.#slots.enter(ledger.tenant);
+    if (leave === undefined) {
       throw new Refused("unavailable", `${scansAtOnceMax} exports and verifications are under way; try again shortly`);
     }
     const scan = { ledger, progress: { done: 0, total: seen.size } };
@@ -77,6 +81,7 @@ export class Scanner {
       throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
     } finally {
       this.#running.delete(scan);
+      leave();
     }
   }
 }

@@ -1,6 +1,7 @@
 import { LedgerFault, Refused } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { Storage } from "../../ledger/storage.js";
+import { fairSlots } from "../../runtime/fair-slots.js";
 import { fromThread } from "../../system/thread.js";
 import { walkHeap } from "../heaps.js";
 import { stopFor } from "../stop.js";
@@ -8,12 +9,13 @@ import type { Job, News } from "./store-thread.js";
 
 /** Each takes two threads, and reads the whole ledger. */
 const walksPerNodeMax = 2;
+const spareWalksMax = 2;
 
 /** The replays and backtests that are running on this node. */
 export class Walks {
   readonly #storage: Pick<Storage, "storeUrl" | "master">;
   readonly #stopping: AbortSignal;
-  #running = 0;
+  readonly #slots = fairSlots(walksPerNodeMax, spareWalksMax);
 
   constructor(storage: Pick<Storage, "storeUrl" | "master">, stopping: AbortSignal) {
     this.#storage = storage;
@@ -21,12 +23,12 @@ export class Walks {
   }
 
   async run(ledger: Ledger, backtest?: Job["backtest"]): Promise<News["report"]> {
-    if (this.#running === walksPerNodeMax) {
+    const leave = this.#slots.enter(ledger.tenant);
+    if (leave === undefined) {
       throw new Refused("unavailable", `this node is running ${walksPerNodeMax} replays or backtests; try again later`);
     }
     const { storeUrl, master } = this.#storage;
     const job: Job = { storeUrl, master, tenant: ledger.tenant, head: ledger.head, backtest };
-    this.#running += 1;
     try {
       let last: News = {};
       for await (last of fromThread<News>("audit/replay/store-thread.js", job, this.#stopping, walkHeap));
@@ -36,7 +38,7 @@ export class Walks {
     } catch (error) {
       throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
     } finally {
-      this.#running -= 1;
+      leave();
     }
   }
 }

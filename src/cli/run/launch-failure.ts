@@ -9,7 +9,7 @@ type Caller = Pick<Session, "client" | "credential"> & Place;
 
 /** Before the program starts, the exit codes are the launcher's. */
 export async function launchFailure(caller: Caller, { code, message, status, rid }: ApiError): Promise<CliError> {
-  if (status === 0 || status >= 500) return new CliError(code, message, unreachableExit);
+  if (status === 0 || status === 429 || status >= 500) return new CliError(code, message, unreachableExit);
   if (status === 400) return new CliError(code, message, 2);
   if (status === 422) return new CliError(code, message, 65);
   if (rid === undefined || /unauthorized|no_tenant/.test(code)) return new CliError(code, message, refusedExit);

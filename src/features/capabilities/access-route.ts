@@ -11,7 +11,7 @@ import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { GrantUses } from "../grants/grant-uses.js";
-import { fail, presentationErrors, type RunTokenRoutes, runBearer } from "../grants/run-token-routes.js";
+import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
 import { capability, capabilityView } from "./capability-view.js";
 
 const calls = z.object({ calls: z.number() });
@@ -73,10 +73,9 @@ function accessOf(state: State, grant: RunGrant): Access {
 /** It hands nothing over, so it takes a workspace command's token too. */
 export function accessRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: GrantUses, via: Via): void {
   const errorHandler = presentationErrors(routes, "a grant could not be described to its work");
-  app.post("/v1/access", { schema, errorHandler }, async (request, reply) => {
-    const bearer = await runBearer(routes, request, { via, purposes: ["exec", "handover"] });
-    if (bearer === undefined) return fail(reply, 401, "unauthorized");
-    const { requester, presentation } = bearer;
+  const onRequest = requireRunToken(routes, { via, purposes: ["exec", "handover"] }, "unauthorized");
+  app.post("/v1/access", { schema, onRequest, errorHandler }, async (request, reply) => {
+    const { requester, presentation } = request.bearer;
     const { ledger } = requester.tenant;
     const found = await ledger.submit(ledger.ownCaller(), (state, context) => {
       const grant = usableGrant(state, context, presentation);

@@ -21,6 +21,7 @@ const failureByStatus: Record<number, readonly [code: string, message: string]> 
   403: ["denied", "the parent chassis denied the call"],
   404: ["unknown", "no stack of the parent chassis answers this capability"],
   409: ["held", "the parent chassis holds the call"],
+  429: ["unavailable", "this run grant is past its rate at the parent chassis"],
   503: ["unavailable", "the parent chassis could not answer"],
   504: ["timeout", "the parent chassis's stack did not answer in time"],
 };

@@ -4,7 +4,7 @@ import type { Via } from "../../events/grants/requests.js";
 import { capabilityName } from "../../events/names.js";
 import { parseParams } from "../../runtime/op.js";
 import { outsideInput } from "../../runtime/outside-input.js";
-import { fail, presentationErrors, type RunTokenRoutes, runBearer } from "../grants/run-token-routes.js";
+import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
 import { answerCall, type CallNeeds } from "./answer.js";
 
 const callParams = z.object({ name: capabilityName });
@@ -29,9 +29,9 @@ const schema = {
 /** A call hands nothing over, so every listener takes a workspace command's token too. */
 export function capabilityRoute(app: FastifyInstance, routes: RunTokenRoutes, needs: CallNeeds, via: Via): void {
   const errorHandler = presentationErrors(routes, "a capability call could not be answered");
-  app.post("/v1/cap/:name", { schema, errorHandler }, async (request, reply) => {
-    const bearer = await runBearer(routes, request, { via, purposes: ["exec", "handover"] });
-    if (bearer === undefined) return fail(reply, 401, "unauthorized");
+  const onRequest = requireRunToken(routes, { via, purposes: ["exec", "handover"] }, "unauthorized");
+  app.post("/v1/cap/:name", { schema, onRequest, errorHandler }, async (request, reply) => {
+    const { bearer } = request;
     const name = callParams.safeParse(request.params).data?.name;
     if (name === undefined) return fail(reply, 404, "no_capability");
     const { input } = parseParams(callBody, request.body ?? {});

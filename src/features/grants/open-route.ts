@@ -8,7 +8,7 @@ import { parseParams } from "../../runtime/op.js";
 import { VariableError } from "../../system/exact-spawn.js";
 import type { GrantUses } from "./grant-uses.js";
 import { type Released, revealed } from "./released.js";
-import { type Entrance, fail, presentationErrors, type RunTokenRoutes, runBearer } from "./run-token-routes.js";
+import { type Entrance, fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "./run-token-routes.js";
 
 const openBodyBytesMax = 16 * 1024;
 
@@ -67,11 +67,11 @@ function answerOf({ env, values, files, dotenv }: Released): object {
 
 export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: GrantUses, entrance: Entrance): void {
   const errorHandler = presentationErrors(routes, "an opening could not be decided");
+  const onRequest = requireRunToken(routes, entrance, "refused");
 
-  app.post("/v1/open", { schema, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
+  app.post("/v1/open", { schema, onRequest, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
     const { sandboxes } = parseParams(openBody, request.body);
-    const bearer = await runBearer(routes, request, entrance);
-    if (bearer === undefined) return fail(reply, 403, "refused");
+    const { bearer } = request;
 
     try {
       const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes);

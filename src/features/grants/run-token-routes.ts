@@ -5,7 +5,15 @@ import type { Presentation, Via } from "../../events/grants/requests.js";
 import { refusalFor } from "../../runtime/http-errors.js";
 import type { Metrics } from "../../runtime/metrics.js";
 import type { Requester } from "../../runtime/op.js";
+import { type Rates, retryAfterSeconds } from "../../runtime/rates.js";
 import type { RunTokens } from "./run-tokens.js";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    /** On routes that take a run token: the work that it names. */
+    bearer: Bearer;
+  }
+}
 
 export const runGrantHeader = "txco-run-grant";
 
@@ -23,23 +31,28 @@ export interface Bearer {
 /** What the routes that take a run token share. */
 export interface RunTokenRoutes {
   readonly tokens: RunTokens;
+  readonly rates: Rates;
   readonly metrics: Pick<Metrics, "requests" | "forgedTokens">;
   readonly log: Logger;
 }
 
 /** The work that a request's run token names. A forged token belongs to no tenant: it is only counted and logged. */
 export async function runBearer(
-  { tokens, metrics, log }: RunTokenRoutes,
+  { tokens, rates, metrics, log }: RunTokenRoutes,
   request: FastifyRequest,
   entrance: Entrance,
 ): Promise<Bearer | undefined> {
   const genuine = await tokens.verify(request.headers[runGrantHeader]?.toString() ?? "");
   if (genuine === undefined) {
     metrics.forgedTokens.inc();
+    const flood = rates.address.take(request.ip);
+    if (flood !== undefined) throw flood;
     log.warn({ rid: request.id }, "a run token was missing, or did not verify");
     return undefined;
   }
   const { tenant, claims } = genuine;
+  const excess = rates.grant.take(claims.grant);
+  if (excess !== undefined) throw excess;
   if (!entrance.purposes.includes(claims.purpose)) {
     log.warn({ rid: request.id, grant: claims.grant }, "a workspace command's token came to the wrong listener");
     return undefined;
@@ -47,6 +60,22 @@ export async function runBearer(
   return {
     requester: { tenant, caller: { rid: request.id, actor: { kind: "run", id: claims.grant } } },
     presentation: { grant: claims.grant, via: entrance.via, token_id: claims.jti },
+  };
+}
+
+const noBearerStatus = { unauthorized: 401, refused: 403 };
+
+/** The `onRequest` hook of such a route. It sets `request.bearer`, or answers with `code` before the body is read. */
+export function requireRunToken(
+  routes: RunTokenRoutes,
+  entrance: Entrance,
+  code: keyof typeof noBearerStatus,
+): (request: FastifyRequest, reply: FastifyReply) => Promise<unknown> {
+  return async (request, reply) => {
+    const bearer = await runBearer(routes, request, entrance);
+    if (bearer === undefined) return reply.send(fail(reply, noBearerStatus[code], code));
+    request.bearer = bearer;
+    return undefined;
   };
 }
 
@@ -64,6 +93,8 @@ export function presentationErrors(
   return (error, request, reply) => {
     const { code, message } = refusalFor(log, error, request);
     if (code === "invalid_arg") return void reply.send(fail(reply, 400, "bad_request", message));
+    if (code === "rate_limited")
+      return void reply.send(fail(reply.header("retry-after", retryAfterSeconds), 429, code, message));
     metrics.requests.inc({ outcome: "unavailable" });
     log.warn({ rid: request.id, cause: message }, logged);
     reply.send(fail(reply, 503, "unavailable"));

@@ -6,7 +6,7 @@ import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { SignIns } from "./sign-in.js";
 
 /** Room for a token that lists several hundred groups. */
-const signInBodyBytesMax = 64 * 1024;
+export const signInBodyBytesMax = 64 * 1024;
 const path = "/v1/tenants/:tenant/sign-in";
 
 const body = z.strictObject({ token: z.string({ error: "is required: an OIDC token, as a JWT" }) });

@@ -3,7 +3,13 @@ import type { Duplex } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { networkPath, originView, requestHeader, serveNetworkRequest } from "../../proxy/wire.js";
-import { type Entrance, fail, presentationErrors, type RunTokenRoutes, runBearer } from "../grants/run-token-routes.js";
+import {
+  type Entrance,
+  fail,
+  presentationErrors,
+  type RunTokenRoutes,
+  requireRunToken,
+} from "../grants/run-token-routes.js";
 import type { Network } from "./network.js";
 
 const failure = z.object({
@@ -49,28 +55,25 @@ export function networkRoutes(
   network: Network,
   via: Entrance["via"],
 ): void {
-  const entrance: Entrance = { via, purposes: ["exec", "handover"] };
+  const onRequest = requireRunToken(routes, { via, purposes: ["exec", "handover"] }, "refused");
   const errorHandler = presentationErrors(routes, "a request through the network could not be decided");
   // An upload that was allowed takes as long as it needs, provided that it keeps moving.
   const uploading = spareFromRequestTimeout(app.server);
 
-  app.get(networkPath, { schema: listSchema, errorHandler }, async (request, reply) => {
-    const bearer = await runBearer(routes, request, entrance);
-    const origins = bearer && (await network.origins(bearer));
+  app.get(networkPath, { schema: listSchema, onRequest, errorHandler }, async (request, reply) => {
+    const origins = await network.origins(request.bearer);
     return origins === undefined ? fail(reply, 403, "refused") : { ok: true, origins };
   });
 
   app.register(async (scope) => {
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser("*", (_request, _body, done) => done(null));
-    scope.post(networkPath, { schema: sendSchema, errorHandler }, async (request, reply) => {
-      const bearer = await runBearer(routes, request, entrance);
-      if (bearer === undefined) return fail(reply, 403, "refused");
+    scope.post(networkPath, { schema: sendSchema, onRequest, errorHandler }, async (request, reply) => {
       const { socket } = request.raw;
       reply.hijack();
       reply.raw.on("close", () => uploading.delete(socket));
       return serveNetworkRequest(request.raw, reply.raw, (asked, proceed) =>
-        network.send(bearer, asked, () => {
+        network.send(request.bearer, asked, () => {
           uploading.add(socket);
           proceed();
         }),

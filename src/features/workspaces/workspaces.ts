@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { fairSlots } from "../../runtime/fair-slots.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
 import { WorkspaceError } from "./errors.js";
 import { type ExecRequest, Execution, type Host } from "./execution.js";
@@ -6,6 +7,7 @@ import { checkIsolation } from "./isolation.js";
 import type { CommandResult } from "./process.js";
 
 const commandsAtOnceMax = 256;
+const spareCommandsMax = 64;
 const operatorRunsNoCommand =
   "this run has been through a stack that an operator applied, so its commands run only isolated; " +
   "start the node with --allow-isolated-workspace, or have an admin review and apply it (txco stack list shows which)";
@@ -15,6 +17,7 @@ export class Workspaces {
   readonly #allowed: boolean;
   readonly #host: Host;
   readonly #running = new Set<Promise<CommandResult>>();
+  readonly #slots = fairSlots(commandsAtOnceMax, spareCommandsMax);
   #launcher: string | undefined;
 
   constructor(allowed: boolean, host: Omit<Host, "launcher">) {
@@ -37,10 +40,11 @@ export class Workspaces {
       );
     }
     if (request.run.signal.aborted) throw new WorkspaceError("unavailable", "the run or this node is stopping");
-    if (this.#running.size >= commandsAtOnceMax) {
+    const leave = this.#slots.enter(request.run.tenant.name);
+    if (leave === undefined) {
       throw new WorkspaceError("unavailable", `this node is already running ${commandsAtOnceMax} commands; try again`);
     }
-    const result = new Execution(request, this.#host).carryOut();
+    const result = new Execution(request, this.#host).carryOut().finally(leave);
     this.#running.add(result);
     return result.finally(() => this.#running.delete(result));
   }

@@ -1,4 +1,5 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import { signInBodyBytesMax } from "../../features/identity/sign-in-routes.js";
 import { type AnyOp, invokeOp } from "../../runtime/op.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import type { OpName } from "../api.js";
@@ -63,13 +64,17 @@ export async function consoleRoutes(app: FastifyInstance, tenants: Tenants, feat
     // These routes are the page's own, and no part of the API that OpenAPI describes.
     scope.addHook("onRoute", (route) => {
       route.schema = { hide: true };
+      if (!route.url.includes("/ops/")) route.bodyLimit = signInBodyBytesMax;
     });
     scope.addHook("onRequest", async (_request, reply) => void reply.headers(headers));
     pageRoutes(scope);
     sessionRoutes(scope, tenants, { ...features, singleSignOn: new SingleSignOn(features.signIns) });
+    // So that no body is read for someone who has not signed in.
+    const onRequest = async (request: FastifyRequest): Promise<unknown> =>
+      requireSession(features.consoleSessions, request);
     for (const name of readOnlyOps)
-      scope.post(`/:tenant/ops/${name}`, (request) => invoke(name, features.ops[name], request));
-    scope.post("/:tenant/audit/report", async (request, reply) =>
+      scope.post(`/:tenant/ops/${name}`, { onRequest }, (request) => invoke(name, features.ops[name], request));
+    scope.post("/:tenant/audit/report", { onRequest }, async (request, reply) =>
       sendDownload(reply, await invoke("audit/report", features.downloads["audit/report"], request)),
     );
   };
