@@ -11,6 +11,7 @@ import { personCommands } from "./identity/person-commands.js";
 import { principalCommands } from "./identity/principal-commands.js";
 import { userCommands } from "./identity/user-commands.js";
 import { issuerCommands } from "./issuer/issuer-commands.js";
+import { leaseCommands } from "./leases/lease-commands.js";
 import { ledgerCommands } from "./ledger/ledger-commands.js";
 import { loginCommands } from "./login/login-commands.js";
 import { mcpCommand } from "./mcp/mcp-command.js";
@@ -40,6 +41,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   userCommands,
   grantCommands,
   delegateCommands,
+  leaseCommands,
   traceCommand,
   auditCommands,
   consoleCommand,

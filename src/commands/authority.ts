@@ -228,6 +228,14 @@ function denyUnlessEditor(state: State, actor: Actor, names: readonly string[]):
     const which = stack === "" ? "a stack that you name with --stack" : stack;
     return deny("role", "forbidden", `this takes an operator, or one of the editors in the ACCESS.yaml of ${which}`);
   }
+  const { managers } = catalogueOf(state);
+  const manager = names.find((name) => managers.has(name));
+  if (manager !== undefined)
+    return deny(
+      "role",
+      "forbidden",
+      `${manager} is the manager of ${managers.get(manager)}, so only an operator sets it`,
+    );
   // The stack's own secret would be used in place of the tenant's, which is not the editor's to replace.
   const shadowed = names.find((name) => liveSecret(state, name, tenantScope) !== undefined);
   if (shadowed === undefined) return refuseIfSuspended(state);

@@ -5,6 +5,7 @@ import { liveSecret, type Secret, secretFor, secretKey } from "../projections/se
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
 import type { DeclaredAccess } from "../stacks/access/declared-access.js";
+import { neverHandedOver } from "../stacks/lint-sources.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
@@ -98,6 +99,10 @@ export function recordSecretUses(stack: string, uses: readonly EventData<"Secret
       return secret?.scope === scope && secret.version === version;
     });
     if (!allCurrent) return reply(false);
+    for (const { name } of uses) {
+      const source = catalogueOf(state).managers.get(name);
+      if (source !== undefined) return refuse("forbidden", neverHandedOver(name, source));
+    }
     return accept(
       uses.map((data) => ({ type: "SecretUsed", data })),
       () => true,

@@ -13,6 +13,8 @@ export interface Semantics {
   readonly brokenRulesRefuse: boolean;
   /** The rules see `@grant.file`. */
   readonly tellsOfFiles: boolean;
+  /** A secret that a source names as its manager is neither released nor used. */
+  readonly keepsManagers: boolean;
 }
 
 export const currentSemantics: Semantics = {
@@ -21,6 +23,7 @@ export const currentSemantics: Semantics = {
   boundsGenerations: true,
   brokenRulesRefuse: true,
   tellsOfFiles: true,
+  keepsManagers: true,
 };
 
 const everySemantics: readonly Semantics[] = [
@@ -30,6 +33,7 @@ const everySemantics: readonly Semantics[] = [
     boundsGenerations: false,
     brokenRulesRefuse: false,
     tellsOfFiles: false,
+    keepsManagers: false,
   },
   currentSemantics,
 ];

@@ -8,6 +8,7 @@ import { requestEvents } from "./grants/requests.js";
 import { identityEvents } from "./identity/credentials.js";
 import { peopleEvents } from "./identity/people.js";
 import { issuerEvents } from "./issuer.js";
+import { leaseEvents } from "./leases.js";
 import { ledgerEvents } from "./ledger.js";
 import { idOf } from "./names.js";
 import { networkEvents } from "./network.js";
@@ -31,6 +32,7 @@ export const eventSchemas = {
   ...grantEvents,
   ...requestEvents,
   ...networkEvents,
+  ...leaseEvents,
   ...agentEvents,
   ...controlEvents,
   ...workspaceEvents,

@@ -66,6 +66,13 @@ export const sandboxName = named(
   64,
 );
 
+export const sourceName = named(
+  /^[a-z][a-z0-9_-]*$/,
+  "a lowercase letter, then lowercase letters, digits, _ and -, such as orders-db",
+  64,
+);
+export const sourceKindName = named(/^[a-z][a-z0-9_]*$/, "a kind of source, such as postgres", 32);
+
 export const variableName = named(/^[A-Za-z_][A-Za-z0-9_]*$/, "a letter or _, then letters, digits and _", 128);
 
 export const filePath = named(
@@ -104,8 +111,11 @@ export type NodeClass = z.infer<typeof nodeClass>;
 export const pullPolicy = z.enum(["none", "reviewed", "any"]);
 export type PullPolicy = z.infer<typeof pullPolicy>;
 
-export const resourceKind = z.enum(["secret", "capability"]);
+export const resourceKind = z.enum(["secret", "capability", "lease"]);
 export type ResourceKind = z.infer<typeof resourceKind>;
+
+/** A name's grammar depends on its kind. */
+export const nameOfKind = { secret: secretName, capability: capabilityName, lease: sourceName } as const;
 
 export const sandboxVariablesMax = 32;
 export const sandboxFilesMax = 8;
@@ -120,6 +130,11 @@ export const sandbox = z.strictObject({
   files: z
     .array(z.strictObject({ path: filePath, secret: secretName }))
     .max(sandboxFilesMax)
+    .optional(),
+  /** The variables and files that a source fills. Each has `env` or `file`. */
+  leases: z
+    .array(z.strictObject({ source: sourceName, env: variableName.optional(), file: filePath.optional() }))
+    .max(sandboxVariablesMax + sandboxFilesMax)
     .optional(),
   /** Where its variables are also given as a file. */
   dotenv: filePath.optional(),
@@ -150,9 +165,20 @@ export function releasedBy(sandbox: Sandbox): string[] {
   return [...new Set(slotsOf(sandbox).map(({ secret }) => secret))];
 }
 
+/** The sources from which opening a sandbox takes a lease. Each costs one call. */
+export function leasedBy({ leases = [] }: Sandbox): string[] {
+  return [...new Set(leases.map(({ source }) => source))];
+}
+
+/** The variables that hold a secret or a lease. */
+export function maskedVariablesOf({ env, leases = [] }: Sandbox): string[] {
+  return [...env.map(({ variable }) => variable), ...leases.flatMap((slot) => slot.env ?? [])];
+}
+
 /** Every file that opening a sandbox makes. */
-export function pathsOf({ files = [], dotenv }: Sandbox): string[] {
-  return [...files.map(({ path }) => path), ...(dotenv === undefined ? [] : [dotenv])];
+export function pathsOf({ files = [], leases = [], dotenv }: Sandbox): string[] {
+  const leased = leases.flatMap(({ file }) => file ?? []);
+  return [...files.map(({ path }) => path), ...leased, ...(dotenv === undefined ? [] : [dotenv])];
 }
 
 /** A path that is among `paths` twice, or that another of them needs as a folder. */

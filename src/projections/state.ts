@@ -10,6 +10,7 @@ import { type CredentialRows, credentialTables } from "./identity/credentials.js
 import { type PeopleRows, peopleTables } from "./identity/people.js";
 import { type PrincipalRows, principalTables } from "./identity/principals.js";
 import { type IssuerRows, issuerTables } from "./issuer.js";
+import { type LeaseRows, leaseTables } from "./leases.js";
 import { type LedgerRows, ledgerTables } from "./ledger.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
 import type { Fold, Folds, StateOf, TablesOf } from "./projection.js";
@@ -19,7 +20,7 @@ import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 4;
+export const projectionVersion = 5;
 
 /** The row type of each table. */
 interface Rows
@@ -31,6 +32,7 @@ interface Rows
     NotebookRows,
     PrincipalRows,
     SecretRows,
+    LeaseRows,
     StackRows,
     TeamRows,
     MessageRows,
@@ -49,6 +51,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   notebookTables,
   principalTables,
   secretTables,
+  leaseTables,
   stackTables,
   teamTables,
   messageTables,

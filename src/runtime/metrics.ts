@@ -3,6 +3,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { ReactorLoop } from "./reactors.js";
 
 const outcomes = ["released", "called", "used", "denied", "unavailable"] as const;
+const leaseOutcomes = ["issued", "failed", "revoked", "swept"] as const;
 type Outcome = (typeof outcomes)[number];
 
 /** What `/metrics` shows. It needs no credential, so no label names a tenant, a principal or a secret. */
@@ -11,6 +12,11 @@ export class Metrics {
   readonly requests: { inc(labels: { outcome: Outcome }, count?: number): void } = this.#counter(
     "txco_presentations_total",
     "Openings and capability calls, by outcome",
+    ["outcome"],
+  );
+  readonly leases: { inc(labels: { outcome: (typeof leaseOutcomes)[number] }, count?: number): void } = this.#counter(
+    "txco_leases_total",
+    "Credentials for runs that this node issued, failed to issue, revoked, or swept as strays",
     ["outcome"],
   );
   readonly forgedTokens = this.#counter("txco_forged_tokens_total", "Run tokens that did not verify");
@@ -35,6 +41,7 @@ export class Metrics {
   constructor() {
     // Prometheus sees no rise in a series that first appears at 1.
     for (const outcome of outcomes) this.requests.inc({ outcome }, 0);
+    for (const outcome of leaseOutcomes) this.leases.inc({ outcome }, 0);
     for (const status of [401, 403]) this.refusedCalls.inc({ status }, 0);
     for (const rate of ["credential", "grant", "address"]) this.throttled.inc({ rate }, 0);
     const lag: Gauge = new Gauge({

@@ -5,6 +5,7 @@ import type { agentOps } from "../features/agents/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
 import type { personOps } from "../features/identity/person-ops.js";
 import type { issuerOps } from "../features/issuer/ops.js";
+import type { leaseOps } from "../features/leases/ops.js";
 import type { secretOps } from "../features/secrets/ops.js";
 import type { accessOps } from "../features/stacks/access-export.js";
 import type { dispatchOps } from "../features/stacks/dispatch-op.js";
@@ -26,6 +27,7 @@ type Api = typeof ruleFamilies &
   typeof initOps &
   typeof issuerOps &
   typeof keyOps &
+  typeof leaseOps &
   typeof ledgerOps &
   typeof personOps &
   typeof planOps &

@@ -24,6 +24,12 @@ import { personOps } from "../features/identity/person-ops.js";
 import { SignIns } from "../features/identity/sign-in.js";
 import { Issuer } from "../features/issuer/issuer.js";
 import { issuerOps } from "../features/issuer/ops.js";
+import { Issuing } from "../features/leases/issuing.js";
+import { sourceKinds } from "../features/leases/kinds.js";
+import { leaseOps } from "../features/leases/ops.js";
+import { Revoking } from "../features/leases/revoking.js";
+import { Sources } from "../features/leases/sources.js";
+import { Sweeping } from "../features/leases/sweeping.js";
 import { Network } from "../features/network/network.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
@@ -89,7 +95,10 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const unrecorded = new UnrecordedRefusals();
   const tokens = new RunTokens(tenants);
   const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
-  const uses = new GrantUses(gatherer, (outcome) => metrics.requests.inc({ outcome }));
+  const sources = new Sources(sourceKinds, { settings, stopping }, egress);
+  const leasing = { sources, shared: storage.shared, metrics, log, stopping };
+  const revoking = new Revoking(leasing);
+  const uses = new GrantUses(gatherer, new Issuing(leasing), (outcome) => metrics.requests.inc({ outcome }));
   const idleMs = settings.networkIdleTimeout;
   const network = new Network({ uses, idleMs, operatorLookup: egress.lookup, stopping, log });
   const runs = new StackRuns({ callOp, stopping, webTraceMax: settings.webTraceMax });
@@ -123,6 +132,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...supplyAll(planOps, { knownOps, history: new PlanHistory(audit, history.walks) }),
     ...personOps,
     ...accessOps,
+    ...supplyAll(leaseOps, revoking),
     ...supplyAll(dispatchOps, runs),
     ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
     ...supplyAll(issuerOps, issuer),
@@ -153,6 +163,8 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
       readmissionReactor(),
       lapseReactor,
       erasureReactor,
+      revoking,
+      new Sweeping(leasing),
       issuer.keys.reactor,
       indexReactor(audit),
     ],

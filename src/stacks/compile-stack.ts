@@ -1,16 +1,25 @@
 import { posix } from "node:path";
 import type { z } from "zod";
-import { capabilityName, sandboxName, stackName, tenantStackName } from "../events/names.js";
+import { capabilityName, sandboxName, sourceName, stackName, tenantStackName } from "../events/names.js";
 import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from "../rules/index.js";
 import { accessFile } from "./access/access-file.js";
 import type { DeclaringStack } from "./access/declared-access.js";
 import { tenantFile } from "./access/tenant-file.js";
 import { type Capability, capabilityFile } from "./capability-file.js";
-import { accessPath, includePaths, notebooksPath, roleOf, tenantPath } from "./layout.js";
+import {
+  accessPath,
+  type DeclarationKind,
+  includePaths,
+  notebooksPath,
+  roleOf,
+  sourceFolder,
+  tenantPath,
+} from "./layout.js";
 import { fileTooLarge, stackLimits } from "./limits.js";
 import { type ClosedNamespaces, notebooksFile } from "./notebooks-file.js";
 import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
 import { type DeclaredSandbox, readSandbox } from "./sandbox-file.js";
+import { readSource, type Source } from "./source-file.js";
 import { readYaml } from "./yaml-file.js";
 
 /** The text of each file, by its path inside one stack, such as `SANDBOXES/github.yaml`. */
@@ -18,6 +27,7 @@ export type StackFiles = Record<string, string>;
 
 export interface CompiledStack extends RuleStack, Omit<DeclaringStack, "name"> {
   sandboxes: ReadonlyMap<string, DeclaredSandbox>;
+  sources: ReadonlyMap<string, Source>;
   capabilities: ReadonlyMap<string, Capability>;
   closedNamespaces: ClosedNamespaces;
 }
@@ -32,6 +42,7 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
     name,
     scopes: compileScopes(name, texts, found),
     sandboxes: compileDeclarations("sandbox", sandboxName, readSandbox, texts, found),
+    sources: compileDeclarations("source", sourceName, readSource, texts, found),
     capabilities: compileDeclarations(
       "capability",
       capabilityName,
@@ -45,7 +56,9 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
   };
   const problems = found.map((problem) => ({ ...problem, file: problem.file ? `${name}/${problem.file}` : name }));
   const ordered = inReadingOrder(problems);
-  const error = ordered.find(({ severity }) => severity === "error");
+  // A stored stack may have had a folder of that name before it meant anything. Lint refuses a new one.
+  const isSource = (file: string): boolean => file.startsWith(`${name}/${sourceFolder}/`) && /\.ya?ml$/i.test(file);
+  const error = ordered.find(({ severity, file }) => severity === "error" && !isSource(file));
   return { stack: { ...stack, error: error && formatProblem(error) }, problems: ordered };
 }
 
@@ -108,7 +121,7 @@ function compileFile<T>(path: string, schema: z.ZodType<T>, texts: Texts, proble
 }
 
 function compileDeclarations<T extends object>(
-  kind: "sandbox" | "capability",
+  kind: DeclarationKind,
   nameSchema: z.ZodString,
   readFile: (path: string, text: string) => { value?: T; problems: Problem[] },
   texts: Texts,

@@ -1,6 +1,6 @@
 /** The fields of `@grant` that the chassis tells a `_grant` rule. Lint knows a misspelt one by this list. */
 export const grantFacts = [
-  ...(["phase", "tenant", "kind", "name", "verb", "via", "sandbox", "env", "file", "secret"] as const),
+  ...(["phase", "tenant", "kind", "name", "verb", "via", "sandbox", "env", "file", "secret", "source"] as const),
   ...(["principal", "actor", "grant", "run", "generation", "depth", "stack", "workspace", "node"] as const),
   ...(["checks", "budget", "proposed", "time", "input", "http", "res"] as const),
 ] as const;

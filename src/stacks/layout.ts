@@ -3,6 +3,7 @@ import { tenantStackName } from "../events/names.js";
 
 export const sandboxFolder = "SANDBOXES";
 export const capabilityFolder = "CAPS";
+export const sourceFolder = "SOURCES";
 export const notebooksPath = "NOTEBOOKS.yaml";
 export const accessPath = "ACCESS.yaml";
 /** It lies beside the stacks, and in none. */
@@ -13,10 +14,12 @@ export function shownStack(name: string): string {
   return name === tenantStackName ? tenantPath : name;
 }
 
+export type DeclarationKind = "sandbox" | "capability" | "source";
+
 /** What a file is to its stack. A `misplaced` one was surely meant to take effect, and does not. */
 export type FileRole =
   | { kind: "rule"; scope: number }
-  | { kind: "sandbox" | "capability"; name: string }
+  | { kind: DeclarationKind; name: string }
   | { kind: "notebooks" | "access" }
   | { kind: "misplaced"; reason: string }
   | { kind: "other" };
@@ -33,6 +36,8 @@ export function scopeOf(folder: string): number | undefined {
 
 /** Whether a folder holds part of the stack above it, and so is not a stack itself. */
 export function isPartFolder(folder: string): boolean {
+  // Only in capitals, since `sources` is a likely name for a stack or for a folder of data.
+  if (folder === sourceFolder) return true;
   return scopeOf(folder) !== undefined || [sandboxFolder, capabilityFolder].includes(folder.toUpperCase());
 }
 
@@ -63,12 +68,26 @@ export function roleOf(path: string): FileRole {
       return path === proper ? { kind } : { kind: "misplaced", reason: `name it ${proper}` };
   }
   if (isSpellingOf(tenantPath, path)) return { kind: "misplaced", reason: `${tenantPath} belongs beside the stacks` };
+  if (folder === sourceFolder && yamlEnding.test(path)) {
+    if (below.length === 1) return { kind: "source", name: below.join().replace(yamlEnding, "") };
+    return { kind: "misplaced", reason: `it belongs directly in a folder named ${sourceFolder}` };
+  }
   const reserved = folder.toUpperCase();
   if (!yamlEnding.test(path) || (reserved !== sandboxFolder && reserved !== capabilityFolder)) return { kind: "other" };
   if (folder !== reserved || below.length !== 1) {
     return { kind: "misplaced", reason: `it belongs directly in a folder named ${reserved}` };
   }
   return { kind: folder === sandboxFolder ? "sandbox" : "capability", name: below.join().replace(yamlEnding, "") };
+}
+
+/** The path of each declaration by its name. A broken file counts, so that its error is not echoed by others. */
+export function declaredPaths(files: Readonly<Record<string, string>>, kind: DeclarationKind): Map<string, string> {
+  return new Map(
+    Object.keys(files).flatMap((path): [string, string][] => {
+      const role = roleOf(path);
+      return role.kind === kind ? [[role.name, path]] : [];
+    }),
+  );
 }
 
 /** The paths that `include(name)` in a rule may mean, nearest first: beside the rule, then from the stack's top. */

@@ -33,6 +33,7 @@ const closedFacts = new Map<string, Fact>([
   ["@grant.http.method", httpMethod],
   ["@grant.via", oneOf(...via.options)],
   ["@grant.node.class", oneOf(...nodeClass.options)],
+  ["@grant.source.pull", oneOf(...pullPolicy.options)],
   ["@grant.secret.pull", oneOf(...pullPolicy.options)],
   ...["exists", ...proposalReason.options].map((check): [string, Fact] => [`@grant.checks.${check}`, flag]),
   ["@grant.proposed.allow", flag],

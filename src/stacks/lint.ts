@@ -2,13 +2,15 @@ import { appStack, owningStack } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { accessProblems } from "./access/lint.js";
 import { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
-import { roleOf } from "./layout.js";
+import { declaredPaths, roleOf } from "./layout.js";
 import { stackLimits } from "./limits.js";
 import { lintRule } from "./lint-rule.js";
+import { sourceProblems } from "./lint-sources.js";
 import { namespaceProblems } from "./namespaces.js";
 import type { KnownOps } from "./op-options.js";
 import { byteOrder, errorIn, inReadingOrder, warningIn } from "./problems.js";
 import { doubtAbout } from "./sandbox-values.js";
+import type { SourceSchemas } from "./source-file.js";
 import { problemAt } from "./yaml-file.js";
 
 interface Linted {
@@ -22,13 +24,15 @@ export interface LintOptions {
   readonly compile?: typeof compileStack;
   /** These are all of the tenant's stacks, so what they do not declare does not exist. */
   readonly whole?: boolean;
+  /** Without these, what a source has under its kind is not checked. */
+  readonly sourceKinds?: SourceSchemas;
 }
 
 /** Every problem of these stacks, alone and together. */
 export function lintStacks(
   stacks: Record<string, StackFiles>,
   knownOps: KnownOps,
-  { compile = compileStack, whole = false }: LintOptions = {},
+  { compile = compileStack, whole = false, sourceKinds }: LintOptions = {},
 ): Problem[] {
   const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
   const tooMuch = sizeProblem(entries);
@@ -45,6 +49,11 @@ export function lintStacks(
       stacks,
       whole,
     ),
+    ...sourceProblems(
+      all.map(({ stack }) => stack),
+      stacks,
+      sourceKinds,
+    ),
     ...namespaceProblems(all.map(({ stack }) => stack)),
   ]);
 }
@@ -60,19 +69,13 @@ function sizeProblem(entries: [string, StackFiles][]): Problem | undefined {
   return undefined;
 }
 
-/** The path of each declaration by its name. A broken file counts, so that its error is not echoed by warnings. */
-function declared(files: StackFiles, kind: "sandbox" | "capability"): Map<string, string> {
-  return new Map(
-    Object.keys(files).flatMap((path): [string, string][] => {
-      const role = roleOf(path);
-      return role.kind === kind ? [[role.name, path]] : [];
-    }),
-  );
-}
-
 function ruleProblems({ stack }: Linted, all: Linted[], knownOps: KnownOps): Problem[] {
   const app = all.find((each) => each.stack.name === appStack(stack.name));
-  const setting = { stack: stack.name, sandboxes: new Set(declared(app?.files ?? {}, "sandbox").keys()), knownOps };
+  const setting = {
+    stack: stack.name,
+    sandboxes: new Set(declaredPaths(app?.files ?? {}, "sandbox").keys()),
+    knownOps,
+  };
   return stack.scopes.flatMap((scope) => scope.rules).flatMap((rule) => lintRule(rule, setting));
 }
 
@@ -83,7 +86,7 @@ function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
   if (!lineage.some((each) => each.stack.name === owningStack(stack.name))) return [];
   const roles = lineage.flatMap((each) => Object.keys(each.files)).map(roleOf);
   const lastScope = roles.reduce((last, role) => (role.kind === "rule" ? Math.max(last, role.scope) : last), -1);
-  return [...declared(files, "capability")].flatMap(([name, path]) => {
+  return [...declaredPaths(files, "capability")].flatMap(([name, path]) => {
     const entry = stack.capabilities.get(name)?.entry;
     if (entry === undefined || entry <= lastScope) return [];
     return [
@@ -93,7 +96,7 @@ function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
 }
 
 function doubtfulValues({ stack, files }: Linted): Problem[] {
-  return [...declared(files, "sandbox")].flatMap(([name, path]) =>
+  return [...declaredPaths(files, "sandbox")].flatMap(([name, path]) =>
     (stack.sandboxes.get(name)?.values ?? [])
       .flatMap(({ variable, value }) => {
         const doubt = doubtAbout(value);
@@ -113,7 +116,7 @@ function sharedCapabilities(all: Linted[]): Problem[] {
   const answeredBy = new Map<string, string>();
   const problems: Problem[] = [];
   for (const { stack, files } of all) {
-    for (const [name, path] of declared(files, "capability")) {
+    for (const [name, path] of declaredPaths(files, "capability")) {
       const first = answeredBy.get(name);
       const message = `the stack ${first} already answers ${name}; only one stack may declare a capability`;
       if (first === undefined) answeredBy.set(name, stack.name);

@@ -3,12 +3,14 @@ import {
   capabilityName,
   clashingPath,
   filePath,
+  maskedVariablesOf,
   pathsOf,
   type Sandbox,
   sandboxCapabilitiesMax,
   sandboxFilesMax,
   sandboxVariablesMax,
   secretName,
+  sourceName,
   variableName,
   variableOfFile,
 } from "../events/names.js";
@@ -31,7 +33,6 @@ export interface DeclaredSandbox extends Sandbox {
 export type SandboxFile = Omit<DeclaredSandbox, "name">;
 
 const descriptionBytesMax = 256;
-const referencePrefix = "secret:";
 
 const variable = variableName
   .refine((name) => !name.startsWith("TXCO_"), "starts with TXCO_, as only the chassis's own do; rename it")
@@ -40,11 +41,20 @@ const variable = variableName
 const expectedReference =
   "must be secret:NAME, where NAME is a letter, then letters, digits and _; store the value itself with `txco secrets set NAME`";
 
-const reference = z
-  .string(expectedReference)
-  .startsWith(referencePrefix, expectedReference)
-  .transform((written) => written.slice(referencePrefix.length))
-  .refine((name) => secretName.safeParse(name).success, expectedReference);
+const expectedLease = "must be lease:NAME, where SOURCES/NAME.yaml is a source of this stack, such as lease:orders-db";
+
+interface Reference {
+  readonly secret?: string;
+  readonly source?: string;
+}
+
+const reference = z.string(expectedReference).transform((written, context): Reference => {
+  const [, prefix, name] = /^(secret|lease):(.*)$/s.exec(written) ?? [];
+  if (prefix === "secret" && secretName.safeParse(name).success) return { secret: name };
+  if (prefix === "lease" && sourceName.safeParse(name).success) return { source: name };
+  context.addIssue({ code: "custom", message: prefix === "lease" ? expectedLease : expectedReference });
+  return z.NEVER;
+});
 
 const env = z
   .record(variable, reference, "must hold indented lines such as `GH_TOKEN: secret:GITHUB_PAT`")
@@ -89,12 +99,17 @@ const sandboxFile: z.ZodType<SandboxFile> = z
   })
   .transform((file): SandboxFile => {
     const values = sorted(file.values).map(([name, value]) => ({ variable: name, value }));
-    const placed = sorted(file.files).map(([at, secret]) => ({ path: at, secret }));
+    const placed = sorted(file.files).flatMap(([at, { secret }]) => (secret ? { path: at, secret } : []));
+    const leases = [
+      ...sorted(file.env).flatMap(([name, { source }]) => (source ? { source, env: name } : [])),
+      ...sorted(file.files).flatMap(([at, { source }]) => (source ? { source, file: at } : [])),
+    ];
     return {
-      env: sorted(file.env).map(([name, secret]) => ({ variable: name, secret })),
+      env: sorted(file.env).flatMap(([name, { secret }]) => (secret ? { variable: name, secret } : [])),
       capabilities: file.capabilities ?? [],
       ...(values.length > 0 && { values }),
       ...(placed.length > 0 && { files: placed }),
+      ...(leases.length > 0 && { leases }),
       ...(file.dotenv && { dotenv: file.dotenv }),
       ...networkFields(file.network),
     };
@@ -105,9 +120,9 @@ const sandboxFile: z.ZodType<SandboxFile> = z
   });
 
 function faultAcrossKeys(sandbox: DeclaredSandbox): { path: string[]; message: string } | undefined {
-  const { env: secret, values = [], dotenv } = sandbox;
+  const { values = [], dotenv } = sandbox;
   const placeOf = (at: string): string[] => (at === dotenv ? ["dotenv"] : ["files", at]);
-  const taken = new Set(secret.map((each) => each.variable));
+  const taken = new Set(maskedVariablesOf(sandbox));
   const twice = values.find((each) => taken.has(each.variable));
   if (twice !== undefined) return { path: ["values", twice.variable], message: "is under env too; keep one" };
   for (const each of values) taken.add(each.variable);
@@ -125,7 +140,7 @@ function faultAcrossKeys(sandbox: DeclaredSandbox): { path: string[]; message: s
   return undefined;
 }
 
-function sorted(entries: Record<string, string> | null | undefined): [string, string][] {
+function sorted<Value>(entries: Record<string, Value> | null | undefined): [string, Value][] {
   return Object.entries(entries ?? {}).sort(([a], [b]) => byteOrder(a, b));
 }
 
@@ -145,7 +160,7 @@ export function copyOf({ values: _values, network: _network, ...copied }: Declar
 
 /** Every variable that opening the sandbox sets. */
 export function variablesOf(sandbox: DeclaredSandbox): string[] {
-  const named = [...sandbox.env, ...(sandbox.values ?? [])].map(({ variable: name }) => name);
+  const named = [...maskedVariablesOf(sandbox), ...(sandbox.values ?? []).map(({ variable: name }) => name)];
   const baseUrls = (sandbox.network ?? []).flatMap(({ baseUrl }) => baseUrl ?? []);
   return [...named, ...baseUrls, ...pathsOf(sandbox).flatMap((at) => variableOfFile(at) ?? [])];
 }

@@ -13,8 +13,9 @@ import { startTcpProxy } from "./tcp-proxy.js";
 const debianRoot = "/usr/lib/postgresql";
 const portAttempts = 10;
 
-/** Debian keeps the server's programs off the PATH, in a folder for each version. */
+/** Debian keeps the server's programs off the PATH, in a folder for each version. `TXCO_TEST_PG_BIN` names another. */
 export function program(name: string) {
+  if (process.env.TXCO_TEST_PG_BIN) return join(process.env.TXCO_TEST_PG_BIN, name);
   const versions = existsSync(debianRoot) ? readdirSync(debianRoot).sort((a, b) => Number(b) - Number(a)) : [];
   return versions.map((version) => join(debianRoot, version, "bin", name)).find((path) => existsSync(path)) ?? name;
 }
@@ -78,6 +79,7 @@ export async function startPostgres({ tls, hba, standbyOf }: Options = {}) {
   let server: ChildProcess | undefined;
   let port = 0;
   let databases = 0;
+  const logged: string[] = [];
   const quit = () => server?.kill("SIGQUIT");
   process.once("exit", quit);
 
@@ -89,6 +91,7 @@ export async function startPostgres({ tls, hba, standbyOf }: Options = {}) {
     return new Promise<void>((resolve, reject) => {
       let log = "";
       child.stderr.on("data", (text) => {
+        logged.push(String(text));
         log = log.slice(-4000) + text;
         if (/ready to accept (read.only )?connections/.test(log)) resolve();
       });
@@ -127,6 +130,7 @@ export async function startPostgres({ tls, hba, standbyOf }: Options = {}) {
     port,
     password,
     url,
+    log: () => logged.join(""),
     promote: () => sql(url("postgres"), "SELECT pg_promote()"),
     /** Changes a setting as an operator does, for the sessions that are open too. */
     async configure(name: string, value: string) {

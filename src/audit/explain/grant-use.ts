@@ -6,7 +6,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import { inputsWith } from "../replay/redecide.js";
 import { useOf } from "../replay/replayers.js";
 import { secretLabel, work } from "../story/line.js";
-import { reasonInWords, targetInWords } from "../story/requests.js";
+import { handedInWords, reasonInWords, targetInWords } from "../story/requests.js";
 import { type PastUse, wordHardCheck } from "./hard-checks.js";
 import { askerOf, failed, type Past } from "./past.js";
 import { stateBefore } from "./past-state.js";
@@ -90,7 +90,7 @@ function outcomeOf(outcome: Outcome, charges: number): string[] {
   if (outcome.type === "NetworkCalled")
     return [`The chassis added ${secretLabel(outcome.data)} to the request. Nothing was handed over.`, `${cost}.`];
   if (outcome.type === "SandboxOpened") {
-    return [`Handed over: ${outcome.data.released.map(secretLabel).join(", ") || "no secret"}.`, `${cost}.`];
+    return [`Handed over: ${handedInWords(outcome.data)}.`, `${cost}.`];
   }
   const nothing = outcome.type === "SandboxRefused" ? "Nothing was handed over." : "The capability did not run.";
   return [nothing, charges === 0 ? `${cost}.` : `${cost}, for the requests before the refusal.`];

@@ -76,6 +76,22 @@ async function capabilityExists({ past, request: { name }, checks }: Asked): Pro
     : passed("exists", `a stack declared ${name}, or ${fallbackCapabilityStack} answered for it`);
 }
 
+function sourceExists({ past, mint, request: { name, source } }: Asked): Check {
+  const stack = appStack(mint.data.stack);
+  if (source !== undefined) return passed("exists", `the stack ${stack} declared the source ${name}`);
+  const fix = { text: `Declare it as ${stack}/SOURCES/${name}.yaml.`, command: txco(past, "apply") };
+  return failed("exists", `the stack ${stack} declared no source ${name}`, [], fix);
+}
+
+function sourcePull({ past, mint, request: { name, source }, checks }: Asked): Check[] {
+  if (source === undefined) return [];
+  const { stack, node_class } = mint.data;
+  const detail = `the pull policy of the source ${name} was "${source.pull}", and the node was ${node_class}`;
+  if (checks.pull) return [passed("pull", detail)];
+  const text = `Set "pull: ${node_class === "reviewed" ? "reviewed" : "any"}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
+  return [failed("pull", detail, [], { text, command: txco(past, "apply") })];
+}
+
 function allowlist({ past, mint, request: { kind, name, verb }, checks }: Asked): Check {
   const { sandboxes, allow, stack } = mint.data;
   const naming = sandboxes.find((sandbox) => resourcesOf([sandbox]).includes(resourceOf(kind, name, verb)));
@@ -135,6 +151,15 @@ function budget({ past, mint, spent, lastSpend, request, checks }: Asked): Check
 
 /** In the order in which they are reported. */
 export async function wordRequestChecks(asked: Asked): Promise<Check[]> {
-  const exists = await (asked.request.kind === "secret" ? secretExists(asked) : capabilityExists(asked));
-  return [exists, allowlist(asked), ...(await standing(asked)), ...(await pull(asked)), budget(asked)];
+  const exists = await { secret: secretExists, capability: capabilityExists, lease: sourceExists }[asked.request.kind](
+    asked,
+  );
+  return [
+    exists,
+    allowlist(asked),
+    ...(await standing(asked)),
+    ...(await pull(asked)),
+    ...sourcePull(asked),
+    budget(asked),
+  ];
 }

@@ -48,7 +48,7 @@ export class TermFold {
     }
     if (grant === undefined) this.#postOwners(event);
     this.#post("verdict", concerns("refusal", event) ? "refuse" : data.verdict);
-    if (data.kind === "secret" || data.kind === "capability") this.#post(data.kind, data.name);
+    if (data.kind === "secret" || data.kind === "capability" || data.kind === "lease") this.#post(data.kind, data.name);
     this.#postByType(event, grant);
 
     if (type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
@@ -60,7 +60,7 @@ export class TermFold {
     const { grant, principal, kind, name } = staged.data as CommonFields;
     this.#post("grant", grant);
     this.#post("principal", principal);
-    this.#post(kind === "capability" ? kind : "secret", name);
+    this.#post(kind === "capability" || kind === "lease" ? kind : "secret", name);
     this.#postOwners(staged);
   }
 
@@ -97,6 +97,13 @@ export class TermFold {
       case "SandboxOpened":
         this.#post("verdict", "allow");
         for (const { name } of data.released) this.#post("secret", name);
+        for (const { source } of data.leases ?? []) this.#post("lease", source);
+        return;
+      case "LeaseRequested":
+      case "LeaseExtended":
+      case "LeaseRevoked":
+      case "SourceSwept":
+        this.#post("secret", data.manager?.name);
         return;
       case "SandboxRefused": {
         const declared = grant === undefined ? [] : profiles.get(grant.profile).sandboxes;

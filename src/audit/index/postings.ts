@@ -14,6 +14,7 @@ export type Field =
   | "rule"
   | "secret"
   | "capability"
+  | "lease"
   | "charged";
 
 export function term(field: Field, value: string): string {

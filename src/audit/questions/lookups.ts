@@ -33,7 +33,8 @@ export function holdingOf({ principal, kind, name }: ReceiptRow): Holding {
 
 export function fits({ principal, kind, name }: Holding, subjects: Subjects): boolean {
   const asked = subjects.secret ?? subjects.capability;
-  return (subjects.principal ?? principal) === principal && (asked === undefined || subjects[kind] === name);
+  const named = kind !== "lease" && subjects[kind] === name;
+  return (subjects.principal ?? principal) === principal && (asked === undefined || named);
 }
 
 export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {

@@ -4,6 +4,7 @@ import { currentSemantics } from "../../commands/semantics.js";
 import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
+import { appStack } from "../../events/names.js";
 import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { compileStack } from "../../stacks/index.js";
@@ -110,9 +111,23 @@ export class Backtest implements Visitor {
         reason: was_reason,
       } = event.data;
       const secret = kind === "secret" ? secretFor(state, grant.stack, name) : undefined;
-      const charged = !earlier.some((other) => other.sandbox === sandbox && other.name === name);
+      const charged = !earlier.some((other) => other.sandbox === sandbox && other.kind === kind && other.name === name);
+      const source =
+        kind === "lease" ? this.#catalogueOf(state).stack(appStack(grant.stack))?.sources.get(name) : undefined;
       const verb = http && ("use" as const);
-      const request = { kind, name, sandbox, env, file, verb, http, exists: checks.exists, secret, charged };
+      const request = {
+        kind,
+        name,
+        sandbox,
+        env,
+        file,
+        verb,
+        http,
+        exists: kind === "lease" ? source !== undefined : checks.exists,
+        secret,
+        source,
+        charged,
+      };
       earlier.push(event.data);
       if (this.#releasesOnly && !charged) continue;
       this.#tally(event, { kind, name, verb, principal, run, was, was_reason }, () =>

@@ -32,7 +32,7 @@ export type BacktestChange = z.infer<typeof backtestChange>;
 const verdict = z.enum(["allow", "refuse"]);
 const pastDecision = z.object({
   ...place,
-  kind: z.enum(["secret", "capability", "mint"]),
+  kind: z.enum(["secret", "capability", "lease", "mint"]),
   name: z.string().describe("The secret or capability; for a mint, its sandboxes."),
   verb: z.literal("use").optional().describe("The request went through the network."),
   principal: z.string(),

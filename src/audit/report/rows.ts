@@ -122,7 +122,7 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
     disabled: holder.disabled,
     last_use: (used ?? handed)?.last_at,
     uses: (used ?? handed)?.count ?? 0,
-    verb: holder.verb ?? (holder.kind === "secret" ? "release" : "invoke"),
+    verb: holder.verb ?? (holder.kind === "capability" ? "invoke" : "release"),
     could_act: actorsOf(holder.principal)
       .map(({ name }) => name)
       .join("; "),

@@ -3,6 +3,7 @@ import type { Origin } from "../answers.js";
 import { administrationLines } from "./administration.js";
 import { agentLines } from "./agents.js";
 import { grantLines } from "./grants.js";
+import { leaseLines } from "./leases.js";
 import type { StoryLines } from "./line.js";
 import { maintenanceLines } from "./maintenance.js";
 import { opLines } from "./ops.js";
@@ -15,6 +16,7 @@ const lines: StoryLines = {
   ...administrationLines,
   ...agentLines,
   ...grantLines,
+  ...leaseLines,
   ...maintenanceLines,
   ...opLines,
   ...peopleLines,

@@ -21,6 +21,7 @@ export const reasonInWords: Record<RefusalReason, string> = {
   origin_not_named: "no sandbox of the run grant sends a secret to the origin",
   path_not_listed: "no entry of allow matches the method and path, or the path is ambiguous",
   exists: "it does not exist",
+  manager_secret: "it is the manager of a source, which no work is ever given",
   allowlist: "the run grant does not name it",
   standing: "the principal has no standing grant for it, or is disabled",
   pull: "its pull policy does not admit this node",
@@ -47,6 +48,11 @@ export function targetInWords({ origin, method, entry }: HttpTarget): string {
   return `${method} ${origin}${entry === undefined ? "" : ` under ${JSON.stringify(entry)}`}`;
 }
 
+export function handedInWords({ released, leases = [] }: EventData<"SandboxOpened">): string {
+  const leased = leases.map(({ source, lease }) => `the lease ${source} (${lease})`);
+  return [...released.map(secretLabel), ...leased].join(", ") || "no secret";
+}
+
 function request(data: EventData<"RequestDecided">): string {
   const { kind, name, secret, sandbox, env, file, http, proposal, rules, reason } = data;
   const wanted = kind === "secret" && secret ? secretLabel({ name, ...secret }) : `the ${kind} ${name}`;
@@ -63,8 +69,7 @@ function request(data: EventData<"RequestDecided">): string {
 export const requestLines = {
   RequestDecided: request,
   BudgetCharged: ({ grant, spent }) => `${grant} was charged one call, ${spent} so far`,
-  SandboxOpened: (data) =>
-    `${work(data)} opened ${data.sandboxes.join(", ")} and was handed ${data.released.map(secretLabel).join(", ") || "no secret"}`,
+  SandboxOpened: (data) => `${work(data)} opened ${data.sandboxes.join(", ")} and was handed ${handedInWords(data)}`,
   SandboxRefused: (data) =>
     `${work(data)} was refused ${data.sandbox ?? (data.sandboxes.join(", ") || "the use of its grant")} and handed nothing (${why(data.reason)})`,
   CapabilityCalled: (data) => `${work(data)} called ${data.name}`,

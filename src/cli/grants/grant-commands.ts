@@ -34,29 +34,36 @@ interface PutOptions extends AsStack {
   name?: string[];
   secret?: string[];
   capability?: string[];
+  lease?: string[];
   verb?: string[];
   reason?: string;
 }
 
-const kindOption = (): Option => new Option("--kind <kind>", "what the name is").choices(["secret", "capability"]);
+const kindOption = (): Option =>
+  new Option("--kind <kind>", "what the name is").choices(["secret", "capability", "lease"]);
 
 function selecting(command: Command): Command {
   return command
     .option("--principal <principal>", "who holds it")
     .addOption(kindOption())
-    .option("--name <name>", "the secret's or capability's name")
+    .option("--name <name>", "the secret's, source's or capability's name")
     .addOption(stackOption());
 }
 
-function resourcesOf({ kind, name, secret, capability, verb }: PutOptions): Resource[] {
+function resourcesOf({ kind, name, secret, capability, lease, verb }: PutOptions): Resource[] {
   // Beside a secret, the verbs are the secret's.
   const verbsOf = (each: ResourceKind): string[] | undefined =>
     each === "secret" || (kind !== "secret" && secret === undefined) ? verb : undefined;
   const of = (kind: ResourceKind, names: string[] = []): Resource[] =>
     names.map((name) => ({ kind, name, verbs: verbsOf(kind) }));
-  const resources = [...(kind ? of(kind, name) : []), ...of("secret", secret), ...of("capability", capability)];
+  const resources = [
+    ...(kind ? of(kind, name) : []),
+    ...of("secret", secret),
+    ...of("capability", capability),
+    ...of("lease", lease),
+  ];
   if (resources.length === 0 || (kind === undefined) !== (name === undefined)) {
-    throw usageError("say what to grant, with --secret, --capability, or both --kind and --name");
+    throw usageError("say what to grant, with --secret, --lease, --capability, or both --kind and --name");
   }
   return resources;
 }
@@ -81,6 +88,7 @@ export function grantCommands(program: Command): void {
     .addOption(kindOption())
     .option("--name <names>", "the names, all of that kind", commaList)
     .option("--secret <names>", "short for --kind secret --name", commaList)
+    .option("--lease <names>", "short for --kind lease --name", commaList)
     .option("--capability <names>", "short for --kind capability --name", commaList)
     .option("--verb <verbs>", "for secrets: release (the default), use through a sandbox's network, or both", commaList)
     .addOption(stackOption())

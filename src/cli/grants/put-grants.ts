@@ -1,6 +1,6 @@
 import type { TxcoClient } from "../../client/client.js";
 import type { OpResult } from "../../client/index.js";
-import { capabilityName, type ResourceKind, secretName } from "../../events/names.js";
+import { nameOfKind, type ResourceKind } from "../../events/names.js";
 import { usageError } from "../io/errors.js";
 import { note } from "../session.js";
 
@@ -42,7 +42,7 @@ export async function putGrants(
 }
 
 function checkName({ kind, name }: Resource): void {
-  const issue = (kind === "secret" ? secretName : capabilityName).safeParse(name).error?.issues[0];
+  const issue = nameOfKind[kind].safeParse(name).error?.issues[0];
   if (issue !== undefined) throw usageError(`each ${kind}'s name ${issue.message}`);
 }
 

@@ -1,4 +1,5 @@
 import { isAbsolute, join, relative } from "node:path";
+import { sourceKinds } from "../../features/leases/kinds.js";
 import type { OpResult } from "../../server/api.js";
 import { knownOps } from "../../server/rule-ops.js";
 import { formatProblem, lintStacks, type Problem, shownPath } from "../../stacks/index.js";
@@ -16,7 +17,7 @@ export interface Report {
 
 /** Prints every problem of a folder's stacks, with paths that lead to the files from here. */
 export function reportProblems({ root, stacks, problems: unread }: StackFolder): Report {
-  const problems = [...unread, ...lintStacks(stacks, knownOps)].map((problem) => {
+  const problems = [...unread, ...lintStacks(stacks, knownOps, { sourceKinds })].map((problem) => {
     const path = isAbsolute(problem.file) ? problem.file : join(root, shownPath(problem.file));
     const near = relative(".", path) || ".";
     return { ...problem, file: near.startsWith("..") ? path : near };

@@ -31,6 +31,7 @@ export interface Denied {
 export type NotGranted =
   | Denied
   | { readonly status: "needs_rules"; readonly query: PolicyQuery }
+  | { readonly status: "needs_leases"; readonly sources: readonly string[] }
   | { readonly status: "needs_values"; readonly values: readonly SealedRef[] };
 
 /** What the event of every refused use says. */

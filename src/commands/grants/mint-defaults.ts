@@ -1,6 +1,6 @@
 import type { Actor } from "../../events/fields.js";
 import type { MintRequest } from "../../events/grants/grants.js";
-import { appStack, releasedBy } from "../../events/names.js";
+import { appStack, leasedBy, releasedBy } from "../../events/names.js";
 import type { State } from "../../projections/state.js";
 import type { ActorEntry } from "../../stacks/access/access-file.js";
 import { admission, entriesFor } from "../identity/admission.js";
@@ -30,7 +30,7 @@ export function withDefaults(
   const identity = identityOf(state, actor);
   const declared = catalogue.stack(appStack(asked.stack))?.sandboxes;
   const opened = (opens ?? (identity ? asked.allow : [])).flatMap((name) => declared?.get(name) ?? []);
-  const cost = opened.flatMap(releasedBy).length;
+  const cost = opened.flatMap(releasedBy).length + opened.flatMap(leasedBy).length;
   const within = ({ ttl, budget, node_class }: Partial<ActorEntry>): MintRequest => ({
     ...asked,
     node_class: asked.node_class ?? node_class ?? "unreviewed",

@@ -5,10 +5,12 @@ import { variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import { clashingPath, pathsOf, type Sandbox, slotsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
+import { usableLease } from "../../projections/leases.js";
 import { secretFor } from "../../projections/secrets.js";
 import type { State } from "../../projections/state.js";
 import { type DeclaredSandbox, variablesOf } from "../../stacks/sandbox-file.js";
 import { accept, reply } from "../decision.js";
+import { leaseRequests } from "../leases/sources.js";
 import { declaredSandbox } from "../stacks/declared-sandbox.js";
 import type { GrantUse } from "./grant-use.js";
 import type { Request } from "./request.js";
@@ -51,6 +53,7 @@ export function opening(presentation: Presentation, names: readonly string[]): G
           paidFor.add(name);
           requests.push({ kind: "secret", name, exists, sandbox: sandbox.name, env, file, secret, charged });
         }
+        requests.push(...leaseRequests(state, grant, sandbox));
       }
       return requests;
     },
@@ -59,17 +62,25 @@ export function opening(presentation: Presentation, names: readonly string[]): G
 
     refused: (use, sandbox) => ({ type: "SandboxRefused", data: { ...use, sandboxes: [...names], sandbox } }),
 
-    granted({ state, grant, inputs }, requests, events) {
+    granted({ state, now, grant, inputs }, requests, events) {
       const { principal, run } = grant;
       const variables: Opened["variables"][number][] = [];
       const files: Opened["files"][number][] = [];
       const released: EventData<"SandboxOpened">["released"] = [];
-      for (const { sandbox = "", env = "", file, name, secret, charged } of requests) {
-        assert(secret, "a request for a secret that does not exist is refused");
-        if (file === undefined) variables.push({ variable: env, value: secret.value });
-        else files.push({ path: file, value: secret.value });
-        if (charged) released.push({ sandbox, scope: secret.scope, name, version: secret.version });
+      const leases: NonNullable<EventData<"SandboxOpened">["leases"]> = [];
+      const unmade = new Set<string>();
+      for (const { kind, sandbox = "", env = "", file, name, secret, charged } of requests) {
+        const lease = kind === "lease" ? usableLease(state, grant.id, name, now) : undefined;
+        const value = (lease?.issued ?? secret)?.value;
+        assert(value ?? kind === "lease", "a request for a secret that does not exist is refused");
+        if (value === undefined) unmade.add(name);
+        else if (file === undefined) variables.push({ variable: env, value });
+        else files.push({ path: file, value });
+        if (charged && secret) released.push({ sandbox, scope: secret.scope, name, version: secret.version });
+        if (charged && lease) leases.push({ sandbox, source: name, lease: lease.id });
       }
+      // Only here is it known that every request is allowed, so nothing is made for an opening that is refused.
+      if (unmade.size > 0) return reply({ status: "needs_leases", sources: [...unmade] });
       const opened: Opened = { status: "opened", variables, files, sandboxes: declaredOf(state, grant) };
       // Sandboxes that release nothing cost nothing to open, so recording that would let work fill the ledger.
       if (requests.length === 0) return reply(opened);
@@ -80,7 +91,14 @@ export function opening(presentation: Presentation, names: readonly string[]): G
 
       events.push({
         type: "SandboxOpened",
-        data: { principal, run, sandboxes: [...names], released, ...presentation },
+        data: {
+          principal,
+          run,
+          sandboxes: [...names],
+          released,
+          ...(leases.length > 0 && { leases }),
+          ...presentation,
+        },
       });
       return accept(events, () => opened);
     },
@@ -91,6 +109,6 @@ function variablesFault(sandboxes: readonly DeclaredSandbox[]): RefusalReason | 
   const variables = sandboxes.flatMap(variablesOf);
   if (new Set(variables).size < variables.length) return "variable_conflict";
   if (clashingPath(sandboxes.flatMap(pathsOf)) !== undefined) return "file_conflict";
-  const requests = sandboxes.flatMap(slotsOf);
+  const requests = sandboxes.flatMap((sandbox) => [...slotsOf(sandbox), ...(sandbox.leases ?? [])]);
   return requests.length > variablesPerOpeningMax ? "too_many_variables" : undefined;
 }

@@ -17,6 +17,7 @@ import type { State } from "../../projections/state.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { DeclaredAccess } from "../../stacks/access/declared-access.js";
 import type { GrantFact } from "../../stacks/grant-facts.js";
+import type { Source } from "../../stacks/source-file.js";
 import type { Semantics } from "../semantics.js";
 import { type Catalogue, catalogueOf } from "../stacks/catalogue.js";
 import { judge, type PolicyQuery, type RuleRun } from "./grant-rules.js";
@@ -31,7 +32,7 @@ export interface Inputs {
   ruleRun(query: PolicyQuery): RuleRun | undefined;
 }
 
-/** One secret or capability that is asked for. */
+/** One secret, lease or capability that is asked for. */
 export interface Request {
   readonly kind: ResourceKind;
   readonly name: string;
@@ -43,6 +44,7 @@ export interface Request {
   readonly env?: string | undefined;
   readonly file?: string | undefined;
   readonly secret?: Secret | undefined;
+  readonly source?: Source | undefined;
   /** False when another variable or file of the same sandbox pays for this secret. */
   readonly charged: boolean;
 }
@@ -66,6 +68,9 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
   const { state, now, semantics, grant, inputs } = context;
   const checks = requestChecks(state, grant, request, spent);
   if (!checks.exists) return verdict(context, request, { checks }, "exists");
+  // A run grant may have copied its sandboxes before the secret became a manager.
+  if (request.kind === "secret" && semantics.keepsManagers && inputs.catalogue(state).managers.has(request.name))
+    return verdict(context, request, { checks }, "manager_secret");
 
   const failed = proposalReason.options.find((check) => !checks[check]);
   const proposal = failed ?? "allow";
@@ -84,9 +89,9 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
 }
 
 export function requestChecks(state: State, grant: RunGrant, request: Request, spent: number): Checks {
-  const { kind, name, verb, exists, secret, charged } = request;
+  const { kind, name, verb, exists, secret, source, charged } = request;
   const { principal } = grant;
-  const pull = secret?.pull;
+  const pull = (secret ?? source)?.pull;
   return {
     exists,
     allowlist: grant.allow.includes(resourceOf(kind, name, verb)),
@@ -106,7 +111,7 @@ export function requestChecks(state: State, grant: RunGrant, request: Request, s
 /** What the rules see as `@grant`. */
 function factsOf(
   { state, semantics, grant, presentation }: RequestContext,
-  { kind, name, verb, http, sandbox, env, file, secret }: Request,
+  { kind, name, verb, http, sandbox, env, file, secret, source }: Request,
   spent: number,
   checks: Checks,
   failed: string | undefined,
@@ -116,7 +121,7 @@ function factsOf(
     tenant: ledgerFacts(state).tenant,
     kind,
     name,
-    verb: verb ?? (kind === "secret" ? "release" : "invoke"),
+    verb: verb ?? (kind === "capability" ? "invoke" : "release"),
     via: presentation.via,
     sandbox: sandbox ?? "",
     env: env ?? "",
@@ -136,6 +141,7 @@ function factsOf(
   if (grant.workspace !== undefined) facts.workspace = grant.workspace;
   if (grant.identity !== undefined) facts.actor = actorFacts(catalogueOf(state).access, grant.identity);
   if (secret !== undefined) facts.secret = { pull: secret.pull, version: secret.version, scope: secret.scope };
+  if (source !== undefined) facts.source = { kind: source.kind, pull: source.pull };
   return facts;
 }
 
@@ -149,7 +155,7 @@ function actorFacts(access: DeclaredAccess, identity: Identity): JsonObject {
 
 function verdict(
   { grant, semantics }: RequestContext,
-  { kind, name, http, sandbox, env, file, secret }: Request,
+  { kind, name, http, sandbox, env, file, secret, source }: Request,
   grounds: Pick<EventData<"RequestDecided">, "checks" | "proposal" | "rules">,
   reason: RefusalReason | undefined,
 ): Verdict {
@@ -164,6 +170,7 @@ function verdict(
     file,
     http,
     secret: secret && { scope: secret.scope, version: secret.version, pull: secret.pull },
+    source: source && { kind: source.kind, pull: source.pull },
     checks: grounds.checks,
     proposal: grounds.proposal,
     rules: grounds.rules,

@@ -3,6 +3,7 @@ import { type ActiveStack, type Deployment, deploymentOf, storedFile } from "../
 import type { State } from "../../projections/state.js";
 import { DeclaredAccess } from "../../stacks/access/declared-access.js";
 import { type Capability, type CompiledStack, compileStack, type StackFiles } from "../../stacks/index.js";
+import { managersOf } from "../../stacks/lint-sources.js";
 import { type ClosedNamespace, closedNamespacesOf } from "../../stacks/namespaces.js";
 
 export interface DeployedStack extends CompiledStack {
@@ -40,6 +41,8 @@ export class Catalogue {
   readonly #stacks: ReadonlyMap<string, DeployedStack>;
   readonly capabilities: ReadonlyMap<string, DeclaredCapability>;
   readonly closedNamespaces: ReadonlyMap<string, ClosedNamespace>;
+  /** The file of a source that a secret manages, by the secret's name. */
+  readonly managers: ReadonlyMap<string, string>;
   /** Where in the ledger these stacks took effect. */
   readonly position: number;
   #access: DeclaredAccess | undefined;
@@ -49,6 +52,7 @@ export class Catalogue {
     this.position = position;
     this.#stacks = new Map(stacks.map((stack) => [stack.name, stack]));
     this.closedNamespaces = closedNamespacesOf(stacks);
+    this.managers = managersOf(stacks);
     const declared = stacks.flatMap(({ name, capabilities }) =>
       [...capabilities.values()].map((capability) => ({ ...capability, stack: name })),
     );

@@ -68,7 +68,7 @@ const standing = {
   principal: principalName,
   kind: resourceKind,
   name: resourceName,
-  /** Absent for a capability, and for a secret that may only be released. */
+  /** Absent for a capability or a lease, and for a secret that may only be released. */
   verbs: z.array(secretVerb).max(2).optional(),
 };
 const ofRun = { grant: idOf("rgr"), principal: principalName, run: runName };
@@ -78,7 +78,7 @@ export const tokenPurpose = z.enum(["handover", "exec"]);
 export type TokenPurpose = z.infer<typeof tokenPurpose>;
 
 export const grantEvents = {
-  StandingGrantPut: event("The principal may be handed or use this secret, or may call this capability.", {
+  StandingGrantPut: event("The principal may be handed or use this secret, take this lease, or call this capability.", {
     ...standing,
     stack: stackName,
     reason: standingReason.optional(),

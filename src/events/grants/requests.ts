@@ -9,6 +9,8 @@ import {
   resourceKind,
   runName,
   sandboxName,
+  sourceKindName,
+  sourceName,
   stackName,
   text,
   variableName,
@@ -45,6 +47,7 @@ export const refusalReason = z.enum([
   "origin_not_named",
   "path_not_listed",
   "exists",
+  "manager_secret",
   ...proposalReason.options,
   // The _grant stack.
   "rule",
@@ -100,7 +103,7 @@ const holderIfKnown = { principal: principalName.optional(), run: runName.option
 const sandboxes = z.array(sandboxName).max(sandboxesPerGrantMax);
 
 export const requestEvents = {
-  RequestDecided: event("One secret or capability was asked for: the checks, the proposal, the rules, the verdict.", {
+  RequestDecided: event("One secret, lease or capability was asked for: the checks, proposal, rules and verdict.", {
     grant: idOf("rgr"),
     ...holder,
     kind: resourceKind,
@@ -111,6 +114,7 @@ export const requestEvents = {
     /** The secret was to be used for this request, and not handed over. */
     http: httpTarget.optional(),
     secret: z.strictObject({ scope: secretScope, version: ordinal, pull: pullPolicy }).optional(),
+    source: z.strictObject({ kind: sourceKindName, pull: pullPolicy }).optional(),
     checks,
     proposal: z.enum(["allow", ...proposalReason.options]).optional(),
     rules: ruling.optional(),
@@ -122,11 +126,15 @@ export const requestEvents = {
     grant: idOf("rgr"),
     spent: ordinal,
   }),
-  SandboxOpened: event("An opening succeeded whole. Each secret version listed is a release.", {
+  SandboxOpened: event("An opening succeeded whole. Each secret version or lease listed was handed over.", {
     ...presentation.shape,
     ...holder,
     sandboxes,
     released: z.array(z.strictObject({ sandbox: sandboxName, ...secretVersion.shape })).max(variablesPerOpeningMax),
+    leases: z
+      .array(z.strictObject({ sandbox: sandboxName, source: sourceName, lease: idOf("lse") }))
+      .max(variablesPerOpeningMax)
+      .optional(),
   }),
   SandboxRefused: event("An opening was refused, and nothing was handed over. Its earlier charges stay.", {
     ...presentation.shape,

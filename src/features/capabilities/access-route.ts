@@ -6,7 +6,7 @@ import { usableGrant } from "../../commands/grants/usable-grant.js";
 import { originsOf } from "../../commands/network/origins.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { Via } from "../../events/grants/requests.js";
-import { pathsOf } from "../../events/names.js";
+import { maskedVariablesOf, pathsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
@@ -54,7 +54,7 @@ function accessOf(state: State, grant: RunGrant): Access {
     spent: { calls: grant.spent },
     sandboxes: grant.sandboxes.map((sandbox) => ({
       name: sandbox.name,
-      env: sandbox.env.map(({ variable }) => variable),
+      env: maskedVariablesOf(sandbox),
       files: pathsOf(sandbox),
     })),
     network: originsOf(state, grant.sandboxes).map(({ origin, injection }) => ({

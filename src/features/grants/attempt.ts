@@ -1,5 +1,7 @@
+import assert from "node:assert";
 import { isGrantStack, type PolicyQuery, type RuleRun } from "../../commands/grants/grant-rules.js";
 import { type Denied, type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
+import type { Opened } from "../../commands/grants/opening.js";
 import type { Inputs } from "../../commands/grants/request.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { SealedRef } from "../../events/fields.js";
@@ -10,9 +12,11 @@ import { Refused } from "../../ledger/errors.js";
 import { unreadable } from "../../ledger/sealed-values.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
+import type { Issuing, Wanting } from "../leases/issuing.js";
 import type { EvidenceGatherer, GatheredRun } from "./evidence.js";
 
 const ruleRunsPerRequestMax = 4;
+const leaseRoundsMax = 6;
 
 interface Asked extends GatheredRun {
   readonly signature: string;
@@ -27,11 +31,24 @@ export class Attempt implements Inputs {
   readonly #input: JsonObject | undefined;
   readonly #values = new Map<string, SecretBytes | undefined>();
   readonly #asked = new Map<string, Asked>();
+  #leasing: { readonly issuing: Issuing; readonly made: string[]; rounds: number } | undefined;
 
   constructor(requester: Requester, gatherer: EvidenceGatherer, input?: JsonObject) {
     this.#requester = requester;
     this.#gatherer = gatherer;
     this.#input = input;
+  }
+
+  /** As `carryThrough`, for an opening, which may need leases. Those that it then does not hand over are given up. */
+  async open(use: GrantUse<Opened>, issuing: Issuing): Promise<Opened | Denied> {
+    const made: string[] = [];
+    this.#leasing = { issuing, made, rounds: 0 };
+    try {
+      return await this.carryThrough(use);
+    } finally {
+      const { tenant } = this.#requester;
+      if (made.length > 0) await issuing.giveUp(tenant, this.#requester.caller, made);
+    }
   }
 
   async carryThrough<Granted extends { readonly status: "opened" | "called" | "used" }>(
@@ -47,6 +64,8 @@ export class Attempt implements Inputs {
       const sealed = [...this.#asked.values()].flatMap((asked) => asked.sealed ?? []);
       const outcome = await tenant.ledger.submit(caller, decide, sealed);
       if (outcome.status === "needs_values") await this.#fetch(outcome.values);
+      else if (outcome.status === "needs_leases")
+        await this.#lease({ tenant, caller, grant: use.presentation.grant, opening: decide }, outcome.sources);
       else if (outcome.status === "needs_rules") await this.#ask(use.presentation, outcome.query);
       else return outcome;
     }
@@ -75,6 +94,13 @@ export class Attempt implements Inputs {
     const lost = refs.find(({ id }) => this.#values.has(id));
     if (lost !== undefined) throw unreadable(lost);
     for (const ref of refs) this.#values.set(ref.id, await this.#requester.tenant.values.find(ref));
+  }
+
+  async #lease(wanting: Omit<Wanting, "made">, sources: readonly string[]): Promise<void> {
+    const leasing = this.#leasing;
+    assert(leasing, "only an opening needs leases");
+    if (++leasing.rounds > leaseRoundsMax) throw new Refused("unavailable", "its leases kept changing; try again");
+    await leasing.issuing.obtain({ ...wanting, made: leasing.made }, sources);
   }
 
   async #ask(presentation: Presentation, query: PolicyQuery): Promise<void> {

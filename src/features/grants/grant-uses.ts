@@ -7,6 +7,7 @@ import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
 import { decodedPath } from "../../stacks/network/allow-list.js";
+import type { Issuing } from "../leases/issuing.js";
 import { Attempt } from "./attempt.js";
 import type { EvidenceGatherer } from "./evidence.js";
 import { type Released, releasedIn, secretsIn } from "./released.js";
@@ -17,11 +18,13 @@ type ReleaseListener = (values: Iterable<SecretBytes>) => void;
 /** The uses of run grants on this node. Each is answered only once the events that allow it are durable. */
 export class GrantUses {
   readonly #gatherer: EvidenceGatherer;
+  readonly #issuing: Issuing;
   readonly #count: (outcome: Outcome) => void;
   readonly #listeners = new Map<string | undefined, ReleaseListener>();
 
-  constructor(gatherer: EvidenceGatherer, count: (outcome: Outcome) => void) {
+  constructor(gatherer: EvidenceGatherer, issuing: Issuing, count: (outcome: Outcome) => void) {
     this.#gatherer = gatherer;
+    this.#issuing = issuing;
     this.#count = count;
   }
 
@@ -31,7 +34,7 @@ export class GrantUses {
     sandboxes: readonly string[],
   ): Promise<Released | Denied> {
     const attempt = new Attempt(requester, this.#gatherer);
-    const outcome = await attempt.carryThrough(opening(presentation, sandboxes));
+    const outcome = await attempt.open(opening(presentation, sandboxes), this.#issuing);
     if (outcome.status === "denied") return this.#counted(outcome);
     const released = releasedIn(outcome, (value) => attempt.value(value));
     this.#listeners.get(presentation.token_id)?.(secretsIn(released));

@@ -1,5 +1,6 @@
 import type { Opened } from "../../commands/grants/opening.js";
 import type { SealedRef } from "../../events/fields.js";
+import { maskedVariablesOf } from "../../events/names.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { dotenvFile } from "./dotenv-file.js";
 
@@ -32,7 +33,7 @@ export function releasedIn(opened: Opened, read: (value: SealedRef) => SecretByt
     const plain = (sandbox.values ?? []).map(({ variable, value }) => [variable, Buffer.from(value)] as const);
     for (const [variable, value] of plain) values.set(variable, value);
     if (sandbox.dotenv === undefined) continue;
-    const own = new Set(sandbox.env.map(({ variable }) => variable));
+    const own = new Set(maskedVariablesOf(sandbox));
     const secret = revealed(env).filter(([variable]) => own.has(variable));
     dotenv.set(sandbox.dotenv, new SecretBytes(dotenvFile([...secret, ...plain])));
   }

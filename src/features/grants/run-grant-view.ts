@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { appStack, nodeClass, owningStack, pathsOf } from "../../events/names.js";
+import { appStack, maskedVariablesOf, nodeClass, owningStack, pathsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 
@@ -58,7 +58,7 @@ export function runGrantView(tenant: string, grant: RunGrant): RunGrantView {
     node_class: grant.nodeClass,
     isolated: grant.isolated,
     allow: [...grant.allow],
-    sandboxes: Object.fromEntries(grant.sandboxes.map(({ name, env }) => [name, env.map(({ variable }) => variable)])),
+    sandboxes: Object.fromEntries(grant.sandboxes.map((each) => [each.name, maskedVariablesOf(each)])),
     files: files.length === 0 ? undefined : Object.fromEntries(files),
     network: network.length > 0 ? network : undefined,
     budget: { calls: grant.budget },

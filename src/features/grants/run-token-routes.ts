@@ -6,6 +6,7 @@ import { refusalFor } from "../../runtime/http-errors.js";
 import type { Metrics } from "../../runtime/metrics.js";
 import type { Requester } from "../../runtime/op.js";
 import { type Rates, retryAfterSeconds } from "../../runtime/rates.js";
+import { LeaseUnavailable } from "../leases/issuing.js";
 import type { RunTokens } from "./run-tokens.js";
 
 declare module "fastify" {
@@ -97,6 +98,6 @@ export function presentationErrors(
       return void reply.send(fail(reply.header("retry-after", retryAfterSeconds), 429, code, message));
     metrics.requests.inc({ outcome: "unavailable" });
     log.warn({ rid: request.id, cause: message }, logged);
-    reply.send(fail(reply, 503, "unavailable"));
+    reply.send(fail(reply, 503, "unavailable", error instanceof LeaseUnavailable ? message : undefined));
   };
 }

@@ -7,14 +7,7 @@ import {
   type StandingGrantRef,
 } from "../../commands/grants/standing-grants.js";
 import { secretVerb, standingReason } from "../../events/grants/grants.js";
-import {
-  capabilityName,
-  owningStack,
-  principalName,
-  type ResourceKind,
-  resourceKind,
-  secretName,
-} from "../../events/names.js";
+import { nameOfKind, owningStack, principalName, type ResourceKind, resourceKind } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import type { StandingGrant } from "../../projections/grants/standing-grants.js";
 import { rows } from "../../projections/table.js";
@@ -22,8 +15,7 @@ import { defineOp, parseParams, reviewers, stackCallers, stackReaders } from "..
 import { list, listOf, oneOrMore, seconds, timestamp } from "../../runtime/shapes.js";
 
 /** What a grant means when it names no verb. */
-const verbOf = { secret: "release", capability: "invoke" } as const;
-const nameOf = { secret: z.object({ name: secretName }), capability: z.object({ name: capabilityName }) };
+const verbOf = { secret: "release", capability: "invoke", lease: "release" } as const;
 
 const standingGrant = z.object({
   id: z.string(),
@@ -52,10 +44,9 @@ function view(grant: StandingGrant): z.infer<typeof standingGrant> {
   };
 }
 
-/** A name's grammar depends on its kind. */
 function resource(kind: ResourceKind | undefined, name: string | undefined): { kind: ResourceKind; name: string } {
-  if (kind === undefined) throw new Refused("invalid_arg", "kind: is required with name: secret or capability");
-  return { kind, name: parseParams(nameOf[kind], { name }).name };
+  if (kind === undefined) throw new Refused("invalid_arg", "kind: is required with name: secret, lease or capability");
+  return { kind, name: parseParams(z.object({ name: nameOfKind[kind] }), { name }).name };
 }
 
 function checkedVerbs(kind: ResourceKind, verbs: readonly string[]): StandingGrant["verbs"] {
@@ -63,7 +54,7 @@ function checkedVerbs(kind: ResourceKind, verbs: readonly string[]): StandingGra
   const parsed = kind === "secret" ? z.array(secretVerb).safeParse(verbs).data : undefined;
   if (parsed !== undefined) return parsed;
   const known =
-    kind === "secret" ? "the verbs of a secret are release and use" : "the only verb of a capability is invoke";
+    kind === "secret" ? "the verbs of a secret are release and use" : `the only verb of a ${kind} is ${verbOf[kind]}`;
   throw new Refused("invalid_arg", `verbs: ${known}`);
 }
 
@@ -83,12 +74,12 @@ function refOf({ id, principal, kind, name }: z.infer<typeof revokeParams>): Sta
 
 export const grantOps = {
   "grant/put": defineOp({
-    summary: "Say that a principal may be handed or use a secret, or may call a capability. Safe to retry.",
+    summary: "Say that a principal may be handed or use a secret, take a lease, or call a capability. Safe to retry.",
     callers: stackCallers,
     params: z.strictObject({
       principal: principalName,
       kind: resourceKind,
-      name: z.string({ error: "is required: a secret's or a capability's name" }),
+      name: z.string({ error: "is required: a secret's, a source's or a capability's name" }),
       verbs: oneOrMore(z.string(), 2).optional().describe("For a secret: `release` (the default), `use` or both"),
       reason: standingReason.optional(),
     }),

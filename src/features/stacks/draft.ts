@@ -28,6 +28,7 @@ import {
 import { accessPath, tenantPath } from "../../stacks/layout.js";
 import { contentHash, manifestOf } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
+import { sourceKinds } from "../leases/kinds.js";
 
 const problemsShownMax = 20;
 const secretsPerScan = 500;
@@ -94,6 +95,7 @@ export async function draftApplication(
   refuseErrors("not_owner", placed(foreignPrincipals(state(), { before, after }), files));
   const problems = lintStacks(files, knownOps, {
     whole: true,
+    sourceKinds,
     compile: (name, each) => compiled.get(name) ?? compileStack(name, each),
   });
   refuseErrors("invalid_arg", problems);

@@ -13,7 +13,13 @@ function runsCommands(stack: DeployedStack): boolean {
 
 function dials(stack: DeployedStack): boolean {
   const hasIssuers = Object.keys(stack.tenant?.issuers ?? {}).length > 0;
-  return hasIssuers || calls(stack, /^https?:/i) || [...stack.sandboxes.values()].some(({ network }) => network);
+  const hasManagers = [...stack.sources.values()].some(({ manager }) => manager);
+  return (
+    hasIssuers ||
+    hasManagers ||
+    calls(stack, /^https?:/i) ||
+    [...stack.sandboxes.values()].some(({ network }) => network)
+  );
 }
 
 export function commandsNeedingIsolation({ stacks }: Catalogue, applied: Readonly<Record<string, unknown>>): string[] {

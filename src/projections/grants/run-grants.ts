@@ -4,6 +4,7 @@ import type { Identity } from "../../events/identity/people.js";
 import type { LedgerEvent } from "../../events/index.js";
 import {
   appStack,
+  leasedBy,
   type NodeClass,
   owningStack,
   type ResourceKind,
@@ -11,6 +12,7 @@ import {
   type Sandbox,
 } from "../../events/names.js";
 import type { CredentialRows } from "../identity/credentials.js";
+import { carryLeases, endLeasesOf, type LeaseRows } from "../leases.js";
 import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
@@ -39,7 +41,7 @@ export interface RunGrant {
   readonly nodeClass: NodeClass;
   readonly isolated?: true | undefined;
   readonly sandboxes: readonly Sandbox[];
-  /** Sorted: `secret:NAME` for secrets, `use:NAME` for those that its network uses, and capabilities bare. */
+  /** Sorted: `secret:NAME` for secrets, `use:NAME` for those that its network uses, `lease:NAME`, and capabilities bare. */
   readonly allow: readonly string[];
   readonly ttl: number;
   readonly budget: number;
@@ -87,16 +89,17 @@ export interface RunGrantRows {
 }
 
 type State = StateOf<RunGrantRows>;
-type Tables = TablesOf<RunGrantRows & LedgerRows & StackRows>;
+type Tables = TablesOf<RunGrantRows & LeaseRows & LedgerRows & StackRows>;
 
 export function resourceOf(kind: ResourceKind, name: string, verb?: "use"): string {
-  return kind === "secret" ? `${verb ?? "secret"}:${name}` : name;
+  return kind === "capability" ? name : `${verb ?? kind}:${name}`;
 }
 
 /** The inverse of `resourceOf`. */
 export function namedBy(resource: string): Resource {
   const [prefix, name] = resource.split(":");
   if (name === undefined) return { kind: "capability", name: resource };
+  if (prefix === "lease") return { kind: "lease", name };
   return prefix === "use" ? { kind: "secret", name, verb: "use" } : { kind: "secret", name };
 }
 
@@ -105,6 +108,7 @@ export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
   for (const sandbox of sandboxes) {
     for (const secret of releasedBy(sandbox)) named.add(resourceOf("secret", secret));
     for (const secret of sandbox.uses ?? []) named.add(resourceOf("secret", secret, "use"));
+    for (const source of leasedBy(sandbox)) named.add(resourceOf("lease", source));
     for (const capability of sandbox.capabilities) named.add(capability);
   }
   return [...named].sort();
@@ -165,6 +169,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
   tables.runGrants.set(grant.id, grant);
   if (data.renews !== undefined)
     tables.runGrants.set(data.renews, { ...required(tables.runGrants, data.renews), renewedAs: grant.id });
+  carryLeases(tables, event, data.sandboxes.flatMap(leasedBy));
   tables.runs.set(runKey(grant.stack, grant.run), grant.id);
   tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
   const behind = credentialBehind(tables, event);
@@ -194,13 +199,14 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   tables.liveRunGrants.delete(keyOf(grant.expiresAt, id));
   if (grant.identity !== undefined) tables.liveSignedInGrants.delete(signedInKey(grant));
   if (grant.parent !== undefined) tables.liveChildren.delete(keyOf(grant.parent, id));
+  if (grant.sandboxes.some(({ leases }) => leases)) endLeasesOf(tables, id, end.position);
   if (!grant.hasChildren) return;
   for (const child of rows(tables.liveChildren, { prefix: under(id) })) {
     endRunGrant(tables, child, { ...end, through: end.through ?? id });
   }
 }
 
-export const runGrantTables: Projection<RunGrantRows, LedgerRows & CredentialRows & StackRows> = {
+export const runGrantTables: Projection<RunGrantRows, LeaseRows & LedgerRows & CredentialRows & StackRows> = {
   tables: [
     "runGrants",
     "runs",

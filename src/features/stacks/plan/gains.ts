@@ -115,8 +115,11 @@ export function gainsAndLosses(
       const named = (kind: string, verb?: "use"): string[] =>
         resources.map(namedBy).flatMap((each) => (each.kind === kind && each.verb === verb ? each.name : []));
       const lists = { secrets: named("secret"), uses: named("secret", "use"), capabilities: named("capability") };
+      const leases = named("lease");
       const text = `${shown} ${action}s ${resources.map(resourceInWords).join(", ")} as ${principal}, through ${road}`;
-      return resources.length === 0 ? [] : [{ action, text, stack, principal, who, ...lists, through }];
+      return resources.length === 0
+        ? []
+        : [{ action, text, stack, principal, who, ...lists, ...(leases.length > 0 && { leases }), through }];
     };
 
     const direct = [...having.reach.keys()].flatMap((who) => {

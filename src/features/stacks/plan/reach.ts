@@ -41,7 +41,8 @@ export function reachOf(
     for (const resource of resourcesOf(sandboxes.flatMap((name) => declared?.get(name) ?? []))) {
       const { kind, name, verb } = namedBy(resource);
       // The pull policy governs only handing over.
-      const pull = kind === "secret" && verb === undefined ? pullOf(world, principal.stack, name) : "any";
+      const ofSecret = kind === "secret" && verb === undefined ? pullOf(world, principal.stack, name) : "any";
+      const pull = kind === "lease" ? world.catalogue.stack(principal.stack)?.sources.get(name)?.pull : ofSecret;
       const held = liveStandingGrant(world.state, { principal: principal.name, kind, name, verb }) !== undefined;
       const stop = !held ? "grant" : pull === "any" || pull === who.node_class ? "reached" : "policy";
       if (own.stops.get(resource) !== "reached") own.stops.set(resource, stop);
@@ -51,6 +52,7 @@ export function reachOf(
 }
 
 export function resourceInWords(resource: string): string {
-  const { name, verb } = namedBy(resource);
+  const { kind, name, verb } = namedBy(resource);
+  if (kind === "lease") return `the lease ${name}`;
   return verb === undefined ? name : `the use of ${name}`;
 }

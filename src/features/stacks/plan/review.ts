@@ -16,6 +16,7 @@ import { holdersInWords, laterPolicyChanges } from "./policies.js";
 import type { World } from "./reach.js";
 import { routeChanges } from "./routes.js";
 import type { PlannedChange } from "./shapes.js";
+import { sourceChanges, unstoredManagers } from "./sources.js";
 
 /** A draft, as a reviewer reads it. */
 export interface Review {
@@ -81,13 +82,15 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
   for (const change of draft.changes) await pace().then(() => changes.push(stepOf(before, change)));
   for (const stack of [...draft.versions.map(({ name }) => name), ...draft.removed]) {
     await pace().then(() => changes.push(...laterPolicyChanges(before, after, stack)));
+    changes.push(...sourceChanges(before, after, stack));
     for (const change of routeChanges(before, after, stack)) changes.push(change);
   }
   const { changes: ofFiles, notes } = fileChanges(before, after, draft);
   const all = changes.concat(ofFiles);
 
   const warnings = [...draft.warnings];
-  for (const { name } of draft.versions) await pace().then(() => warnings.push(...unstoredSecrets(after, name)));
+  for (const { name } of draft.versions)
+    await pace().then(() => warnings.push(...unstoredSecrets(after, name), ...unstoredManagers(after, name)));
   if (editsGrantRules(ofFiles))
     warnings.push("the _grant rules change, and may allow what is refused today; who would gain by that is not listed");
   const files = draft.versions.map(({ name, manifest }) => `${name} ${manifest}`).sort();

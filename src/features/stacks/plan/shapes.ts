@@ -10,6 +10,9 @@ export const plannedChange = z.object({
     "set_pull",
     "declare_pull",
     "change_sandbox",
+    "add_source",
+    "change_source",
+    "remove_source",
     "add_route",
     "remove_route",
     "move_principal",
@@ -37,6 +40,7 @@ export const plannedChange = z.object({
   name: z.string().optional(),
   secrets: z.array(z.string()).optional(),
   uses: z.array(z.string()).optional().describe("Secrets that a sandbox's network adds to requests"),
+  leases: z.array(z.string()).optional().describe("The sources that they come from"),
   capabilities: z.array(z.string()).optional(),
   through: z.enum(["entry", "group", "sandbox", "grant", "policy"]).optional(),
   drift: z

@@ -1,4 +1,4 @@
-import { Socket } from "node:net";
+import { type LookupFunction, Socket } from "node:net";
 import pg from "pg";
 import { callMsMax } from "../limits.js";
 import { bounded, ignore, UnfitServerError } from "../remote.js";
@@ -19,17 +19,27 @@ interface Route {
   readonly pool: pg.Pool;
 }
 
+/** For a URL that someone who is no admin chose. */
+export interface DialLimits {
+  /** Resolves its host. */
+  readonly lookup?: LookupFunction | undefined;
+  /** The node's own client certificate is not offered. */
+  readonly anonymous?: boolean;
+}
+
 /** Makes connections by the first transport that the server takes, as libpq does, and stays with it while it works. */
 export class Dialer {
   readonly #url: ServerUrl;
+  readonly #limits: DialLimits;
   readonly #routes: readonly Route[];
   readonly #sockets = new Set<Socket>();
   #current: Route;
   /** A server whose certificate has passed every check is never again taken on less. */
   #verified = false;
 
-  constructor(url: ServerUrl) {
+  constructor(url: ServerUrl, limits: DialLimits = {}) {
     this.#url = url;
+    this.#limits = limits;
     this.#routes = transportsOf(url).map((transport): Route => this.#routeOf(transport));
     this.#current = this.#routes[0] as Route;
   }
@@ -68,6 +78,7 @@ export class Dialer {
 
   #routeOf(transport: Transport): Route {
     const url = this.#url;
+    const { anonymous } = this.#limits;
     const config = {
       connectionString: withoutTlsOptions(url.text),
       sslnegotiation: url.options.get("sslnegotiation") ?? undefined,
@@ -77,11 +88,11 @@ export class Dialer {
       keepAlive: true,
       stream: (): Socket => this.#newSocket(),
     };
-    let ssl = tlsOptionsOf(url, transport);
+    let ssl = tlsOptionsOf(url, transport, anonymous);
     class Client extends pg.Client {
       constructor() {
         try {
-          ssl = tlsOptionsOf(url, transport);
+          ssl = tlsOptionsOf(url, transport, anonymous);
         } catch {
           // A file that is being renewed may be missing for a moment, and the pool cannot take an error from here.
         }
@@ -97,6 +108,12 @@ export class Dialer {
 
   #newSocket(): Socket {
     const socket = new Socket();
+    const { lookup } = this.#limits;
+    if (lookup !== undefined) {
+      // `pg` connects with a port and a host, and takes no lookup.
+      const connect = socket.connect.bind(socket);
+      Object.assign(socket, { connect: (port: number, host: string): Socket => connect({ port, host, lookup }) });
+    }
     this.#sockets.add(socket);
     return socket.once("close", (): unknown => this.#sockets.delete(socket));
   }

@@ -62,7 +62,11 @@ export function transportsOf(url: ServerUrl): Transport[] {
 }
 
 /** Reads the certificates and keys as they are now. */
-export function tlsOptionsOf(url: ServerUrl, { check }: Transport): ConnectionOptions | false {
+export function tlsOptionsOf(
+  url: ServerUrl,
+  { check }: Transport,
+  anonymous: boolean = false,
+): ConnectionOptions | false {
   if (check === "plain text") return false;
   const read = (option: string, usualName: string): Buffer | undefined => {
     const file = fileOf(url, option, usualName);
@@ -72,11 +76,13 @@ export function tlsOptionsOf(url: ServerUrl, { check }: Transport): ConnectionOp
       throw badUrl(`its ${option} (or ${variableOf(option)}) cannot be read (${(error as Error).message})`);
     }
   };
-  const identity = {
-    cert: read("sslcert", "postgresql.crt"),
-    key: read("sslkey", "postgresql.key"),
-    passphrase: url.options.get("sslpassword") ?? undefined,
-  };
+  const identity = anonymous
+    ? {}
+    : {
+        cert: read("sslcert", "postgresql.crt"),
+        key: read("sslkey", "postgresql.key"),
+        passphrase: url.options.get("sslpassword") ?? undefined,
+      };
   if (check === "none") return { ...identity, rejectUnauthorized: false };
   return {
     ...identity,
