@@ -9,6 +9,7 @@ import { eventSchemas } from "../dist/events/index.js";
 import { settingsSchema } from "../dist/runtime/settings.js";
 import { serve } from "../dist/server/serve.js";
 import { addAccess } from "./fixture/access.js";
+import { addApprovals } from "./fixture/approvals.js";
 import { addLeases } from "./fixture/leases.js";
 import { addNetwork } from "./fixture/network.js";
 import { refused } from "./fixture/refused.js";
@@ -98,6 +99,7 @@ try {
     await addAccess(admin, connect, server.client.url);
     const sweeping = server.features.reactors.find(({ name }) => name === "lease_sweep");
     await addLeases(admin, async () => sweeping.work(await server.chassis.tenants.get("default")));
+    await addApprovals(admin, connect);
     await addNetwork(admin, server.client.url);
   } finally {
     await server.close();

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { agentCommands } from "./agents/agent-commands.js";
+import { approvalCommands } from "./approvals/approval-commands.js";
 import { auditCommands } from "./audit/audit-commands.js";
 import { traceCommand } from "./audit/trace-commands.js";
 import { capsCommands } from "./capabilities/caps-commands.js";
@@ -42,6 +43,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   grantCommands,
   delegateCommands,
   leaseCommands,
+  approvalCommands,
   traceCommand,
   auditCommands,
   consoleCommand,

@@ -11,9 +11,12 @@ export class ApiError extends Error {
   readonly status: number;
   /** The request's id, which `txco trace` and `txco audit explain` take. */
   readonly rid: string | undefined;
+  /** For a request that is held: the approval to wait for. */
+  readonly approval: string | undefined;
 
-  constructor(code: string, message: string, status: number, rid?: string) {
+  constructor(code: string, message: string, status: number, rid?: string, approval?: string) {
     super(message);
+    this.approval = approval;
     this.name = "ApiError";
     this.code = code;
     this.status = status;
@@ -102,7 +105,10 @@ export function jsonOf<Body>({ status, body }: HttpAnswer): Body {
 }
 
 export function errorOf(answer: HttpAnswer): ApiError {
-  const { code = "failed", message = code } =
-    jsonOf<{ error?: { code?: string; message?: string } } | null>(answer)?.error ?? {};
-  return new ApiError(code, message, answer.status, answer.headers["txco-rid"]);
+  const {
+    code = "failed",
+    message = code,
+    approval,
+  } = jsonOf<{ error?: { code?: string; message?: string; approval?: string } } | null>(answer)?.error ?? {};
+  return new ApiError(code, message, answer.status, answer.headers["txco-rid"], approval);
 }

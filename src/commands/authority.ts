@@ -11,6 +11,7 @@ import { required } from "../projections/table.js";
 import { bootStack } from "../rules/index.js";
 import { declaredRoles } from "../stacks/access/tenant-file.js";
 import { whyClosed } from "../stacks/namespaces.js";
+import { isRequester, minterOf, requesterInWords } from "./approvals/requesters.js";
 import { type Decider, type Declined, type RefusalCode, refuse } from "./decision.js";
 import { admission, type Terms } from "./identity/admission.js";
 import { hasRole, identityInWords, identityOf, isSameIdentity, isSignedIn } from "./identity/identities.js";
@@ -68,7 +69,10 @@ export function authorize(state: State, actor: Actor, action: Action, now: numbe
     case "narrow":
     case "renew":
     case "hand over":
-      return denyOthersGrant(state, actor, action.verb, action.grant);
+      return (
+        denyOthersGrant(state, actor, action.verb, action.grant) ??
+        denyOthersApproval(state, actor, action.verb, action.grant)
+      );
     case "edit secrets":
       return denyUnlessEditor(state, actor, action.names);
     case "apply":
@@ -217,6 +221,15 @@ function denyOthersGrant(state: State, actor: Actor, verb: GrantVerb, grant: Run
     "not_owner",
     `${grant.id} opens the secrets of ${appStack(grant.stack)}, so ${appStack(stack)} cannot use it`,
   );
+}
+
+/** People approved the work of one requester, so not even an admin takes it over. */
+function denyOthersApproval(state: State, actor: Actor, verb: GrantVerb, grant: RunGrant): Declined | undefined {
+  if (grant.approved === undefined || verb === "read" || verb === "end") return undefined;
+  const requester = minterOf(state, grant);
+  if (isRequester(state, actor, requester)) return undefined;
+  const only = "and nobody else fetches its token, renews it or narrows it";
+  return deny("not_its_own", "forbidden", `${grant.id} was approved for ${requesterInWords(requester)}, ${only}`);
 }
 
 function denyUnlessEditor(state: State, actor: Actor, names: readonly string[]): Declined | undefined {

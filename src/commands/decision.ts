@@ -20,6 +20,7 @@ export type RefusalCode =
   | "depth"
   | "stale_generation"
   | "conflict"
+  | "approval_required"
   | "run_failed"
   | "rate_limited"
   | "no_tenant"
@@ -33,6 +34,8 @@ export interface Refusal {
   readonly message: string;
   /** Given when it is the caller's authority that falls short. */
   readonly cause?: DenialCause;
+  /** With `approval_required`: the approval to wait for. */
+  readonly approval?: string;
 }
 
 type Uncounted<Type extends "RefusalsRepeated" | "OpRefusalsRepeated"> = {

@@ -15,6 +15,8 @@ export interface Semantics {
   readonly tellsOfFiles: boolean;
   /** A secret that a source names as its manager is neither released nor used. */
   readonly keepsManagers: boolean;
+  /** `@grant.res.approval` holds a request for approval. */
+  readonly rulesAskApproval: boolean;
 }
 
 export const currentSemantics: Semantics = {
@@ -24,6 +26,7 @@ export const currentSemantics: Semantics = {
   brokenRulesRefuse: true,
   tellsOfFiles: true,
   keepsManagers: true,
+  rulesAskApproval: true,
 };
 
 const everySemantics: readonly Semantics[] = [
@@ -34,6 +37,7 @@ const everySemantics: readonly Semantics[] = [
     brokenRulesRefuse: false,
     tellsOfFiles: false,
     keepsManagers: false,
+    rulesAskApproval: false,
   },
   currentSemantics,
 ];

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { controlEvents } from "./agents/controls.js";
 import { agentEvents } from "./agents/teams.js";
+import { approvalEvents } from "./approvals.js";
 import { auditEvents } from "./audit.js";
 import { type Actor, actor, count, instant } from "./fields.js";
 import { grantEvents } from "./grants/grants.js";
@@ -33,6 +34,7 @@ export const eventSchemas = {
   ...requestEvents,
   ...networkEvents,
   ...leaseEvents,
+  ...approvalEvents,
   ...agentEvents,
   ...controlEvents,
   ...workspaceEvents,

@@ -98,6 +98,12 @@ export const personHandle = named(
   64,
 );
 export const groupName = named(/^[a-z0-9][a-z0-9._-]*$/, "lowercase letters, digits and . _ -, such as platform", 64);
+export const approvalPolicyName = named(
+  /^[a-z0-9][a-z0-9._-]*$/,
+  "lowercase letters, digits and . _ -, such as production",
+  64,
+);
+export const approvalPoliciesMax = 64;
 export const issuerName = named(/^[a-z0-9][a-z0-9._-]*$/, "lowercase letters, digits and . _ -, such as github", 64);
 
 /** Whether the text holds an email address, which no file or event may. */
@@ -140,6 +146,8 @@ export const sandbox = z.strictObject({
   dotenv: filePath.optional(),
   /** The secrets that its network uses. It is absent just when the sandbox has no network. */
   uses: z.array(secretName).max(sandboxOriginsMax).optional(),
+  /** The policies that hold back a mint of it. */
+  approval: z.array(approvalPolicyName).max(approvalPoliciesMax).optional(),
   /** The SHA-256 of its stored file, if that declares more than is copied here. */
   hash: z.string().length(64).optional(),
 });

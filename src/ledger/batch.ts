@@ -116,7 +116,8 @@ export class Batch {
     // It came from `recentRefusal`.
     const repeats = decision.repeats as Window | undefined;
     if (decision.refusal === undefined) return { answer: decision.answer(tables), opens, repeats };
-    return { error: new Refused(decision.refusal.code, decision.refusal.message, repeats?.rid), opens, repeats };
+    const { code, message, approval } = decision.refusal;
+    return { error: new Refused(code, message, repeats?.rid, approval), opens, repeats };
   }
 
   #openWindow(memo: RefusalMemo, { actor, rid }: Caller): Window | undefined {

@@ -5,9 +5,12 @@ export class Refused extends Error {
   readonly code: RefusalCode;
   /** For a repeat inside the refusal window: the request under which the trace has the refusal. */
   readonly rid: string | undefined;
+  /** With `approval_required`: the approval to wait for. */
+  readonly approval: string | undefined;
 
-  constructor(code: RefusalCode, message: string, rid?: string) {
+  constructor(code: RefusalCode, message: string, rid?: string, approval?: string) {
     super(message);
+    this.approval = approval;
     this.code = code;
     this.rid = rid;
   }

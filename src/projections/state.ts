@@ -4,6 +4,7 @@ import { type ControlRows, controlTables } from "./agents/controls.js";
 import { type MessageRows, messageTables } from "./agents/messages.js";
 import { type SpawnRows, spawnTables } from "./agents/spawns.js";
 import { type TeamRows, teamTables } from "./agents/teams.js";
+import { type ApprovalRows, approvalTables } from "./approvals.js";
 import { type RunGrantRows, runGrantTables } from "./grants/run-grants.js";
 import { type StandingGrantRows, standingGrantTables } from "./grants/standing-grants.js";
 import { type CredentialRows, credentialTables } from "./identity/credentials.js";
@@ -20,13 +21,14 @@ import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 5;
+export const projectionVersion = 6;
 
 /** The row type of each table. */
 interface Rows
   extends LedgerRows,
     IssuerRows,
     AccessRows,
+    ApprovalRows,
     CredentialRows,
     PeopleRows,
     NotebookRows,
@@ -46,6 +48,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   ledgerTables,
   issuerTables,
   accessTables,
+  approvalTables,
   credentialTables,
   peopleTables,
   notebookTables,

@@ -28,11 +28,11 @@ export async function sendThroughChassis(
   runToken: string,
   request: OriginRequest,
 ): Promise<OriginAnswer> {
-  const { origin, method, path, headers, body } = request;
+  const { origin, method, path, headers, body, reason } = request;
   const waits = body !== undefined && !Buffer.isBuffer(body);
   const own = {
     "txco-run-grant": runToken,
-    [requestHeader]: encodeHead({ origin, method, path, headers, waits }),
+    [requestHeader]: encodeHead({ origin, method, path, headers, reason, waits }),
     "content-type": "application/octet-stream",
     ...Object.fromEntries(framingOf({ ...request, method: "POST" })),
   };

@@ -12,6 +12,8 @@ export interface OriginRequest {
   readonly path: string;
   readonly headers: HeaderList;
   readonly body?: Buffer | Readable | undefined;
+  /** For approvers, if a rule holds the request. The origin never gets it. */
+  readonly reason?: string | undefined;
   /** Of a streamed body, if it is known. */
   readonly length?: number | undefined;
   /** Takes what to do if whoever asked goes away. An AbortSignal for each request would cost more than the rest. */
@@ -114,8 +116,14 @@ export function writeAnswer(response: ServerResponse, { status, headers, body }:
 }
 
 /** txco's own answer. The top-level `message` is what clients such as `gh` print. */
-export function ownAnswer(status: number, code: string, message: string, headers: HeaderList = []): OriginAnswer {
-  const body = Buffer.from(JSON.stringify({ ok: false, error: { code }, message: `txco: ${message}` }));
+export function ownAnswer(
+  status: number,
+  code: string,
+  message: string,
+  headers: HeaderList = [],
+  approval?: string,
+): OriginAnswer {
+  const body = Buffer.from(JSON.stringify({ ok: false, error: { code, approval }, message: `txco: ${message}` }));
   const described: HeaderList = [
     ["Content-Type", "application/json"],
     ["Content-Length", String(body.length)],

@@ -1,7 +1,9 @@
 // How a request travels to the chassis and its answer back: the head as JSON in one header, the body as it is. So a
 // load balancer on the way adds nothing to either, and an origin's answer is never taken for the chassis's own.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
+import { approvalReason } from "../events/approvals.js";
 import {
   bodyOf,
   type HeaderList,
@@ -27,6 +29,7 @@ export const requestHead = z.strictObject({
   method: z.string().regex(/^[A-Z-]{1,32}$/),
   path: z.string().regex(/^[!-~\x80-\xff]+$/),
   headers: headerList.default([]),
+  reason: approvalReason.optional(),
   /** The caller holds its body back until it hears `102 Processing`. */
   waits: z.boolean().optional(),
 });

@@ -122,8 +122,8 @@ export class RunState {
 
   result(): RunResult {
     const { envelope } = this;
-    const { decidedBy } = this.verdict;
-    return decidedBy ? { envelope, decidedBy } : { envelope };
+    const { decidedBy, approval } = this.verdict;
+    return { envelope, ...(decidedBy && { decidedBy }), ...(approval && { approval }) };
   }
 
   failure(error: RunError | RuleError): RunResult {

@@ -58,6 +58,8 @@ export interface RunResult {
   /** Shares parts with the caller's envelope and with the rules, so it must not be changed in place. */
   envelope: JsonObject;
   failure?: { kind: "error" | "loop" | "too_costly"; message: string; rule?: RuleRef };
+  /** In a strict run, all that rules gave to `@grant.res.approval`, and the first that did. */
+  approval?: { named: Json[]; by: RuleRef } | undefined;
   /** In a strict run, the rule whose `@grant.res.hold` or `.allow` stands. */
   decidedBy?: RuleRef;
 }

@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject } from "./json.js";
 import type { Meter } from "./meter.js";
 import { readPath, withoutField } from "./paths.js";
 import { verdictPath } from "./reserved.js";
-import type { RuleRef } from "./run-types.js";
+import type { RuleRef, RunResult } from "./run-types.js";
 
 /** What one rule wrote to `@grant.res`. */
 interface Vote {
@@ -40,9 +40,17 @@ function erase({ firing }: Vote, key: string, meter: Meter): void {
 export class Verdict {
   private allowBy: RuleRef | undefined;
   private holdBy: RuleRef | undefined;
+  /** Every value given to `approval`. All of them apply, so no later rule takes one back. */
+  private readonly approvals: Json[] = [];
+  private approvalBy: RuleRef | undefined;
 
   get decidedBy(): RuleRef | undefined {
     return this.holdBy ?? this.allowBy;
+  }
+
+  /** The policies named, and the first rule that named one. */
+  get approval(): RunResult["approval"] {
+    return this.approvalBy && { named: this.approvals, by: this.approvalBy };
   }
 
   /** Takes out of one scope's outputs whatever a sibling outranks, with the reasons given for it. */
@@ -50,7 +58,11 @@ export class Verdict {
     const votes: Vote[] = [];
     for (const firing of firings) {
       const res = readPath(firing.output, verdictPath);
-      if (isObject(res)) votes.push({ firing, res });
+      if (!isObject(res)) continue;
+      votes.push({ firing, res });
+      if (res.approval === undefined || res.approval === false) continue;
+      this.approvals.push(res.approval);
+      this.approvalBy ??= firing.ref;
     }
     const allow = strongest(votes, allowStrength);
     const hold = strongest(votes, holdStrength);

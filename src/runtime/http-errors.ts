@@ -24,6 +24,7 @@ const statusOf: Record<RefusalCode, number> = {
   not_found: 404,
   no_sandbox: 404,
   no_tenant: 404,
+  approval_required: 409,
   conflict: 409,
   depth: 409,
   not_live: 409,
@@ -63,5 +64,5 @@ export function answerError(log: Logger, error: unknown, request: FastifyRequest
   return reply
     .code(statusOf[refused.code])
     .type("application/json")
-    .send({ error: { code, message: refused.message } });
+    .send({ error: { code, message: refused.message, approval: refused.approval } });
 }

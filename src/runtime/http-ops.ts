@@ -14,7 +14,13 @@ declare module "fastify" {
 
 export const tenantParams = z.object({ tenant: z.string() });
 export const stackQuery = z.object({ stack: stackName.optional().describe("The stack to act as") });
-export const errorAnswer = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
+export const errorAnswer = z.object({
+  error: z.object({
+    code: z.string(),
+    message: z.string(),
+    approval: z.string().optional().describe("The approval that a held mint waits for"),
+  }),
+});
 
 /** How OpenAPI shows an op's route. */
 export function describeOp(name: string, op: OpSignature): object {

@@ -27,7 +27,9 @@ export function ledgerOpHandler(tenants: Tenants, name: string, op: AnyOp): OpHa
       return { into, value };
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
-      return { into, value: { error: { code: errorCode(name, error), message: error.message } }, failed: true };
+      const { message, approval } = error;
+      const value = { error: { code: errorCode(name, error), message, ...(approval && { approval }) } };
+      return { into, value, failed: true };
     }
   };
 }

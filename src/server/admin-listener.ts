@@ -2,6 +2,7 @@ import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { feedRoutes } from "../features/agents/feed-routes.js";
+import { approvalWaitRoute } from "../features/approvals/wait-route.js";
 import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
@@ -47,6 +48,7 @@ export async function adminListener(
   openRoute(app, features.runTokenRoutes, features.uses, { via: "http", purposes: ["handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "http");
   accessRoute(app, features.runTokenRoutes, features.uses, "http");
+  approvalWaitRoute(app, features.runTokenRoutes, features.approvalWaiters, "http");
   networkRoutes(app, features.runTokenRoutes, features.network, "http");
   signInRoutes(app, features.signIns);
   issuerRoutes(app, chassis.tenants, chassis.settings.issuerUrl);

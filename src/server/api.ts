@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { auditOps } from "../audit/ops/index.js";
 import type { ledgerOps } from "../audit/ops/proof.js";
 import type { agentOps } from "../features/agents/ops.js";
+import type { approvalOps } from "../features/approvals/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
 import type { personOps } from "../features/identity/person-ops.js";
 import type { issuerOps } from "../features/issuer/ops.js";
@@ -21,6 +22,7 @@ import type { ruleFamilies } from "./rule-ops.js";
 type Api = typeof ruleFamilies &
   typeof accessOps &
   typeof agentOps &
+  typeof approvalOps &
   typeof auditOps &
   typeof consoleOps &
   typeof dispatchOps &

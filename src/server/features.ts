@@ -9,6 +9,9 @@ import { Scanner } from "../audit/proof/scanner.js";
 import { Walks } from "../audit/replay/walks.js";
 import { lapseReactor } from "../features/agents/lapse-reactor.js";
 import { agentOps } from "../features/agents/ops.js";
+import { approvalExpiryReactor } from "../features/approvals/expiry-reactor.js";
+import { approvalOps } from "../features/approvals/ops.js";
+import { ApprovalWaiters } from "../features/approvals/waiters.js";
 import { parentHandler } from "../features/capabilities/parent-handler.js";
 import { EvidenceGatherer } from "../features/grants/evidence.js";
 import { expiryReactor } from "../features/grants/expiry-reactor.js";
@@ -74,6 +77,7 @@ export interface Features {
   readonly gatherer: EvidenceGatherer;
   readonly uses: GrantUses;
   readonly network: Network;
+  readonly approvalWaiters: ApprovalWaiters;
   readonly runs: StackRuns;
   readonly workspaces: Workspaces;
   readonly audit: Audit;
@@ -123,6 +127,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     knownOps,
     stopping,
   };
+  const approvalWaiters = new ApprovalWaiters(stopping);
   const consoleSessions = new ConsoleSessions(tenants, clock);
 
   const ops: Features["ops"] = {
@@ -131,6 +136,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...supplyAll({ ...stackOps, ...initOps }, knownOps),
     ...supplyAll(planOps, { knownOps, history: new PlanHistory(audit, history.walks) }),
     ...personOps,
+    ...supplyAll(approvalOps, approvalWaiters),
     ...accessOps,
     ...supplyAll(leaseOps, revoking),
     ...supplyAll(dispatchOps, runs),
@@ -161,6 +167,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     reactors: [
       expiryReactor,
       readmissionReactor(),
+      approvalExpiryReactor,
       lapseReactor,
       erasureReactor,
       revoking,
@@ -180,6 +187,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     workspaces,
     audit,
     consoleSessions,
+    approvalWaiters,
     call: (name, params, request) =>
       invokeOp(tenants, name, ops[name], params, request) as Promise<OpResult<typeof name>>,
   };

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { approvalWaitRoute } from "../features/approvals/wait-route.js";
 import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
 import { openRoute } from "../features/grants/open-route.js";
@@ -13,6 +14,7 @@ export function grantListener(chassis: Chassis, features: Features): FastifyInst
   openRoute(app, features.runTokenRoutes, features.uses, { via: "launcher", purposes: ["exec", "handover"] });
   capabilityRoute(app, features.runTokenRoutes, features, "launcher");
   accessRoute(app, features.runTokenRoutes, features.uses, "launcher");
+  approvalWaitRoute(app, features.runTokenRoutes, features.approvalWaiters, "launcher");
   networkRoutes(app, features.runTokenRoutes, features.network, "launcher");
   return app;
 }

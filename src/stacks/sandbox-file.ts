@@ -16,6 +16,7 @@ import {
 } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { shellOwned } from "../sandbox-cli/shell.js";
+import { namedPolicies } from "./access/approval-policies.js";
 import { contentHash } from "./content-hash.js";
 import { type DeclaredOrigin, networkFields, networkShape, networkVariables } from "./network/network-shape.js";
 import { byteOrder } from "./problems.js";
@@ -84,6 +85,7 @@ const sandboxFile: z.ZodType<SandboxFile> = z
   .strictObject(
     {
       description: description(descriptionBytesMax),
+      approval: namedPolicies.optional(),
       env: env.nullish(),
       values: valuesShape(variable).nullish(),
       files: files.nullish(),
@@ -91,12 +93,17 @@ const sandboxFile: z.ZodType<SandboxFile> = z
       capabilities: capabilities.nullish(),
       network: networkShape(variable).nullish(),
     },
-    onlyKeys("description, env, values, files, dotenv, capabilities and network"),
+    onlyKeys("description, approval, env, values, files, dotenv, capabilities and network"),
   )
-  .refine(({ description: _, ...given }) => Object.values(given).some((each) => Object.keys(each ?? {}).length > 0), {
-    error: "gives nothing; set a variable under env or values, or name something under files, capabilities or network",
-    when: (file) => file.issues.length === 0,
-  })
+  .refine(
+    ({ description: _, approval: __, ...given }) =>
+      Object.values(given).some((each) => Object.keys(each ?? {}).length > 0),
+    {
+      error:
+        "gives nothing; set a variable under env or values, or name something under files, capabilities or network",
+      when: (file) => file.issues.length === 0,
+    },
+  )
   .transform((file): SandboxFile => {
     const values = sorted(file.values).map(([name, value]) => ({ variable: name, value }));
     const placed = sorted(file.files).flatMap(([at, { secret }]) => (secret ? { path: at, secret } : []));
@@ -112,6 +119,7 @@ const sandboxFile: z.ZodType<SandboxFile> = z
       ...(leases.length > 0 && { leases }),
       ...(file.dotenv && { dotenv: file.dotenv }),
       ...networkFields(file.network),
+      ...(file.approval && { approval: file.approval }),
     };
   })
   .superRefine((file, context) => {

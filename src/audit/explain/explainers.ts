@@ -31,6 +31,9 @@ const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } 
   CredentialRefused: explainCredential,
   SignedIn: explainSignIn,
   SignInRefused: explainSignIn,
+  ApprovalVoted: undefined,
+  ApprovalGranted: undefined,
+  ApprovalDenied: undefined,
   ControlRequested: explainControl,
   // A claim only says which watcher will decide.
   ControlClaimed: undefined,

@@ -153,6 +153,12 @@ export class Backtest implements Visitor {
     if (verdict.decided === undefined) throw new Unrecorded("an op's answer");
     const { rules, reason } = verdict.decided;
     const rule = rules?.file && `${rules.stack}/${rules.file}`;
+    if (rules?.approval !== undefined) {
+      // Under the same policies, people would have decided as they did.
+      const asThen = String(rules.approval) === String(event.data.rules?.approval);
+      if (!asThen || event.data.verdict === "refuse")
+        return { would: "refuse", would_reason: "approval_required", rule };
+    }
     return { would: reason === undefined ? "allow" : "refuse", would_reason: reason, rule };
   }
 

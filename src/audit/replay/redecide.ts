@@ -7,6 +7,7 @@ import type { LedgerEvent, NewEvent } from "../../events/index.js";
 import { grantStackName } from "../../events/names.js";
 import type { State } from "../../projections/state.js";
 import { compileStack } from "../../stacks/index.js";
+import { isGating, shownIn } from "./approval-replayers.js";
 import type { RecordedDecision } from "./walk.js";
 
 type RecordedRequest = LedgerEvent<"RequestDecided">;
@@ -54,9 +55,11 @@ function lenientCatalogue(state: State): Catalogue {
 
 /** Takes the record's word for each verdict of the rules, so that all else can be checked without their evidence. */
 export function trustingInputs(recorded: RecordedDecision): Inputs {
-  return inputsWith(lenientCatalogue, (query) =>
-    requestFor(recorded, query)?.data.verdict === "allow" ? { now: 0 } : { now: 0, failure: "rule_timeout" },
-  );
+  return inputsWith(lenientCatalogue, (query) => {
+    const { verdict, rules } = requestFor(recorded, query)?.data ?? {};
+    const approval = rules?.approval;
+    return verdict === "allow" || approval ? { now: 0, approval } : { now: 0, failure: "rule_timeout" };
+  });
 }
 
 /** The events that the production decider gives for a recorded decision's parameters, caller, time and semantics. */
@@ -65,8 +68,10 @@ export function redecide(recorded: RecordedDecision, state: State, inputs: Input
   const { actor } = outcome;
   const now = Date.parse(outcome.at);
   if (!replayer.usesGrant && authorize(state, actor, { verb: "continue" }, now) !== undefined) return [];
-  const newId = (prefix: string): string => replayer.drawnId?.(outcome) ?? `${prefix}_new`;
+  const drawn = (prefix: string): string | undefined =>
+    prefix === "apr" ? recorded.events.find(isGating)?.data.approval : replayer.drawnId?.(outcome);
+  const newId = (prefix: string): string => drawn(prefix) ?? `${prefix}_new`;
+  const decide = replayer.decider(outcome, { ...inputs, shown: shownIn(recorded.events) });
   // A decision that is on the record was no repeat inside a refusal window.
-  return replayer.decider(outcome, inputs)(state, { now, actor, newId, semantics, recentRefusal: () => undefined })
-    .events;
+  return decide(state, { now, actor, newId, semantics, recentRefusal: () => undefined }).events;
 }

@@ -3,11 +3,13 @@ import { capabilityCall } from "../../commands/grants/capability-call.js";
 import { type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
 import { mintRunGrant } from "../../commands/grants/mint.js";
 import { opening } from "../../commands/grants/opening.js";
+import type { Inputs } from "../../commands/grants/request.js";
 import { signIn } from "../../commands/identity/sign-in.js";
 import { networkCall } from "../../commands/network/network-call.js";
 import { type MintRequest, mintRequest } from "../../events/grants/grants.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
+import { approvalTreatments, isGating } from "./approval-replayers.js";
 import { controlReplayers } from "./control-replayers.js";
 import type { Replayer } from "./replayer.js";
 
@@ -25,21 +27,23 @@ export function presentationOf({ grant, via, token_id, exec }: Presentation): Pr
   return { grant, via, token_id, exec };
 }
 
-const mintAgain = ({ data }: { data: MintRequest }): Decider<unknown> => mintRunGrant(mintRequestOf(data));
+const mintAgain = ({ data }: { data: MintRequest }, { shown }: Inputs): Decider<unknown> =>
+  mintRunGrant(mintRequestOf(data), shown?.reason);
 
 const mint: Replayer<MintType> = {
   decider: mintAgain,
   drawnId: ({ data }) => data.grant,
   owns: ({ actor, data }, earlier) =>
-    earlier.type === "RunGrantClosed" &&
-    earlier.data.reason === "superseded" &&
-    earlier.data.run === data.run &&
-    earlier.actor.stack === actor.stack,
+    isGating(earlier) ||
+    (earlier.type === "RunGrantClosed" &&
+      earlier.data.reason === "superseded" &&
+      earlier.data.run === data.run &&
+      earlier.actor.stack === actor.stack),
 };
 
 /** A request or a charge is only ever recorded with the outcome that follows it. */
-export function needsOutcome({ type }: LedgerEvent): boolean {
-  return type === "RequestDecided" || type === "BudgetCharged";
+export function needsOutcome(event: LedgerEvent): boolean {
+  return event.type === "RequestDecided" || event.type === "BudgetCharged" || isGating(event);
 }
 
 /** That the token was genuine, and what it claimed, are recorded inputs. */
@@ -75,7 +79,7 @@ const use: Replayer<UseType> = {
 const treatments = {
   RunGrantMinted: mint,
   RunGrantNarrowed: mint,
-  MintRefused: { decider: mintAgain },
+  MintRefused: { decider: mintAgain, owns: (_outcome: LedgerEvent, earlier: LedgerEvent) => isGating(earlier) },
   SandboxOpened: use,
   SandboxRefused: use,
   CapabilityCalled: use,
@@ -84,6 +88,7 @@ const treatments = {
   NetworkRefused: use,
   SignedIn: { decider: signInAgain },
   ...controlReplayers,
+  ...approvalTreatments,
 
   RequestDecided: "leading",
   BudgetCharged: "leading",

@@ -2,6 +2,7 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 import type { Origin } from "../answers.js";
 import { administrationLines } from "./administration.js";
 import { agentLines } from "./agents.js";
+import { approvalLines } from "./approvals.js";
 import { grantLines } from "./grants.js";
 import { leaseLines } from "./leases.js";
 import type { StoryLines } from "./line.js";
@@ -15,6 +16,7 @@ import { runLines } from "./runs.js";
 const lines: StoryLines = {
   ...administrationLines,
   ...agentLines,
+  ...approvalLines,
   ...grantLines,
   ...leaseLines,
   ...maintenanceLines,

@@ -43,6 +43,16 @@ export function personCommands(program: Command): void {
       ),
     ),
   );
+  addCommand(
+    people,
+    "link <person> <issuer> <value>",
+    "say who a value of an issuer's person_claim is, so that they cannot approve what they start",
+    "txco person link kim github 583231",
+  ).action(
+    act(async (session, _options, person: string, issuer: string, value: string) =>
+      session.record(await session.client.call("person/link", { person, issuer, value })),
+    ),
+  );
   const named = (verb: string, description: string): Command =>
     addCommand(people, `${verb} <person>`, `${description}, by handle or email`, `txco person ${verb} kim`);
   named("show", "show a person, and where the files name them").action(

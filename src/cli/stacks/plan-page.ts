@@ -16,6 +16,7 @@ interface Section {
 }
 
 const widening: readonly Change["action"][] = [
+  "lift_approval",
   "gain",
   "add_role",
   "add_editor",
@@ -24,6 +25,7 @@ const widening: readonly Change["action"][] = [
   "move_principal",
 ];
 const narrowing: readonly Change["action"][] = [
+  "require_approval",
   "lose",
   "remove_role",
   "remove_editor",

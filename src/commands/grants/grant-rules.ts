@@ -1,6 +1,6 @@
 import type { SealedRef } from "../../events/fields.js";
 import { type RefusalReason, type Ruling, ruleNoteBytesMax } from "../../events/grants/requests.js";
-import { grantStackName, owningStack } from "../../events/names.js";
+import { approvalPoliciesMax, approvalPolicyName, grantStackName, owningStack } from "../../events/names.js";
 import { shortened } from "../../events/shortened.js";
 import {
   isObject,
@@ -41,6 +41,8 @@ export interface RuleRun {
   readonly failure?: "rule_timeout" | "rule_admission" | undefined;
   readonly evidence?: Evidence | undefined;
   readonly sealed?: SealedRef | undefined;
+  /** Only for a replay without the evidence: the policies that the record says were named. */
+  readonly approval?: string[] | undefined;
 }
 
 /** With no `allow`, the rules left the proposal standing. */
@@ -48,6 +50,8 @@ export interface Judgement {
   readonly allow?: boolean;
   readonly reason?: RefusalReason;
   readonly ruling: Ruling;
+  /** The ruling instead, if approvals apply and the request would be allowed. `malformed` if that names no policy. */
+  readonly asking?: Ruling | "malformed" | undefined;
 }
 
 export interface GrantRunInputs {
@@ -149,9 +153,20 @@ export function judge(query: PolicyQuery, rules: DeployedStack, run: RuleRun): J
   if ((readPath(response, ["hold"]) ?? false) !== false) return { allow: false, reason: "held", ruling };
 
   const allow = readPath(response, ["allow"]);
-  if (allow === undefined && (response === undefined || isObject(response))) return { ruling };
+  const asking = run.approval ? { ...ruling, approval: run.approval } : askingIn(result, ruling);
+  if (allow === undefined && (response === undefined || isObject(response))) return { ruling, asking };
   if (typeof allow !== "boolean") return { allow: false, reason: "rule_malformed", ruling };
-  return allow ? { allow, ruling } : { allow, reason: "rule", ruling };
+  return allow ? { allow, ruling, asking } : { allow, reason: "rule", ruling };
+}
+
+const policyNames = approvalPolicyName.array().min(1).max(approvalPoliciesMax);
+
+function askingIn({ approval }: RunResult, ruling: Ruling): Judgement["asking"] {
+  if (approval === undefined) return undefined;
+  const names = policyNames.safeParse([
+    ...new Set(approval.named.flatMap((each): Json[] => (Array.isArray(each) ? each : [each]))),
+  ]).data;
+  return names ? { ...ruling, stack: approval.by.stack, file: approval.by.file, approval: names.sort() } : "malformed";
 }
 
 /** A reason computed from evidence could quote it, and an event is for ever: then only a rule's own words are kept. */

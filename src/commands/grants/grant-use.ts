@@ -3,6 +3,7 @@ import type { Presentation, RefusalReason } from "../../events/grants/requests.j
 import type { NewEvent } from "../../events/index.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
+import { awaitsApproval, gateUse } from "../approvals/held-use.js";
 import {
   type Accepted,
   accept,
@@ -24,7 +25,9 @@ export interface Denied {
   readonly reason: RefusalReason;
   readonly sandbox: string | undefined;
   /** For a repeat inside the refusal window: the request under which the trace says why. */
-  readonly rid?: string;
+  readonly rid?: string | undefined;
+  /** With `approval_required`: the approval to wait for. */
+  readonly approval?: string;
 }
 
 /** Every way that a use ends, but for success. The `needs` outcomes append nothing and ask to be tried again. */
@@ -32,6 +35,7 @@ export type NotGranted =
   | Denied
   | { readonly status: "needs_rules"; readonly query: PolicyQuery }
   | { readonly status: "needs_leases"; readonly sources: readonly string[] }
+  | { readonly status: "needs_shown" }
   | { readonly status: "needs_values"; readonly values: readonly SealedRef[] };
 
 /** What the event of every refused use says. */
@@ -78,33 +82,73 @@ export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decid
     const failed = hardChecks(state, context, grant, use).find(({ fault }) => fault !== undefined);
     if (failed?.fault !== undefined)
       return refuseByReason(deciding, grant, failed.fault, dueEnd(state, grant, context.now), failed);
+    // A rule's exec fetches no token, so authority has not asked whose approval this is.
+    if (grant.approved !== undefined && presentation.exec !== undefined && grant.rule === undefined)
+      return refuseByReason(deciding, grant, "not_requester", []);
 
     const asked = { state, now: context.now, semantics: context.semantics, grant, presentation, inputs };
     const requests = use.requests(asked);
     const keyOf = (request: Request): string =>
       `${grant.id} ${request.kind} ${use.rememberedAs?.(request, asked)} ${request.sandbox ?? ""}`;
     // The window is checked for the whole use first, so that a hit runs no rule and charges nothing.
+    let repeated: Accepted<Denied> | undefined;
     for (const request of use.rememberedAs ? requests : []) {
       const recent = context.recentRefusal(keyOf(request));
-      if (recent !== undefined) return repeating(recent, request.sandbox);
+      if (recent === undefined) continue;
+      // The window ignores a call's input, so work that waits for an approval is decided all the same.
+      if (!awaitsApproval(state, grant)) return repeating(recent, request.sandbox);
+      repeated ??= repeating(recent, request.sandbox);
     }
 
     const events: NewEvent[] = [];
+    const policies: string[] = [];
     let { spent } = grant;
     for (const request of requests) {
       const verdict = decideRequest(asked, request, spent);
       if (verdict.decided === undefined) return reply({ status: "needs_rules", query: verdict.query });
       events.push({ type: "RequestDecided", data: verdict.decided });
       const { kind, name, sandbox, reason } = verdict.decided;
+      policies.push(...(verdict.decided.rules?.approval ?? []));
       if (reason !== undefined) {
+        if (repeated !== undefined) return repeated;
         if (use.countedAs) return refuseByReason(deciding, grant, reason, events);
         const data = { ...about(grant), kind, name, sandbox, reason };
         return refusing(deciding, { key: keyOf(request), type: "RefusalsRepeated", data }, sandbox, events);
       }
       if (request.charged) events.push({ type: "BudgetCharged", data: { grant: grant.id, spent: ++spent } });
     }
-    return use.granted(asked, requests, events);
+    if (policies.length === 0) return use.granted(asked, requests, events);
+    return onceApproved({ use, state, context }, asked, requests, events, policies);
   };
+}
+
+/** The approval is used up with the events that it allows. Until then nothing is charged, and only the first ask is recorded. */
+function onceApproved<Granted>(
+  deciding: Deciding & { readonly use: GrantUse<Granted> },
+  asked: RequestContext,
+  requests: readonly Request[],
+  events: readonly NewEvent[],
+  policies: readonly string[],
+): Accepted<Granted | NotGranted> {
+  const { state, context } = deciding;
+  const use: GrantUse<Granted> = deciding.use;
+  const gated = gateUse(asked, context, requests, policies);
+  if (gated.status === "needs_shown") return reply({ status: "needs_shown" });
+  if (gated.status === "passed") return use.granted(asked, requests, [...gated.expired, gated.event, ...events]);
+
+  const reason = gated.status === "held" ? "approval_required" : gated.status;
+  const decided = events.flatMap(({ type, data }): NewEvent[] =>
+    type === "RequestDecided"
+      ? [{ type, data: data.rules?.approval ? { ...data, verdict: "refuse", reason } : data }]
+      : [],
+  );
+  if (gated.status !== "held") return refuseByReason(deciding, asked.grant, reason, [...gated.expired, ...decided]);
+
+  const held: Denied = { status: "denied", reason, sandbox: undefined, approval: gated.approval };
+  if (gated.event === undefined) return reply({ ...held, rid: state.approvals.get(gated.approval)?.rid });
+  const { principal, run } = asked.grant;
+  const refused = { ...use.presentation, principal, run, reason, semantics: context.semantics.version } as const;
+  return accept([...gated.expired, gated.event, ...decided, use.refused(refused, undefined, state)], () => held);
 }
 
 type UseMemo = Extract<RefusalMemo, { type: "RefusalsRepeated" }>;

@@ -1,8 +1,10 @@
+import type { SealedRef } from "../../events/fields.js";
 import type { MintRequest } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
+import { clearMint } from "../approvals/held-mint.js";
 import {
   accept,
   type Context,
@@ -21,7 +23,7 @@ import { earlierMint, type MintCheck, reviewMint } from "./mint-checks.js";
 import { closing, getRunGrant, grantFor, refuseUnlessLive } from "./run-grants.js";
 
 /** Mints a run grant. A refusal is recorded too, with the parameters that replay needs. */
-export function mintRunGrant(request: MintRequest): Decider<RunGrant> {
+export function mintRunGrant(request: MintRequest, reason?: SealedRef): Decider<RunGrant> {
   return (state, context) => {
     const earlier = earlierMint(state, context, request);
     if (earlier?.same) return getRunGrant(earlier.grant)(state, context);
@@ -30,11 +32,16 @@ export function mintRunGrant(request: MintRequest): Decider<RunGrant> {
     const failed = checks.find(({ declined }) => declined !== undefined);
     if (failed?.declined !== undefined) return refusing(state, context, request, failed, failed.declined);
 
+    const cleared = clearMint(state, context, request, sandboxes, reason);
+    if (isDeclined(cleared)) return holding(state, context, request, cleared);
+
+    const { approved } = cleared;
     const { now, newId, semantics } = context;
     const identity = identityOf(state, context.actor);
     const admitted = identity && admission(catalogueOf(state).access, identity, request, now);
     const until = admitted?.entry === undefined ? undefined : admitted.until;
     const ends = [now + request.ttl * 1000, parent?.expiresAt, credentialExpiry(state, context), until];
+    if (approved !== undefined) ends.push(Date.parse(approved.until));
     const expires_at = isoTime(Math.min(...ends.filter((end) => end !== undefined)));
     const data = {
       grant: newId("rgr"),
@@ -44,13 +51,16 @@ export function mintRunGrant(request: MintRequest): Decider<RunGrant> {
       sandboxes,
       identity,
       entry: admitted?.entry,
+      approved,
       semantics: semantics.version,
     };
     const minted: NewEvent = parent
       ? { type: "RunGrantNarrowed", data: { ...data, parent: parent.id } }
       : { type: "RunGrantMinted", data };
     const superseded = previous ? [...dueExpiry(previous, now), ...closing(previous, "superseded")] : [];
-    return accept([...superseded, minted], (after) => required(after.runGrants, data.grant));
+    return accept([...cleared.expired, ...superseded, ...cleared.events, minted], (after) =>
+      required(after.runGrants, data.grant),
+    );
   };
 }
 
@@ -77,12 +87,24 @@ function credentialExpiry(state: State, { actor, semantics }: Context): number |
   return expiresAt === undefined ? undefined : Date.parse(expiresAt);
 }
 
+/** A mint that waits is recorded once, with its request for approval, and the refusal window has no part in it. */
+function holding(state: State, context: Context, request: MintRequest, declined: Declined): Declined {
+  const { code } = declined.refusal;
+  if (code !== "approval_required") {
+    const name = `${request.break_glass ? "break_glass" : "approval"} ${code}`;
+    return refusing(state, context, request, { name }, declined);
+  }
+  if (declined.events.length === 0) return declined;
+  const attempt: NewEvent = { type: "MintRefused", data: { ...request, code, semantics: context.semantics.version } };
+  return { ...declined, events: [...declined.events, attempt] };
+}
+
 /** The window's key holds only names that the ledger knows, so that invented ones cannot fill it. */
 function refusing(
   state: State,
   context: Context,
   request: MintRequest,
-  failed: MintCheck,
+  failed: Pick<MintCheck, "fault" | "subjects"> & { readonly name: string },
   declined: Declined,
 ): Declined {
   const { actor, semantics } = context;

@@ -1,4 +1,4 @@
-import type { SealedRef } from "../../events/fields.js";
+import type { Fingerprint, SealedRef } from "../../events/fields.js";
 import {
   type Checks,
   type HttpTarget,
@@ -30,6 +30,16 @@ export interface Inputs {
   holds(value: SealedRef): boolean;
   /** What the rules gathered outside the writer, if they ran on this same query. */
   ruleRun(query: PolicyQuery): RuleRun | undefined;
+  /** It is prepared only once a rule has asked for approval. */
+  readonly shown?: Shown | undefined;
+}
+
+/** What approvers would be shown, beyond what the ledger holds. `fingerprints` are the input's under every key set. */
+export interface Shown {
+  readonly input?: SealedRef | undefined;
+  readonly fingerprints?: readonly Fingerprint[] | undefined;
+  readonly reason?: SealedRef | undefined;
+  readonly tooLarge?: boolean;
 }
 
 /** One secret, lease or capability that is asked for. */
@@ -85,7 +95,14 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
   const judgement = judge(query, rules, inputs.ruleRun(query) ?? { now });
   if (judgement === undefined) return { query };
   const reason = judgement.allow === undefined ? failed : judgement.reason;
-  return verdict(context, request, { checks, proposal, rules: judgement.ruling }, reason);
+  const asking = reason === undefined && semantics.rulesAskApproval ? judgement.asking : undefined;
+  if (asking === "malformed")
+    return verdict(context, request, { checks, proposal, rules: judgement.ruling }, "rule_malformed");
+  if (asking?.approval?.some((name) => !catalogue.access.approvals.has(name))) {
+    // A rule may have computed the name from a call's input, so it is not recorded.
+    return verdict(context, request, { checks, proposal, rules: { ...asking, approval: undefined } }, "unknown_policy");
+  }
+  return verdict(context, request, { checks, proposal, rules: asking ?? judgement.ruling }, reason);
 }
 
 export function requestChecks(state: State, grant: RunGrant, request: Request, spent: number): Checks {

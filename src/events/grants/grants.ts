@@ -44,6 +44,9 @@ export const mintRequest = z.strictObject({
   idempotency_key: idempotencyKey.optional(),
   /** The grant that this one carries on, when it is a renewal. */
   renews: idOf("rgr").optional(),
+  /** The caller made the run's name up, so an approval is not bound to it. */
+  run_generated: z.literal(true).optional(),
+  break_glass: z.literal(true).optional(),
 });
 export type MintRequest = z.infer<typeof mintRequest>;
 
@@ -56,6 +59,8 @@ const minted = {
   /** The person or workload that minted it, and the entry of the applied files that let them. */
   identity: identity.optional(),
   entry: entryName.optional(),
+  /** The approval that it stands on, and when the approved work must end. */
+  approved: z.strictObject({ approval: idOf("apr"), until: instant }).optional(),
   semantics,
 };
 

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { count, event, ordinal, sealedRef, secretScope, secretVersion, semantics, stackPath } from "../fields.js";
 import {
+  approvalPoliciesMax,
+  approvalPolicyName,
   capabilityName,
   filePath,
   idOf,
@@ -56,6 +58,13 @@ export const refusalReason = z.enum([
   "rule_timeout",
   "rule_admission",
   "rule_malformed",
+  // Approvals.
+  "approval_required",
+  "unknown_policy",
+  "unlinked_starter",
+  "too_many_approvals",
+  "too_large_to_show",
+  "not_requester",
 ]);
 export type RefusalReason = z.infer<typeof refusalReason>;
 
@@ -76,6 +85,8 @@ const ruling = z.strictObject({
   file: stackPath.optional(),
   note: text(ruleNoteBytesMax).optional(),
   evidence: sealedRef.optional(),
+  /** The policies that the rules named, for a request that they would otherwise allow. */
+  approval: z.array(approvalPolicyName).max(approvalPoliciesMax).optional(),
 });
 export type Ruling = z.infer<typeof ruling>;
 

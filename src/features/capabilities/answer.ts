@@ -33,9 +33,10 @@ export function answerCall(
   presentation: Presentation,
   name: string,
   input: JsonObject,
+  reason?: string,
 ): Promise<Answered | Denied> {
   return runs.admitted(requester.tenant, presentation.grant, async () => {
-    const called = await uses.call(requester, presentation, name, input);
+    const called = await uses.call(requester, presentation, name, input, reason);
     if (called.status === "denied") return called;
     const { catalogue } = called;
     const declared = catalogue.capabilities.get(name);

@@ -2,16 +2,18 @@ import assert from "node:assert";
 import { isGrantStack, type PolicyQuery, type RuleRun } from "../../commands/grants/grant-rules.js";
 import { type Denied, type GrantUse, useGrant } from "../../commands/grants/grant-use.js";
 import type { Opened } from "../../commands/grants/opening.js";
-import type { Inputs } from "../../commands/grants/request.js";
+import type { Inputs, Shown } from "../../commands/grants/request.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { SealedRef } from "../../events/fields.js";
 import type { Presentation } from "../../events/grants/requests.js";
+import type { Sealed } from "../../keys/sealing.js";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { Caller } from "../../ledger/batch.js";
 import { Refused } from "../../ledger/errors.js";
 import { unreadable } from "../../ledger/sealed-values.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
+import { prepareShown, type Showing } from "../approvals/shown.js";
 import type { Issuing, Wanting } from "../leases/issuing.js";
 import type { EvidenceGatherer, GatheredRun } from "./evidence.js";
 
@@ -26,6 +28,8 @@ interface Asked extends GatheredRun {
 /** Takes one use of a grant through the writer, fetching values and running rules outside it whenever it asks. */
 export class Attempt implements Inputs {
   readonly catalogue = catalogueOf;
+  shown: Shown | undefined;
+  #sealedToShow: Sealed[] = [];
   readonly #requester: Requester;
   readonly #gatherer: EvidenceGatherer;
   readonly #input: JsonObject | undefined;
@@ -40,11 +44,11 @@ export class Attempt implements Inputs {
   }
 
   /** As `carryThrough`, for an opening, which may need leases. Those that it then does not hand over are given up. */
-  async open(use: GrantUse<Opened>, issuing: Issuing): Promise<Opened | Denied> {
+  async open(use: GrantUse<Opened>, issuing: Issuing, showing: Showing): Promise<Opened | Denied> {
     const made: string[] = [];
     this.#leasing = { issuing, made, rounds: 0 };
     try {
-      return await this.carryThrough(use);
+      return await this.carryThrough(use, showing);
     } finally {
       const { tenant } = this.#requester;
       if (made.length > 0) await issuing.giveUp(tenant, this.#requester.caller, made);
@@ -53,6 +57,7 @@ export class Attempt implements Inputs {
 
   async carryThrough<Granted extends { readonly status: "opened" | "called" | "used" }>(
     use: GrantUse<Granted>,
+    showing: Showing,
   ): Promise<Granted | Denied> {
     const {
       tenant,
@@ -62,11 +67,13 @@ export class Attempt implements Inputs {
     const decide = useGrant(use, this);
     for (;;) {
       const sealed = [...this.#asked.values()].flatMap((asked) => asked.sealed ?? []);
-      const outcome = await tenant.ledger.submit(caller, decide, sealed);
+      const outcome = await tenant.ledger.submit(caller, decide, [...sealed, ...this.#sealedToShow]);
       if (outcome.status === "needs_values") await this.#fetch(outcome.values);
       else if (outcome.status === "needs_leases")
         await this.#lease({ tenant, caller, grant: use.presentation.grant, opening: decide }, outcome.sources);
       else if (outcome.status === "needs_rules") await this.#ask(use.presentation, outcome.query);
+      else if (outcome.status === "needs_shown")
+        ({ shown: this.shown, sealed: this.#sealedToShow } = await prepareShown(tenant, showing));
       else return outcome;
     }
   }

@@ -7,6 +7,7 @@ import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Requester } from "../../runtime/op.js";
 import { decodedPath } from "../../stacks/network/allow-list.js";
+import { callCargo, type Showing } from "../approvals/shown.js";
 import type { Issuing } from "../leases/issuing.js";
 import { Attempt } from "./attempt.js";
 import type { EvidenceGatherer } from "./evidence.js";
@@ -32,9 +33,10 @@ export class GrantUses {
     requester: Requester,
     presentation: Presentation,
     sandboxes: readonly string[],
+    reason?: string,
   ): Promise<Released | Denied> {
     const attempt = new Attempt(requester, this.#gatherer);
-    const outcome = await attempt.open(opening(presentation, sandboxes), this.#issuing);
+    const outcome = await attempt.open(opening(presentation, sandboxes), this.#issuing, { reason });
     if (outcome.status === "denied") return this.#counted(outcome);
     const released = releasedIn(outcome, (value) => attempt.value(value));
     this.#listeners.get(presentation.token_id)?.(secretsIn(released));
@@ -47,9 +49,11 @@ export class GrantUses {
     presentation: Presentation,
     name: string,
     input: JsonObject,
+    reason?: string,
   ): Promise<Called | Denied> {
+    const showing = { reason, cargo: async () => callCargo(input) };
     return this.#counted(
-      await new Attempt(requester, this.#gatherer, input).carryThrough(capabilityCall(presentation, name)),
+      await new Attempt(requester, this.#gatherer, input).carryThrough(capabilityCall(presentation, name), showing),
     );
   }
 
@@ -58,10 +62,11 @@ export class GrantUses {
     requester: Requester,
     presentation: Presentation,
     target: NetworkTarget & { readonly path: string },
+    showing: Showing = {},
   ): Promise<(Used & { readonly secret: SecretBytes }) | Denied> {
     // Rules read the decoded path, so that no escape gets a request past one.
     const attempt = new Attempt(requester, this.#gatherer, { path: decodedPath(target.path, true) ?? "" });
-    const outcome = this.#counted(await attempt.carryThrough(networkCall(presentation, target)));
+    const outcome = this.#counted(await attempt.carryThrough(networkCall(presentation, target), showing));
     return outcome.status === "denied" ? outcome : { ...outcome, secret: attempt.value(outcome.value) };
   }
 

@@ -6,13 +6,23 @@ import { type RefusalReason, variablesPerOpeningMax } from "../../events/grants/
 import { sandboxName } from "../../events/names.js";
 import { parseParams } from "../../runtime/op.js";
 import { VariableError } from "../../system/exact-spawn.js";
+import { heldAnswer } from "../approvals/held-answer.js";
+import { reasonParam } from "../approvals/shown.js";
 import type { GrantUses } from "./grant-uses.js";
 import { type Released, revealed } from "./released.js";
-import { type Entrance, fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "./run-token-routes.js";
+import {
+  type Entrance,
+  fail,
+  failWith,
+  presentationErrors,
+  type RunTokenRoutes,
+  requireRunToken,
+} from "./run-token-routes.js";
 
 const openBodyBytesMax = 16 * 1024;
 
 const openBody = z.strictObject({
+  reason: reasonParam,
   sandboxes: z
     .array(sandboxName, { error: "must be a list of sandbox names" })
     .min(1, { error: "must name at least one sandbox" })
@@ -33,7 +43,10 @@ const schema = {
       files: z.record(z.string(), z.string()).optional().describe("By path, as the sandbox declares it"),
       dotenv: z.array(z.string()).optional().describe("Those of the files that only repeat variables"),
     }),
-    default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
+    default: z.object({
+      ok: z.literal(false),
+      error: z.object({ code: z.string(), message: z.string().optional(), approval: z.string().optional() }),
+    }),
   },
 };
 
@@ -44,9 +57,12 @@ const mistakes: Partial<Record<RefusalReason, string>> = {
   too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables and files with secrets; open fewer at once`,
 };
 
-function deny(reply: FastifyReply, { reason, sandbox, rid = reply.request.id }: Denied): object {
+function deny(reply: FastifyReply, denied: Denied): object {
+  const { reason, sandbox, rid = reply.request.id } = denied;
   reply.header("txco-rid", rid);
   if (sandbox !== undefined) reply.header("txco-sandbox", sandbox);
+  const held = heldAnswer(denied);
+  if (held !== undefined) return failWith(reply, held);
   const mistake = mistakes[reason];
   return mistake === undefined ? fail(reply, 403, "refused") : fail(reply, 400, "bad_request", mistake);
 }
@@ -70,11 +86,11 @@ export function openRoute(app: FastifyInstance, routes: RunTokenRoutes, uses: Gr
   const onRequest = requireRunToken(routes, entrance, "refused");
 
   app.post("/v1/open", { schema, onRequest, errorHandler, bodyLimit: openBodyBytesMax }, async (request, reply) => {
-    const { sandboxes } = parseParams(openBody, request.body);
+    const { sandboxes, reason } = parseParams(openBody, request.body);
     const { bearer } = request;
 
     try {
-      const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes);
+      const outcome = await uses.open(bearer.requester, bearer.presentation, sandboxes, reason);
       if (outcome.status === "denied") return deny(reply, outcome);
       reply.header("txco-rid", request.id).header("cache-control", "no-store");
       return answerOf(outcome);

@@ -14,6 +14,7 @@ import {
 } from "../../commands/grants/run-grants.js";
 import { isSignedIn } from "../../commands/identity/identities.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
+import { approvalReason } from "../../events/approvals.js";
 import { closeReason, idempotencyKey, sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { idOf, nodeClass, principalName, runName, sandboxName, secretName, workspaceName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
@@ -29,6 +30,7 @@ import {
 } from "../../runtime/op.js";
 import type { Settings } from "../../runtime/settings.js";
 import { list, listOf, oneOrMore, positiveWhole } from "../../runtime/shapes.js";
+import { reasonParam, sealReason } from "../approvals/shown.js";
 import { runGrant, runGrantView } from "./run-grant-view.js";
 import { signIssued } from "./run-tokens.js";
 
@@ -47,6 +49,12 @@ const mintParams = z.strictObject({
   budget: positiveWhole.optional(),
   generation: positiveWhole.optional(),
   parent: idOf("rgr").optional(),
+  run_generated: z.boolean().optional().describe("The run's name was made up, so an approval is not bound to it"),
+  reason: reasonParam,
+  break_glass: approvalReason
+    .refine((reason) => reason.trim() !== "", "must give a reason")
+    .optional()
+    .describe("Start with no approval, for this reason. The policy must name the caller under break_glass"),
   opens: z
     .array(sandboxName)
     .max(sandboxesPerGrantMax)
@@ -57,7 +65,7 @@ const mintParams = z.strictObject({
 export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}`>;
 
 function mint(
-  { generation, isolated, ...params }: z.infer<typeof mintParams>,
+  { generation, isolated, run_generated, reason, break_glass, ...params }: z.infer<typeof mintParams>,
   context: OpContext,
   limits: MintLimits,
 ): Promise<RunGrant> {
@@ -75,14 +83,23 @@ function mint(
     budget: limits.runGrantBudgetDefault,
     budgetMax: limits.runGrantBudgetMax,
   };
+  const sealed = sealReason(context.tenant, break_glass ?? reason);
+  const claimed = { run_generated: run_generated || undefined, break_glass: break_glass !== undefined || undefined };
   return context.submit((state, deciding) => {
     // A person or workload need not know which stack declares the principal.
     const stack = named ?? catalogueOf(state).access.principals.get(params.principal)?.stack;
     if (stack === undefined)
       return refuse("no_stack", `no ACCESS.yaml declares ${params.principal}; name its stack with --stack or ?stack=`);
-    const asked = { stack, ...params, isolated: isolated || undefined, asked_generation: generation, idempotency_key };
-    return mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults))(state, deciding);
-  });
+    const asked = {
+      stack,
+      ...params,
+      ...claimed,
+      isolated: isolated || undefined,
+      asked_generation: generation,
+      idempotency_key,
+    };
+    return mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults), sealed?.ref)(state, deciding);
+  }, sealed && [sealed]);
 }
 
 export const delegateOps = {

@@ -82,8 +82,12 @@ export function requireRunToken(
 
 /** The answer of such a route, when it is not a success. */
 export function fail(reply: FastifyReply, status: number, code: string, message?: string): object {
+  return failWith(reply, { status, error: { code, message } });
+}
+
+export function failWith(reply: FastifyReply, { status, error }: { status: number; error: object }): object {
   reply.code(status);
-  return { ok: false, error: { code, message } };
+  return { ok: false, error };
 }
 
 /** The error handler of such a route. Work learns of its own mistakes, and the log of everything else. */

@@ -12,6 +12,9 @@ import type { OriginView } from "../../proxy/wire.js";
 import { Admission, type AdmissionLimits } from "../../runtime/admission.js";
 import { asRefused } from "../../runtime/op.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
+import { heldAnswer } from "../approvals/held-answer.js";
+import { readHeldBody } from "../approvals/held-body.js";
+import type { Cargo } from "../approvals/shown.js";
 import type { GrantUses } from "../grants/grant-uses.js";
 import type { Bearer } from "../grants/run-token-routes.js";
 import { InjectedSecrets } from "./injected-secret.js";
@@ -120,18 +123,26 @@ export class Network {
   ): Promise<OriginAnswer> {
     const { requester, presentation } = bearer;
     const { origin, method } = request;
-    const outcome = await this.#options.uses.use(requester, presentation, {
-      origin,
-      method,
-      path: request.path.split("?", 1)[0] ?? "",
-    });
+    const held: { body?: Buffer | "too_large" } = {};
+    const cargo = async (): Promise<Cargo | "too_large"> => {
+      held.body = await readHeldBody(request, () => proceed?.(), this.#options.idleMs);
+      return held.body === "too_large" ? held.body : { path: request.path, body: held.body.toString("base64") };
+    };
+    const target = { origin, method, path: request.path.split("?", 1)[0] ?? "" };
+    const outcome = await this.#options.uses.use(requester, presentation, target, { reason: request.reason, cargo });
     if (outcome.status === "denied") {
-      const { rid = requester.caller.rid } = outcome;
+      const { rid = requester.caller.rid, approval } = outcome;
+      const waiting = heldAnswer(outcome);
+      if (waiting !== undefined)
+        return ownAnswer(waiting.status, waiting.error.code, waiting.error.message, [["Txco-Rid", rid]], approval);
       return ownAnswer(403, "refused", `refused; see why with: txco audit explain ${rid}`, [["Txco-Rid", rid]]);
     }
     exchange.whenOver(this.#streamsOf(requester.tenant).add(presentation, exchange.cut));
-    proceed?.();
-    const answer = await this.#call(bearer, outcome, request, exchange).catch((error: unknown) => {
+    if (held.body === "too_large")
+      return ownAnswer(503, "unavailable", "the rules changed while the body was read, so it was not sent; try again");
+    if (held.body === undefined) proceed?.();
+    const sent = held.body === undefined ? request : { ...request, body: held.body };
+    const answer = await this.#call(bearer, outcome, sent, exchange).catch((error: unknown) => {
       const stopped = exchange.cutShort;
       exchange.cut();
       return stopped

@@ -4,6 +4,7 @@ import { issueToken } from "../../commands/grants/run-grants.js";
 import { usableGrant } from "../../commands/grants/usable-grant.js";
 import { type Presentation, type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";
 import { asRefused, type Requester } from "../../runtime/op.js";
+import { heldAnswer } from "../approvals/held-answer.js";
 import type { GrantUses } from "../grants/grant-uses.js";
 import { nothingReleased, type Released } from "../grants/released.js";
 import { type SignedToken, signIssued } from "../grants/run-tokens.js";
@@ -29,6 +30,8 @@ const causes: Partial<Record<RefusalReason, string>> = {
   not_admitted: "the files no longer admit the person or workload that minted the run grant",
   clock_skew: "the run grant was issued in this node's future; check the nodes' clocks",
   tenant_suspended: "the tenant is suspended",
+  not_requester: "the run grant was approved for whoever minted it, and not for a rule",
+  unlinked_starter: "it needs approval, and who started the workload is not known",
   other_stack: "the run grant is another stack's",
   other_workspace: "the run grant was minted for another workspace, or for none; mint it WITH workspace",
   variable_conflict: "two of these sandboxes set the same variable",
@@ -36,7 +39,10 @@ const causes: Partial<Record<RefusalReason, string>> = {
   too_many_variables: `these sandboxes fill more than ${variablesPerOpeningMax} variables and files with secrets`,
 };
 
-function refusal({ reason, sandbox }: Denied): WorkspaceError {
+function refusal(denied: Denied): WorkspaceError {
+  const { reason, sandbox } = denied;
+  const held = heldAnswer(denied);
+  if (held !== undefined) return new WorkspaceError("grant_refused", `grant: ${held.error.message}`);
   const what = reason === "sandbox_not_named" ? "is not one that the run grant names" : "was refused";
   return new WorkspaceError("grant_refused", `grant: ${causes[reason] ?? `sandbox "${sandbox}" ${what}`}`);
 }

@@ -51,6 +51,12 @@ export interface RunGrant {
   readonly hasChildren?: true;
   /** The grant that a renewal put in its place. */
   readonly renewedAs?: string;
+  /** For a renewal: the grant that its chain of renewals began with. */
+  readonly first?: string | undefined;
+  readonly approved?: { readonly approval: string; readonly until: string } | undefined;
+  /** The rule that minted it, and the credential that dispatched that. */
+  readonly rule?: string | undefined;
+  readonly dispatcher?: string | undefined;
   /** It has a network, from files that an operator applied, so its origins must not be internal. */
   readonly byOperator?: true | undefined;
   /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
@@ -161,6 +167,10 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     depth: parent === undefined ? 0 : parent.depth + 1,
     credential: credentialOf(actor),
     identity: data.identity,
+    first: data.renews && (required(tables.runGrants, data.renews).first ?? data.renews),
+    approved: data.approved,
+    rule: actor.rule,
+    dispatcher: actor.kind === "rule" ? tables.dispatchers.get(event.rid) : undefined,
     byOperator: data.sandboxes.some(({ uses }) => uses) ? appliedByOperator(tables, data.stack) : undefined,
     keys: ledgerFacts(tables).keys,
     issuedAt: Date.parse(at),

@@ -1,4 +1,4 @@
-import type { Fingerprint } from "../../events/fields.js";
+import { credentialOf, type Fingerprint } from "../../events/fields.js";
 import type { CredentialTerms } from "../../events/identity/credentials.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
@@ -12,6 +12,8 @@ export interface Credential {
   readonly identity?: Identity | undefined;
   /** The person who issued it, if one did. */
   readonly issuedBy?: string | undefined;
+  /** The credential that issued it. */
+  readonly issuedWith?: string | undefined;
   readonly createdAt: string;
   readonly expiresAt?: string | undefined;
   readonly revokedAt?: string | undefined;
@@ -62,7 +64,8 @@ export const credentialTables: Projection<CredentialRows> = {
   folds: {
     CredentialIssued(tables, { at, actor, data: { credential: id, fingerprint, expires_at, ...terms } }) {
       const identity = terms.person === undefined ? undefined : { person: terms.person };
-      add(tables, { id, terms, fingerprint, identity, issuedBy: actor.person, createdAt: at, expiresAt: expires_at });
+      const issuer = { issuedBy: actor.person, issuedWith: credentialOf(actor) };
+      add(tables, { id, terms, fingerprint, identity, ...issuer, createdAt: at, expiresAt: expires_at });
       tables.issuedCredentials.set(id, id);
     },
     SignedIn(tables, { at, data: { credential: id, fingerprint, expires_at, token: _, semantics: __, ...identity } }) {

@@ -1,3 +1,4 @@
+import type { ApprovalPolicy } from "../../events/approvals.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { Claim, Identity } from "../../events/identity/people.js";
 import { appStack, type PullPolicy, tenantStackName } from "../../events/names.js";
@@ -32,7 +33,13 @@ export interface DeclaredPrincipal {
   readonly actors: readonly Mention<ActorEntry>[];
 }
 
-const noTenantFile: TenantFile = { issuers: {}, groups: {}, roles: { auditor: [], operator: [] }, pull: {} };
+const noTenantFile: TenantFile = {
+  issuers: {},
+  groups: {},
+  roles: { auditor: [], operator: [] },
+  pull: {},
+  approvals: [],
+};
 
 function mentions<Named extends Who>(
   stack: string,
@@ -99,6 +106,7 @@ export class DeclaredAccess {
   readonly issuers: ReadonlyMap<string, Issuer>;
   readonly groups: ReadonlyMap<string, Group>;
   readonly roles: Readonly<Record<DeclaredRole, readonly Mention[]>>;
+  readonly approvals: ReadonlyMap<string, ApprovalPolicy>;
   readonly principals = new Map<string, DeclaredPrincipal>();
   /** By stack. */
   readonly editors = new Map<string, readonly Mention[]>();
@@ -118,6 +126,12 @@ export class DeclaredAccess {
       mentions(tenantStackName, tenant.roles[role], role, ["roles", role]);
     this.roles = { auditor: holders("auditor"), operator: holders("operator") };
     this.policies.set(tenantScope, tenant.pull);
+    this.approvals = new Map(tenant.approvals.map((policy) => [policy.name, policy]));
+    const approvers = tenant.approvals.flatMap((policy) =>
+      (["by", "break_glass"] as const).map((key) =>
+        mentions(tenantStackName, policy[key], `approvals/${policy.name}/${key}`, ["approvals", policy.name, key]),
+      ),
+    );
 
     for (const { name: stack, access } of stacks) {
       if (access === undefined) continue;
@@ -134,7 +148,7 @@ export class DeclaredAccess {
       if (access.pull !== undefined) this.policies.set(scopeOf(appStack(stack)), access.pull);
     }
     const actors = [...this.principals.values()].map((principal) => principal.actors);
-    this.mentions = [...Object.values(this.roles), ...actors, ...this.editors.values()].flat();
+    this.mentions = [...Object.values(this.roles), ...actors, ...this.editors.values(), ...approvers].flat();
   }
 
   /** Undefined unless a file declares one. */

@@ -6,6 +6,7 @@ import { stackLimits } from "../limits.js";
 import { errorIn } from "../problems.js";
 import { problemAt } from "../yaml-file.js";
 import { DeclaredAccess, type Mention } from "./declared-access.js";
+import { unknownPolicies } from "./lint-approvals.js";
 import { exactClaims } from "./shapes.js";
 
 /** Something wrong with the key or item at `path` of a file. */
@@ -44,6 +45,7 @@ export function accessProblems(
   const inChannels = compiled.filter(({ name, access }) => access !== undefined && appStack(name) !== name);
   return [
     ...placed(faults, stacks),
+    ...(knowsTenant ? compiled.flatMap((stack) => unknownPolicies(stack, stacks[stack.name] ?? {}, access)) : []),
     ...inChannels.map(({ name }) =>
       errorIn(
         `${name}/${accessPath}`,

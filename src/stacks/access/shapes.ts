@@ -55,7 +55,7 @@ export const exactText = z
   .refine((text) => !holdsEmail(text), keptForGood);
 
 const claimValue = exactText.refine((text) => !text.slice(0, -1).includes("*"), "may have a * only at its end");
-const claimKey = z
+export const claimKey = z
   .string()
   .max(128, "is at most 128 characters")
   .refine((name) => !/^\/?(user_)?email$/.test(name), "cannot be matched, since no email is recorded; match an id");

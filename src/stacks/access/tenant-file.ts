@@ -1,10 +1,12 @@
 import { createPublicKey, type JsonWebKey, X509Certificate } from "node:crypto";
 import { z } from "zod";
+import type { ApprovalPolicy } from "../../events/approvals.js";
 import { issuerUrl } from "../../events/identity/people.js";
 import { groupName, issuerName, type PullPolicy, personHandle } from "../../events/names.js";
 import { isSafeUrl } from "../../system/safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
-import { exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
+import { approvalPolicies } from "./approval-policies.js";
+import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
 
 const issuersMax = 32;
 const groupsMax = 1024;
@@ -24,6 +26,8 @@ export interface Issuer {
   readonly people: boolean;
   /** The claim, or JSON Pointer, that lists a person's groups. */
   readonly groups_claim: string;
+  /** The claim, or JSON Pointer, that says which person started a workload. */
+  readonly person_claim?: string | undefined;
   /** What a person's sign-in asks the issuer for. */
   readonly scopes: readonly string[];
   readonly jwks_url?: string | undefined;
@@ -49,6 +53,7 @@ export interface TenantFile {
   readonly groups: Readonly<Record<string, Group>>;
   readonly roles: Readonly<Record<DeclaredRole, readonly Who[]>>;
   readonly pull: Readonly<Record<string, PullPolicy>>;
+  readonly approvals: readonly ApprovalPolicy[];
 }
 
 export { isSafeUrl };
@@ -117,6 +122,7 @@ const issuer = z
       client_id: exactText.optional(),
       people: z.stringbool("must be true or false").default(false),
       groups_claim: exactText.default("groups"),
+      person_claim: claimKey.min(1, "is empty").optional(),
       scopes: listOf(z.string().regex(/^[!#-[\]-~]{1,128}$/, "must be one scope, with no space"), 16).optional(),
       jwks_url: address.optional(),
       keys: keys.optional(),
@@ -125,7 +131,7 @@ const issuer = z
       session_ttl: seconds(7 * 86_400).optional(),
     },
     onlyKeys(
-      "url, audience, client_id, people, groups_claim, scopes, jwks_url, keys, ca, sign_ins_per_token and session_ttl",
+      "url, audience, client_id, people, groups_claim, person_claim, scopes, jwks_url, keys, ca, sign_ins_per_token and session_ttl",
     ),
   )
   .refine(({ people, client_id }) => !people || client_id !== undefined, "is for people, so it needs a client_id")
@@ -133,6 +139,7 @@ const issuer = z
     ({ people, audience }) => people || audience !== undefined,
     "needs an audience, such as this chassis's address",
   )
+  .refine(({ people, person_claim }) => !people || !person_claim, "is for people, and person_claim is for workloads")
   .refine(({ jwks_url, keys }) => jwks_url === undefined || keys === undefined, "has both jwks_url and keys; keep one")
   .transform(
     (given): Issuer => ({
@@ -162,6 +169,7 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
       z.strictObject({ auditor: whoList, operator: whoList }, onlyKeys("auditor and operator")),
     ),
     pull: policies,
+    approvals: approvalPolicies,
   },
-  onlyKeys("issuers, groups, roles and pull"),
+  onlyKeys("issuers, groups, roles, approvals and pull"),
 );

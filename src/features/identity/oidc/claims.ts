@@ -35,7 +35,8 @@ export function recordedClaims(claims: JWTPayload, issuer: string, access: Decla
   // In the order in which they are kept, when there are more than an event holds.
   const [firstMet, others, alsoMet]: [Claim[], Claim[], Claim[]] = [[], [], []];
   const wanted = access.claimsWantedOf(issuer);
-  for (const name of new Set([...jobClaims, ...wanted.keys()])) {
+  const starter = access.issuers.get(issuer)?.person_claim ?? [];
+  for (const name of new Set([starter, jobClaims, [...wanted.keys()]].flat())) {
     const given = claimAt(claims, name);
     let met = firstMet;
     for (const item of Array.isArray(given) ? new Set(given) : [given]) {

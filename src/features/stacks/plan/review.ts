@@ -9,6 +9,7 @@ import { applyEvent, type State, tablesOver } from "../../../projections/state.j
 import { pacing } from "../../../runtime/pace.js";
 import { contentHash } from "../../../stacks/manifest.js";
 import type { Draft } from "../draft.js";
+import { approvalChanges, waysRoundApprovals } from "./approvals.js";
 import { declarationChanges } from "./declarations.js";
 import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
@@ -86,9 +87,9 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
     for (const change of routeChanges(before, after, stack)) changes.push(change);
   }
   const { changes: ofFiles, notes } = fileChanges(before, after, draft);
-  const all = changes.concat(ofFiles);
+  const all = changes.concat(approvalChanges(before, after), ofFiles);
 
-  const warnings = [...draft.warnings];
+  const warnings = [...draft.warnings, ...waysRoundApprovals(after)];
   for (const { name } of draft.versions)
     await pace().then(() => warnings.push(...unstoredSecrets(after, name), ...unstoredManagers(after, name)));
   if (editsGrantRules(ofFiles))

@@ -1,0 +1,41 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { approvalForWork } from "../../commands/approvals/reading.js";
+import type { Via } from "../../events/grants/requests.js";
+import { parseParams } from "../../runtime/op.js";
+import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
+import { approvalState } from "./views.js";
+import { type ApprovalWaiters, waitParams } from "./waiters.js";
+
+const schema = {
+  operationId: "waitForApproval",
+  summary:
+    "Wait, with a run token, until an approval that holds back this work is no longer pending. It costs nothing.",
+  security: [{ runToken: [] }],
+  body: waitParams,
+  response: {
+    200: z.object({ ok: z.literal(true), id: z.string(), state: approvalState }),
+    default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
+  },
+};
+
+/** It hands nothing over, so it takes a workspace command's token too. */
+export function approvalWaitRoute(
+  app: FastifyInstance,
+  routes: RunTokenRoutes,
+  waiters: ApprovalWaiters,
+  via: Via,
+): void {
+  const errorHandler = presentationErrors(routes, "a wait for an approval could not be answered");
+  const onRequest = requireRunToken(routes, { via, purposes: ["exec", "handover"] }, "refused");
+  app.post("/v1/approval/wait", { schema, onRequest, errorHandler }, async (request, reply) => {
+    const params = parseParams(waitParams, request.body);
+    const { bearer } = request;
+    const { tenant } = bearer.requester;
+    const status = await waiters.wait(tenant, bearer.presentation.grant, params, () =>
+      tenant.ledger.submit(tenant.ledger.ownCaller(), approvalForWork(bearer.presentation, params.id)),
+    );
+    reply.header("cache-control", "no-store");
+    return status === undefined ? fail(reply, 403, "refused") : { ok: true, id: params.id, state: status.state };
+  });
+}

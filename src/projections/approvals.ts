@@ -1,0 +1,135 @@
+import type { ApprovalPolicy, ApprovalRequester, ApprovalSubject } from "../events/approvals.js";
+import type { SealedRef } from "../events/fields.js";
+import type { Identity } from "../events/identity/people.js";
+import type { LedgerEvent } from "../events/index.js";
+import type { RunGrantRows } from "./grants/run-grants.js";
+import type { CredentialRows } from "./identity/credentials.js";
+import type { Projection, TablesOf } from "./projection.js";
+import { keyOf, required, rows } from "./table.js";
+
+export interface Vote {
+  readonly person: string;
+  /** As they had signed in. It is matched against the files in force whenever votes are counted. */
+  readonly identity: Identity;
+  readonly at: string;
+  readonly reason?: SealedRef | undefined;
+}
+
+export interface ApprovalEnd {
+  readonly state: "denied" | "expired" | "cancelled" | "used";
+  readonly at: string;
+  /** A person's handle, or else a credential's id. */
+  readonly by?: string | undefined;
+  readonly reason?: SealedRef | undefined;
+  readonly cause?: "restore" | "break_glass";
+  /** Those whose votes counted when it was used. */
+  readonly approvers?: readonly string[];
+}
+
+export interface Approval {
+  readonly id: string;
+  readonly digest: string;
+  /** As they stood when it was asked for. */
+  readonly policies: readonly ApprovalPolicy[];
+  readonly requester: ApprovalRequester;
+  /** The credential that dispatched the rule that asked. */
+  readonly dispatcher?: string | undefined;
+  readonly subject: ApprovalSubject;
+  readonly run: string;
+  readonly barred: readonly string[];
+  readonly input?: SealedRef | undefined;
+  readonly reason?: SealedRef | undefined;
+  readonly rid: string;
+  readonly requestedAt: string;
+  readonly votes: readonly Vote[];
+  /** To decide, and once it is granted, to use it. */
+  readonly deadline: number;
+  readonly grantedAt?: string;
+  readonly end?: ApprovalEnd;
+}
+
+export interface ApprovalRows {
+  /** By id. */
+  approvals: Approval;
+  /** The ids of those that have not ended, by digest. */
+  openApprovals: string;
+  /** The same ids, by deadline and id. */
+  approvalDeadlines: string;
+  /** The same ids, by requester and id. */
+  requestersApprovals: string;
+  /** The ids of those among them that hold a use, by the grant's first generation and id. */
+  grantsApprovals: string;
+  /** A handle, by an issuer's name and a value of its `person_claim`. */
+  personClaims: string;
+}
+
+type Tables = TablesOf<ApprovalRows>;
+
+/** Equal just for the same requester. A stack's rules are one, since one mints what another hands to a command. */
+export function requesterKey({ person, issuer_url, claims, credential, stack }: ApprovalRequester): string {
+  return encodeURIComponent(JSON.stringify([person ?? [issuer_url, claims, credential, stack]]));
+}
+
+function indexesOf(tables: Tables, approval: Approval): [Tables["openApprovals"], string][] {
+  const { id, digest, deadline, requester, subject } = approval;
+  const indexes: [Tables["openApprovals"], string][] = [
+    [tables.openApprovals, digest],
+    [tables.approvalDeadlines, keyOf(deadline, id)],
+    [tables.requestersApprovals, keyOf(requesterKey(requester), id)],
+  ];
+  if (subject.kind !== "mint") indexes.push([tables.grantsApprovals, keyOf(subject.grant, id)]);
+  return approval.end === undefined ? indexes : [];
+}
+
+function put(tables: Tables, approval: Approval): void {
+  const before = tables.approvals.get(approval.id);
+  for (const [table, key] of before ? indexesOf(tables, before) : []) table.delete(key);
+  for (const [table, key] of indexesOf(tables, approval)) table.set(key, approval.id);
+  tables.approvals.set(approval.id, approval);
+}
+
+function amend(tables: Tables, id: string, change: Partial<Approval>): void {
+  put(tables, { ...required(tables.approvals, id), ...change });
+}
+
+function begun({ at, rid, data }: LedgerEvent<"ApprovalRequested" | "BreakGlassUsed">): Approval {
+  const { approval: id, digest, policies, requester, subject, run } = data;
+  const nobodyYet = { barred: [], votes: [], deadline: Date.parse(at) };
+  return { id, digest, policies, requester, subject, run, rid, requestedAt: at, ...nobodyYet };
+}
+
+export const approvalTables: Projection<ApprovalRows, CredentialRows & RunGrantRows> = {
+  tables: ["approvals", "openApprovals", "approvalDeadlines", "requestersApprovals", "grantsApprovals", "personClaims"],
+  folds: {
+    ApprovalRequested(tables, event) {
+      const { barred, input, reason, decide_by } = event.data;
+      const dispatcher = event.actor.kind === "rule" ? tables.dispatchers.get(event.rid) : undefined;
+      put(tables, { ...begun(event), dispatcher, barred, input, reason, deadline: Date.parse(decide_by) });
+    },
+    ApprovalVoted(tables, { at, actor, data: { approval, person, reason } }) {
+      const { identity = { person } } = required(tables.credentials, actor.id ?? "");
+      const others = required(tables.approvals, approval).votes.filter((vote) => vote.person !== person);
+      amend(tables, approval, { votes: [...others, { person, identity, at, reason }] });
+    },
+    ApprovalGranted: (tables, { at, data }) =>
+      amend(tables, data.approval, { grantedAt: at, deadline: Date.parse(data.use_by) }),
+    ApprovalDenied: (tables, { at, data }) =>
+      amend(tables, data.approval, { end: { state: "denied", at, by: data.person, reason: data.reason } }),
+    ApprovalCancelled: (tables, { at, actor, data }) =>
+      amend(tables, data.approval, { end: { state: "cancelled", at, by: actor.person ?? actor.id } }),
+    ApprovalExpired: (tables, { at, data }) => amend(tables, data.approval, { end: { state: "expired", at } }),
+    ApprovalUsed: (tables, { at, data }) =>
+      amend(tables, data.approval, { end: { state: "used", at, approvers: data.approvers } }),
+    BreakGlassUsed(tables, event) {
+      const { approval, person: by, reason } = event.data;
+      const end: ApprovalEnd = { state: "used", at: event.at, by, reason, cause: "break_glass", approvers: [] };
+      put(tables, { ...(tables.approvals.get(approval) ?? begun(event)), end });
+    },
+    PersonClaimLinked: (tables, { data }) => tables.personClaims.set(keyOf(data.issuer, data.value), data.person),
+    // One that was used or denied in the abandoned history would be open again.
+    LedgerRestored(tables, { at }) {
+      for (const id of rows(tables.openApprovals))
+        amend(tables, id, { end: { state: "cancelled", at, cause: "restore" } });
+    },
+  },
+};
