@@ -5,6 +5,7 @@ import { auditCommands } from "./audit/audit-commands.js";
 import { traceCommand } from "./audit/trace-commands.js";
 import { capsCommands } from "./capabilities/caps-commands.js";
 import { consoleCommand } from "./console-command.js";
+import { doctorCommand } from "./doctor/doctor-command.js";
 import { delegateCommands } from "./grants/delegate-commands.js";
 import { grantCommands } from "./grants/grant-commands.js";
 import { authCommands } from "./identity/auth-commands.js";
@@ -28,6 +29,7 @@ import { tenantCommands } from "./tenants/tenant-commands.js";
 /** In the order that `--help` shows. Each loads what is heavy only when it runs, so that every command starts fast. */
 export const commands: readonly ((program: Command) => void)[] = [
   serveCommands,
+  doctorCommand,
   initCommand,
   loginCommands,
   runCommands,

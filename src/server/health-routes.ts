@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Chassis } from "../runtime/chassis.js";
+import { version } from "../system/version.js";
 import { Readiness } from "./readiness.js";
 
 const readyAnswer = z.object({
@@ -11,7 +12,10 @@ const readyAnswer = z.object({
 });
 
 const schemas = {
-  health: { summary: "Whether the process is up.", response: { 200: z.object({ ok: z.literal(true) }) } },
+  health: {
+    summary: "Whether the process is up. The headers Txco-Version and Txco-Time give its version and clock.",
+    response: { 200: z.object({ ok: z.literal(true) }) },
+  },
   ready: {
     summary:
       "Whether the node has caught up and its store takes commits. One stopped tenant does not count against it.",
@@ -24,7 +28,9 @@ const schemas = {
 };
 
 export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
-  app.get("/healthz", { schema: schemas.health }, async () => ({ ok: true }));
+  app.get("/healthz", { schema: schemas.health }, async (_request, reply) =>
+    reply.headers({ "txco-version": version, "txco-time": new Date(chassis.clock()).toISOString() }).send({ ok: true }),
+  );
 
   const readiness = new Readiness(chassis);
   app.get("/readyz", { schema: schemas.ready }, async (_request, reply) => {

@@ -9,7 +9,7 @@ export interface Tls {
   readonly key: Buffer;
 }
 
-export function readTls({ settings: { tlsCert, tlsKey } }: Chassis): Tls | undefined {
+export function readTls({ settings: { tlsCert, tlsKey } }: Pick<Chassis, "settings">): Tls | undefined {
   if (tlsCert === undefined || tlsKey === undefined) return undefined;
   try {
     const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };

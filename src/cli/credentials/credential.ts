@@ -4,6 +4,8 @@ import type { TenantEndpoint } from "../../client/sign-in.js";
 export interface Credential {
   /** Where it comes from, as the user would look for it: a variable's name, or a file's. */
   readonly source: string;
+  /** Getting its token is a sign-in, which the ledger records and counts. */
+  readonly signsIn?: boolean;
   token(): Promise<string>;
   /** The tokens that it has used so far, for masking. */
   secrets(): readonly string[];

@@ -50,6 +50,7 @@ export function workloadCredential(place: Place, source: IdTokenSource): Credent
 
   return {
     source: source.name,
+    signsIn: true,
     variables: source.key && [source.key.variables],
     secrets: () => [...secrets],
     token: async () => (await signedIn()).token,

@@ -46,6 +46,14 @@ export interface StoredSlot {
   readonly bytes: Buffer;
 }
 
+/** Something in a server's own set-up that is in a node's way. */
+export interface Obstacle {
+  /** It follows the store's description in a sentence. */
+  readonly problem: string;
+  readonly cure: string;
+  readonly stopsCommits: boolean;
+}
+
 /**
  * Where ledgers are kept. A store is not trusted: it keeps bytes in order and the ledger checks them.
  * Every method answers within a bounded time, or throws a StoreError. A store that finds that it is losing one ledger's
@@ -69,6 +77,8 @@ export interface Store {
    * Throws unless a commit could be made durable now, with room for `bytes` more. It adds nothing that can be read.
    */
   probe(bytes: number): Promise<void>;
+  /** For a store whose server has settings and rights of its own. It only reads. */
+  obstacles?(): Promise<Obstacle[]>;
 
   /** Write-once: an id that is taken keeps its bytes, and the answer is false. */
   put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean>;
@@ -97,5 +107,12 @@ export class StoreError extends Error {
     super(message, options);
     this.name = "StoreError";
     this.outcome = outcome;
+  }
+}
+
+/** A store that was opened to be read has never been set up. */
+export class EmptyStoreError extends StoreError {
+  constructor(name: string) {
+    super("rejected", `${name} holds no ledger. Check the store's URL.`);
   }
 }

@@ -1,8 +1,9 @@
 import { pagedIds } from "../paging.js";
 import { openFailure } from "../remote.js";
-import type { Blob, BlobKind, Commit, Store, StoredEvent, StoredSlot, StoreError } from "../store.js";
+import type { Blob, BlobKind, Commit, Obstacle, Store, StoredEvent, StoredSlot, StoreError } from "../store.js";
 import { badUrl, type ServerUrl } from "../url.js";
 import { Connections } from "./connections.js";
+import { findObstacles } from "./obstacles.js";
 import { prepareSchema } from "./schema.js";
 import type { ServerRole } from "./session.js";
 import { SlotTable } from "./slot-table.js";
@@ -96,6 +97,10 @@ class PostgresStore implements Store {
   async probe(bytes: number): Promise<void> {
     await this.#connections.write(statements.probe);
     if (bytes > 0) await this.#connections.write({ text: trialAppend(bytes) });
+  }
+
+  obstacles(): Promise<Obstacle[]> {
+    return findObstacles(this.#connections);
   }
 
   async put(tenant: string, kind: BlobKind, blob: Blob): Promise<boolean> {

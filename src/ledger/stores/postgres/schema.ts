@@ -1,4 +1,4 @@
-import { StoreError } from "../store.js";
+import { EmptyStoreError, StoreError } from "../store.js";
 import type { Connections } from "./connections.js";
 
 const schemaVersion = 1;
@@ -51,7 +51,7 @@ export async function prepareSchema(connections: Connections, readOnly: boolean)
   });
   if (found?.encoding !== "UTF8") throw refuse("cannot hold every event. Create the database with ENCODING 'UTF8'.");
   if (!found.ready) {
-    if (readOnly) throw refuse("holds no ledger. Check the store's URL.");
+    if (readOnly) throw new EmptyStoreError(connections.description);
     await connections.write({ text: createSchema }).catch((error: StoreError): never => {
       const advice =
         "The first start needs a role that may create tables, in a schema that has none named events or blobs";

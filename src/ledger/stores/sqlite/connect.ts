@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { callMsMax } from "../limits.js";
-import { StoreError } from "../store.js";
+import { EmptyStoreError } from "../store.js";
 import { createSchema, hasSchema } from "./schema.js";
 import { createSlotTable } from "./slot-table.js";
 
@@ -15,7 +15,7 @@ export async function connect(file: string, readOnly: boolean): Promise<Database
   const db = new Database(file, { readonly: readOnly, fileMustExist: true, timeout: callMsMax });
   try {
     const ready = hasSchema(db);
-    if (readOnly && !ready) throw new StoreError("rejected", `${file} holds no ledger. Check the store's URL.`);
+    if (readOnly && !ready) throw new EmptyStoreError(file);
     // A reader goes through the file once, so a large cache would only cost memory.
     if (readOnly) return db.exec("PRAGMA cache_size = -1024");
     await useWal(db);
