@@ -63,6 +63,8 @@ export class IsolatedProcess {
   /** The first process inside. Its death is the death of them all. */
   #init: number | undefined;
   #guard: ChildProcess | undefined;
+  /** New bytes for files, which wait here until the supervisor takes any. */
+  #rewrites: string | undefined = "";
 
   /** By the time that this returns, the descriptors in `stdio` have been passed on. */
   constructor(view: View, { order, exactEnv, stdio, provisions, terminal }: IsolatedOptions) {
@@ -77,6 +79,11 @@ export class IsolatedProcess {
     });
     const [orders, reports] = [this.#pipe(0), this.#pipe(1)];
     orders.on("error", () => orders.destroy());
+    provisions.rewrite = (path, bytes) => {
+      const line = `${JSON.stringify(encoded(new Map([[path, bytes]])))}\n`;
+      if (this.#rewrites === undefined) orders.write(line);
+      else this.#rewrites += line;
+    };
     let reported = 0;
     reports.on("data", (chunk: Buffer) => {
       reported += chunk.length;
@@ -134,7 +141,8 @@ export class IsolatedProcess {
     const started = report?.event === "started" ? report : undefined;
     const session = (started && this.#pidOutside(started.session)) ?? (this.#bubblewrap.child.pid as number);
     const pid = started && started.pid !== started.session ? this.#pidOutside(started.pid) : undefined;
-    this.#pipe(0).write("\n");
+    this.#pipe(0).write(`\n${this.#rewrites}`);
+    this.#rewrites = undefined;
     return { pid: pid ?? session, session };
   }
 

@@ -11,7 +11,10 @@ export const programDescriptors = [3, 4, 5] as const;
 /** Names, each with its bytes in base64. */
 export type Encoded = readonly (readonly [name: string, base64: string])[];
 
-/** The launcher's first message. Each later one is an empty line, which answers `started` or `stopped`. */
+/**
+ * The launcher's first message. After it, an empty line answers `started` or `stopped`. Once `started` is answered, any
+ * other line is `Encoded`: new bytes for some of the files.
+ */
 export interface Order {
   readonly argv: string[];
   readonly env: Record<string, string>;

@@ -5,6 +5,7 @@ interface OpenAnswer {
   plain?: unknown;
   files?: unknown;
   dotenv?: unknown;
+  expiring?: unknown;
   error?: { code?: unknown; message?: unknown };
 }
 
@@ -24,6 +25,8 @@ export interface Opening {
   readonly files: Map<string, Buffer>;
   /** All of it that has to be masked. */
   readonly secrets: readonly Buffer[];
+  /** The paths of the files that a renewal of the grant does not extend, such as an identity token. */
+  readonly expiring?: readonly string[];
 }
 
 export const nothingOpened: Opening = { env: new Map(), files: new Map(), secrets: [] };
@@ -33,7 +36,14 @@ export function openingIn(answer: OpenAnswer): Opening | undefined {
   const env = answer.ok === true ? decoded(answer.env) : undefined;
   const files = decoded(answer.files ?? {});
   if (env === undefined || files === undefined) return undefined;
-  return { env, files, secrets: [...allBut(answer.plain, env), ...allBut(answer.dotenv, files)] };
+  const secrets = [...allBut(answer.plain, env), ...allBut(answer.dotenv, files)];
+  const { expiring } = answer;
+  return {
+    env,
+    files,
+    secrets,
+    ...(Array.isArray(expiring) && { expiring: expiring.filter((path) => files.has(path)) }),
+  };
 }
 
 function allBut(names: unknown, values: ReadonlyMap<string, Buffer>): Buffer[] {

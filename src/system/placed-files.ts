@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import {
   closeSync,
   constants,
@@ -5,13 +6,14 @@ import {
   mkdirSync,
   openSync,
   readlinkSync,
+  renameSync,
   rmdirSync,
   symlinkSync,
   unlinkSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { filePath, variableOfFile } from "../events/names.js";
-import { FileError, isolatedCopies, memoryFile, memoryFileAt } from "./memory-file.js";
+import { FileError, isolatedCopies, type MemoryFile, memoryFile, memoryFileAt } from "./memory-file.js";
 
 /** What a sandbox's paths start from. */
 export interface Bases {
@@ -26,8 +28,17 @@ export interface PlacedFiles {
   readonly variables: ReadonlyMap<string, Buffer>;
   /** What is still to be written inside the isolation, by path. */
   readonly inside: ReadonlyMap<string, Buffer>;
+  /** Gives a replaceable file new bytes, in one step. It answers what is to be written inside the isolation. */
+  replace(path: string, bytes: Buffer): ReadonlyMap<string, Buffer>;
   /** Takes away the files, and the folders that were made for them and are empty. */
   remove(): void;
+}
+
+/** The files whose bytes may change while the work runs. */
+export interface Replaceable {
+  readonly paths: readonly string[];
+  /** A private folder. A memory file cannot be swapped in one step, so a `$NAME` leads through a link there. */
+  readonly folder: string;
 }
 
 /** A name in a folder that is held open, so that no link which appears meanwhile can lead elsewhere. */
@@ -39,11 +50,19 @@ interface Entry {
 type Undo = (() => void)[];
 
 /** Gives a sandbox's files to this user's processes, all or none, for as long as this one lives. Throws a `FileError`. */
-export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases): PlacedFiles {
+export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases, replaceable?: Replaceable): PlacedFiles {
   const undo: Undo = [];
   const variables = new Map<string, Buffer>();
   const inside = new Map<string, Buffer>();
+  const insidePaths = new Map<string, string>();
+  const swaps = new Map<string, (bytes: Buffer) => void>();
+  const replace = (path: string, bytes: Buffer): ReadonlyMap<string, Buffer> => {
+    swaps.get(path)?.(bytes);
+    const insidePath = insidePaths.get(path);
+    return new Map(insidePath === undefined ? [] : [[insidePath, bytes]]);
+  };
   const remove = (): void => {
+    swaps.clear();
     for (const step of undo.splice(0).reverse()) {
       try {
         step();
@@ -60,14 +79,20 @@ export function placeFiles(files: ReadonlyMap<string, Buffer>, bases: Bases): Pl
       // Of an isolated file, this process only holds the sign that its link is in use.
       const file = memoryFile(bases.isMounted ? Buffer.alloc(0) : bytes);
       undo.push(file.close);
-      const entry = entries.get(path);
       const target = bases.isMounted ? isolatedCopies + file.path : file.path;
       const isVariable = variableOfFile(path) !== undefined;
-      if (bases.isMounted) inside.set(entry || isVariable ? target : join(...split(path, bases)), bytes);
-      if (isVariable) variables.set(path.slice(1), Buffer.from(target));
-      if (entry !== undefined) link(entry, target, undo);
+      const isSwapped = replaceable !== undefined && !bases.isMounted && replaceable.paths.includes(path);
+      const entry = entries.get(path) ?? (isSwapped ? privateEntry(replaceable.folder, path) : undefined);
+      if (bases.isMounted) {
+        const insidePath = entry || isVariable ? target : join(...split(path, bases));
+        inside.set(insidePath, bytes);
+        insidePaths.set(path, insidePath);
+      }
+      if (isVariable) variables.set(path.slice(1), Buffer.from(entry?.path ?? target));
+      const relink = entry && link(entry, target, undo);
+      if (relink && isSwapped) swaps.set(path, swapping(relink, undo));
     }
-    return { variables, inside, remove };
+    return { variables, inside, replace, remove };
   } catch (error) {
     remove();
     throw error;
@@ -141,11 +166,45 @@ function clear(entry: Entry): void {
   attempt(entry, () => unlinkSync(entry.path));
 }
 
-function link(entry: Entry, target: string, undo: Undo): void {
+function privateEntry(folder: string, name: string): Entry {
+  const path = join(folder, `file-${name.slice(1)}`);
+  return { path, shown: path };
+}
+
+/** Answers a way to make the link lead elsewhere, in one step. */
+function link(entry: Entry, first: string, undo: Undo): (next: string) => void {
+  let target = first;
   attempt(entry, () => symlinkSync(target, entry.path));
   undo.push(() => {
     if (readlinkSync(entry.path) === target) unlinkSync(entry.path);
   });
+  return (next) =>
+    attempt(entry, () => {
+      // A file that the work saved in its place is never replaced.
+      if (readlinkSync(entry.path) !== target) return;
+      const draft = join(dirname(entry.path), `.txco-${randomUUID()}`);
+      symlinkSync(next, draft);
+      renameSync(draft, entry.path);
+      target = next;
+    });
+}
+
+/** The file before stays open until the next swap, for a reader that has followed the link and has yet to open it. */
+function swapping(relink: (next: string) => void, undo: Undo): (bytes: Buffer) => void {
+  const held: MemoryFile[] = [];
+  undo.push(() => {
+    for (const file of held) file.close();
+  });
+  return (bytes) => {
+    const file = memoryFile(bytes);
+    try {
+      relink(file.path);
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+    if (held.push(file) > 2) held.shift()?.close();
+  };
 }
 
 const causes: Record<string, string> = {

@@ -4,7 +4,7 @@ import { clashingPath } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { Opening } from "../../sandbox-cli/opening.js";
 import { FileError } from "../../system/memory-file.js";
-import { type Bases, checkPlaces, placeFiles } from "../../system/placed-files.js";
+import { type Bases, checkPlaces, placeFiles, type Replaceable } from "../../system/placed-files.js";
 import { CliError } from "../io/errors.js";
 import type { Isolation } from "../isolation/isolation.js";
 import type { ChildOptions } from "./child.js";
@@ -13,6 +13,7 @@ import type { ChildOptions } from "./child.js";
 export interface FilePlace {
   readonly dir?: string | undefined;
   readonly isolation?: Isolation | undefined;
+  readonly replaceable?: Replaceable | undefined;
 }
 
 function withBases<Result>({ dir = ".", isolation }: FilePlace, place: (bases: Bases) => Result): Result {
@@ -30,17 +31,22 @@ export function checkFiles({ files = {} }: RunGrantView, sandboxes: readonly str
   if (paths.length > 0 && clashingPath(paths) === undefined) withBases(where, (bases) => checkPlaces(paths, bases));
 }
 
+export type ReplaceFile = (path: string, bytes: Buffer) => void;
+
 /** Calls `work` with an opening's variables, and keeps its files until that has ended. */
 export async function withFiles<Result>(
   { env, files }: Opening,
   where: FilePlace,
-  work: (exactEnv: ChildOptions["exactEnv"]) => Promise<Result>,
+  work: (exactEnv: ChildOptions["exactEnv"], replace: ReplaceFile) => Promise<Result>,
 ): Promise<Result> {
-  if (files.size === 0) return work(env);
-  const placed = withBases(where, (bases) => placeFiles(files, bases));
+  if (files.size === 0) return work(env, () => {});
+  const placed = withBases(where, (bases) => placeFiles(files, bases, where.replaceable));
   where.isolation?.provisions.write(placed.inside);
   try {
-    return await work(new Map([...env, ...placed.variables]));
+    return await work(new Map([...env, ...placed.variables]), (path, bytes) => {
+      const inside = placed.replace(path, bytes);
+      where.isolation?.provisions.write(inside);
+    });
   } finally {
     placed.remove();
   }

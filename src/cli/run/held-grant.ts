@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import type { TxcoClient } from "../../client/client.js";
 import { type HttpAnswer, isPassing } from "../../client/transport.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
@@ -28,6 +29,7 @@ export class HeldGrant {
   readonly #credential: Credential;
   readonly #stack: string | undefined;
   readonly #masker: Masker;
+  readonly #news = new EventEmitter<{ renewed: [] }>();
   #grant: RunGrantView;
   #token: { readonly grant: string; readonly fetched: Promise<string> } | undefined;
   #mintedAt = performance.now();
@@ -52,6 +54,18 @@ export class HeldGrant {
 
   get grant(): RunGrantView {
     return this.#grant;
+  }
+
+  /** The grant's id, once any renewal that is under way has ended. */
+  async currentGeneration(): Promise<string> {
+    await this.#renewal;
+    return this.#grant.id;
+  }
+
+  /** The grant's id, once that is no longer `id`. */
+  async generationAfter(id: string): Promise<string> {
+    if (this.#grant.id === id) await once(this.#news, "renewed");
+    return this.#grant.id;
   }
 
   /** The current generation's token, which is masked from then on. */
@@ -156,6 +170,7 @@ export class HeldGrant {
     this.#capped = false;
     this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
     this.#mintedAt = performance.now();
+    this.#news.emit("renewed");
     const { expires_at } = this.#grant;
     this.#capped = expires_at === before.expires_at && lifeMsOf(this.#grant) < lifeMsOf(before);
     if (!this.#capped) return;

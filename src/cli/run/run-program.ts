@@ -16,6 +16,7 @@ import { checkFiles, withFiles } from "./files.js";
 import { HeldGrant } from "./held-grant.js";
 import type { Ending } from "./job.js";
 import { launchFailure } from "./launch-failure.js";
+import { keepRefreshed } from "./refreshed-files.js";
 import { type Relay, startRelay } from "./relay.js";
 import type { RunNetwork } from "./run-network.js";
 
@@ -62,6 +63,7 @@ export async function runProgram(
     checkFiles(held.grant, flags.sandbox ?? [], { dir: flags.dir, isolation });
     const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
     for (const secret of opening.secrets) masker.add(secret);
+    const openedUnder = held.grant.id;
     if (flags.renew) held.keepRenewing();
     const callers = variables ?? variablesWithout(callerAuthority, ...(credential.variables ?? []));
     const inherited = variables ?? isolation?.variables(callers) ?? callers;
@@ -74,9 +76,18 @@ export async function runProgram(
     relay = await startRelay({ token, masker, network, forward: (path, body) => held.present(path, body) });
     isolation?.provisions.share(dirname(relay.socketPath));
     const env = { ...inherited, ...network?.variables, ...grantEnv(held, token, relay) };
-    ending = await withFiles(opening, { dir: flags.dir, isolation }, async (exactEnv) => {
-      if (admit !== undefined) await interruption.unless(admit(masker, token));
-      return interruption.ending ?? runChild({ argv, env, exactEnv, masker, started, isolation });
+    const paths = (flags.renew && opening.expiring) || [];
+    const place = { dir: flags.dir, isolation, replaceable: { paths, folder: dirname(relay.socketPath) } };
+    ending = await withFiles(opening, place, async (exactEnv, replace) => {
+      const ended = new AbortController();
+      const sandboxes = flags.sandbox ?? [];
+      void keepRefreshed({ client, held, masker, paths, openedUnder, sandboxes, replace }, ended.signal);
+      try {
+        if (admit !== undefined) await interruption.unless(admit(masker, token));
+        return interruption.ending ?? (await runChild({ argv, env, exactEnv, masker, started, isolation }));
+      } finally {
+        ended.abort();
+      }
     });
     return ending;
   } catch (error) {
