@@ -99,7 +99,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
   const unrecorded = new UnrecordedRefusals();
   const tokens = new RunTokens(tenants);
   const gatherer = new EvidenceGatherer({ callOp, stopping, timeoutMs: settings.grantDecideTimeout });
-  const sources = new Sources(sourceKinds, { settings, stopping }, egress);
+  const sources = new Sources(sourceKinds, { settings, stopping, issuer }, egress);
   const leasing = { sources, shared: storage.shared, metrics, log, stopping };
   const revoking = new Revoking(leasing);
   const uses = new GrantUses(gatherer, new Issuing(leasing), (outcome) => metrics.requests.inc({ outcome }));

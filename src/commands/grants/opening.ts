@@ -18,7 +18,7 @@ import type { Request } from "./request.js";
 export interface Opened {
   readonly status: "opened";
   readonly variables: readonly { readonly variable: string; readonly value: SealedRef }[];
-  readonly files: readonly { readonly path: string; readonly value: SealedRef }[];
+  readonly files: readonly { readonly path: string; readonly value: SealedRef; readonly expiring: boolean }[];
   readonly sandboxes: readonly DeclaredSandbox[];
 }
 
@@ -75,7 +75,7 @@ export function opening(presentation: Presentation, names: readonly string[]): G
         assert(value ?? kind === "lease", "a request for a secret that does not exist is refused");
         if (value === undefined) unmade.add(name);
         else if (file === undefined) variables.push({ variable: env, value });
-        else files.push({ path: file, value });
+        else files.push({ path: file, value, expiring: lease?.recallable === false });
         if (charged && secret) released.push({ sandbox, scope: secret.scope, name, version: secret.version });
         if (charged && lease) leases.push({ sandbox, source: name, lease: lease.id });
       }

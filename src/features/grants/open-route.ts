@@ -42,6 +42,7 @@ const schema = {
       plain: z.array(z.string()).optional().describe("The variables that hold no secret, and need no masking"),
       files: z.record(z.string(), z.string()).optional().describe("By path, as the sandbox declares it"),
       dotenv: z.array(z.string()).optional().describe("Those of the files that only repeat variables"),
+      expiring: z.array(z.string()).optional().describe("Those of the files to open again after a renewal"),
     }),
     default: z.object({
       ok: z.literal(false),
@@ -71,13 +72,14 @@ function inBase64(entries: readonly (readonly [string, Buffer])[]): Record<strin
   return Object.fromEntries(entries.map(([name, bytes]) => [name, bytes.toString("base64")]));
 }
 
-function answerOf({ env, values, files, dotenv }: Released): object {
+function answerOf({ env, values, files, dotenv, expiring }: Released): object {
   return {
     ok: true,
     env: inBase64([...revealed(env), ...values]),
     ...(values.size > 0 && { plain: [...values.keys()] }),
     ...(files.size + dotenv.size > 0 && { files: inBase64(revealed([...files, ...dotenv])) }),
     ...(dotenv.size > 0 && { dotenv: [...dotenv.keys()] }),
+    ...(expiring.length > 0 && { expiring }),
   };
 }
 

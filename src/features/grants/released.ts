@@ -13,6 +13,8 @@ export interface Released {
   readonly files: ReadonlyMap<string, SecretBytes>;
   /** These repeat `env` and `values`, so they are not masked as a whole. */
   readonly dotenv: ReadonlyMap<string, SecretBytes>;
+  /** The files that hold a lease which a renewal does not extend. */
+  readonly expiring: readonly string[];
 }
 
 export const nothingReleased: Released = {
@@ -21,6 +23,7 @@ export const nothingReleased: Released = {
   values: new Map(),
   files: new Map(),
   dotenv: new Map(),
+  expiring: [],
 };
 
 /** Throws a `VariableError` if a dotenv file cannot hold one of its variables. */
@@ -37,7 +40,8 @@ export function releasedIn(opened: Opened, read: (value: SealedRef) => SecretByt
     const secret = revealed(env).filter(([variable]) => own.has(variable));
     dotenv.set(sandbox.dotenv, new SecretBytes(dotenvFile([...secret, ...plain])));
   }
-  return { status: "released", env, values, files, dotenv };
+  const expiring = opened.files.flatMap(({ path, expiring }) => (expiring ? path : []));
+  return { status: "released", env, values, files, dotenv, expiring };
 }
 
 /** All of an opening that has to be masked. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { IssuerKeys } from "../../projections/issuer.js";
 
 export const algorithm = "RS256";
+export const noIssuerUrl = "this chassis issues no identity tokens; start it with --issuer-url URL";
 
 const claims = ["iss", "sub", "aud", "iat", "exp", "jti"];
 const ownClaims = ["tenant", "stack", "principal", "run", "grant", "node_class", "person"];

@@ -2,7 +2,7 @@ import { type JWTPayload, SignJWT } from "jose";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import type { Tenant } from "../../runtime/tenant.js";
-import { algorithm, issuerPaths } from "./documents.js";
+import { algorithm, issuerPaths, noIssuerUrl } from "./documents.js";
 import { SigningKeys } from "./signing-keys.js";
 
 /** The chassis as an OIDC issuer: one for each tenant, with keys of its own. */
@@ -17,7 +17,7 @@ export class Issuer {
   /** The node's `--issuer-url`. Refuses if it has none. */
   url(): string {
     if (this.#url !== undefined) return this.#url;
-    throw new Refused("disabled", "this chassis issues no identity tokens; start it with --issuer-url URL");
+    throw new Refused("disabled", noIssuerUrl);
   }
 
   async sign(tenant: Tenant, claims: JWTPayload): Promise<SecretBytes> {

@@ -4,6 +4,7 @@ import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { Egress } from "../../runtime/egress.js";
 import type { Settings as NodeSettings } from "../../runtime/settings.js";
 import type { Tenant } from "../../runtime/tenant.js";
+import type { Issuer as OidcIssuer } from "../issuer/issuer.js";
 
 /** One kind of source. Lint loads this too, so `start` imports whatever is heavy. */
 export interface SourceKind<Settings = unknown> {
@@ -20,6 +21,7 @@ export interface SourceKind<Settings = unknown> {
 export interface SourceNode {
   readonly settings: NodeSettings;
   readonly stopping: AbortSignal;
+  readonly issuer: Pick<OidcIssuer, "sign">;
 }
 
 /** The value of a source's `manager` secret. */
