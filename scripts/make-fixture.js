@@ -1,5 +1,6 @@
 // Makes the next stored ledger for test/fixtures: it opens the newest one with this build, and adds to it one of each
 // event that is new since. So each fixture is also an upgraded ledger. When you add an event, add a step below.
+
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -13,6 +14,7 @@ import { addApprovals } from "./fixture/approvals.js";
 import { addLeases } from "./fixture/leases.js";
 import { addNetwork } from "./fixture/network.js";
 import { refused } from "./fixture/refused.js";
+import { addRetention } from "./fixture/retention.js";
 
 const newestReleased = new URL("../test/fixtures/format-1/", import.meta.url);
 const readme = `# A stored ledger
@@ -101,6 +103,7 @@ try {
     await addLeases(admin, async () => sweeping.work(await server.chassis.tenants.get("default")));
     await addApprovals(admin, connect);
     await addNetwork(admin, server.client.url);
+    await addRetention(admin, (tenant) => new TxcoClient({ ...server.client, tenant }));
   } finally {
     await server.close();
   }

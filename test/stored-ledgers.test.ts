@@ -63,7 +63,9 @@ test("the script makes a next fixture that holds every event type, and overwrite
   expect(await start(process.execPath, [script, folder]).ended).toMatchObject({ code: 0, stderr: "" });
   expect(await start(process.execPath, [script, folder]).ended).toMatchObject({ code: 2 });
   const node = await open(folder);
-  const stored = (await Promise.all(["_system", "default", "crew-1"].map((tenant) => node.events(tenant)))).flat();
+  const stored = (
+    await Promise.all(["_system", "default", "crew-1", "erasing"].map((tenant) => node.events(tenant)))
+  ).flat();
   expect(new Set(stored.map(({ type }) => type))).toEqual(new Set(Object.keys(eventSchemas)));
   await replayed(node.client);
 });

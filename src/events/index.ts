@@ -15,6 +15,7 @@ import { idOf } from "./names.js";
 import { networkEvents } from "./network.js";
 import { notebookEvents } from "./notebooks.js";
 import { proofEvents } from "./proof.js";
+import { retentionEvents } from "./retention.js";
 import { secretEvents } from "./secrets.js";
 import { stackEvents } from "./stacks/files.js";
 import { runEvents } from "./stacks/runs.js";
@@ -39,6 +40,7 @@ export const eventSchemas = {
   ...controlEvents,
   ...workspaceEvents,
   ...notebookEvents,
+  ...retentionEvents,
   ...auditEvents,
   ...proofEvents,
   ...runEvents,

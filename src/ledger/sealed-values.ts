@@ -1,9 +1,11 @@
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { recordErasures } from "../commands/secrets.js";
 import type { Fingerprint, SealedRef } from "../events/fields.js";
 import { erasuresPerEventMax } from "../events/ledger.js";
 import { fingerprintOf, matchesFingerprint, type Sealed, seal, unseal } from "../keys/sealing.js";
 import type { SecretBytes } from "../keys/secret-bytes.js";
+import { erasedBy, erasureOf } from "../projections/retention.js";
 import { Refused } from "./errors.js";
 import type { Source } from "./history.js";
 import type { Ledger } from "./ledger.js";
@@ -25,12 +27,14 @@ export class SealedValues {
     maxSize: cachedBytesMax,
     sizeCalculation: (value) => value.reveal().length + cachedBytesPerValue,
   });
+  readonly #oneAtATime = pLimit(1);
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
     ledger.on("commit", (events) => {
       for (const event of events) {
-        if (event.type === "SealedValuesErased") for (const id of event.data.values) this.#cache.delete(id);
+        const gone = event.type === "SealedValuesErased" ? event.data.values : erasedBy(event);
+        for (const id of gone) this.#cache.delete(id);
       }
     });
   }
@@ -58,8 +62,12 @@ export class SealedValues {
   }
 
   async find(ref: SealedRef): Promise<SecretBytes | undefined> {
-    const value = this.cached(ref) ?? (await readSealed(this.#ledger, ref));
-    if (value !== undefined) this.#cache.set(ref.id, value);
+    const cached = this.cached(ref);
+    if (cached !== undefined) return cached;
+    const value = await readSealed(this.#ledger, ref);
+    // This is asked after the read, so that an erasure ordered meanwhile leaves nothing in the cache.
+    if (value === undefined || erasureOf(this.#ledger.state, ref)) return undefined;
+    this.#cache.set(ref.id, value);
     return value;
   }
 
@@ -70,14 +78,24 @@ export class SealedValues {
   }
 
   /** Carries out the erasures that events have ordered, and records them. */
-  async eraseOrdered(): Promise<void> {
+  eraseOrdered(): Promise<void> {
     const ledger = this.#ledger;
-    for (;;) {
-      const ids = ledger.state.erasures.scan({ limit: erasuresPerEventMax }).map(([id]) => id);
-      if (ids.length === 0) return;
-      await ledger.store.erase(ledger.tenant, "sealed", ...ids);
-      await ledger.submit(ledger.ownCaller(), recordErasures(ids));
-    }
+    return this.#oneAtATime(async () => {
+      for (;;) {
+        const ids = ledger.state.erasures.scan({ limit: erasuresPerEventMax }).map(([id]) => id);
+        if (ids.length === 0) return;
+        await ledger.store.erase(ledger.tenant, "sealed", ...ids);
+        await ledger.submit(ledger.ownCaller(), recordErasures(ids));
+      }
+    });
+  }
+
+  /** For an op that has ordered an erasure. False if the store failed, and the reactor is left to try again. */
+  tryErasing(): Promise<boolean> {
+    return this.eraseOrdered().then(
+      () => true,
+      () => false,
+    );
   }
 }
 

@@ -16,12 +16,13 @@ import { type LedgerRows, ledgerTables } from "./ledger.js";
 import { type NotebookRows, notebookTables } from "./notebooks.js";
 import type { Fold, Folds, StateOf, TablesOf } from "./projection.js";
 import { type VerificationRows, verificationTables } from "./proof.js";
+import { type RetentionRows, retentionTables } from "./retention.js";
 import { type SecretRows, secretTables } from "./secrets.js";
 import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 6;
+export const projectionVersion = 7;
 
 /** The row type of each table. */
 interface Rows
@@ -32,6 +33,7 @@ interface Rows
     CredentialRows,
     PeopleRows,
     NotebookRows,
+    RetentionRows,
     PrincipalRows,
     SecretRows,
     LeaseRows,
@@ -52,6 +54,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   credentialTables,
   peopleTables,
   notebookTables,
+  retentionTables,
   principalTables,
   secretTables,
   leaseTables,

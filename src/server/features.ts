@@ -34,6 +34,7 @@ import { Revoking } from "../features/leases/revoking.js";
 import { Sources } from "../features/leases/sources.js";
 import { Sweeping } from "../features/leases/sweeping.js";
 import { Network } from "../features/network/network.js";
+import { retentionReactor } from "../features/retention/retention-reactor.js";
 import { erasureReactor } from "../features/secrets/erasure-reactor.js";
 import { secretOps } from "../features/secrets/ops.js";
 import { accessOps } from "../features/stacks/access-export.js";
@@ -173,6 +174,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
       revoking,
       new Sweeping(leasing),
       issuer.keys.reactor,
+      retentionReactor,
       indexReactor(audit),
     ],
     authenticator: new Authenticator(tenants),

@@ -1,6 +1,7 @@
 import { appStack, owningStack } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { accessProblems } from "./access/lint.js";
+import { retentionProblems } from "./access/retention-lint.js";
 import { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
 import { declaredPaths, roleOf } from "./layout.js";
 import { stackLimits } from "./limits.js";
@@ -53,6 +54,10 @@ export function lintStacks(
       all.map(({ stack }) => stack),
       stacks,
       sourceKinds,
+    ),
+    ...retentionProblems(
+      all.map(({ stack }) => stack),
+      stacks,
     ),
     ...namespaceProblems(all.map(({ stack }) => stack)),
   ]);

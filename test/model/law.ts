@@ -11,6 +11,7 @@ export const law = {
   exposed: "every value that left shows under all who had a hand in it",
   replayed: "replay rebuilds identical state",
   decided: "every decision replays",
+  retained: "a value is erased when its retention ends, and no sooner",
   once: "a control takes effect at most once",
 };
 

@@ -8,7 +8,10 @@ export async function checkReplay(events, evidence) {
   let size = 0;
   for await (size of walk({ pages: [events], evidence }, replay));
   const { matched, mismatches, unverified } = replay.report(size);
-  const doubts = [...mismatches, ...unverified].slice(0, 3);
+  const doubts = [...mismatches, ...unverified.filter(({ problem }) => !problem.includes("past its retention"))].slice(
+    0,
+    3,
+  );
   uphold(law.decided, doubts.length === 0, doubts);
   return matched;
 }

@@ -1,6 +1,8 @@
 import type { RefusalReason, Ruling } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
 import { grantStackName } from "../../events/names.js";
+import { erasureOf } from "../../projections/retention.js";
+import { whyErased } from "../replay/missing-evidence.js";
 import { causeOf, type Past, stackThen, txco } from "./past.js";
 import type { Fix, RulesExplained } from "./shapes.js";
 
@@ -39,7 +41,9 @@ export async function explainRuling(past: Past, request: Request, ruling: Ruling
   const rule = file && `${stack}/${file}`;
   const text = file && paths.includes(file) ? read(file) : undefined;
   const applied = event && causeOf(event);
-  return { version, detail: detailOf(request, rule), rule, text, note, applied };
+  const evidence_erased = erasureOf(past.today, ruling.evidence);
+  const gone = evidence_erased ? `; the decision is unverifiable, since ${whyErased(evidence_erased)}` : "";
+  return { version, detail: detailOf(request, rule) + gone, rule, text, note, applied, evidence_erased };
 }
 
 /** Empty unless it was the rules that refused. */

@@ -24,6 +24,10 @@ const rules = z.object({
   text: z.string().optional().describe("That file as it stood."),
   note: z.string().optional(),
   applied: cause.optional(),
+  evidence_erased: z
+    .object({ position: z.number(), at: z.string() })
+    .optional()
+    .describe("The event that had what the rules read erased, past its retention."),
 });
 export type RulesExplained = z.infer<typeof rules>;
 

@@ -2,6 +2,7 @@ import type { PolicyQuery } from "../../commands/grants/grant-rules.js";
 import { decideRequest, type Request, type RequestContext } from "../../commands/grants/request.js";
 import { currentSemantics } from "../../commands/semantics.js";
 import { Catalogue, catalogueOf, type DeployedStack } from "../../commands/stacks/catalogue.js";
+import type { SealedRef } from "../../events/fields.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import { appStack } from "../../events/names.js";
@@ -10,6 +11,7 @@ import type { State } from "../../projections/state.js";
 import { compileStack } from "../../stacks/index.js";
 import type { PositionRange } from "../index/segments.js";
 import { borrowEvidence, Unrecorded } from "./borrowed-evidence.js";
+import { AwaitedErasures, missingEvidence, outOfReach } from "./missing-evidence.js";
 import { inputsWith, recordedInputs, recordedRun, redecide } from "./redecide.js";
 import { presentationOf } from "./replayers.js";
 import {
@@ -28,7 +30,16 @@ const neverMinted: Would = { would: "refuse", would_reason: "not_minted" };
 
 /** Tries each past decision on the state that it really met, with only `change` different. */
 export class Backtest implements Visitor {
-  readonly #report: BacktestReport = { count: 0, items: [], decisions: 0, flipped: 0, unknown: 0, unknowns: [] };
+  readonly #report: BacktestReport = {
+    count: 0,
+    items: [],
+    decisions: 0,
+    flipped: 0,
+    unknown: 0,
+    unverifiable: 0,
+    unknowns: [],
+  };
+  readonly #erasures = new AwaitedErasures();
   readonly #period: PositionRange | undefined;
   readonly #prune: boolean;
   readonly #releasesOnly: boolean;
@@ -53,6 +64,10 @@ export class Backtest implements Visitor {
 
   /** Finding these is a replay's job. */
   stray(): void {}
+
+  expired(event: LedgerEvent): void {
+    this.#erasures.erased(event);
+  }
 
   decision(recorded: RecordedDecision, state: State): void {
     const { outcome } = recorded;
@@ -130,8 +145,11 @@ export class Backtest implements Visitor {
       };
       earlier.push(event.data);
       if (this.#releasesOnly && !charged) continue;
-      this.#tally(event, { kind, name, verb, principal, run, was, was_reason }, () =>
-        this.#unminted.has(grant.id) ? neverMinted : this.#decide(context, request, spent, recorded, event),
+      this.#tally(
+        event,
+        { kind, name, verb, principal, run, was, was_reason },
+        () => (this.#unminted.has(grant.id) ? neverMinted : this.#decide(context, request, spent, recorded, event)),
+        missingEvidence(recorded, event),
       );
     }
   }
@@ -184,6 +202,7 @@ export class Backtest implements Visitor {
     { position, at, rid }: LedgerEvent,
     what: Omit<PastDecision, "position" | "at" | "rid">,
     decide: () => Would,
+    missing?: SealedRef,
   ): void {
     if (this.#period && (position < this.#period.first || position > this.#period.last)) return;
     const report = this.#report;
@@ -196,8 +215,11 @@ export class Backtest implements Visitor {
     } catch (error) {
       if (!(error instanceof Unrecorded)) throw error;
       report.unknown += 1;
-      if (report.unknown <= findingsListedMax)
-        report.unknowns.push({ position, at, rid, ...what, needs: error.message });
+      if (missing) report.unverifiable += 1;
+      if (report.unknown > findingsListedMax) return;
+      const unknown = { position, at, rid, ...what, needs: error.message, unverifiable: missing && outOfReach };
+      report.unknowns.push(unknown);
+      if (missing) this.#erasures.wait(missing, (why) => Object.assign(unknown, { unverifiable: why }));
     }
   }
 }

@@ -1,17 +1,20 @@
+import type { SealedRef } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import type { State } from "../../projections/state.js";
 import { type Difference, firstDifference } from "./difference.js";
+import { AwaitedErasures, missingEvidence, outOfReach } from "./missing-evidence.js";
 import { recordedInputs, redecide, trustingInputs } from "./redecide.js";
 import { type Finding, findingsListedMax, type ReplayReport } from "./shapes.js";
 import type { RecordedDecision, Visitor } from "./walk.js";
 
 type Doubt = "mismatched" | "unverifiable";
-type Result = { readonly kind: "matched" } | ({ readonly kind: Doubt } & Difference);
+type Doubted = Difference & { readonly missing?: SealedRef | undefined };
+type Result = { readonly kind: "matched" } | ({ readonly kind: Doubt } & Doubted);
 
 const saidByRules: ReadonlySet<string> = new Set(["rules", "reason"]);
 
 function check(recorded: RecordedDecision, state: State): Result {
-  const { events, requests, evidence } = recorded;
+  const { events, requests } = recorded;
   if (recorded.semantics === undefined) {
     return {
       kind: "unverifiable",
@@ -19,13 +22,13 @@ function check(recorded: RecordedDecision, state: State): Result {
       problem: "a later txco decided it; replay with that version",
     };
   }
-  const blind = requests.find(({ data }) => data.rules?.evidence && !evidence.get(data.rules.evidence.id));
+  const blind = requests.find((request) => missingEvidence(recorded, request));
   const difference = blind
     ? firstDifference(events, redecide(recorded, state, trustingInputs(recorded)), saidByRules)
     : firstDifference(events, redecide(recorded, state, recordedInputs(recorded)));
   if (difference !== undefined) return { kind: "mismatched", ...difference };
   if (blind === undefined) return { kind: "matched" };
-  return { kind: "unverifiable", event: blind, problem: "the sealed evidence that its rules read is out of reach" };
+  return { kind: "unverifiable", event: blind, problem: outOfReach, missing: missingEvidence(recorded, blind) };
 }
 
 /** A decider throws on state that no honest history leads to, such as a runner with no credential. */
@@ -41,12 +44,17 @@ function checkSafely(recorded: RecordedDecision, state: State): Result {
 export class Replay implements Visitor {
   readonly #counts = { matched: 0, mismatched: 0, unverifiable: 0 };
   readonly #findings: Record<Doubt, Finding[]> = { mismatched: [], unverifiable: [] };
+  readonly #erasures = new AwaitedErasures();
   #lastStray: LedgerEvent | undefined;
 
   decision(recorded: RecordedDecision, state: State): void {
     const result = checkSafely(recorded, state);
     this.#counts[result.kind] += Math.max(1, recorded.requests.length);
     if (result.kind !== "matched") this.#list(result.kind, result);
+  }
+
+  expired(event: LedgerEvent): void {
+    this.#erasures.erased(event);
   }
 
   stray(event: LedgerEvent, problem: string): void {
@@ -62,8 +70,11 @@ export class Replay implements Visitor {
     return { decisions: matched + mismatched + unverifiable, ...this.#counts, events, ...findings };
   }
 
-  #list(doubt: Doubt, { event: { position, at, rid, type }, problem }: Difference): void {
+  #list(doubt: Doubt, { event: { position, at, rid, type }, problem, missing }: Doubted): void {
     const findings = this.#findings[doubt];
-    if (findings.length < findingsListedMax) findings.push({ position, at, rid, type, problem });
+    if (findings.length >= findingsListedMax) return;
+    const finding = { position, at, rid, type, problem };
+    findings.push(finding);
+    if (missing) this.#erasures.wait(missing, (why) => Object.assign(finding, { problem: why }));
   }
 }

@@ -50,6 +50,14 @@ export const backtestReport = z.object({
   decisions: z.number().describe("How many were tried."),
   flipped: z.number().describe(`More than \`count\` if the list was cut at ${flipsListedMax}.`),
   unknown: z.number().describe("How many cannot be told, because the rules need something that was not recorded."),
-  unknowns: z.array(pastDecision.extend({ needs: z.string() })).describe(`The first ${findingsListedMax}.`),
+  unverifiable: z.number().describe("Of those, how many had evidence that is erased or out of reach."),
+  unknowns: z
+    .array(
+      pastDecision.extend({
+        needs: z.string(),
+        unverifiable: z.string().optional().describe("Why its evidence could not be read."),
+      }),
+    )
+    .describe(`The first ${findingsListedMax}.`),
 });
 export type BacktestReport = z.infer<typeof backtestReport>;

@@ -33,6 +33,7 @@ export interface RecordedDecision {
 export interface Visitor {
   /** `state` is as it stood just before the decision. */
   decision(recorded: RecordedDecision, state: State): void;
+  expired(event: LedgerEvent<"SealedValuesExpired">): void;
   /** An event that no honest node could have written there. */
   stray(event: LedgerEvent, problem: string): void;
 }
@@ -85,6 +86,7 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
         } else {
           foldUnclaimed();
           fold(event);
+          if (event.type === "SealedValuesExpired") visitor.expired(event);
         }
       }
       if (size < flushed + eventsPerStep) continue;

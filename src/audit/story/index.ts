@@ -11,6 +11,7 @@ import { opLines } from "./ops.js";
 import { peopleLines } from "./people.js";
 import { proofLines } from "./proof.js";
 import { requestLines } from "./requests.js";
+import { retentionLines } from "./retention.js";
 import { runLines } from "./runs.js";
 
 const lines: StoryLines = {
@@ -22,6 +23,7 @@ const lines: StoryLines = {
   ...maintenanceLines,
   ...opLines,
   ...peopleLines,
+  ...retentionLines,
   ...requestLines,
   ...runLines,
   ...proofLines,

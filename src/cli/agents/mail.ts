@@ -16,7 +16,8 @@ const reconnectMs = 500;
 
 type Message = OpResult<"agent/inbox">["items"][number];
 
-const bodyOf = ({ body }: Message): string => body ?? "(the store has lost this body)";
+const bodyOf = ({ body, erased_at }: Message): string =>
+  body ?? (erased_at ? `(erased on ${erased_at.slice(0, 10)}, past its retention)` : "(the store has lost this body)");
 
 const columns: Column<Message>[] = [
   { header: "AT", value: (message) => message.at },

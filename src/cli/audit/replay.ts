@@ -94,11 +94,14 @@ export function replayCommand(audit: Command): void {
     );
 }
 
-function noteLimits({ count, items, decisions, flipped, unknown, unknowns }: BacktestReport): void {
+function noteLimits({ count, items, decisions, flipped, unknown, unverifiable, unknowns }: BacktestReport): void {
   note(`Of ${decisions} past decisions, ${flipped} would flip and ${unknown} cannot be told.`);
+  if (unverifiable > 0)
+    note(`Of those that cannot be told, ${unverifiable} are unverifiable for want of their evidence.`);
   if (flipped > count) note(`Only the first ${count} are listed. For the rest, add: --from @${items.at(-1)?.position}`);
-  for (const { position, name, run, needs } of unknowns.slice(0, findingsShownMax)) {
-    note(`  @${position} (${name}, run ${run}) needs ${needs}, which was never recorded or is out of reach`);
+  for (const { position, name, run, needs, unverifiable: why } of unknowns.slice(0, findingsShownMax)) {
+    const lack = why === undefined ? "which was never recorded or is out of reach" : `but ${why}`;
+    note(`  @${position} (${name}, run ${run}) needs ${needs}, ${lack}`);
   }
   if (unknown > findingsShownMax) note(`  These are the first ${findingsShownMax}; --json lists more.`);
 }

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import type { OpResult } from "../../server/api.js";
 import type { Column } from "../io/output.js";
+import { printWithWarnings } from "../secrets/secrets-commands.js";
 import { act, addCommand, addListCommand } from "../session.js";
 import { offboard } from "./offboarding.js";
 
 const columns: Column<OpResult<"person/show">>[] = [
   { header: "HANDLE", value: (person) => person.handle },
-  { header: "NAME", value: (person) => person.name },
+  { header: "NAME", value: (person) => (person.erased_at ? "(erased)" : person.name) },
   { header: "EMAIL", value: (person) => person.email },
   { header: "STATUS", value: (person) => person.status },
   { header: "SIGNS IN AT", value: (person) => person.linked_to },
@@ -61,6 +62,11 @@ export function personCommands(program: Command): void {
     ),
   );
   named("disable", "end all of a person's access, and list what to rotate").action(act(offboard));
+  named("erase", "erase a person's email and name for good").action(
+    act(async (session, _options, person: string) =>
+      printWithWarnings(session, await session.client.call("person/erase", { person })),
+    ),
+  );
   named("enable", "let a disabled person sign in again").action(
     act(async (session, _options, person: string) =>
       session.record(await session.client.call("person/enable", { person })),

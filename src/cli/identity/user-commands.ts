@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { usageError } from "../io/errors.js";
+import { printWithWarnings } from "../secrets/secrets-commands.js";
 import { act, addCommand, type Session } from "../session.js";
 import { type AsStack, stackOption } from "./principal-commands.js";
 
@@ -59,5 +60,11 @@ export function userCommands(program: Command): void {
     ),
   );
   addById("disable", "make a user hold nothing, without revoking anything").action(setDisabled(true));
+  addById("erase", "erase a user's email and name for good").action(
+    act(async (session, { stack, ...options }: UserOptions, argument?: string) => {
+      const { id } = await session.client.call("user/get", who(options, argument), { stack });
+      printWithWarnings(session, await session.client.call("user/erase", { id }, { stack }));
+    }),
+  );
   addById("enable", "give a disabled user their grants back").action(setDisabled(false));
 }

@@ -26,6 +26,11 @@ function lostLines(tenant: string, lost: LostHistory | undefined): string[] {
   return [
     "",
     `Lost from ${tenant}${lost.file ? `, and saved in ${lost.file}` : ""}: ${counts.join(", ")}.`,
+    ...(lost.erasures > 0
+      ? [
+          `Up to ${lost.erasures} erased values are back. The restored TENANT.yaml's retention erases those that are past it again.`,
+        ]
+      : []),
     ...(lost.redo.length > 0 ? ["These changes are undone, so make them again:"] : []),
     ...lost.redo.map((event) => `  ${event.at}  ${storyOf(event)}`),
     ...(unlisted > 0
@@ -40,6 +45,8 @@ function nextSteps({ store, ledgers, abandoned_file }: RestoreReport): string[] 
       ? "Every admin credential is revoked. Each node writes a new one to its client.json when it starts."
       : `${tenant} is suspended. Review its grants and credentials, then: txco tenant resume ${tenant}`,
   );
+  if (ledgers.some(({ lost }) => !lost?.complete))
+    steps.push("Whatever was erased after this history ends may be back. Erase those people and users again.");
   steps.unshift(`Restored in ${store}. Start every node on that store.`);
   if (abandoned_file === undefined) return steps;
   return [

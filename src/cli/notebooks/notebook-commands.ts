@@ -12,7 +12,11 @@ const columns: Column<Entry>[] = [
   { header: "SEQ", value: (entry) => entry.seq },
   { header: "AT", value: (entry) => entry.at },
   { header: "TYPE", value: (entry) => entry.type },
-  { header: "DATA", value: (entry) => JSON.stringify(entry.data) },
+  {
+    header: "DATA",
+    value: ({ data, erased_at }) =>
+      erased_at ? `(erased on ${erased_at.slice(0, 10)}, past its retention)` : JSON.stringify(data),
+  },
 ];
 
 async function* allEntries(client: TxcoClient, params: ReadParams, stack?: string): AsyncGenerator<Entry> {

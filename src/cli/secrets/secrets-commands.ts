@@ -40,6 +40,11 @@ export function warnAbout({ warnings }: { warnings: string[] }): void {
   for (const warning of warnings) note(`warning: ${warning}`);
 }
 
+export function printWithWarnings(session: Session, answer: { warnings: string[] }): void {
+  warnAbout(answer);
+  session.record(session.json ? answer : { ...answer, warnings: undefined });
+}
+
 /** Warns of each tenant's secret that some stacks will not see, since they have their own of that name. */
 async function warnIfHidden({ client }: Session, stored: Stored[]): Promise<Stored[]> {
   if (stored.some(({ scope }) => scope !== tenantScope)) return stored;
@@ -59,8 +64,7 @@ async function warnIfHidden({ client }: Session, stored: Stored[]): Promise<Stor
 
 async function printStored(session: Session, answer: Stored): Promise<void> {
   const [stored = answer] = await warnIfHidden(session, [answer]);
-  warnAbout(stored);
-  session.record(session.json ? stored : { ...stored, warnings: undefined });
+  printWithWarnings(session, stored);
 }
 
 export function dialectOption(): Option {

@@ -33,6 +33,7 @@ const narrowing: readonly Change["action"][] = [
   "remove_route",
 ];
 const ofPrincipals: readonly Change["action"][] = ["create_principal", "grant", "revoke"];
+const ofRetention: readonly Change["action"][] = ["set_retention"];
 const ofFiles: readonly Change["action"][] = ["add_stack", "change_stack", "remove_stack"];
 
 function counted(count: number, noun: string): string {
@@ -50,7 +51,7 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
   const texts = (wanted: (change: Change) => boolean): string[] => changes.filter(wanted).map(({ text }) => text);
   const doing = (actions: readonly Change["action"][]): string[] =>
     texts(({ action, drift }) => drift === undefined && actions.includes(action));
-  const named = [widening, narrowing, ofPrincipals, ofFiles].flat();
+  const named = [widening, narrowing, ofPrincipals, ofRetention, ofFiles].flat();
   const sections: Section[] = [
     {
       title: "Drift: undoes what was tightened by hand, so it needs --overwrite-drift",
@@ -62,6 +63,7 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
     { title: "Releases that it would have refused", sign: "!", lines: refused.map(refusalInWords) },
     { title: "Drift: undoes what was loosened by hand", sign: "!", lines: texts(({ drift }) => drift === "loosened") },
     { title: "Warnings", sign: "!", lines: warnings },
+    { title: "Retention", sign: "~", lines: doing(ofRetention) },
     {
       title: "Terms of access",
       sign: "~",

@@ -16,8 +16,14 @@ export function handleIn(table: State["personEmails"], fingerprints: readonly Fi
   return fingerprints.map(({ mac }) => table.get(mac)).find((handle) => handle !== undefined);
 }
 
+/** An email no longer leads to a person who was erased. Only a sign-in still goes by it, to keep out the disabled. */
+function ownerOf(state: State, emails: readonly Fingerprint[]): string | undefined {
+  const handles = emails.flatMap(({ mac }) => state.personEmails.get(mac) ?? []);
+  return handles.find((handle) => required(state.people, handle).erasedAt === undefined);
+}
+
 export function existingPerson(state: State, ref: PersonRef): Person | Declined {
-  const person = state.people.get((typeof ref === "string" ? ref : handleIn(state.personEmails, ref)) ?? "");
+  const person = state.people.get((typeof ref === "string" ? ref : ownerOf(state, ref)) ?? "");
   const which = typeof ref === "string" ? ref : "with that email";
   return person ?? refuse("not_found", `there is no person ${which}; see: txco person list`);
 }
@@ -49,7 +55,7 @@ export interface NewPerson {
 /** Safe to retry: the same handle with the same email, or with none, is the same person. */
 export function addPerson({ handle, profile, email }: NewPerson): Decider<{ person: Person; created: boolean }> {
   return (state) => {
-    const [person, owner] = [state.people.get(handle), email && handleIn(state.personEmails, email.all)];
+    const [person, owner] = [state.people.get(handle), email && ownerOf(state, email.all)];
     if (owner !== undefined && owner !== handle) return refuse("conflict", `${owner} has that email already`);
     if (person === undefined) {
       return accept([{ type: "PersonAdded", data: { person: handle, profile, email: email?.current } }], (after) => ({
@@ -91,6 +97,20 @@ export function enablePerson(ref: PersonRef): Decider<{ person: Person; changed:
     if (isDeclined(person)) return person;
     if (person.disabledAt === undefined) return reply({ person, changed: false });
     return accept([{ type: "PersonEnabled", data: { person: person.handle } }], (after) => ({
+      person: required(after.people, person.handle),
+      changed: true,
+    }));
+  };
+}
+
+/** It changes no access: the fingerprints by which their account signs in, or is refused, stay. */
+export function erasePerson(ref: PersonRef): Decider<{ person: Person; changed: boolean }> {
+  return (state) => {
+    const person = existingPerson(state, ref);
+    if (isDeclined(person)) return person;
+    const values = [person.profile, person.subject].flatMap((value) => value?.id ?? []);
+    if (values.length === 0) return reply({ person, changed: false });
+    return accept([{ type: "PersonErased", data: { person: person.handle, values } }], (after) => ({
       person: required(after.people, person.handle),
       changed: true,
     }));

@@ -2,6 +2,7 @@ import type { Fingerprint, SealedRef } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack } from "../../events/names.js";
 import type { Principal } from "../../projections/identity/principals.js";
+import { erasureOf } from "../../projections/retention.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
 import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
@@ -65,9 +66,10 @@ export function setDisabled(stack: string, name: string, disabled: boolean): Dec
   };
 }
 
-/** `emails` holds the email's fingerprint under each of the ledger's key sets. */
+/** `emails` holds the email's fingerprint under each of the ledger's key sets. It leads to no erased user. */
 export function userByEmail(state: State, emails: readonly Fingerprint[]): string | undefined {
-  return emails.map(({ mac }) => state.userEmails.get(mac)).find((principal) => principal !== undefined);
+  const principals = emails.flatMap(({ mac }) => state.userEmails.get(mac) ?? []);
+  return principals.find((name) => !erasureOf(state, required(state.principals, name).user?.profile));
 }
 
 export interface CreateUser {
@@ -87,5 +89,15 @@ export function createUser({ stack, emails, ...user }: CreateUser): Decider<Crea
       principal: required(after.principals, principal),
       created: true,
     }));
+  };
+}
+
+export function eraseUser(stack: string, name: string): Decider<Principal> {
+  return (state) => {
+    const principal = managedPrincipal(state, stack, name);
+    if (isDeclined(principal)) return principal;
+    const profile = principal.user?.profile;
+    if (profile === undefined || erasureOf(state, profile)) return reply(principal);
+    return accept([{ type: "UserErased", data: { principal: name, values: [profile.id] } }], () => principal);
   };
 }

@@ -10,6 +10,7 @@ import { type Member, nameKey, type Team } from "../../projections/agents/teams.
 import type { State } from "../../projections/state.js";
 import { timestamp } from "../../runtime/shapes.js";
 import type { Tenant } from "../../runtime/tenant.js";
+import { erasureOfMissing } from "../retention/erased.js";
 
 export const team = z.object({
   team: z.string(),
@@ -131,13 +132,17 @@ export function envelopeView({ id, at, team, from, to, read, imported }: Message
   return { id, at, team, from, to, read, imported };
 }
 
-export const message = envelope.extend({ body: z.string().nullable().describe("Null if the store has lost it") });
+export const message = envelope.extend({
+  body: z.string().nullable().describe("Null if it was erased, or the store has lost it"),
+  erased_at: z.string().optional().describe("When the body was erased, past its retention"),
+});
 export type MessageView = z.infer<typeof message>;
 
-export function messageViews({ values }: Tenant, messages: readonly Message[]): Promise<MessageView[]> {
-  const opened = async (row: Message): Promise<MessageView> => ({
-    ...envelopeView(row),
-    body: (await values.find(row.body))?.reveal().toString() ?? null,
-  });
+export function messageViews(tenant: Tenant, messages: readonly Message[]): Promise<MessageView[]> {
+  const opened = async (row: Message): Promise<MessageView> => {
+    const body = await tenant.values.find(row.body);
+    if (body !== undefined) return { ...envelopeView(row), body: body.reveal().toString() };
+    return { ...envelopeView(row), body: null, erased_at: (await erasureOfMissing(tenant, row.body))?.at };
+  };
   return Promise.all(messages.map(opened));
 }

@@ -3,7 +3,7 @@ import { isDeclined, reply } from "../../commands/decision.js";
 import { choicesOf } from "../../commands/grants/choices.js";
 import { revokeCredential } from "../../commands/identity/credentials.js";
 import { identityOf } from "../../commands/identity/identities.js";
-import { addPerson, disablePerson, enablePerson, existingPerson } from "../../commands/identity/people.js";
+import { addPerson, disablePerson, enablePerson, erasePerson, existingPerson } from "../../commands/identity/people.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { role } from "../../events/fields.js";
 import { identity } from "../../events/identity/people.js";
@@ -13,6 +13,7 @@ import type { Person } from "../../projections/identity/people.js";
 import { required, rows } from "../../projections/table.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
+import { eraseNow } from "../retention/erased.js";
 import { email, fingerprintsOf, handleOrEmail, personRef, profileOf, sealProfile } from "./people.js";
 import { status } from "./principal-ops.js";
 
@@ -27,6 +28,7 @@ const person = z.object({
   named_in: z.array(z.string()).describe("Where the applied files have their handle"),
   created_at: timestamp,
   disabled_at: timestamp.optional(),
+  erased_at: timestamp.optional().describe("When their email and name were erased"),
 });
 
 const byHandle = z.strictObject({ person: handleOrEmail });
@@ -43,6 +45,7 @@ async function view({ tenant }: OpContext, row: Person): Promise<z.infer<typeof 
     named_in: access.naming(row.handle).map(({ name }) => name),
     created_at: seconds(row.createdAt),
     disabled_at: seconds(row.disabledAt),
+    erased_at: seconds(row.erasedAt),
   };
 }
 
@@ -139,6 +142,20 @@ export const personOps = {
     async run(params, context) {
       const { person: row, changed } = await context.submit(enablePerson(personRef(context.tenant, params.person)));
       return { ...(await view(context, row)), changed };
+    },
+  }),
+
+  "person/erase": defineOp({
+    summary: "Erase a person's email and name for good. Their handle, history and access stay.",
+    callers: tenantAdmins,
+    params: byHandle,
+    result: person.extend({ changed: z.boolean(), warnings: z.array(z.string()) }),
+    async run(params, context) {
+      const { person: row, changed } = await context.submit(erasePerson(personRef(context.tenant, params.person)));
+      const warnings = await eraseNow(context.tenant);
+      if (row.disabledAt === undefined)
+        warnings.push(`${row.handle} keeps their access; to end it: txco person disable ${row.handle}`);
+      return { ...(await view(context, row)), changed, warnings };
     },
   }),
 

@@ -1,12 +1,16 @@
 import { z } from "zod";
 import { refuse, reply } from "../../commands/decision.js";
-import { createUser, setDisabled, userByEmail } from "../../commands/identity/principals.js";
+import { createUser, eraseUser, setDisabled, userByEmail } from "../../commands/identity/principals.js";
+import type { SealedRef } from "../../events/fields.js";
 import { idOf, text } from "../../events/names.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
+import { unreadable } from "../../ledger/sealed-values.js";
 import type { Principal } from "../../projections/identity/principals.js";
 import { defineOp, type OpContext, stackCallers, stackReaders } from "../../runtime/op.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
+import type { Tenant } from "../../runtime/tenant.js";
+import { eraseNow, erasureOfMissing } from "../retention/erased.js";
 import { email } from "./people.js";
 import { status, statusOf } from "./principal-ops.js";
 
@@ -21,19 +25,27 @@ const user = z.object({
   email_verified: z.boolean(),
   created_by: z.string(),
   created_at: timestamp,
+  erased_at: timestamp.optional().describe("When the email and name were erased. Both are then empty"),
 });
 
 function bytesOf(value: string): SecretBytes {
   return new SecretBytes(Buffer.from(value));
 }
 
+async function profileOf(tenant: Tenant, value: SealedRef): Promise<z.infer<typeof profile> & { erased_at?: string }> {
+  const bytes = await tenant.values.find(value);
+  if (bytes !== undefined) return profile.parse(JSON.parse(bytes.reveal().toString()));
+  const erasure = await erasureOfMissing(tenant, value);
+  if (erasure === undefined) throw unreadable(value);
+  return { email: "", display_name: "", erased_at: seconds(erasure.at) };
+}
+
 async function view({ tenant }: OpContext, row: Principal): Promise<z.infer<typeof user>> {
   if (row.user === undefined) throw new Refused("not_found", `${row.name} is not a user`);
-  const sealed = await tenant.values.read(row.user.profile);
   return {
     id: row.name.slice("user:".length),
     principal: row.name,
-    ...profile.parse(JSON.parse(sealed.reveal().toString())),
+    ...(await profileOf(tenant, row.user.profile)),
     status: statusOf(row),
     email_verified: row.user.verified,
     created_by: row.stack,
@@ -71,6 +83,17 @@ export const userOps = {
         return row === undefined ? refuse("not_found", "no such user in this tenant") : reply(row);
       });
       return view(context, found);
+    },
+  }),
+
+  "user/erase": defineOp({
+    summary: "Erase a user's email and name for good. Their id and grants stay, and that email makes a new user.",
+    callers: stackCallers,
+    params: z.strictObject({ id: idOf("usr") }),
+    result: user.extend({ warnings: z.array(z.string()) }),
+    async run({ id }, context) {
+      const row = await context.submit(eraseUser(context.stack, `user:${id}`));
+      return { warnings: await eraseNow(context.tenant), ...(await view(context, row)) };
     },
   }),
 

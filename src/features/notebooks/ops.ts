@@ -6,10 +6,12 @@ import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import { readSealed } from "../../ledger/sealed-values.js";
 import type { NotebookEntry, NotebookName } from "../../projections/notebooks.js";
+import { type Erasure, erasureOf } from "../../projections/retention.js";
 import { defineOp, type OpContext, stackCallers, stackReaders } from "../../runtime/op.js";
 import { outsideValue } from "../../runtime/outside-input.js";
 import { positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
 import { parseTime } from "../../system/time.js";
+import { erasureOfMissing } from "../retention/erased.js";
 
 const dataBytesMax = 64 * 1024;
 const objectKeyBytesMax = 512;
@@ -26,7 +28,13 @@ function optional<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.Zod
 
 const whichNotebook = { notebook: notebookName, namespace: notebookNamespace.optional() };
 const pageSize = positiveWhole.max(pageEntriesMax, { error: `must be at most ${pageEntriesMax}` });
-const entry = z.object({ seq: z.number(), at: timestamp, type: z.string(), data: z.unknown() });
+const entry = z.object({
+  seq: z.number(),
+  at: timestamp,
+  type: z.string(),
+  data: z.unknown(),
+  erased_at: timestamp.optional().describe("When the data was erased, past its retention. `data` is then null"),
+});
 type Entry = z.infer<typeof entry>;
 
 function nameOf(params: { notebook: string; namespace?: string | undefined }, context: OpContext): NotebookName {
@@ -42,11 +50,20 @@ function timeOf(name: "since" | "until", given: string | undefined, now: number)
 }
 
 /** It goes around the cache of values, which a long read would empty of secrets. */
-async function dataOf({ tenant }: OpContext, { seq, value }: NotebookEntry): Promise<Buffer> {
+async function dataOf({ tenant, caller }: OpContext, { seq, value }: NotebookEntry): Promise<Buffer | Erasure> {
   if (value === undefined) return Buffer.from("{}");
-  const data = await readSealed(tenant.ledger, value);
-  if (data === undefined) throw new Refused("store", `the data of entry ${seq} is lost or altered; read after it`);
-  return data.reveal();
+  const data = erasureOf(tenant.ledger.state, value) ? undefined : await readSealed(tenant.ledger, value);
+  if (data !== undefined) return data.reveal();
+  const erasure = await erasureOfMissing(tenant, value);
+  if (erasure === undefined) throw new Refused("store", `the data of entry ${seq} is lost or altered; read after it`);
+  // The entry may have been a freeze or a ban, which a `_grant` rule would miss, and so allow the request.
+  if (caller.actor.judging !== undefined) {
+    throw new Refused(
+      "not_found",
+      `the data of entry ${seq} was erased, past its retention; read with a shorter since`,
+    );
+  }
+  return erasure;
 }
 
 /** Stops at the entry that takes the page past its size. */
@@ -57,6 +74,10 @@ async function unsealPage(context: OpContext, stored: readonly NotebookEntry[]):
     const some = stored.slice(from, from + readsAtOnceMax);
     const read = await Promise.all(some.map(async (each) => ({ ...each, data: await dataOf(context, each) })));
     for (const { seq, at, type, data } of read) {
+      if (!Buffer.isBuffer(data)) {
+        page.push({ seq, at: seconds(at), type, data: null, erased_at: seconds(data.at) });
+        continue;
+      }
       bytes += data.length;
       if (bytes > pageBytesMax) return page;
       page.push({ seq, at: seconds(at), type, data: JSON.parse(data.toString()) });

@@ -153,10 +153,7 @@ export const secretOps = {
     result: secret.extend({ warnings: z.array(z.string()) }),
     async run({ name, fall_back }, context) {
       const revoked = await context.submit(revokeSecret(scoped(context, name), fall_back));
-      const erased = await context.tenant.values.eraseOrdered().then(
-        () => true,
-        () => false,
-      );
+      const erased = await context.tenant.values.tryErasing();
       const blocks = revoked.blocksFallBack && liveSecret(context.tenant.ledger.state, name, tenantScope);
       const warnings = [
         !erased && `${name} is revoked, but the store has yet to erase its value; the chassis keeps trying`,

@@ -22,6 +22,7 @@ import type { SealedVersion } from "../secrets/new-versions.js";
 import { type Application, type Draft, draftApplication } from "./draft.js";
 import { commandsNeedingIsolation } from "./operator-limits.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
+import { erasureWarnings } from "./plan/retention.js";
 import { reviewDraft } from "./plan/review.js";
 
 const driftShownMax = 20;
@@ -62,6 +63,7 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
       ...Object.values(order.stacks).flatMap(Object.values),
       ...versions.map(({ text }) => text),
     ]);
+    const erasing = await erasureWarnings(context.tenant.ledger.state, draft, context.tenant.clock());
     const access = changes.length > changesPerCommitMax ? await stage(context, changes) : changes;
     const stacks = versions.map(({ name, manifest }) => ({ name, manifest }));
     try {
@@ -82,7 +84,7 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
         () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
       );
       const limited = commandsNeedingIsolation(catalogueOf(context.tenant.ledger.state), order.stacks);
-      const warnings = [...draft.warnings, ...unended, ...limited];
+      const warnings = [...erasing, ...draft.warnings, ...unended, ...limited];
       return { ...activated, warnings, access: changes.map(changeInWords) };
     } catch (error) {
       // Another change got there first, so the stacks are checked again against what it left.

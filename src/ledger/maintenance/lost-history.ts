@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { type LedgerEvent, parseEvent } from "../../events/index.js";
+import { erasedBy } from "../../projections/retention.js";
 import { eventsPerRead } from "../history.js";
 import { endOf } from "../moved-marker.js";
 import type { Store, StoredEvent } from "../stores/store.js";
@@ -16,6 +17,8 @@ export interface LostHistory {
   /** The first `listedToRedoMax` of them. */
   readonly redo: readonly LedgerEvent[];
   readonly redo_count: number;
+  /** How many values the lost events erased. Those that the older history holds are back. */
+  readonly erasures: number;
   /** False if some of what was lost could not be read. */
   readonly complete: boolean;
   /** Every lost event, as JSON Lines. */
@@ -51,7 +54,13 @@ export async function readLostHistory(
   { tenant, kept, file }: { tenant: string; kept: LedgerSnapshot | undefined; file: string },
   warn: (message: string) => void,
 ): Promise<LostHistory> {
-  const lost = { events: 0, by_type: {} as Record<string, number>, redo: [] as LedgerEvent[], redo_count: 0 };
+  const lost = {
+    events: 0,
+    by_type: {} as Record<string, number>,
+    redo: [] as LedgerEvent[],
+    redo_count: 0,
+    erasures: 0,
+  };
   let complete = true;
   const missing = (why: string): void => {
     complete = false;
@@ -79,6 +88,7 @@ export async function readLostHistory(
         const type = event?.type ?? "unreadable";
         lost.events += 1;
         lost.by_type[type] = (lost.by_type[type] ?? 0) + 1;
+        if (event) lost.erasures += erasedBy(event).length;
         if (event && worthRedoing[event.type] && ++lost.redo_count <= listedToRedoMax) lost.redo.push(event);
       }
       position = Math.max(page.at(-1)?.position ?? size, position) + 1;

@@ -1,8 +1,9 @@
 import type { EventType } from "../../events/index.js";
 
 /**
- * Whether a restore that loses an event lists it to be done again. It does for a change that took access away or
- * replaced a value, since losing one may hand that access, or the old value, back. A restore itself ends run grants.
+ * Whether a restore that loses an event lists it to be done again. It does for a change that took access away, or
+ * replaced or erased a value, since losing one may hand that access, or the old value, back. A restore itself ends run
+ * grants, and a retention does its own work again.
  */
 export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   CredentialRevoked: true,
@@ -12,6 +13,8 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   MasterKeyRotated: true,
   PasswordRevoked: true,
   PersonDisabled: true,
+  PersonErased: true,
+  UserErased: true,
   PrincipalDisabled: true,
   SecretPolicySet: true,
   SecretRevoked: true,
@@ -91,6 +94,7 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   SandboxOpened: false,
   SandboxRefused: false,
   SealedValuesErased: false,
+  SealedValuesExpired: false,
   SeatIssued: false,
   SecretFallBackAllowed: false,
   SecretUsed: false,

@@ -8,6 +8,9 @@ export interface Person {
   readonly profile?: SealedRef | undefined;
   /** The issuer of the account that is theirs. Once there is one, their email links no other. */
   readonly linkedTo?: string;
+  /** That account's `iss` and `sub`. */
+  readonly subject?: SealedRef | undefined;
+  readonly erasedAt?: string;
   readonly createdAt: string;
   readonly disabledAt?: string | undefined;
 }
@@ -35,11 +38,13 @@ export const peopleTables: Projection<PeopleRows> = {
       if (email !== undefined) tables.personEmails.set(email.mac, handle);
     },
     PersonLinked(tables, { data: { person, issuer, subject } }) {
-      amend(tables, person, { linkedTo: issuer });
+      amend(tables, person, { linkedTo: issuer, subject });
       tables.personSubjects.set(subject.mac, person);
     },
     PersonDisabled: (tables, { at, data }) => amend(tables, data.person, { disabledAt: at }),
     PersonEnabled: (tables, { data }) => amend(tables, data.person, { disabledAt: undefined }),
+    PersonErased: (tables, { at, data }) =>
+      amend(tables, data.person, { profile: undefined, subject: undefined, erasedAt: at }),
     SignedIn(tables, { data: { token } }) {
       tables.signInCounts.set(token.mac, (tables.signInCounts.get(token.mac) ?? 0) + 1);
     },

@@ -4,6 +4,7 @@ import type { Claim, Identity } from "../../events/identity/people.js";
 import { appStack, type PullPolicy, tenantStackName } from "../../events/names.js";
 import { accessPath, tenantPath } from "../layout.js";
 import type { AccessFile, ActorEntry } from "./access-file.js";
+import type { Retention } from "./retention.js";
 import type { Who, Workload } from "./shapes.js";
 import { type DeclaredRole, declaredRoles, type Group, type Issuer, type TenantFile } from "./tenant-file.js";
 
@@ -113,6 +114,7 @@ export class DeclaredAccess {
   /** By scope. */
   readonly policies = new Map<string, NonNullable<AccessFile["pull"]>>();
   readonly mentions: readonly Mention[];
+  readonly retention: Retention;
   readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
   readonly #claimsWanted = new Map<string, ReadonlyMap<string, Wanted>>();
   #workloadsByClaim: ReadonlyMap<string, readonly Who[]> | undefined;
@@ -132,6 +134,7 @@ export class DeclaredAccess {
         mentions(tenantStackName, policy[key], `approvals/${policy.name}/${key}`, ["approvals", policy.name, key]),
       ),
     );
+    this.retention = tenant.retention ?? {};
 
     for (const { name: stack, access } of stacks) {
       if (access === undefined) continue;

@@ -7,6 +7,7 @@ import { isSafeUrl } from "../../system/safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
 import { approvalPolicies } from "./approval-policies.js";
 import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
+import { type Retention, retention } from "./retention.js";
 
 const issuersMax = 32;
 const groupsMax = 1024;
@@ -54,6 +55,7 @@ export interface TenantFile {
   readonly roles: Readonly<Record<DeclaredRole, readonly Who[]>>;
   readonly pull: Readonly<Record<string, PullPolicy>>;
   readonly approvals: readonly ApprovalPolicy[];
+  readonly retention?: Retention;
 }
 
 export { isSafeUrl };
@@ -170,6 +172,7 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
     ),
     pull: policies,
     approvals: approvalPolicies,
+    retention,
   },
-  onlyKeys("issuers, groups, roles, approvals and pull"),
+  onlyKeys("issuers, groups, retention, roles, approvals and pull"),
 );

@@ -103,6 +103,10 @@ export class AccessFiles {
         operator: dice.percent(50) ? [this.#who()] : [],
       }),
       pull: () => this.#pulls(secretNames),
+      retention: () => ({
+        notebooks: dice.pick(["2s", "60s", "forever"]),
+        evidence: dice.pick(["5s", "600s", "forever"]),
+      }),
     };
   }
 

@@ -6,6 +6,7 @@ import { systemTenant } from "../../../src/events/names.js";
 import { newId } from "../../../src/system/ids.js";
 import { checkApplies } from "../apply-law.js";
 import { checkExposure } from "../exposure-law.js";
+import { law, uphold } from "../law.js";
 import { checkPlan, reachOf } from "../plan-law.js";
 import { checkReplay } from "../replay-law.js";
 import { Model } from "../spec/model.js";
@@ -143,6 +144,7 @@ export class Episode {
 
   async #evidence(ref) {
     const text = await this.nodes[0].unseal(ref);
+    if (text === undefined) return void this.count("evidence erased");
     assert.doesNotMatch(text, /unread/, "the evidence keeps input that no rule read");
     const evidence = JSON.parse(text);
     for (const part of ["answers", "input"])
@@ -222,5 +224,10 @@ export class Episode {
     const node = this.dice.pick(this.nodes);
     await node.react();
     this.model.windows.tidy(node.index, node.clock());
+    this.referee.judge([]);
+    const { retention } = this.model;
+    const left = [...retention.erased].filter((id) => this.store.get(tenantName, "sealed", id));
+    const late = [...retention.overdue(node.clock()), ...left];
+    uphold(law.retained, late.length === 0, late);
   }
 }

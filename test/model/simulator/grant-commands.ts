@@ -84,7 +84,7 @@ export class GrantCommands {
       [12, () => this.onOwnSecret(secret().name, dice.pick(appStacks))],
       [
         withRules ? 10 : 0,
-        () => callers.as("web", "notebook/append", { ...holdsNotebook, type: rarely(25, "hold", "lift") }),
+        () => callers.as("web", "notebook/append", { ...holdsNotebook, type: rarely(25, "hold", "lift"), data: "why" }),
       ],
       [1, () => this.apply(dice.pick(appStacks), drawSandboxes)],
       [1, () => this.apply("services", drawCapabilities)],

@@ -59,6 +59,8 @@ const wantedWithFiles = {
   "stack/rollback": "ok conflict",
   staged: "activated abandoned",
   offboarded: "holder",
+  "person/erase": "active",
+  evidence: "erased",
   "plan gain": "entry group sandbox grant policy",
   "plan lose": "entry group sandbox policy",
   "minted by": "operator",

@@ -2,12 +2,15 @@
 export class Holds {
   #entries = [];
 
-  "notebook/append"({ type }, { position }) {
-    return { seq: this.#entries.push({ type, position }), existed: false };
+  constructor(readonly retention) {}
+
+  "notebook/append"({ type }, { position, drawn }) {
+    return { seq: this.#entries.push({ type, position, value: drawn.value?.id }), existed: false };
   }
 
-  /** The type of the last entry among the first `size` events. */
+  /** The last entry among the first `size` events. */
   latestAt(size) {
-    return this.#entries.findLast(({ position }) => position < size)?.type;
+    const entry = this.#entries.findLast(({ position }) => position < size);
+    return { type: entry?.type, erased: this.retention.erased.has(entry?.value) };
   }
 }

@@ -5,6 +5,7 @@ import { Holds } from "./holds.js";
 import { People } from "./people.js";
 import { demand, Refusal } from "./refusal.js";
 import { Requests } from "./requests.js";
+import { Retention } from "./retention.js";
 import { RunGrants } from "./run-grants.js";
 import { Team } from "./team.js";
 import { Windows } from "./windows.js";
@@ -23,7 +24,8 @@ export class Model {
   people = new People(this.access, this.credentials);
   applies = new Applies(this.access, this.people);
   grants = new RunGrants(this.access, this.credentials);
-  holds = new Holds();
+  retention = new Retention(this.access);
+  holds = new Holds(this.retention);
   team = new Team(this.access);
   windows: Windows;
   requests: Requests;
@@ -60,6 +62,7 @@ export class Model {
   /** The product chooses when it notices that time or an entry has run out. It answers false for one that it noticed too early. */
   notice({ type, at, actor, data }) {
     const now = Date.parse(at);
+    if (!this.retention.notice({ type, at, data })) return false;
     if (type === "RunGrantExpired") {
       const grant = this.grants.all.get(data.grant);
       return !this.grants.isLive(grant, now) && grant.end === "expired";

@@ -15,7 +15,7 @@ export class People {
   ) {}
 
   #withEmail(email) {
-    return email && [...this.all.values()].find((person) => person.email === email);
+    return email && [...this.all.values()].find((person) => person.email === email && !person.erased);
   }
 
   found(handleOrEmail) {
@@ -27,8 +27,8 @@ export class People {
   "person/add"({ handle, email }) {
     const person = this.all.get(handle);
     demand((this.#withEmail(email) ?? person) === person, "conflict");
-    demand(!person || (!person.disabled && (email ?? person.email) === person.email), "conflict");
-    if (!person) this.all.set(handle, { handle, email, disabled: false });
+    demand(!person || (!person.disabled && (email === undefined || this.#withEmail(email) === person)), "conflict");
+    if (!person) this.all.set(handle, { handle, email, disabled: false, sealed: email !== undefined });
     return { handle, created: !person };
   }
 
@@ -42,6 +42,13 @@ export class People {
       status: "disabled",
       credentials_revoked: (ids) => ids?.toSorted().join() === revoked.sort().join(),
     };
+  }
+
+  "person/erase"(params) {
+    const person = this.found(params.person);
+    const changed = person.sealed;
+    if (changed) Object.assign(person, { sealed: false, erased: true });
+    return { changed, email: undefined };
   }
 
   "person/enable"(params) {
@@ -65,7 +72,7 @@ export class People {
 
     this.#uses.set(token, uses + 1);
     if (person) {
-      this.all.set(person.handle, Object.assign(person, { linked: true }));
+      this.all.set(person.handle, Object.assign(person, { linked: true, sealed: person.sealed || !person.linked }));
       this.#accounts.set(account.sub, person);
     }
     const expiresAt = now + session_ttl * 1000;
@@ -75,7 +82,8 @@ export class People {
 
   #ownerOf({ sub, email, newcomer }, identity) {
     if (this.#accounts.has(sub)) return this.#accounts.get(sub);
-    const added = this.#withEmail(email);
+    // A sign-in goes by the email even of a person who was erased.
+    const added = email && [...this.all.values()].findLast((person) => person.email === email);
     if (added && (!added.linked || added.disabled)) return added;
     const { files } = this.access;
     const caller = callerOf({ ...identity, person: newcomer });

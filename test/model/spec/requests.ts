@@ -119,10 +119,11 @@ export class Requests {
 
   /** `calls` has the place in the ledger's order of each op that this request's rules called. */
   #opAnswers({ calls = {}, outage = false } = {}) {
+    const latest = this.holds.latestAt(calls["notebook/read"]);
     return {
-      latestHold: this.holds.latestAt(calls["notebook/read"]),
+      latestHold: latest.type,
       called: (op) => op in calls || outage,
-      failed: (op) => outage || this.access.suspendedAt(calls[op]),
+      failed: (op) => outage || this.access.suspendedAt(calls[op]) || (op === "notebook/read" && latest.erased),
     };
   }
 

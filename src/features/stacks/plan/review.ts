@@ -15,6 +15,7 @@ import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
 import { holdersInWords, laterPolicyChanges } from "./policies.js";
 import type { World } from "./reach.js";
+import { erasureWarnings, retentionChanges } from "./retention.js";
 import { routeChanges } from "./routes.js";
 import type { PlannedChange } from "./shapes.js";
 import { sourceChanges, unstoredManagers } from "./sources.js";
@@ -86,10 +87,11 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
     changes.push(...sourceChanges(before, after, stack));
     for (const change of routeChanges(before, after, stack)) changes.push(change);
   }
+  changes.push(...retentionChanges(draft));
   const { changes: ofFiles, notes } = fileChanges(before, after, draft);
   const all = changes.concat(approvalChanges(before, after), ofFiles);
 
-  const warnings = [...draft.warnings, ...waysRoundApprovals(after)];
+  const warnings = [...(await erasureWarnings(state, draft, now)), ...draft.warnings, ...waysRoundApprovals(after)];
   for (const { name } of draft.versions)
     await pace().then(() => warnings.push(...unstoredSecrets(after, name), ...unstoredManagers(after, name)));
   if (editsGrantRules(ofFiles))

@@ -9,6 +9,7 @@ export const plannedChange = z.object({
     "revoke",
     "set_pull",
     "declare_pull",
+    "set_retention",
     "change_sandbox",
     "add_source",
     "change_source",
