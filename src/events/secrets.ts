@@ -3,6 +3,7 @@ import { event, fingerprint, sealedRef, secretScope, secretVersion, staged } fro
 import { pullPolicy, secretName, text } from "./names.js";
 
 export const secretBytesMax = 64 * 1024;
+export const importedSecretsMax = 500;
 const keySetsPerValueMax = 1024;
 
 export const secretEvents = {

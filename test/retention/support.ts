@@ -21,6 +21,6 @@ export const stored = (node, tenant, id) => node.chassis.storage.store.get(tenan
 /** The page of a review of the last 40 days. */
 export async function review(node, tenant) {
   const out = join(scratch(), "review");
-  await node.json(["audit", "report", "--from", "40d", "--out", out, "--tenant", tenant]);
+  await node.json(["audit", "report", "--from", "40d", "--to", "0s", "--out", out, "--tenant", tenant]);
   return readFileSync(join(out, "report.html"), "utf8");
 }

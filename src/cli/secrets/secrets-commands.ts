@@ -6,7 +6,8 @@ import type { DotenvEntry, DotenvOptions } from "../io/dotenv.js";
 import { CliError, usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { readBounded, readSecretValue } from "../io/secret-input.js";
-import { act, addCommand, addListCommand, note, type Session } from "../session.js";
+import { act, addCommand, addListCommand, note, Session } from "../session.js";
+import type { VaultOptions } from "./vault/command.js";
 
 type Stored = OpResult<"secret/set">;
 type Dialect = DotenvOptions["dialect"];
@@ -92,6 +93,40 @@ export async function readDotenv(
   }
 }
 
+async function storeAll(
+  session: Session,
+  entries: readonly Pick<DotenvEntry, "name" | "value">[],
+  { stack, only_new }: Scope & { only_new?: boolean },
+): Promise<Stored[]> {
+  const secrets = entries.map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
+  const { items } = await session.client.call("secret/import", { secrets, only_new }, { stack });
+  const stored = await warnIfHidden(session, items);
+  stored.forEach(warnAbout);
+  return stored;
+}
+
+async function importSecrets(
+  session: Session,
+  options: Partial<VaultOptions> & { dialect: Dialect },
+  file: string | undefined,
+): Promise<void> {
+  const { fromVault, stack, dialect, dryRun, skip, rename, replace } = options;
+  if (fromVault !== undefined) {
+    if (file !== undefined) throw usageError("give a file or --from-vault, not both");
+    const { importFromVault } = await import("./vault/command.js");
+    return importFromVault(session, { ...options, fromVault }, (fields) =>
+      storeAll(session, fields, { stack, only_new: !replace }),
+    );
+  }
+  if (file === undefined) throw usageError("name a .env file, or a path in Vault with --from-vault");
+  if (dryRun || skip || rename || replace)
+    throw usageError("--dry-run, --skip, --rename and --replace need --from-vault");
+  const { entries, warnings } = await readDotenv(file, { dialect });
+  const items = await storeAll(session, entries, { stack });
+  const imported = { count: items.length, items, warnings };
+  await session.listResult(imported, columns, "");
+}
+
 /** Adds the options and the trailing target that every `secrets` command takes. */
 function scoped(command: Command): Command {
   // An unexpected word here is most likely a value, so it is not echoed as a wrong choice would be.
@@ -145,18 +180,24 @@ export function secretsCommands(parent: Command): void {
     ),
   );
 
-  add("import <file>", "store every variable of a .env file (- for stdin), all of them or none", "import .env")
-    .addOption(dialectOption())
-    .action(
-      act(async (session, { stack, dialect }: Scope & { dialect: Dialect }, file: string) => {
-        const { entries, warnings } = await readDotenv(file, { dialect });
-        const values = entries.map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
-        const answer = await session.client.call("secret/import", { secrets: values }, { stack });
-        const imported = { ...answer, items: await warnIfHidden(session, answer.items), warnings };
-        imported.items.forEach(warnAbout);
-        await session.listResult(imported, columns, "");
-      }),
-    );
+  const each = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+  add(
+    "import [file]",
+    "store every variable of a .env file (- for stdin) or field in Vault, all or none",
+    "import .env",
+  )
+    .addOption(dialectOption().conflicts("fromVault"))
+    .option("--from-vault <mount/path>", "read this KV secret or folder, with VAULT_ADDR and VAULT_TOKEN")
+    .option("--dry-run", "with --from-vault: show the names, and store nothing")
+    .option("--skip <path[#field]>", "with --from-vault: leave out a secret, a folder/ or a field", each)
+    .option("--rename <path#field=name>", "with --from-vault: choose a field's name", each)
+    .option("--replace", "with --from-vault: store the next version of a secret that exists")
+    .action(function (this: Command, file: string | undefined) {
+      // With no file to name, the first word is the target.
+      const isTarget = file === "dev" && this.opts().fromVault !== undefined;
+      if (isTarget) this.setOptionValue("local", true);
+      return importSecrets(new Session(this), this.opts(), isTarget ? undefined : file);
+    });
 
   add("policy <name>", "say which work may be handed a secret", "policy GITHUB_PAT --pull reviewed")
     .addOption(pullOption("no work, work on a reviewed node, or any work").makeOptionMandatory())

@@ -5,14 +5,13 @@ import { isDeclined, reply } from "../../commands/decision.js";
 import { existingSecret, revokeSecret, type SecretName, setPullPolicy, storeSecrets } from "../../commands/secrets.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName } from "../../events/names.js";
+import { importedSecretsMax } from "../../events/secrets.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { liveSecret, type Secret } from "../../projections/secrets.js";
 import { rows, under } from "../../projections/table.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
 import { quietlyMaskedBytesMin, sealVersion, secretValue } from "./new-versions.js";
-
-const importedSecretsMax = 500;
 
 const editors = [...tenantAdmins, ...signedIn];
 const byName = z.strictObject({ name: secretName });
@@ -133,9 +132,10 @@ export const secretOps = {
         .min(1)
         .max(importedSecretsMax)
         .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, { error: "names a secret twice" }),
+      only_new: z.boolean().default(false).describe("Store none if one of them exists"),
     }),
     result: listOf(stored),
-    run: async ({ secrets }, context) => list(await store(context, secrets)),
+    run: async ({ secrets, only_new }, context) => list(await store(context, secrets, only_new ? "be new" : undefined)),
   }),
 
   "secret/policy": defineOp({
