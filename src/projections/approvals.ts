@@ -5,6 +5,7 @@ import type { LedgerEvent } from "../events/index.js";
 import type { RunGrantRows } from "./grants/run-grants.js";
 import type { CredentialRows } from "./identity/credentials.js";
 import type { Projection, TablesOf } from "./projection.js";
+import { type RetentionRows, retain } from "./retention.js";
 import { keyOf, required, rows } from "./table.js";
 
 export interface Vote {
@@ -63,7 +64,7 @@ export interface ApprovalRows {
   personClaims: string;
 }
 
-type Tables = TablesOf<ApprovalRows>;
+type Tables = TablesOf<ApprovalRows & RetentionRows>;
 
 /** Equal just for the same requester. A stack's rules are one, since one mints what another hands to a command. */
 export function requesterKey({ person, issuer_url, claims, credential, stack }: ApprovalRequester): string {
@@ -86,6 +87,11 @@ function put(tables: Tables, approval: Approval): void {
   for (const [table, key] of before ? indexesOf(tables, before) : []) table.delete(key);
   for (const [table, key] of indexesOf(tables, approval)) table.set(key, approval.id);
   tables.approvals.set(approval.id, approval);
+  const { input, reason, votes, end } = approval;
+  // Approvers must see these for as long as it is open, however short the retention.
+  if (end === undefined) return;
+  for (const value of [input, reason, end.reason, ...votes.map((vote) => vote.reason)])
+    retain(tables, "evidence", value, end.at);
 }
 
 function amend(tables: Tables, id: string, change: Partial<Approval>): void {
@@ -98,7 +104,7 @@ function begun({ at, rid, data }: LedgerEvent<"ApprovalRequested" | "BreakGlassU
   return { id, digest, policies, requester, subject, run, rid, requestedAt: at, ...nobodyYet };
 }
 
-export const approvalTables: Projection<ApprovalRows, CredentialRows & RunGrantRows> = {
+export const approvalTables: Projection<ApprovalRows, CredentialRows & RunGrantRows & RetentionRows> = {
   tables: ["approvals", "openApprovals", "approvalDeadlines", "requestersApprovals", "grantsApprovals", "personClaims"],
   folds: {
     ApprovalRequested(tables, event) {
@@ -108,7 +114,9 @@ export const approvalTables: Projection<ApprovalRows, CredentialRows & RunGrantR
     },
     ApprovalVoted(tables, { at, actor, data: { approval, person, reason } }) {
       const { identity = { person } } = required(tables.credentials, actor.id ?? "");
-      const others = required(tables.approvals, approval).votes.filter((vote) => vote.person !== person);
+      const { votes } = required(tables.approvals, approval);
+      const others = votes.filter((vote) => vote.person !== person);
+      retain(tables, "evidence", votes.find((vote) => vote.person === person)?.reason, at);
       amend(tables, approval, { votes: [...others, { person, identity, at, reason }] });
     },
     ApprovalGranted: (tables, { at, data }) =>

@@ -6,6 +6,7 @@ import { readOwnLedgers, writeBackup } from "../../src/ledger/maintenance/backup
 import { knownOps } from "../../src/server/rule-ops.js";
 import { lintStacks } from "../../src/stacks/lint.js";
 import { crewIn, ledgerCrew, team } from "../agents/support.js";
+import { approvalTenant } from "../approvals/support.js";
 import { ledgerCli, newPath, newStore, times } from "../fleet/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { scratch } from "../support/scratch.js";
@@ -109,6 +110,20 @@ test("a decision whose evidence was erased is unverifiable, and replay, backtest
   });
   expect((await ask("audit/explain", { rid })).items[0].requests[0].rules.detail).toContain(why);
   expect(await review(node, tenant.name)).toContain("ordered the erasure of 1 piece of evidence");
+});
+
+test("an approval's reasons are kept while it is open, and count as evidence from its end", async () => {
+  const { admin, people, hold, name } = await approvalTenant(node, { tenant: { retention: { evidence: "10s" } } });
+  const id = await hold();
+  await people.sue.call("approval/approve", { id, reason: "looks right" });
+  clock.advance(20_000);
+  expect(retentionReactor.backlog(await node.chassis.tenants.get(name), clock(), 1)).toBe(0);
+  await people.sid.call("approval/deny", { id, reason: "not today" });
+  clock.advance(20_000);
+  await erased(node, name, 2);
+  const gone = expect.stringContaining("past its retention");
+  expect(await admin.call("approval/show", { id })).toMatchObject({ denial_reason: gone, votes: [{ reason: gone }] });
+  expect(await admin.call("audit/replay", {})).toMatchObject({ mismatched: 0, unverifiable: 0 });
 });
 
 test("values that expire one after another share an erasure", async () => {

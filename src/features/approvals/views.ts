@@ -7,6 +7,7 @@ import { approversIn } from "../../commands/approvals/tally.js";
 import { declaredSandbox } from "../../commands/stacks/declared-sandbox.js";
 import { type ApprovalSubject, approvalPolicy, approvalRequester, approvalSubject } from "../../events/approvals.js";
 import type { SealedRef } from "../../events/fields.js";
+import { erasureOf } from "../../projections/retention.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { Cargo } from "./shown.js";
@@ -103,6 +104,10 @@ export async function detailOf(tenant: Tenant, status: ApprovalStatus): Promise<
   const { requester, subject, input, reason, votes, end } = status.approval;
   const textOf = async (ref: SealedRef | undefined): Promise<string | undefined> =>
     ref && (await tenant.values.find(ref))?.reveal().toString();
+  const reasonOf = async (ref: SealedRef | undefined): Promise<string | undefined> => {
+    const erasure = erasureOf(tenant.ledger.state, ref);
+    return erasure ? `(erased on ${erasure.at.slice(0, 10)}, past its retention)` : textOf(ref);
+  };
   const summary = summaryOf(status);
   const cargo = await textOf(input);
   return {
@@ -111,15 +116,15 @@ export async function detailOf(tenant: Tenant, status: ApprovalStatus): Promise<
     subject,
     declared: declaredIn(tenant, subject),
     ...(cargo === undefined ? input && { input_unreadable: true } : cargoView(subject, JSON.parse(cargo))),
-    requester_reason: await textOf(end?.cause === "break_glass" ? end.reason : reason),
-    denial_reason: await textOf(end?.state === "denied" ? end.reason : undefined),
+    requester_reason: await reasonOf(end?.cause === "break_glass" ? end.reason : reason),
+    denial_reason: await reasonOf(end?.state === "denied" ? end.reason : undefined),
     barred: [...status.barred],
     votes: await Promise.all(
       votes.map(async ({ person, at, reason: said }) => ({
         person,
         at: seconds(at),
         counts: summary.approvers.includes(person),
-        reason: await textOf(said),
+        reason: await reasonOf(said),
       })),
     ),
   };
