@@ -54,7 +54,7 @@ module.exports = {
       name: "pure-folders-do-no-io",
       severity: "error",
       from: { path: "^src/(events|projections|commands)/" },
-      to: { pathNot: ["^src/", "node_modules/(zod|lru-cache)/", "^(node:)?assert"] },
+      to: { pathNot: ["^src/", "node_modules/(zod|lru-cache|canonicalize)/", "^(node:)?assert"] },
     },
     {
       name: "launcher-uses-built-ins-only",

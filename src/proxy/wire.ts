@@ -3,7 +3,6 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
-import { approvalReason } from "../events/approvals.js";
 import {
   bodyOf,
   type HeaderList,
@@ -18,6 +17,7 @@ export const networkPath = "/v1/network";
 export const requestHeader = "txco-request";
 export const answerHeader = "txco-answer";
 
+const reasonBytesMax = 2048;
 const token = /^[!#-'*+.^-`|~0-9A-Za-z-]+$/;
 const headerList = z.array(z.tuple([z.string().regex(token), z.string().regex(/^[\t -~\x80-\xff]*$/)]));
 
@@ -29,7 +29,10 @@ export const requestHead = z.strictObject({
   method: z.string().regex(/^[A-Z-]{1,32}$/),
   path: z.string().regex(/^[!-~\x80-\xff]+$/),
   headers: headerList.default([]),
-  reason: approvalReason.optional(),
+  reason: z
+    .string()
+    .refine((reason) => Buffer.byteLength(reason) <= reasonBytesMax)
+    .optional(),
   /** The caller holds its body back until it hears `102 Processing`. */
   waits: z.boolean().optional(),
 });

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import type { ApprovalSubject } from "../../events/approvals.js";
+import { canonicalJson } from "../../events/canonical-json.js";
 import { credentialOf, type SealedRef } from "../../events/fields.js";
 import type { MintRequest } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
@@ -61,14 +61,13 @@ export function clearMint(
 
 /** Authority has already seen to it that only the requester renews or narrows an approved grant. */
 function carriesOn(source: RunGrant, request: MintRequest, sandboxes: readonly Sandbox[]): boolean {
-  const asJson = (sandbox: Sandbox): unknown => JSON.parse(JSON.stringify(sandbox));
-  const approved = source.sandboxes.map(asJson);
+  const approved = new Set(source.sandboxes.map(canonicalJson));
   return (
     source.approved !== undefined &&
     source.principal === request.principal &&
     source.nodeClass === request.node_class &&
     appStack(source.stack) === appStack(request.stack) &&
-    sandboxes.map(asJson).every((sandbox) => approved.some((each) => isDeepStrictEqual(each, sandbox)))
+    sandboxes.every((sandbox) => approved.has(canonicalJson(sandbox)))
   );
 }
 
