@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { followFeed } from "../src/client/feed.js";
+import { subscribe } from "../src/client/subscription.js";
 import { despawnOperation } from "../src/events/agents/controls.js";
 import { clientOf, controlCapability, readSeatFile } from "../src/lifecycle/seat-file.js";
 import { startProcess } from "../test/support/chassis.js";
@@ -39,7 +39,7 @@ export async function controls(): Promise<Figure[]> {
       const sent = Date.now();
       const expires_at = new Date(sent + 30_000).toISOString();
       let control = await lead.call("agent/control", { ...target, expires_at, replay_key: `sample-${sample}` });
-      for await (control of followFeed(lead, "agent/control", { id: control.id }));
+      for await (control of subscribe(lead, "agent/control", { id: control.id }));
       latencies.push(Date.parse(control.steps.find(({ state }) => state === "claimed").at) - sent);
     }
   } finally {

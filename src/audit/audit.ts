@@ -8,11 +8,11 @@ import type { JobAnswer, JobName, JobParams } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
 import { stopFor } from "./stop.js";
 
-/** A question first indexes what was written since the last feed, so this bounds its wait. */
-const unfedEventsMax = 1024;
+/** A question first indexes what was written since the last catch-up, so this bounds its wait. */
+const unindexedEventsMax = 1024;
 const waitingJobsMax = 1000;
 
-/** A node's audit indexes. They are fed and asked in one worker thread, which starts when it is first needed. */
+/** A node's audit indexes. They are filled and asked in one worker thread, which starts when it is first needed. */
 export class Audit {
   readonly #settings: WorkerSettings;
   readonly #waiting = new Map<number, (reply: JobReply) => void>();
@@ -51,13 +51,13 @@ export class Audit {
     return events;
   }
 
-  /** How many events the index has yet to be told of, if they are enough to be worth a feed. */
-  unfed(ledger: Ledger): number {
-    const unfed = ledger.size - (this.#sent.get(ledger) ?? 0);
-    return unfed < unfedEventsMax || this.#closed ? 0 : unfed;
+  /** How many events the index has yet to be told of, if they are enough to be worth a catch-up. */
+  unindexed(ledger: Ledger): number {
+    const unindexed = ledger.size - (this.#sent.get(ledger) ?? 0);
+    return unindexed < unindexedEventsMax || this.#closed ? 0 : unindexed;
   }
 
-  async feed(ledger: Ledger): Promise<void> {
+  async catchUp(ledger: Ledger): Promise<void> {
     try {
       await this.ask(ledger, "catchUp", undefined);
     } catch (error) {

@@ -6,7 +6,7 @@ export function indexReactor(audit: Audit): Reactor {
   return {
     name: "audit_index",
     scope: "node",
-    backlog: ({ ledger }) => audit.unfed(ledger),
-    work: ({ ledger }) => audit.feed(ledger),
+    backlog: ({ ledger }) => audit.unindexed(ledger),
+    work: ({ ledger }) => audit.catchUp(ledger),
   };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { FeedItem } from "../client/feed.js";
-import { followFeed } from "../client/feed.js";
+import type { SubscriptionItem } from "../client/subscription.js";
+import { subscribe } from "../client/subscription.js";
 import { isPassing } from "../client/transport.js";
 import { despawnOperation } from "../events/agents/controls.js";
 import { newId } from "../system/ids.js";
@@ -13,7 +13,7 @@ const livenessPollMs = 100;
 const reconnectMsMin = 50;
 const reconnectMsMax = 1000;
 
-type OpenControl = FeedItem<"watcher/controls">["controls"][number];
+type OpenControl = SubscriptionItem<"watcher/controls">["controls"][number];
 
 /** The one process that carries out a worker's controls. It never reads a message. */
 export class Watcher {
@@ -42,7 +42,7 @@ export class Watcher {
   async #awaitAuthorization(ended: AbortSignal): Promise<string | undefined> {
     for (let waitMs = reconnectMsMin; !ended.aborted; waitMs = Math.min(waitMs * 2, reconnectMsMax)) {
       try {
-        for await (const { controls } of followFeed(this.#worker.client, "watcher/controls", {}, ended)) {
+        for await (const { controls } of subscribe(this.#worker.client, "watcher/controls", {}, ended)) {
           waitMs = reconnectMsMin;
           for (const control of controls) {
             const authorization = await this.#seekAuthorization(control).catch((error) => this.#passOver(error));
@@ -77,7 +77,7 @@ export class Watcher {
     return decided.state === "applying" && (found.local || allowRemote) ? decided.authorization : undefined;
   }
 
-  /** A refusal leaves the control for the feed's next round. An outage needs a new connection. */
+  /** A refusal leaves the control for the subscription's next round. An outage needs a new connection. */
   #passOver(error: unknown): undefined {
     if (isPassing(error)) throw error;
     this.#note(error);

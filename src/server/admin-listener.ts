@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
-import { feedRoutes } from "../features/agents/feed-routes.js";
+import { subscriptionRoutes } from "../features/agents/subscription-routes.js";
 import { approvalWaitRoute } from "../features/approvals/wait-route.js";
 import { accessRoute } from "../features/capabilities/access-route.js";
 import { capabilityRoute } from "../features/capabilities/route.js";
@@ -63,7 +63,7 @@ export async function adminListener(
     requireCredential(scope, chassis.tenants, features.authenticator, chassis.rates.credential);
     opRoutes(scope, chassis.tenants, features.ops);
     downloadRoutes(scope, chassis.tenants, features.downloads);
-    feedRoutes(scope, chassis);
+    subscriptionRoutes(scope, chassis);
   };
   await app.register(tenantRoutes, { prefix: "/v1/tenants/:tenant" });
   await consoleRoutes(app, chassis.tenants, features);

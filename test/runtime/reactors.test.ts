@@ -61,16 +61,16 @@ test("an erasure that keeps failing shows as a backlog, holds up nothing, and is
   expect(await tenant.events("SealedValuesErased")).toHaveLength(1);
 });
 
-test("a feed that fails after its first line has its cause in the log", async () => {
+test("a subscription that fails after its first line has its cause in the log", async () => {
   const { node } = await watched();
   const logged = vi.spyOn(node.chassis.log, "error");
   const { token } = await node.client.call("agent/join", { team: "crew", agent: "lead", type: "shell", project: "/" });
   const seat = node.clientFor({ token });
-  const feed = await seat.stream("/feeds/agent/messages", { body: JSON.stringify({ team: "crew" }) });
+  const subscription = await seat.stream("/feeds/agent/messages", { body: JSON.stringify({ team: "crew" }) });
   const { values } = await node.chassis.tenants.get("default");
   const bug = new Error("a bug");
   vi.spyOn(values, "find").mockRejectedValue(bug);
   await seat.call("agent/send", { team: "crew", to: "lead", body: "hello" });
-  await feed.toArray();
-  expect(logged).toHaveBeenCalledWith(expect.objectContaining({ err: bug }), "a feed failed unexpectedly");
+  await subscription.toArray();
+  expect(logged).toHaveBeenCalledWith(expect.objectContaining({ err: bug }), "a subscription failed unexpectedly");
 });

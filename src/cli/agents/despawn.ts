@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { followFeed } from "../../client/feed.js";
 import type { OpResult, TxcoClient } from "../../client/index.js";
+import { subscribe } from "../../client/subscription.js";
 import { isPassing } from "../../client/transport.js";
 import { type ControlReason, despawnOperation } from "../../events/agents/controls.js";
 import { clientOf, controlCapability, seatIdOf } from "../../lifecycle/seat-file.js";
@@ -53,7 +53,7 @@ async function resultOf(client: TxcoClient, submitted: Control, outageMsMax: num
   let heardAt = performance.now();
   while (isOpen(control)) {
     try {
-      for await (control of followFeed(client, "agent/control", { id: control.id })) heardAt = performance.now();
+      for await (control of subscribe(client, "agent/control", { id: control.id })) heardAt = performance.now();
     } catch (error) {
       if (!isPassing(error)) throw error;
     }

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
-import { followFeed } from "../../client/feed.js";
 import type { OpResult, TxcoClient } from "../../client/index.js";
+import { subscribe } from "../../client/subscription.js";
 import { isPassing } from "../../client/transport.js";
 import { messageBytesMax, messagesPerEventMax } from "../../events/agents/teams.js";
 import { clientOf } from "../../lifecycle/seat-file.js";
@@ -112,7 +112,7 @@ export async function watch(
   let state: "starting" | "connected" | "lost" = "starting";
   for (; ; await sleep(reconnectMs)) {
     try {
-      for await (const { messages } of followFeed(client, "agent/messages", { team, agent })) {
+      for await (const { messages } of subscribe(client, "agent/messages", { team, agent })) {
         if (state !== "connected") note(`Watching ${team} for messages to ${agent ?? "this seat"}.`);
         state = "connected";
         for (const message of messages) if (!(await printLine(lineOf(message, session.json)))) return;

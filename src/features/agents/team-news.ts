@@ -3,7 +3,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { nameKey } from "../../projections/agents/teams.js";
 
-/** Tells this node's feeds of commits. It listens to the ledger once, however many there are, and only while any is. */
+/** Tells this node's subscriptions of commits. It listens to the ledger once, however many there are, and only while any is. */
 export class TeamNews {
   readonly #ledger: Ledger;
   readonly #teams = new EventEmitter().setMaxListeners(0);

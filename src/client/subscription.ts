@@ -1,20 +1,20 @@
 import { createInterface } from "node:readline";
-import type { FeedItem, FeedName, FeedParams } from "../features/agents/feeds.js";
+import type { SubscriptionItem, SubscriptionName, SubscriptionParams } from "../features/agents/subscriptions.js";
 import type { TxcoClient } from "./client.js";
 import { ApiError } from "./transport.js";
 
-export type { FeedItem };
+export type { SubscriptionItem };
 
 /** A chassis writes a line at least every 10 seconds, so this much silence is a dead connection. */
 const silenceMsMax = 30_000;
 
-/** Yields a feed's items as they come. It ends when the chassis ends the feed, and throws if the connection breaks. */
-export async function* followFeed<Name extends FeedName>(
+/** Yields a subscription's items as they come. It ends when the chassis ends the subscription, and throws if the connection breaks. */
+export async function* subscribe<Name extends SubscriptionName>(
   client: TxcoClient,
   name: Name,
-  params: FeedParams<Name>,
+  params: SubscriptionParams<Name>,
   signal?: AbortSignal,
-): AsyncGenerator<FeedItem<Name>> {
+): AsyncGenerator<SubscriptionItem<Name>> {
   const response = await client.stream(`/feeds/${name}`, { body: JSON.stringify(params), signal });
   response.setTimeout(silenceMsMax, () => response.destroy(new Error("it fell silent")));
   try {

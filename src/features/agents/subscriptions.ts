@@ -21,8 +21,8 @@ const quietRoundMs = 10_000;
 /** While a control is open, a claim may lapse with no commit to say so. */
 const openControlRoundMs = 500;
 
-/** An answer that goes on: a line of JSON for each round. Only seats follow feeds. */
-export interface Feed<Params extends z.ZodType = z.ZodType, Item extends z.ZodType = z.ZodType> {
+/** An answer that goes on: a line of JSON for each round. Only seats follow subscriptions. */
+export interface Subscription<Params extends z.ZodType = z.ZodType, Item extends z.ZodType = z.ZodType> {
   readonly summary: string;
   readonly params: Params;
   readonly item: Item;
@@ -34,8 +34,10 @@ export interface Feed<Params extends z.ZodType = z.ZodType, Item extends z.ZodTy
   ): AsyncGenerator<z.output<Item>>;
 }
 
-function defineFeed<Params extends z.ZodType, Item extends z.ZodType>(feed: Feed<Params, Item>): Feed<Params, Item> {
-  return feed;
+function defineSubscription<Params extends z.ZodType, Item extends z.ZodType>(
+  subscription: Subscription<Params, Item>,
+): Subscription<Params, Item> {
+  return subscription;
 }
 
 /** Yields at once, then after each commit about the team, or once `waitMs` has passed. It misses no commit. */
@@ -93,8 +95,8 @@ const duties: Decider<{ spawn: Spawn; controls: Control[] }> = (state, { actor }
   return isDeclined(spawn) ? spawn : reply({ spawn, controls: openControlsOf(state, spawn) });
 };
 
-export const feeds = {
-  "agent/messages": defineFeed({
+export const subscriptions = {
+  "agent/messages": defineSubscription({
     summary: "Follow the seat's unread messages: exclusively for `agent`, or broadly. It carries no control.",
     params: z.strictObject({ team: storedName, agent: storedName.optional() }),
     item: z.object({ messages: z.array(views.message) }),
@@ -123,7 +125,7 @@ export const feeds = {
     },
   }),
 
-  "agent/control": defineFeed({
+  "agent/control": defineSubscription({
     summary: "Follow a control that the seat submitted, up to its result.",
     params: z.strictObject({ id: idOf("ctl") }),
     item: views.control,
@@ -137,7 +139,7 @@ export const feeds = {
     },
   }),
 
-  "watcher/controls": defineFeed({
+  "watcher/controls": defineSubscription({
     summary: "Follow the open controls of the watcher's worker. It carries no message.",
     params: noParams,
     item: z.object({
@@ -154,6 +156,6 @@ export const feeds = {
   }),
 };
 
-export type FeedName = keyof typeof feeds;
-export type FeedParams<Name extends FeedName> = z.input<(typeof feeds)[Name]["params"]>;
-export type FeedItem<Name extends FeedName> = z.output<(typeof feeds)[Name]["item"]>;
+export type SubscriptionName = keyof typeof subscriptions;
+export type SubscriptionParams<Name extends SubscriptionName> = z.input<(typeof subscriptions)[Name]["params"]>;
+export type SubscriptionItem<Name extends SubscriptionName> = z.output<(typeof subscriptions)[Name]["item"]>;

@@ -6,10 +6,10 @@ import { type AnyOp, asRefused, invokeOp } from "../../runtime/op.js";
 import { perTenant } from "../../runtime/tenant.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import { seatOnly } from "./callers.js";
-import { type Feed, feeds } from "./feeds.js";
+import { type Subscription, subscriptions } from "./subscriptions.js";
 import { TeamNews } from "./team-news.js";
 
-interface FeedNeeds {
+interface SubscriptionNeeds {
   readonly tenants: Tenants;
   readonly stopping: AbortSignal;
   readonly log: Logger;
@@ -28,21 +28,28 @@ async function* lines(
   }
 }
 
-export function feedRoutes(scope: FastifyInstance, { tenants, stopping, log }: FeedNeeds): void {
+export function subscriptionRoutes(scope: FastifyInstance, { tenants, stopping, log }: SubscriptionNeeds): void {
   const newsOf = perTenant(({ ledger }) => new TeamNews(ledger));
 
-  async function answer(name: string, feed: Feed, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+  async function answer(
+    name: string,
+    subscription: Subscription,
+    request: FastifyRequest,
+    reply: FastifyReply,
+  ): Promise<unknown> {
     const failed = (error: unknown): void => {
       const refused = asRefused(error);
-      if (refused === undefined) log.error({ rid: request.id, err: error }, "a feed failed unexpectedly");
-      else log.info({ rid: request.id, code: refused.code, cause: refused.message }, "a feed was ended");
+      if (refused === undefined) log.error({ rid: request.id, err: error }, "a subscription failed unexpectedly");
+      else log.info({ rid: request.id, code: refused.code, cause: refused.message }, "a subscription was ended");
     };
     const ended = new AbortController();
     const follow: AnyOp<undefined, { items: AsyncGenerator<unknown> }> = {
-      ...feed,
+      ...subscription,
       callers: seatOnly,
-      result: feed.item,
-      run: async (params, context) => ({ items: feed.follow(params, context, ended.signal, newsOf(context.tenant)) }),
+      result: subscription.item,
+      run: async (params, context) => ({
+        items: subscription.follow(params, context, ended.signal, newsOf(context.tenant)),
+      }),
     };
     const { items } = await invokeOp(tenants, name, follow, request.body ?? {}, request);
 
@@ -58,11 +65,12 @@ export function feedRoutes(scope: FastifyInstance, { tenants, stopping, log }: F
     return reply.type(jsonLinesType).send(body);
   }
 
-  for (const [name, feed] of Object.entries<Feed>(feeds)) {
-    const described = describeJsonLinesOp(name, { ...feed, callers: seatOnly, result: feed.item });
+  // Clients rely on this path, though it has nothing to do with the feeds of TENANT.yaml.
+  for (const [name, subscription] of Object.entries<Subscription>(subscriptions)) {
+    const described = describeJsonLinesOp(name, { ...subscription, callers: seatOnly, result: subscription.item });
     const schema = { ...described, operationId: `feeds/${name}` };
     scope.post(`/feeds/${name}`, { schema, config: { op: name } }, (request, reply) =>
-      answer(name, feed, request, reply),
+      answer(name, subscription, request, reply),
     );
   }
 }
