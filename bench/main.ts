@@ -4,6 +4,7 @@ import { access } from "./access.js";
 import { audit } from "./audit.js";
 import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
+import { feeds } from "./feeds.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { isolation } from "./isolation.js";
@@ -30,6 +31,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   masking,
   isolation,
   network,
+  feeds,
 };
 
 const asked = process.argv.slice(2);

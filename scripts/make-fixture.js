@@ -11,6 +11,7 @@ import { settingsSchema } from "../dist/runtime/settings.js";
 import { serve } from "../dist/server/serve.js";
 import { addAccess } from "./fixture/access.js";
 import { addApprovals } from "./fixture/approvals.js";
+import { addFeeds } from "./fixture/feeds.js";
 import { addLeases } from "./fixture/leases.js";
 import { addNetwork } from "./fixture/network.js";
 import { refused } from "./fixture/refused.js";
@@ -104,6 +105,7 @@ try {
     await addApprovals(admin, connect);
     await addNetwork(admin, server.client.url);
     await addRetention(admin, (tenant) => new TxcoClient({ ...server.client, tenant }));
+    await addFeeds(admin);
   } finally {
     await server.close();
   }

@@ -71,7 +71,7 @@ const release = z.object({
   position: whole,
   at: time,
   kind: z
-    .enum(["release", "rule_use", "capability_call", "use", "echo"])
+    .enum(["release", "rule_use", "feed_use", "capability_call", "use", "echo"])
     .describe("A `use` is a request through the network. An `echo` is an answer to one that held the secret"),
   secret: name.nullable(),
   scope: name.nullable(),
@@ -86,6 +86,9 @@ const release = z.object({
   stack: name.optional(),
   overrode: z.array(name).optional().describe("The checks that failed, though a rule allowed it"),
   rule: name.optional(),
+  feed: name
+    .optional()
+    .describe("Its use is recorded once, and is listed in each period until the version is replaced"),
   target: name.optional(),
   origin: name.optional(),
   method: name.optional(),
@@ -174,6 +177,9 @@ export const holdersAnswer = listing(holder).extend({
   actors: z.array(principalActor).describe("Who could mint, for each principal, a run grant that names what is listed"),
   others: z.array(holder).describe("Those with no standing grant then, who could open it or had been handed it"),
   rule_uses: z.array(z.object({ rule: name, name, handed: handedOver })).describe("Rules that used it themselves"),
+  feed_uses: z
+    .array(z.object({ feed: name, name, target: name, in_use: z.boolean(), handed: handedOver }))
+    .describe("Feeds that used it, each for a destination. It is in use until that version is replaced"),
 });
 export type HoldersAnswer = z.infer<typeof holdersAnswer>;
 
@@ -181,6 +187,7 @@ const secretVersion = z.object({ secret: name, scope: name, version: whole });
 const received = secretVersion.extend({
   rotate,
   principals: z.array(name),
+  feeds: z.array(name).optional().describe("The feeds that used it in the period, having begun to then or earlier"),
   ...hands.shape,
   ...origins.shape,
   ...occurrences.shape,
@@ -223,6 +230,7 @@ export type ExposureAnswer = z.infer<typeof exposureAnswer>;
 export const findingKind = z.enum([
   "not_rotated",
   "token_after_end",
+  "feed_stuck",
   "rule_override",
   "over_budget",
   "reviewed_child",
@@ -238,7 +246,7 @@ const finding = z.object({
   position: whole,
   at: time,
   principal: name.optional(),
-  name: name.optional().describe("The secret or capability"),
+  name: name.optional().describe("The secret, capability or feed"),
   grant: name.optional(),
   person: name.optional(),
   entry: name.optional().describe("Where the applied files say it"),

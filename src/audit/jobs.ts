@@ -1,5 +1,6 @@
 import { Refused } from "../ledger/errors.js";
 import { lookBack, spending } from "./explain/lookups.js";
+import { feedBatch } from "./feeds/batch.js";
 import type { AuditIndex } from "./index/audit-index.js";
 import type { PositionRange } from "./index/segments.js";
 import type { IndexedLedger } from "./indexed-ledger.js";
@@ -39,6 +40,7 @@ export const jobs = {
   catchUp: (_index: AuditIndex, _params: undefined): void => undefined,
   bodies,
   trace,
+  feedBatch,
   releases,
   releaseKinds,
   holders,

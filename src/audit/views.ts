@@ -46,7 +46,7 @@ export const holdingsAnswer = standpoint.extend({
   columns: z
     .array(z.object({ kind: resourceKind, name }))
     .describe("What these rows' principals have ever held, and beside the first rows, what rules have used"),
-  used_by_rules: z.array(z.boolean()).describe("For each column, whether a rule had used it by then"),
+  used_by_rules: z.array(z.boolean()).describe("For each column, whether a rule or a feed had used it by then"),
   rows: z.array(
     z.object({
       principal: name,
@@ -66,7 +66,7 @@ const tick = z
   .describe("The hand-overs of one version in one bucket");
 export type Tick = z.infer<typeof tick>;
 
-const recipient = z.object({ kind: z.enum(["principal", "rule"]), name, count: whole });
+const recipient = z.object({ kind: z.enum(["principal", "rule", "feed"]), name, count: whole });
 export type Recipient = z.infer<typeof recipient>;
 
 export const timelineAnswer = standpoint.extend({
@@ -85,6 +85,9 @@ export const timelineAnswer = standpoint.extend({
   ),
   policies: z.array(span.extend({ scope: name, pull: pullPolicy })),
   rules: z.array(z.object({ rule: name, ticks: z.array(tick) })).describe("The rules that used it themselves"),
+  feeds: z
+    .array(z.object({ feed: name, ticks: z.array(tick) }))
+    .describe("A use goes on until its version is replaced"),
   omitted: whole.describe("Earlier versions, policies, rules, grants and disablings of the period that are left out"),
   actors: z.array(principalActor).describe("Who could get it as one of these holders, at the period's end"),
   holder_count: whole,

@@ -6,6 +6,7 @@ import { traceCommand } from "./audit/trace-commands.js";
 import { capsCommands } from "./capabilities/caps-commands.js";
 import { consoleCommand } from "./console-command.js";
 import { doctorCommand } from "./doctor/doctor-command.js";
+import { feedCommands } from "./feeds/feed-commands.js";
 import { delegateCommands } from "./grants/delegate-commands.js";
 import { grantCommands } from "./grants/grant-commands.js";
 import { authCommands } from "./identity/auth-commands.js";
@@ -48,6 +49,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   approvalCommands,
   traceCommand,
   auditCommands,
+  feedCommands,
   consoleCommand,
   ledgerCommands,
   agentCommands,

@@ -1,3 +1,4 @@
+import { secretsNamedBy } from "../events/feeds.js";
 import { type Actor, tenantScope } from "../events/fields.js";
 import type { CredentialTerms, DenialCause } from "../events/identity/credentials.js";
 import { appStack, owningStack, systemTenant } from "../events/names.js";
@@ -7,7 +8,7 @@ import { credentialIsLive } from "../projections/identity/credentials.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import { liveSecret } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
-import { required } from "../projections/table.js";
+import { required, rows } from "../projections/table.js";
 import { bootStack } from "../rules/index.js";
 import { declaredRoles } from "../stacks/access/tenant-file.js";
 import { whyClosed } from "../stacks/namespaces.js";
@@ -249,6 +250,9 @@ function denyUnlessEditor(state: State, actor: Actor, names: readonly string[]):
       "forbidden",
       `${manager} is the manager of ${managers.get(manager)}, so only an operator sets it`,
     );
+  const ofFeeds = rows(state.feeds).flatMap(({ settings }) => secretsNamedBy(settings));
+  const fed = ofFeeds.find(({ name }) => names.includes(name));
+  if (fed !== undefined) return deny("role", "forbidden", `a feed uses ${fed.name}, so only an operator sets it`);
   // The stack's own secret would be used in place of the tenant's, which is not the editor's to replace.
   const shadowed = names.find((name) => liveSecret(state, name, tenantScope) !== undefined);
   if (shadowed === undefined) return refuseIfSuspended(state);

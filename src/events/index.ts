@@ -3,6 +3,7 @@ import { controlEvents } from "./agents/controls.js";
 import { agentEvents } from "./agents/teams.js";
 import { approvalEvents } from "./approvals.js";
 import { auditEvents } from "./audit.js";
+import { feedEvents } from "./feeds.js";
 import { type Actor, actor, count, instant } from "./fields.js";
 import { grantEvents } from "./grants/grants.js";
 import { requestEvents } from "./grants/requests.js";
@@ -41,6 +42,7 @@ export const eventSchemas = {
   ...workspaceEvents,
   ...notebookEvents,
   ...retentionEvents,
+  ...feedEvents,
   ...auditEvents,
   ...proofEvents,
   ...runEvents,

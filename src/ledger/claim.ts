@@ -47,12 +47,14 @@ export class Claim {
 
   /**
    * Does the work unless another node has the claim, and answers whether it did. The claim is renewed meanwhile, and
-   * released afterwards. `lost` aborts if a renewal fails. One node must not run this twice at once.
+   * released afterwards. `lost` aborts if a renewal fails, or with `stop`. One node must not run this twice at once.
    */
-  async during(work: (lost: AbortSignal) => Promise<void>): Promise<boolean> {
+  async during(work: (lost: AbortSignal) => Promise<void>, stop?: AbortSignal): Promise<boolean> {
     if (!(await this.hold())) return false;
     const [lost, done] = [new AbortController(), new AbortController()];
     const renewing = this.#renewUntil(done.signal).then(() => lost.abort());
+    if (stop?.aborted) lost.abort();
+    stop?.addEventListener("abort", () => lost.abort(), { signal: done.signal });
     try {
       await work(lost.signal);
       return true;

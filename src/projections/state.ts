@@ -5,6 +5,7 @@ import { type MessageRows, messageTables } from "./agents/messages.js";
 import { type SpawnRows, spawnTables } from "./agents/spawns.js";
 import { type TeamRows, teamTables } from "./agents/teams.js";
 import { type ApprovalRows, approvalTables } from "./approvals.js";
+import { type FeedRows, feedTables } from "./feeds.js";
 import { type RunGrantRows, runGrantTables } from "./grants/run-grants.js";
 import { type StandingGrantRows, standingGrantTables } from "./grants/standing-grants.js";
 import { type CredentialRows, credentialTables } from "./identity/credentials.js";
@@ -34,6 +35,7 @@ interface Rows
     PeopleRows,
     NotebookRows,
     RetentionRows,
+    FeedRows,
     PrincipalRows,
     SecretRows,
     LeaseRows,
@@ -55,6 +57,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   peopleTables,
   notebookTables,
   retentionTables,
+  feedTables,
   principalTables,
   secretTables,
   leaseTables,

@@ -96,6 +96,14 @@ export const settingFields = {
     repeats: true,
     description: "private addresses that an operator's files may make the chassis dial (repeatable; default: none)",
   }),
+  consoleUrl: z
+    .url({ protocol: /^https?$/, error: "must be an address such as https://txco.example.com" })
+    .transform((text) => new URL(text).origin)
+    .optional()
+    .meta({
+      value: "URL",
+      description: "where people reach the admin listener, for links in Slack (default: its own address)",
+    }),
   webStack: stackName
     .optional()
     .meta({ value: "NAME", description: "the stack that answers web requests when _sys/boot routes none" }),

@@ -3,6 +3,7 @@ import type { auditOps } from "../audit/ops/index.js";
 import type { ledgerOps } from "../audit/ops/proof.js";
 import type { agentOps } from "../features/agents/ops.js";
 import type { approvalOps } from "../features/approvals/ops.js";
+import type { feedOps } from "../features/feeds/ops.js";
 import type { tokenOps } from "../features/identity/credential-ops.js";
 import type { personOps } from "../features/identity/person-ops.js";
 import type { issuerOps } from "../features/issuer/ops.js";
@@ -26,6 +27,7 @@ type Api = typeof ruleFamilies &
   typeof auditOps &
   typeof consoleOps &
   typeof dispatchOps &
+  typeof feedOps &
   typeof initOps &
   typeof issuerOps &
   typeof keyOps &

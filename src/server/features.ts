@@ -13,6 +13,8 @@ import { approvalExpiryReactor } from "../features/approvals/expiry-reactor.js";
 import { approvalOps } from "../features/approvals/ops.js";
 import { ApprovalWaiters } from "../features/approvals/waiters.js";
 import { parentHandler } from "../features/capabilities/parent-handler.js";
+import { Feeds } from "../features/feeds/feeds.js";
+import { feedOps } from "../features/feeds/ops.js";
 import { EvidenceGatherer } from "../features/grants/evidence.js";
 import { expiryReactor } from "../features/grants/expiry-reactor.js";
 import { grantSocketPath } from "../features/grants/grant-socket-path.js";
@@ -82,6 +84,7 @@ export interface Features {
   readonly runs: StackRuns;
   readonly workspaces: Workspaces;
   readonly audit: Audit;
+  readonly feeds: Feeds;
   readonly consoleSessions: ConsoleSessions;
   /** Calls an op with no listener in between. */
   call<Name extends OpName>(name: Name, params: OpParams<Name>, request: OpRequest): Promise<OpResult<Name>>;
@@ -118,6 +121,16 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     log,
   });
   const audit = new Audit({ storeUrl, master, folder: folder.projections });
+  const feeds = new Feeds({
+    batchOf: ({ ledger }, asked) => audit.ask(ledger, "feedBatch", asked),
+    positionFrom: async ({ ledger, clock }, from) => (await audit.ask(ledger, "range", { from }, clock())).first,
+    tenants: () => tenants.open,
+    registry: metrics.registry,
+    shared: storage.shared,
+    egress,
+    log,
+    stopping,
+  });
   const history = {
     audit,
     people: peopleDirectory,
@@ -140,6 +153,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     ...supplyAll(approvalOps, approvalWaiters),
     ...accessOps,
     ...supplyAll(leaseOps, revoking),
+    ...supplyAll(feedOps, feeds),
     ...supplyAll(dispatchOps, runs),
     ...supplyAll({ ...tenantOps, ...tokenOps, ...keyOps }, tenants),
     ...supplyAll(issuerOps, issuer),
@@ -176,6 +190,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
       issuer.keys.reactor,
       retentionReactor,
       indexReactor(audit),
+      feeds.reactor,
     ],
     authenticator: new Authenticator(tenants),
     signIns: new SignIns({ tenants, egress, unrecorded, metrics, log, stopping }),
@@ -188,6 +203,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     runs,
     workspaces,
     audit,
+    feeds,
     consoleSessions,
     approvalWaiters,
     call: (name, params, request) =>

@@ -45,6 +45,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     chassis.beginShutdown();
     await Promise.all(listeners.map(drain));
     await features.workspaces.ended();
+    await features.feeds.ended();
     await chassis.close();
   };
   const track = (app: FastifyInstance): FastifyInstance => {
@@ -67,6 +68,7 @@ export async function serve(settings: Settings, options: ServeOptions = {}): Pro
     const socket = features.grantSocket;
     if (socket !== undefined) await listenOnSocket(track(grantListener(chassis, features)), socket);
 
+    features.feeds.consoleUrl = settings.consoleUrl ?? url;
     await chassis.start(features.reactors);
     const { token, actor } = await localAdmin(chassis, features);
     await options.beforeReady?.({ chassis, features }, actor);

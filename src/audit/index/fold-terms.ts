@@ -140,6 +140,7 @@ export class TermFold {
       case "SecretRevoked":
       case "SecretFallBackAllowed":
       case "SecretUsed":
+      case "FeedSecretUsed":
       case "SecretEchoed":
       case "NetworkRefused":
         this.#post("secret", data.name);

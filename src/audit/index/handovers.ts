@@ -5,13 +5,13 @@ import type { Sql } from "./sql.js";
 const cachedReceiptsMax = 4096;
 const wordsPerHandover = 3;
 
-/** The key in place of a profile or a grant, for a rule's own use of a secret. */
+/** The key in place of a profile or a grant, for a rule's or a feed's own use of a secret. */
 export const nobody = 0;
 
 /** A `use` is a request through the network, which hands nothing over unless the origin sends an `echo`. */
-export type HandoverKind = "release" | "rule_use" | "capability_call" | "use" | "echo";
+export type HandoverKind = "release" | "rule_use" | "feed_use" | "capability_call" | "use" | "echo";
 
-/** Whether the value itself reached the work, or a rule. */
+/** Whether the value itself reached the work, a rule or a feed's receiver. */
 export function isReceived({ kind }: Pick<Receipt, "kind">): boolean {
   return kind !== "capability_call" && kind !== "use";
 }

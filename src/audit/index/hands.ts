@@ -18,6 +18,11 @@ export function callerTerms(actor: Actor): string[] {
   return [term("credential", credential), ...(actor.person === undefined ? [] : [term("person", actor.person)])];
 }
 
+/** The id under which those who chose a feed's address are kept. */
+export function feedHands(feed: string): string {
+  return `feed ${feed}`;
+}
+
 export function union(...lists: readonly (readonly string[] | undefined)[]): string[] {
   return [...new Set(lists.flatMap((list) => list ?? none))].sort();
 }
@@ -39,6 +44,7 @@ export class Hands {
     if (actor.kind === "rule") {
       return [term("rule", `${actor.stack}/${actor.rule}`), ...stackTerms(actor.stack), ...this.#behind(rid)];
     }
+    if (type === "FeedSecretUsed") return this.#behind(feedHands(data.feed));
     if (credentialOf(actor) !== undefined) return callerTerms(actor);
     return type !== "TokenIssued" && "token_id" in data && data.token_id ? this.#behind(data.token_id) : none;
   }

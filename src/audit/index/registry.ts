@@ -2,9 +2,9 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 
 /**
  * `access`: it changes who may have what. `runs`: it bears on a run grant's life or on a hand-over.
- * `refusal`: `trace --verdict refuse` finds it.
+ * `refusal`: `trace --verdict refuse` finds it. `feeds`: it is about a feed.
  */
-type Concern = "access" | "runs" | "refusal";
+type Concern = "access" | "runs" | "refusal" | "feeds";
 
 /** What the index does with each type of event, besides posting it under its actor and its common fields. */
 const registry = {
@@ -103,6 +103,13 @@ const registry = {
   CommandStarted: [],
   CommandExited: [],
   NotebookAppended: [],
+  FeedDeclared: ["feeds"],
+  FeedRemoved: ["feeds"],
+  FeedEnded: ["feeds"],
+  FeedRewound: ["feeds"],
+  FeedStalled: ["feeds"],
+  FeedRecovered: ["feeds"],
+  FeedSecretUsed: ["feeds"],
   AuditQueried: [],
   FindingAccepted: ["access"],
   LedgerVerified: [],

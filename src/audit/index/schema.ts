@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 10;
+export const indexVersion = 11;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -72,6 +72,8 @@ export const schema = `
   CREATE TABLE stack_versions (name TEXT, began INT, ended INT, manifest TEXT, PRIMARY KEY (name, began)) WITHOUT ROWID;
   CREATE TABLE declarations (stack TEXT, began INT, ended INT, files TEXT, PRIMARY KEY (stack, began));
   CREATE INDEX declarations_by_end ON declarations (ended, began);
+
+  CREATE TABLE feed_events (position INTEGER PRIMARY KEY, event TEXT);
 
   CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
 

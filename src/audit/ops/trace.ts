@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { z } from "zod";
 import { reply } from "../../commands/decision.js";
-import { eventSchemas, type LedgerEvent } from "../../events/index.js";
+import { eventSchemas } from "../../events/index.js";
 import { idOf } from "../../events/names.js";
 import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
 import { traceAnswer } from "../answers.js";
 import { selections } from "../questions/selections.js";
 import { tracePageEventsMax } from "../questions/trace.js";
-import { tracedStory } from "../story/index.js";
+import { tracedEvent } from "../story/index.js";
 import { byHandle } from "./answer.js";
 import type { AuditNeeds } from "./needs.js";
 import {
@@ -92,16 +92,7 @@ export const traceOps = {
       await context.submit(() => reply(undefined));
       const asked = { ...filters, follow: wait !== undefined };
       const { entries, ...page } = await audit.ask(tenant.ledger, "trace", asked, tenant.clock());
-      const items = entries.map(({ body, ended, origin, staged }) => {
-        const event: LedgerEvent = JSON.parse(body);
-        return {
-          ...event,
-          story: tracedStory(event, origin, staged),
-          ...origin,
-          person: origin.person ?? undefined,
-          ...(ended.length > 0 && { ended }),
-        };
-      });
+      const items = entries.map(({ body, ...context }) => ({ ...tracedEvent(JSON.parse(body), context) }));
       return { ...page, count: items.length, items };
     },
   }),

@@ -16,7 +16,7 @@ export function activity(index: AuditIndex, when: Omit<When, "at">, now: number)
     for (const position of positions) increment(counts, bucketOf(position));
     return counts;
   };
-  const series = { rule_use: zeros(), capability_call: zeros(), use: zeros(), echo: zeros() };
+  const series = { rule_use: zeros(), feed_use: zeros(), capability_call: zeros(), use: zeros(), echo: zeros() };
   const releases = zeros();
   const text = "SELECT key, kind FROM receipts WHERE kind != 'release'";
   const rows = index.sql.rows<{ key: number; kind: keyof typeof series }>(text);

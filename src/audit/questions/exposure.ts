@@ -8,6 +8,7 @@ import { type Handed, type HandoverTest, isReceived, nobody, totalOf } from "../
 import { term } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import type { PositionRange } from "../index/segments.js";
+import { continuingUses, feedsIn } from "./feeds.js";
 import { originsIn } from "./hands.js";
 import {
   chosen,
@@ -119,7 +120,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   refuseUnknown(index, params);
   const { range, head } = period;
   const { party, passes } = suspectsOf(index, params);
-  const handed = index.handovers.tally(range, passes);
+  const handed = [...continuingUses(index, range, passes), ...index.handovers.tally(range, passes)];
   const afterwards = index.handovers.tally({ first: range.last + 1, last: head }, passes);
   const secrets = handed.filter(isReceived);
   const used = usesAmong(index, handed, params.person);
@@ -135,6 +136,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
       version,
       rotate,
       principals,
+      feeds: feedsIn(group),
       ...originsIn(index, group, params.person),
       ...occurrencesOf(index, totalOf(group)),
     };

@@ -4,6 +4,7 @@ import type { AcceptedFinding, Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
+import { stuckFeeds } from "./feeds.js";
 import type { Found } from "./found.js";
 import { notRotated, notRotatedByVersion } from "./not-rotated.js";
 import { disabledButNamed, runOut, unusedAccess } from "./stale-access.js";
@@ -108,6 +109,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const finders: Record<Finding["kind"], () => Found[]> = {
     not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),
+    feed_stuck: () => stuckFeeds(index, head),
     rule_override: () => marked(index, period, "rule_override"),
     over_budget: () => marked(index, period, "over_budget"),
     reviewed_child: () => marked(index, period, "reviewed_child"),

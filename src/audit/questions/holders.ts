@@ -9,6 +9,7 @@ import { union } from "../index/hands.js";
 import { valuesOf } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import { Actors, type Way } from "./actors.js";
+import { endOfUse, routeOf } from "./feeds.js";
 import { handsIn, originsIn, soleOf } from "./hands.js";
 import {
   disabledSince,
@@ -128,7 +129,7 @@ function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[])
 
 function ruleUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["rule_uses"] {
   const uses = new Map<string, { rule: string; name: string; tallies: Handed[] }>();
-  for (const tally of tallies.filter(({ profile }) => profile === nobody)) {
+  for (const tally of tallies.filter(({ kind }) => kind === "rule_use")) {
     const { stack, rule } = JSON.parse(tally.route);
     const key = `${stack}/${rule} ${tally.name}`;
     const use = uses.get(key) ?? { rule: `${stack}/${rule}`, name: tally.name, tallies: [] };
@@ -203,5 +204,17 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
       actors.of(principal).flatMap((way) => (ways.has(way) && fitsPerson(way) ? { principal, ...way.actor } : [])),
     ),
     rule_uses: ruleUses(index, values, tallies),
+    feed_uses: tallies
+      .filter(({ kind }) => kind === "feed_use")
+      .map((use) => {
+        const { feed, target } = routeOf(use);
+        return {
+          feed,
+          name: use.name,
+          target,
+          in_use: endOfUse(index, use) > period.head,
+          handed: handedOf(index, values, [use]),
+        };
+      }),
   };
 }

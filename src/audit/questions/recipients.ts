@@ -2,6 +2,7 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { type Receipt, type ReceiptRow, selectReceipts, type Tally, totalOf } from "../index/handovers.js";
 import type { Recipient, Tick } from "../views.js";
 import type { Bucketed } from "./buckets.js";
+import { continuingUses, routeOf } from "./feeds.js";
 import { inKeyOrder } from "./lookups.js";
 import { momentOf } from "./when.js";
 
@@ -18,7 +19,9 @@ export interface Recipients {
   ofVersion(version: Version): { releases: number; rule_uses: number; by: Recipient[] };
 }
 
-function recipientOf({ kind, principal, route }: ReceiptRow): Omit<Recipient, "count"> {
+function recipientOf(receipt: ReceiptRow): Omit<Recipient, "count"> {
+  const { kind, principal, route } = receipt;
+  if (kind === "feed_use") return { kind: "feed", name: routeOf(receipt).feed };
   if (kind !== "rule_use") return { kind: "principal", name: principal };
   const { stack, rule }: { stack?: string; rule?: string } = JSON.parse(route);
   return { kind: "rule", name: [stack, rule].filter(Boolean).join("/") };
@@ -34,6 +37,9 @@ function sharesOf(index: AuditIndex, secret: string, { range, bucketOf }: Bucket
     const share = shares.get(key) ?? { kind, name, scope, version, tallies: new Map() };
     shares.set(key, share);
     byReceipt.set(receipt.key, share.tallies);
+  }
+  for (const use of continuingUses(index, range, (receipt) => byReceipt.has(receipt))) {
+    byReceipt.get(use.key)?.set(0, { count: 1, first: range.first, last: range.first });
   }
   index.handovers.scan(range, (position, receipt) => {
     const tallies = byReceipt.get(receipt);

@@ -1,15 +1,18 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { type NetworkRoute, nobody } from "../index/handovers.js";
+import { continuingUses } from "./feeds.js";
 import { handsIn, originOf } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
-import { cursorOf, periodOf, rangeLeft, refuseIfNotBegun, standpointOf, type When } from "./when.js";
+import { cursorOf, momentOf, periodOf, rangeLeft, refuseIfNotBegun, standpointOf, type When } from "./when.js";
 
 export const releasesPerPageMax = 1000;
 
 export interface ReleasesParams extends Omit<Subjects, "rid">, Omit<When, "at"> {
   readonly limit?: number | undefined;
   readonly cursor?: string | undefined;
+  /** The cursor starts where the period does. */
+  readonly isFirstPage?: boolean | undefined;
 }
 
 type Particulars = Omit<Release, "position" | "at">;
@@ -25,7 +28,7 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
       ? { kind, secret: null, scope: null, version: null, capability: name }
       : { kind, secret: name, scope, version };
   if (grantKey === nobody) {
-    const rule: Pick<Release, "stack" | "rule" | "target"> = JSON.parse(route);
+    const { stack, rule, feed, target }: Partial<Release> = JSON.parse(route);
     return {
       ...what,
       principal: null,
@@ -34,7 +37,8 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
       sandbox: null,
       node_class: null,
       chain: [],
-      ...rule,
+      ...(feed === undefined ? { stack, rule } : { feed }),
+      target,
       ...hands,
     };
   }
@@ -48,14 +52,16 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
 
 /** One page of hand-overs, oldest first. A page may pass `limit`, since it never splits an opening. */
 export function releases(index: AuditIndex, params: ReleasesParams, now = index.stamps.latest): ReleasesAnswer {
-  const { cursor, limit = releasesPerPageMax } = params;
+  const { cursor, limit = releasesPerPageMax, isFirstPage = cursor === undefined } = params;
   const period = periodOf(index, params, now);
   refuseIfNotBegun(index, params, now);
   refuseUnknown(index, params);
   const range = cursor === undefined ? period.range : rangeLeft(index, cursor);
   const passes = handoversOf(index, params);
   const known = new Map<string, Particulars>();
-  const items: Release[] = [];
+  const items = (isFirstPage ? continuingUses(index, range, passes) : []).map(
+    ({ key, first }): Release => ({ ...momentOf(index, first), ...particularsOf(index, key, nobody) }),
+  );
   let next: string | undefined;
   index.handovers.scan(range, (position, receipt, grant) => {
     if (!passes(receipt, grant)) return true;

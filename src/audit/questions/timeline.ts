@@ -107,6 +107,7 @@ export async function timeline(
     ...spanOf(row),
   }));
   const rules = newest(recipients.names("rule")).map((rule) => ({ rule, ticks: recipients.ticks("rule", rule) }));
+  const feeds = newest(recipients.names("feed")).map((feed) => ({ feed, ticks: recipients.ticks("feed", feed) }));
 
   // A grant that the period's first event ended was held when the period began.
   const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
@@ -155,7 +156,7 @@ export async function timeline(
     ledger,
     page.flatMap(({ grants }) => grants),
   );
-  const drawn = { versions, policies, rules, omitted, holder_count: principals.length, holders: page };
+  const drawn = { versions, policies, rules, feeds, omitted, holder_count: principals.length, holders: page };
   const shown = actors.filter(({ principal }) => page.some((holder) => holder.principal === principal));
   return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn, actors: shown };
 }

@@ -7,6 +7,7 @@ import type { CommonFields } from "../index/fold-terms.js";
 import { term } from "../index/postings.js";
 import { fateOfStaged } from "../index/staging.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
+import type { EventContext } from "../story/index.js";
 import { originOf } from "./hands.js";
 import { type Selection, select } from "./selections.js";
 import { refuseUnknown, type Subjects, wantedOf } from "./subjects.js";
@@ -28,16 +29,11 @@ export interface TraceParams extends Subjects, Omit<When, "at"> {
 }
 
 export interface TracePage extends Standpoint {
-  readonly entries: {
-    readonly body: string;
-    readonly ended: TakenAlong[];
-    readonly origin: Origin;
-    readonly staged?: ReturnType<typeof fateOfStaged> | undefined;
-  }[];
+  readonly entries: (EventContext & { readonly body: string })[];
   readonly next: string | undefined;
 }
 
-function take(positions: Iterable<number>, count: number): number[] {
+export function take(positions: Iterable<number>, count: number): number[] {
   const taken: number[] = [];
   for (const position of positions) if (taken.push(position) === count) break;
   return taken;
@@ -59,6 +55,11 @@ function originOfEvent(index: AuditIndex, { actor, data }: LedgerEvent): Origin 
   const identity = typeof id === "string" ? findCredential(index.sql, id)?.identity : undefined;
   if (identity === undefined) return ofGrant ?? { person: person ?? null };
   return { person: identity.person ?? null, issuer: identity.issuer, claims: identity.claims, entry: ofGrant?.entry };
+}
+
+export function contextOf(index: AuditIndex, event: LedgerEvent): EventContext {
+  const staged = stagingOf(event) === undefined ? undefined : fateOfStaged(index.sql, event.position);
+  return { ended: takenAlong(index, event.position), origin: originOfEvent(index, event), staged };
 }
 
 /** One page of the events that fit every filter, oldest first. */
@@ -91,9 +92,7 @@ export async function trace(
   const entries: TracePage["entries"] = [];
   let chars = 0;
   for await (const body of ledger.bodies(index, positions.slice(0, limit))) {
-    const event: LedgerEvent = JSON.parse(body);
-    const staged = stagingOf(event) === undefined ? undefined : fateOfStaged(index.sql, event.position);
-    entries.push({ body, ended: takenAlong(index, event.position), origin: originOfEvent(index, event), staged });
+    entries.push({ body, ...contextOf(index, JSON.parse(body)) });
     chars += body.length;
     if (chars > tracePageCharsMax) break;
   }

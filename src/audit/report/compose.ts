@@ -10,7 +10,7 @@ import { csvFile, pageFile, type SectionName, shownRowsMax } from "./sections.js
 /** Bounds a part's memory, and how long other audit questions wait behind one. */
 const eventsPerPartMax = 4096;
 /** These describe the period as a whole, so they come in one part. */
-const wholeSections: readonly SectionName[] = ["findings", "accepted", "people", "workloads", "holders"];
+const wholeSections: readonly SectionName[] = ["feeds", "findings", "accepted", "people", "workloads", "holders"];
 
 /** More of a file's text. */
 export interface Piece {
@@ -47,6 +47,7 @@ export async function* compose(
         section,
         range,
         ...terms,
+        isFirstPart: range.first === basis.positions.first,
         names: section === "people" ? basis.names : undefined,
       });
       table.rows += rows;

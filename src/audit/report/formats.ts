@@ -26,10 +26,11 @@ const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
     "origin",
     "method",
     "allowed_by",
+    "feed",
   ],
   refusals: ["by", "origin"],
 };
-const sectionsSinceFirstFormat: readonly SectionName[] = ["accepted", "people", "workloads"];
+const sectionsSinceFirstFormat: readonly SectionName[] = ["feeds", "accepted", "people", "workloads"];
 
 export function sectionsOf(format: ReportFormat): SectionName[] {
   return sectionNames.filter((name) => format !== firstFormat || !sectionsSinceFirstFormat.includes(name));

@@ -45,6 +45,7 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
   const flags = Object.entries({ ...question, tenant }).map(
     ([name, value]) => `--${name} ${/^[\w@:./-]+$/.test(value) ? value : quote(value)}`,
   );
+  const fed = items.filter(({ feeds }) => feeds !== undefined);
   const unlisted = exposure.live_run_grant_count - live.length;
   const cautions = [
     ...warnings.map(({ message }) => message),
@@ -57,6 +58,7 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
 ${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}
 ${section("Must be rotated", rotate, ["secret", "scope", "version"])}
 ${section("Received", items, ["secret", "scope", "version", "rotate", "principals", "count", "first_at", "last_at"])}
+${fed.length === 0 ? "" : section("Used by feeds until replaced", fed, ["secret", "scope", "version", "feeds"])}
 ${section("Who else had a hand in it", items, ["secret", "scope", "version", "people", "entries", "credentials", "rules", "callers"])}
 ${exposure.stored.length === 0 ? "" : section("Set, and so known", exposure.stored, ["secret", "scope", "version", "rotate", "at"])}
 ${exposure.issued.length === 0 ? "" : section("Credentials issued, and perhaps kept", exposure.issued, ["credential", "role", "at", "live"])}

@@ -14,6 +14,7 @@ import { releases } from "../questions/releases.js";
 import { cursorOf } from "../questions/when.js";
 import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
+import { feedRows } from "./feed-rows.js";
 import { firstFormat, type ReportFormat } from "./formats.js";
 import type { Basis } from "./manifest.js";
 import { typesIn } from "./registry.js";
@@ -25,6 +26,7 @@ export type Bodies = Pick<IndexedLedger, "bodies">;
 export interface RowsAsked {
   readonly format: ReportFormat;
   readonly range: PositionRange;
+  readonly isFirstPart?: boolean;
   /** When the period ends, in epoch milliseconds. */
   readonly end: number;
   readonly unusedDays: number;
@@ -130,8 +132,12 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
   }));
 }
 
-function releaseRows(index: AuditIndex, { range }: RowsAsked): Row<"releases">[] {
-  const { items } = releases(index, { cursor: cursorOf(range), limit: Number.POSITIVE_INFINITY });
+function releaseRows(index: AuditIndex, { range, isFirstPart }: RowsAsked): Row<"releases">[] {
+  const { items } = releases(index, {
+    cursor: cursorOf(range),
+    isFirstPage: isFirstPart,
+    limit: Number.POSITIVE_INFINITY,
+  });
   return items.map(({ secret, capability, chain, overrode, credentials, rules, callers, people, claims, ...rest }) => ({
     ...rest,
     people: people.join(" "),
@@ -209,6 +215,7 @@ export const rowMakers: { readonly [Name in SectionName]: RowMaker<Name> } = {
   people: peopleRows,
   workloads: workloadRows,
   holders: holderRows,
+  feeds: feedRows,
   changes: changeRows,
   releases: releaseRows,
   refusals: refusalRows,

@@ -41,6 +41,12 @@ export const sections = {
     ],
     shown: ["principal", "name", "granted_at", "granted_by", "reason", "disabled", "last_use"],
   },
+  feeds: {
+    title: "Feeds",
+    about: "Where events were sent, as it stood at the end of the period, with the secrets that were still in use.",
+    columns: ["feed", "format", "destination", "types", "position", "at", "state", "secrets"],
+    shown: ["feed", "format", "destination", "at", "state", "secrets"],
+  },
   changes: {
     title: "Changes",
     about: "Each change to grants, principals, credentials, secrets, rules and keys.",
@@ -53,7 +59,7 @@ export const sections = {
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
       ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
-      ...["person", "people", "issuer", "claims", "entry", "origin", "method", "allowed_by"],
+      ...["person", "people", "issuer", "claims", "entry", "origin", "method", "allowed_by", "feed"],
     ],
     totalledBy: ["name", "kind", "principal", "people", "issuer"],
   },

@@ -1,8 +1,9 @@
 import type { EventType, LedgerEvent } from "../../events/index.js";
-import type { Origin } from "../answers.js";
+import type { Origin, TakenAlong } from "../answers.js";
 import { administrationLines } from "./administration.js";
 import { agentLines } from "./agents.js";
 import { approvalLines } from "./approvals.js";
+import { feedLines } from "./feeds.js";
 import { grantLines } from "./grants.js";
 import { leaseLines } from "./leases.js";
 import type { StoryLines } from "./line.js";
@@ -18,6 +19,7 @@ const lines: StoryLines = {
   ...administrationLines,
   ...agentLines,
   ...approvalLines,
+  ...feedLines,
   ...grantLines,
   ...leaseLines,
   ...maintenanceLines,
@@ -55,4 +57,21 @@ export function tracedStory(
   if (staged !== undefined) return `staged, and ${staged === "waiting" ? "not" : "never"} in effect: ${story}`;
   if (!handingOver.includes(event.type) || (person ?? issuer) === undefined) return story;
   return `${story}, for ${person ?? `a ${issuer} workload`}`;
+}
+
+/** What other events tell of one. */
+export interface EventContext {
+  readonly ended: TakenAlong[];
+  readonly origin: Origin;
+  readonly staged?: Parameters<typeof tracedStory>[2];
+}
+
+export type TracedEvent = LedgerEvent &
+  Omit<Origin, "person"> & { story: string; person: string | undefined; ended?: TakenAlong[] };
+
+/** An event as the trace and the feeds give it. It adds to `event` itself, since a copy would slow a feed down. */
+export function tracedEvent(event: LedgerEvent, { ended, origin, staged }: EventContext): TracedEvent {
+  const story = tracedStory(event, origin, staged);
+  const traced = Object.assign(event, { story }, origin, { person: origin.person ?? undefined });
+  return ended.length === 0 ? traced : Object.assign(traced, { ended });
 }

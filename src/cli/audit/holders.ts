@@ -31,7 +31,9 @@ function remark({ since, disabled, handed, used, caused }: Holder): string {
   ].join("; ");
 }
 
-function ruleAsHolder({ rule, name, handed }: HoldersAnswer["rule_uses"][number]): Holder {
+function ungrantedHolder(use: HoldersAnswer["rule_uses" | "feed_uses"][number]): Holder {
+  const { name, handed } = use;
+  const principal = "rule" in use ? `the rule ${use.rule}` : `the feed ${use.feed}, for ${use.target}`;
   const ungranted = {
     since: null,
     standing_grant: null,
@@ -41,7 +43,7 @@ function ruleAsHolder({ rule, name, handed }: HoldersAnswer["rule_uses"][number]
     live_run_grant_count: 0,
     live_run_grants: [],
   };
-  return { principal: `the rule ${rule}`, kind: "secret", name, ...ungranted, handed };
+  return { principal, kind: "secret", name, ...ungranted, handed };
 }
 
 function handedTo({ handed }: Holder): string {
@@ -97,7 +99,7 @@ async function holders(session: Session, { format: _format, ...params }: Options
   const answer = await session.client.call("audit/holders", params);
   if (session.json) return session.record(answer);
   await session.list(
-    [...answer.items, ...answer.others, ...answer.rule_uses.map(ruleAsHolder)],
+    [...answer.items, ...answer.others, ...[...answer.rule_uses, ...(answer.feed_uses ?? [])].map(ungrantedHolder)],
     columns,
     "No holders.",
   );

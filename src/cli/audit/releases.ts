@@ -9,7 +9,8 @@ type Options = Filters<
   "secret" | "capability" | "principal" | "run" | "grant" | "credential" | "person" | "stack" | "rule" | "from" | "to"
 >;
 
-function remark({ overrode, rule, stack, target, origin, method }: Release): string | undefined {
+function remark({ overrode, rule, feed, stack, target, origin, method }: Release): string | undefined {
+  if (feed !== undefined) return `by the feed ${feed} for ${target}, from then until it is replaced`;
   if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
   const sent = origin && (method === undefined ? `echoed by ${origin}` : `${method} ${origin}`);
   return [sent, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") || undefined;

@@ -17,7 +17,11 @@ export const received: Column<Received>[] = [
   { header: "TIMES", value: (item) => item.count },
   { header: "FIRST", value: (item) => item.first_at },
   { header: "LAST", value: (item) => item.last_at },
-  { header: "BY", value: (item) => (item.principals.length > 0 ? item.principals : item.rules).join(", ") },
+  {
+    header: "BY",
+    value: ({ principals, rules, feeds = [] }) =>
+      [...(principals.length > 0 ? principals : rules), ...feeds.map((feed) => `the feed ${feed}`)].join(", "),
+  },
   {
     header: "WHO",
     value: (item) => [...item.people, ...new Set(item.workloads.map(({ issuer }) => `${issuer} workloads`))].join(", "),

@@ -48,7 +48,12 @@ const stateColumn: Column<Pick<Received, "rotate">> = {
 const receivedColumns: Column<Received>[] = [
   ...secretColumns,
   stateColumn,
-  { title: "Received by", kind: "prose", cell: ({ principals }) => principals.join(", ") || "a rule" },
+  {
+    title: "Received by",
+    kind: "prose",
+    cell: ({ principals, feeds = [] }) =>
+      [...principals, ...feeds.map((feed) => `the feed ${feed}`)].join(", ") || "a rule",
+  },
   ...occurrenceColumns,
   { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
 ];

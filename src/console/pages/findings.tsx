@@ -14,6 +14,7 @@ const findingsShown = 15;
 const tones: Record<Finding["kind"], Tone> = {
   not_rotated: "bad",
   token_after_end: "bad",
+  feed_stuck: "bad",
   rule_override: "warn",
   over_budget: "warn",
   reviewed_child: "warn",

@@ -48,16 +48,16 @@ function Mark({ cell, disabled, label, to }: { cell: Cell; disabled: boolean; la
 
 function RulesRow({ grid, to }: { grid: HoldingsAnswer; to: string | undefined }): VNode {
   const mark = (secret: string): VNode => {
-    const meaning = `A rule had used ${secret}`;
+    const meaning = `A rule or a feed had used ${secret}`;
     return (
-      <a href={href("trace", { secret, type: "SecretUsed", to })} title={meaning} aria-label={meaning}>
+      <a href={href("secret", { name: secret, to })} title={meaning} aria-label={meaning}>
         <i class="swatch handed" />
       </a>
     );
   };
   return (
     <tr>
-      <th scope="row">Rules, which need no grant</th>
+      <th scope="row">Rules and feeds, which need no grant</th>
       {grid.columns.map(({ name }, column) => (
         <td key={column}>{grid.used_by_rules[column] && mark(name)}</td>
       ))}

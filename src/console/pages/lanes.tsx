@@ -65,7 +65,7 @@ function byScope<Row extends { scope: string }>(title: string, rows: readonly Ro
 }
 
 export function Lanes({ secret, timeline }: { secret: string; timeline: TimelineAnswer }): VNode {
-  const { buckets, versions, policies, holders, rules } = timeline;
+  const { buckets, versions, policies, holders, rules, feeds } = timeline;
   const most = Math.max(
     1,
     ...[...holders, ...rules].flatMap(({ ticks }) => Math.max(0, ...ticks.map(({ count }) => count))),
@@ -129,6 +129,15 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
           key={rule}
           name={<a href={href("trace", { secret, rule, type: "SecretUsed" })}>the rule {visible(rule)}</a>}
           total={counted(sum(ticks.map(({ count }) => count)), "use")}
+        >
+          {drawn(ticks, "use")}
+        </Lane>
+      ))}
+      {feeds.map(({ feed, ticks }) => (
+        <Lane
+          key={feed}
+          name={<a href={href("trace", { secret, type: "FeedSecretUsed" })}>the feed {feed}</a>}
+          total="until replaced"
         >
           {drawn(ticks, "use")}
         </Lane>

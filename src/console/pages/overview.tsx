@@ -11,6 +11,7 @@ import { runColumns, TimeLeft } from "../parts/runs.js";
 import { Table } from "../parts/table.js";
 import { href, type Query, tenant, txco } from "../route.js";
 import { type Answer, useAnswer } from "../use-answer.js";
+import { Feeds } from "./feeds.js";
 import { Findings } from "./findings.js";
 
 const liveGrantsShown = 6;
@@ -141,6 +142,7 @@ export function Overview({ query }: { query: Query }): VNode {
         <LiveGrants answer={live} />
         <Checkpoint />
       </div>
+      <Feeds />
       <Findings query={query} />
     </>
   );

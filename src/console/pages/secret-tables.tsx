@@ -13,7 +13,7 @@ type Grant = Holder["grants"][number] & Pick<Holder, "principal">;
 
 function Recipients({ version: { recipients, recipient_count } }: { version: Version }): VNode {
   const named = recipients.map(
-    ({ kind, name, count }) => `${kind === "rule" ? "the rule " : ""}${visible(name)} (${figure(count)})`,
+    ({ kind, name, count }) => `${kind === "principal" ? "" : `the ${kind} `}${visible(name)} (${figure(count)})`,
   );
   const rest = recipient_count - named.length;
   return <span>{[...named, ...(rest > 0 ? [`and ${figure(rest)} more`] : [])].join(", ") || "nobody"}</span>;

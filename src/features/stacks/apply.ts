@@ -1,6 +1,7 @@
 import { setImmediate as afterOtherWork } from "node:timers/promises";
 import { type AccessChange, changeInWords } from "../../commands/access/changes.js";
 import { together } from "../../commands/decision.js";
+import { declaringFeeds } from "../../commands/feeds.js";
 import { storeSecrets } from "../../commands/secrets.js";
 import {
   type Activated,
@@ -23,6 +24,7 @@ import { type Application, type Draft, draftApplication } from "./draft.js";
 import { commandsNeedingIsolation } from "./operator-limits.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
 import { erasureWarnings } from "./plan/retention.js";
+import { unstoredFeedSecrets } from "./plan/feeds.js";
 import { reviewDraft } from "./plan/review.js";
 
 const driftShownMax = 20;
@@ -69,7 +71,10 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
     try {
       const activated = await context.submit(
         together(
-          activateStacks({ basis, stacks, prune: order.prune, access, byOperator: order.byOperator }),
+          declaringFeeds(
+            draft.after.access.feeds,
+            activateStacks({ basis, stacks, prune: order.prune, access, byOperator: order.byOperator }),
+          ),
           storeSecrets(
             secrets.map(({ version }) => version),
             "be new",
@@ -84,7 +89,13 @@ export async function applyStacks(context: OpContext, order: Order, knownOps: Kn
         () => ["some run grants that no entry admits are refused, and have yet to be recorded as ended"],
       );
       const limited = commandsNeedingIsolation(catalogueOf(context.tenant.ledger.state), order.stacks);
-      const warnings = [...erasing, ...draft.warnings, ...unended, ...limited];
+      const warnings = [
+        ...erasing,
+        ...draft.warnings,
+        ...unended,
+        ...limited,
+        ...unstoredFeedSecrets(context.tenant.ledger.state, draft),
+      ];
       return { ...activated, warnings, access: changes.map(changeInWords) };
     } catch (error) {
       // Another change got there first, so the stacks are checked again against what it left.

@@ -16,6 +16,7 @@ function dials(stack: DeployedStack): boolean {
   const hasManagers = [...stack.sources.values()].some(({ manager }) => manager);
   return (
     hasIssuers ||
+    Object.keys(stack.tenant?.feeds ?? {}).length > 0 ||
     hasManagers ||
     calls(stack, /^https?:/i) ||
     [...stack.sandboxes.values()].some(({ network }) => network)

@@ -19,6 +19,7 @@ const readOnlyOps = [
   "audit/incident",
   "audit/people",
   "audit/runs",
+  "feed/list",
   "audit/timeline",
   "audit/trace",
   "audit/tree",

@@ -1,4 +1,5 @@
 import type { ApprovalPolicy } from "../../events/approvals.js";
+import type { FeedSettings } from "../../events/feeds.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { Claim, Identity } from "../../events/identity/people.js";
 import { appStack, type PullPolicy, tenantStackName } from "../../events/names.js";
@@ -106,6 +107,7 @@ function byExactClaim(all: readonly Mention[]): Map<string, Who[]> {
 export class DeclaredAccess {
   readonly issuers: ReadonlyMap<string, Issuer>;
   readonly groups: ReadonlyMap<string, Group>;
+  readonly feeds: ReadonlyMap<string, FeedSettings>;
   readonly roles: Readonly<Record<DeclaredRole, readonly Mention[]>>;
   readonly approvals: ReadonlyMap<string, ApprovalPolicy>;
   readonly principals = new Map<string, DeclaredPrincipal>();
@@ -122,6 +124,7 @@ export class DeclaredAccess {
   constructor(stacks: readonly DeclaringStack[]) {
     const tenant = stacks.find(({ name }) => name === tenantStackName)?.tenant ?? noTenantFile;
     this.issuers = new Map(Object.entries(tenant.issuers));
+    this.feeds = new Map(Object.entries(tenant.feeds ?? {}));
     this.groups = new Map(Object.entries(tenant.groups));
     this.#members = new Map([...this.groups].map(([name, { members }]) => [name, new Set(members)]));
     const holders = (role: DeclaredRole): Mention[] =>

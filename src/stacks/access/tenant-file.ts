@@ -1,6 +1,7 @@
-import { createPublicKey, type JsonWebKey, X509Certificate } from "node:crypto";
+import { createPublicKey, type JsonWebKey } from "node:crypto";
 import { z } from "zod";
 import type { ApprovalPolicy } from "../../events/approvals.js";
+import type { FeedSettings } from "../../events/feeds.js";
 import { issuerUrl } from "../../events/identity/people.js";
 import { groupName, issuerName, type PullPolicy, personHandle } from "../../events/names.js";
 import { isSafeUrl } from "../../system/safe-url.js";
@@ -8,6 +9,8 @@ import { onlyKeys } from "../yaml-shapes.js";
 import { approvalPolicies } from "./approval-policies.js";
 import { type Retention, retention } from "./retention.js";
 import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
+import { certificates } from "./certificates.js";
+import { feeds } from "./feeds.js";
 
 const issuersMax = 32;
 const groupsMax = 1024;
@@ -52,6 +55,7 @@ export type DeclaredRole = (typeof declaredRoles)[number];
 export interface TenantFile {
   readonly issuers: Readonly<Record<string, Issuer>>;
   readonly groups: Readonly<Record<string, Group>>;
+  readonly feeds?: Readonly<Record<string, FeedSettings>>;
   readonly roles: Readonly<Record<DeclaredRole, readonly Who[]>>;
   readonly pull: Readonly<Record<string, PullPolicy>>;
   readonly approvals: readonly ApprovalPolicy[];
@@ -69,14 +73,6 @@ function isUsable(key: IssuerKey): boolean {
   try {
     const read = createPublicKey(typeof key === "string" ? key : { key: key as JsonWebKey, format: "jwk" });
     return (read.asymmetricKeyDetails?.modulusLength ?? rsaBitsMin) >= rsaBitsMin;
-  } catch {
-    return false;
-  }
-}
-
-function areCertificates(pem: string): boolean {
-  try {
-    return pem.split(/(?=-----BEGIN)/).every((each) => each.trim() === "" || new X509Certificate(each));
   } catch {
     return false;
   }
@@ -107,14 +103,6 @@ const keys = z.preprocess(
     typeof given === "object" && given !== null && !Array.isArray(given) && "keys" in given ? given.keys : given,
   listOf(publicKey, keysMax).refine((all) => all.length > 0, "has no key"),
 );
-
-const certificates = z
-  .string("must be PEM certificates")
-  .regex(/^(\s*-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----)+\s*$/, {
-    error: "must be the text of PEM certificates, in a block that starts with |",
-    abort: true,
-  })
-  .refine(areCertificates, "is cut short or has lost its line breaks; paste it again, in a block that starts with |");
 
 const issuer = z
   .strictObject(
@@ -166,6 +154,7 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
   {
     issuers: mapOf(issuerName, issuer, issuersMax, "github: { url: …, audience: … }"),
     groups: mapOf(groupName, group, groupsMax, "platform: { members: [HANDLE] }"),
+    feeds,
     roles: z.preprocess(
       (given) => given || {},
       z.strictObject({ auditor: whoList, operator: whoList }, onlyKeys("auditor and operator")),
@@ -174,5 +163,5 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
     approvals: approvalPolicies,
     retention,
   },
-  onlyKeys("issuers, groups, retention, roles, approvals and pull"),
+  onlyKeys("issuers, groups, feeds, retention, roles, approvals and pull"),
 );

@@ -11,6 +11,7 @@ import { contentHash } from "../../../stacks/manifest.js";
 import type { Draft } from "../draft.js";
 import { approvalChanges, waysRoundApprovals } from "./approvals.js";
 import { declarationChanges } from "./declarations.js";
+import { feedChanges, unstoredFeedSecrets } from "./feeds.js";
 import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
 import { holdersInWords, laterPolicyChanges } from "./policies.js";
@@ -81,6 +82,7 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
     for (const change of gainsAndLosses(before, after, principal, memberships)) changes.push(change);
   }
   for (const change of declarationChanges(was, is, memberships)) changes.push(change);
+  changes.push(...feedChanges(draft));
   for (const change of draft.changes) await pace().then(() => changes.push(stepOf(before, change)));
   for (const stack of [...draft.versions.map(({ name }) => name), ...draft.removed]) {
     await pace().then(() => changes.push(...laterPolicyChanges(before, after, stack)));
@@ -94,6 +96,7 @@ export async function reviewDraft(state: State, draft: Draft, now: number): Prom
   const warnings = [...(await erasureWarnings(state, draft, now)), ...draft.warnings, ...waysRoundApprovals(after)];
   for (const { name } of draft.versions)
     await pace().then(() => warnings.push(...unstoredSecrets(after, name), ...unstoredManagers(after, name)));
+  warnings.push(...unstoredFeedSecrets(state, draft));
   if (editsGrantRules(ofFiles))
     warnings.push("the _grant rules change, and may allow what is refused today; who would gain by that is not listed");
   const files = draft.versions.map(({ name, manifest }) => `${name} ${manifest}`).sort();

@@ -1,0 +1,96 @@
+import { cpSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { z } from "zod";
+import { eventSchemas } from "../../src/events/index.js";
+import { startNode } from "../support/chassis.js";
+import { scratch } from "../support/scratch.js";
+import { caughtUp, startReceiver } from "./support.js";
+
+// What OCSF asks of the three classes, for the attributes that are sent. Any other attribute is refused.
+const text = z.string().min(1);
+const among = (...ids) => z.literal(ids);
+const user = z.strictObject({
+  name: text,
+  uid: text.optional(),
+  type: text.optional(),
+  credential_uid: text.optional(),
+});
+const service = z.strictObject({ name: text });
+const base = {
+  activity_name: text,
+  type_uid: z.int(),
+  time: z.int().min(1e12),
+  message: text,
+  severity_id: among(0, 1, 2, 3, 4, 5, 6, 99),
+  status_id: among(0, 1, 2, 99).optional(),
+  status_detail: text.optional(),
+  metadata: z.strictObject({
+    version: z.literal("1.3.0"),
+    product: z.strictObject({ name: text, vendor_name: text, version: text }),
+    ...{ uid: text, sequence: z.int(), correlation_uid: text, event_code: text, tenant_uid: text },
+  }),
+  actor: z.strictObject({ user }),
+  unmapped: z.looseObject({}),
+};
+const ofClass = (category, category_name, uid, class_name, attributes) =>
+  z.strictObject({
+    ...base,
+    ...{ category_uid: z.literal(category), category_name: z.literal(category_name) },
+    ...{ class_uid: z.literal(category * 1000 + uid), class_name: z.literal(class_name) },
+    ...attributes,
+  });
+const iam = [3, "Identity & Access Management"];
+const ocsf = z
+  .discriminatedUnion("class_uid", [
+    ofClass(...iam, 2, "Authentication", { activity_id: among(1, 2), user, service }),
+    ofClass(...iam, 4, "Entity Management", {
+      activity_id: among(1, 2, 3, 4),
+      entity: z.strictObject({ type: text, name: text }),
+    }),
+    ofClass(6, "Application Activity", 3, "API Activity", {
+      activity_id: among(1, 2, 3, 4, 99),
+      api: z.strictObject({ operation: text, service }),
+      src_endpoint: z.strictObject({ uid: text.optional(), svc_name: text }),
+      resources: z.array(z.strictObject({ type: text, name: text, version: text.optional() })).optional(),
+    }),
+  ])
+  .refine(({ type_uid, class_uid, activity_id }) => type_uid === class_uid * 100 + activity_id);
+
+const data = scratch();
+cpSync(fileURLToPath(new URL("../fixtures/semantics-2/data", import.meta.url)), data, { recursive: true });
+const node = await startNode({ data });
+const receiver = await startReceiver();
+await Promise.all(
+  ["default", "crew-1"].map(async (tenant) => {
+    const client = node.clientFor({ tenant });
+    const applied = parse((await client.call("access/export", {})).stacks["_sys/tenant"]?.["TENANT.yaml"] ?? "{}");
+    const file = JSON.stringify({ ...applied, feeds: { siem: { url: receiver.url, format: "ocsf" } } });
+    await client.call("stack/apply", { stacks: { "_sys/tenant": { "TENANT.yaml": file } } });
+    await client.call("feed/rewind", { name: "siem", from: "@0" });
+    await caughtUp(client);
+  }),
+);
+const sent = (type) => receiver.events().find(({ metadata }) => metadata.event_code === type);
+
+test("every type of event that a tenant's ledger can hold is sent as a valid OCSF event, one a line", async () => {
+  for (const event of receiver.events()) expect(ocsf.safeParse(event).error, event.metadata.event_code).toBeUndefined();
+  const ofSystem = new Set((await node.events("_system")).map(({ type }) => type));
+  expect(Object.keys(eventSchemas).filter((type) => !sent(type) && !ofSystem.has(type))).toEqual([]);
+});
+
+test("a release names its secret and its principal, and a refusal is a failure with its reason", () => {
+  expect(sent("SandboxOpened")).toMatchObject({
+    ...{ type_uid: 600302, status_id: 1, actor: { user: { name: "service:release" } } },
+    resources: [{ type: "secret", name: "GITHUB_PAT", version: "1" }],
+  });
+  const refused = sent("SandboxRefused");
+  expect(refused).toMatchObject({ status_id: 2, status_detail: refused.unmapped.data.reason });
+  expect([sent("SignedIn"), sent("SignInRefused")]).toMatchObject(
+    [1, 2].map((status_id) => ({ type_uid: 300201, status_id })),
+  );
+  expect(sent("SecretRevoked")).toMatchObject({ type_uid: 300404, entity: { type: "secret" } });
+  expect(sent("CommandExited")).toMatchObject({ type_uid: 600399, activity_name: "CommandExited" });
+  expect(sent("CommandExited")).not.toHaveProperty("status_id");
+});
