@@ -23,8 +23,8 @@ import type { SealedVersion } from "../secrets/new-versions.js";
 import { type Application, type Draft, draftApplication } from "./draft.js";
 import { commandsNeedingIsolation } from "./operator-limits.js";
 import { refusePastedSecrets } from "./pasted-secrets.js";
-import { erasureWarnings } from "./plan/retention.js";
 import { unstoredFeedSecrets } from "./plan/feeds.js";
+import { erasureWarnings } from "./plan/retention.js";
 import { reviewDraft } from "./plan/review.js";
 
 const driftShownMax = 20;

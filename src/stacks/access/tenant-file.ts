@@ -7,10 +7,10 @@ import { groupName, issuerName, type PullPolicy, personHandle } from "../../even
 import { isSafeUrl } from "../../system/safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
 import { approvalPolicies } from "./approval-policies.js";
-import { type Retention, retention } from "./retention.js";
-import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
 import { certificates } from "./certificates.js";
 import { feeds } from "./feeds.js";
+import { type Retention, retention } from "./retention.js";
+import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
 
 const issuersMax = 32;
 const groupsMax = 1024;
