@@ -10,6 +10,10 @@ import { type Job, jobs } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
 
 const { storeUrl, master, folder } = workerData as WorkerSettings;
+/** Of the indexes with no job waiting, this many stay open. */
+const idleLedgersMax = 16;
+
+/** The least recently used comes first. */
 const ledgers = new Map<string, IndexedLedger>();
 /** The end of each tenant's queue of jobs. */
 const queues = new Map<string, Promise<void>>();
@@ -25,13 +29,16 @@ function connect(): Promise<Store> {
 }
 
 async function ledgerOf(tenant: string): Promise<IndexedLedger> {
-  const known = ledgers.get(tenant);
-  if (known !== undefined) return known;
-  const store = await connect();
-  const source = { store, tenant, eventsPerRead, keyring: await Keyring.open(store, master, tenant) };
-  const ledger = new IndexedLedger(source, join(folder, `${tenant}.audit.db`));
+  const ledger = ledgers.get(tenant) ?? (await openLedger(tenant));
+  ledgers.delete(tenant);
   ledgers.set(tenant, ledger);
   return ledger;
+}
+
+async function openLedger(tenant: string): Promise<IndexedLedger> {
+  const store = await connect();
+  const source = { store, tenant, eventsPerRead, keyring: await Keyring.open(store, master, tenant) };
+  return new IndexedLedger(source, join(folder, `${tenant}.audit.db`));
 }
 
 function failureOf(error: unknown): Failure {
@@ -53,10 +60,20 @@ async function carryOut({ id, tenant, head, now, job, params, afresh }: JobReque
   }
 }
 
+function closeIdle(): void {
+  const idle = [...ledgers].filter(([tenant]) => !queues.has(tenant));
+  for (const [tenant, ledger] of idle.slice(0, -idleLedgersMax)) {
+    ledgers.delete(tenant);
+    ledger.close();
+  }
+}
+
 parentPort?.on("message", (request: JobRequest) => {
-  const turn = queues.get(request.tenant) ?? Promise.resolve();
-  queues.set(
-    request.tenant,
-    turn.then(async () => parentPort?.postMessage(await carryOut(request))),
-  );
+  const { tenant } = request;
+  const turn = (queues.get(tenant) ?? Promise.resolve()).then(async () => {
+    parentPort?.postMessage(await carryOut(request));
+    if (queues.get(tenant) === turn) queues.delete(tenant);
+    closeIdle();
+  });
+  queues.set(tenant, turn);
 });

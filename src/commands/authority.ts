@@ -31,6 +31,11 @@ export type Purpose =
   /** Writing down what has happened already, which no change of authority can undo. */
   | { readonly verb: "record" };
 
+/** Whether this is a step of an op that takes access away. Those are decided before whatever else is waiting. */
+export function isRevocation(purpose: Purpose | undefined): boolean {
+  return purpose?.verb === "call" && /\/(revoke|disable|suspend)$/.test(purpose.op);
+}
+
 type GrantVerb = "read" | "end" | "narrow" | "renew" | "hand over";
 
 /** What a decider asks about once it has found its target in the state. */

@@ -8,7 +8,9 @@ import type { MasterKey } from "../keys/master-key.js";
 import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
+import { afterArrivals } from "../system/arrivals.js";
 import { newId } from "../system/ids.js";
+import { Appeals, appealSchema, appealSlot } from "./appeals.js";
 import type { Caller } from "./batch.js";
 import type { Head } from "./commit-tag.js";
 import { type LedgerFault, Refused } from "./errors.js";
@@ -18,6 +20,7 @@ import { firstKeySet, Keyring } from "./keyring.js";
 import type { Span } from "./merkle.js";
 import { RefusalWindows } from "./refusal-windows.js";
 import { Replica } from "./replica.js";
+import { Slot } from "./slot.js";
 import type { Store } from "./stores/store.js";
 import { Turns } from "./turns.js";
 import { Writer } from "./writer.js";
@@ -39,11 +42,17 @@ export interface LedgerOptions {
   readonly refusalWindowMs?: number;
   /** Start the ledger if the store has none for this tenant. */
   readonly create?: boolean;
+  /** What must be durable before a commit of this node's is, if anything. */
+  readonly beforeAppend?: (() => Promise<void> | undefined) | undefined;
 }
 
 interface LedgerNews {
-  /** A commit is in the state, whichever node wrote it. */
+  /** A commit is in the state, whichever node wrote it. A ledger does not rest while anyone listens for this. */
   commit: [events: readonly LedgerEvent[]];
+  /** The same, for a listener that waits for nothing. */
+  folded: [events: readonly LedgerEvent[]];
+  rest: [];
+  wake: [];
   conflict: [];
   /** Something failed that may pass: the store, or the state file. */
   trouble: [error: unknown];
@@ -61,7 +70,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   readonly #system: Ledger | undefined;
   readonly #replica: Replica;
   readonly #writer: Writer;
-  readonly #stopWatching: () => void;
+  #stopWatching: () => void;
+  #usedAt = Number.NEGATIVE_INFINITY;
   #fault: LedgerFault | undefined;
 
   static async open(options: LedgerOptions): Promise<Ledger> {
@@ -77,11 +87,9 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     }
   }
 
-  private constructor(
-    { store, tenant, stateFile, heads, clock, node, shared = false, system, refusalWindowMs = 0 }: LedgerOptions,
-    keyring: Keyring,
-  ) {
+  private constructor(options: LedgerOptions, keyring: Keyring) {
     super();
+    const { store, tenant, stateFile, heads, clock, node, shared = false, system, refusalWindowMs = 0 } = options;
     this.setMaxListeners(0);
     this.store = store;
     this.tenant = tenant;
@@ -92,10 +100,18 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.#system = system;
     const source = { store, tenant, keyring };
     const trouble = (error: unknown): void => void this.emit("trouble", error);
-    const committed = (events: readonly LedgerEvent[]): void => void this.emit("commit", events);
+    const committed = (events: readonly LedgerEvent[]): void => {
+      this.emit("folded", events);
+      this.emit("commit", events);
+    };
+    const woke = (): void => {
+      this.#stopWatching = this.#watch();
+      this.#writer.follow();
+      this.emit("wake");
+    };
     const turns = new Turns();
     const rivalCommitted = turns.sawCommit.bind(turns);
-    this.#replica = new Replica({ ...source, stateFile, heads, committed, rivalCommitted, flushFailed: trouble });
+    this.#replica = new Replica({ ...source, stateFile, heads, committed, rivalCommitted, flushFailed: trouble, woke });
     this.#writer = new Writer({
       ...source,
       replica: this.#replica,
@@ -103,6 +119,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
       system: system && (() => system.state),
       clock,
       turns: shared ? turns : undefined,
+      appeals: shared ? new Appeals(new Slot(this, appealSlot, appealSchema), turns) : undefined,
+      beforeAppend: options.beforeAppend ?? (() => undefined),
       conflicted: () => this.emit("conflict"),
       storeFailed: trouble,
       halted: (fault) => {
@@ -110,7 +128,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
         this.emit("halt", fault);
       },
     });
-    this.#stopWatching = store.watch(tenant, () => this.#writer.follow());
+    this.#stopWatching = this.#watch();
   }
 
   /** Committed state, which may be behind other nodes. An answer must come from `submit` or `read`. */
@@ -124,6 +142,11 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
 
   get size(): number {
     return this.#replica.size;
+  }
+
+  /** False until `state` has been checked against the store. */
+  get checked(): boolean {
+    return this.#replica.checked;
   }
 
   /** How many events this node knows of and has yet to fold. */
@@ -154,6 +177,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   /** Authorizes and decides a command, and resolves once its events are durable. A refusal rejects with Refused. */
   submit<Answer>(caller: Caller, decide: Decider<Answer>, sealed: readonly Sealed[] = []): Promise<Answer> {
     const command = { decide, caller, sealed };
+    if (caller.actor.kind !== "node") this.noteUse();
     const system = caller.actor.kind === "admin" ? this.#system : undefined;
     // The state of `_system` may lack a revoke: another node's, or one that a rebuild has yet to fold.
     if (system === undefined || (!this.#shared && system.#replica.checked)) return this.#writer.submit(command);
@@ -215,11 +239,49 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.#replica.flush();
   }
 
+  /** A caller wanted this ledger, as opposed to the node's own work. */
+  noteUse(): void {
+    this.#usedAt = performance.now();
+  }
+
+  get unusedMs(): number {
+    return performance.now() - this.#usedAt;
+  }
+
+  /** Writes down what is only in memory. */
+  async settle(): Promise<void> {
+    this.#replica.flush();
+    await this.#replica.rememberHead();
+    // The writer's loop ends a moment after its last answer.
+    await afterArrivals();
+  }
+
+  /** Whether nothing is in flight, nothing is only in memory, and nobody waits for a commit. */
+  get mayRest(): boolean {
+    const { checked, unflushed, unremembered } = this.#replica;
+    return checked && unflushed + unremembered === 0 && this.#writer.idle && this.listenerCount("commit") === 0;
+  }
+
+  /** Closes the state file and stops following other nodes. Whoever next needs the state wakes it, with no call of their own. */
+  rest(): void {
+    this.#stopWatching();
+    this.#replica.rest();
+    this.emit("rest");
+  }
+
+  wake(): void {
+    this.#replica.wake();
+  }
+
   async close(): Promise<void> {
     this.#stopWatching();
     await this.#writer.stop(new Refused("unavailable", "this node is shutting down"));
     await this.#replica.rememberHead().catch((error: unknown) => this.emit("trouble", error));
     this.#replica.close();
+  }
+
+  #watch(): () => void {
+    return this.store.watch(this.tenant, () => this.#writer.follow());
   }
 
   #begin(): Promise<void> {

@@ -3,10 +3,10 @@ import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { ledgerFacts, onlyRow } from "../projections/ledger.js";
 import { applyEvent, type State } from "../projections/state.js";
 import { type Head, type TurnRequest, tagCommit } from "./commit-tag.js";
-import { LedgerFault } from "./errors.js";
+import { LedgerFault, Refused } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
-import type { MerkleTree, Span } from "./merkle.js";
+import { MerkleTree, type Span } from "./merkle.js";
 import { Overlay } from "./overlay.js";
 import { StateFile } from "./state-file.js";
 import type { StoredEvent } from "./stores/store.js";
@@ -25,15 +25,23 @@ export interface ReplicaOptions extends Source {
   /** Hears of each commit that another node writes while this one is running. */
   readonly rivalCommitted: (turn: TurnRequest | undefined) => void;
   readonly flushFailed: (error: unknown) => void;
+  /** Hears that the state was needed again after `rest`. */
+  readonly woke: () => void;
+}
+
+interface OpenState {
+  readonly file: StateFile;
+  readonly overlay: Overlay;
 }
 
 /** This node's copy of one ledger's state. It takes in only commits that it wrote, or whose tags verify. */
 export class Replica {
   readonly #options: ReplicaOptions;
-  #file: StateFile;
-  #overlay: Overlay;
+  /** Undefined while the replica rests. */
+  #open: OpenState | undefined;
   #tree: MerkleTree;
   #checked = false;
+  #closed = false;
   /** The remembered head, until the fold has passed through it or reached a later epoch. */
   #owed: RememberedHead | undefined;
   #storeSize = 0;
@@ -43,10 +51,13 @@ export class Replica {
 
   constructor(options: ReplicaOptions) {
     this.#options = options;
-    this.#file = StateFile.open(options.stateFile);
-    this.#overlay = new Overlay(this.#file.tables);
+    this.#open = withOverlay(StateFile.open(options.stateFile));
     this.#tree = this.#file.tree();
     this.#flushedSize = this.#tree.size;
+  }
+
+  get #file(): StateFile {
+    return this.wake().file;
   }
 
   get state(): State {
@@ -54,7 +65,7 @@ export class Replica {
   }
 
   get overlay(): Overlay {
-    return this.#overlay;
+    return this.wake().overlay;
   }
 
   get size(): number {
@@ -95,13 +106,14 @@ export class Replica {
 
   /** A copy for a batch to grow. */
   draftTree(): MerkleTree {
+    this.wake();
     return this.#tree.clone();
   }
 
   /** Makes the overlay the committed state. `tree` covers `events`, and the replica now owns it. */
   advance(tree: MerkleTree, events: readonly LedgerEvent[]): void {
     const rowsBefore = this.#file.unflushedRows;
-    this.#overlay.commit();
+    this.overlay.commit();
     this.#tree = tree;
     const rows = this.#file.unflushedRows;
     // A large apply changes thousands of rows at once. Requests that waited for its fold go before its flush.
@@ -146,8 +158,7 @@ export class Replica {
   /** Throws the stored state away, so that the next catch-up folds the ledger from its first event. */
   reset(): void {
     this.#file.close();
-    this.#file = StateFile.create(this.#options.stateFile);
-    this.#overlay = new Overlay(this.#file.tables);
+    this.#open = withOverlay(StateFile.create(this.#options.stateFile));
     this.#tree = this.#file.tree();
     this.#flushedSize = 0;
     this.#checked = false;
@@ -180,7 +191,30 @@ export class Replica {
   close(): void {
     this.#flushFrom = 0;
     this.flush();
-    this.#file.close();
+    this.#open?.file.close();
+    // A closed replica must not wake: the folder may be another process's by then.
+    this.#closed = true;
+  }
+
+  /** Gives up the file and its caches until the state is next needed. Flush first. */
+  rest(): void {
+    if (this.#open === undefined) return;
+    this.#open.file.close();
+    this.#open = undefined;
+    this.#tree = new MerkleTree(this.#tree.frontier);
+  }
+
+  wake(): OpenState {
+    if (this.#open !== undefined) return this.#open;
+    if (this.#closed) throw new Refused("unavailable", "this node is shutting down");
+    this.#open = withOverlay(StateFile.open(this.#options.stateFile));
+    const tree = this.#open.file.tree();
+    // The file is disposable, and may have been deleted meanwhile.
+    this.#checked &&= tree.root() === this.#tree.root();
+    this.#tree = tree;
+    this.#flushedSize = tree.size;
+    this.#options.woke();
+    return this.#open;
   }
 
   async #checkAgainstStore(): Promise<void> {
@@ -201,7 +235,7 @@ export class Replica {
   }
 
   async #foldUpTo(size: number, firstPage?: readonly StoredEvent[]): Promise<void> {
-    this.#overlay.discard();
+    this.overlay.discard();
     this.#storeSize = size;
     const tree = this.draftTree();
     let yieldedAt = tree.size;
@@ -222,13 +256,17 @@ export class Replica {
 
   #fold({ events: stored, commitTag }: VerifiedCommit): LedgerEvent[] {
     const events = stored.map(readable);
-    for (const event of events) applyEvent(this.#overlay.tables, event);
-    const { keys, epoch } = ledgerFacts(this.#overlay.tables);
+    for (const event of events) applyEvent(this.overlay.tables, event);
+    const { keys, epoch } = ledgerFacts(this.overlay.tables);
     if (commitTag.keys !== keys || commitTag.epoch !== epoch) {
       throw new LedgerFault(this.size, "the commit was tagged with retired keys, or for another epoch");
     }
     return events;
   }
+}
+
+function withOverlay(file: StateFile): OpenState {
+  return { file, overlay: new Overlay(file.tables) };
 }
 
 function readable({ position, body }: StoredEvent): LedgerEvent {

@@ -31,7 +31,8 @@ export class SealedValues {
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
-    ledger.on("commit", (events) => {
+    ledger.on("rest", () => this.#cache.clear());
+    ledger.on("folded", (events) => {
       for (const event of events) {
         const gone = event.type === "SealedValuesErased" ? event.data.values : erasedBy(event);
         for (const id of gone) this.#cache.delete(id);

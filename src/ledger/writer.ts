@@ -1,4 +1,6 @@
+import { isRevocation } from "../commands/authority.js";
 import { afterArrivals } from "../system/arrivals.js";
+import type { Appeals } from "./appeals.js";
 import { Batch, type BatchBasis, type Command, type Outcome } from "./batch.js";
 import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
@@ -12,6 +14,7 @@ const conflictWaitMsMax = 10_000;
 /** A node that keeps losing tries with less, since the quicker batch wins. */
 const conflictsBeforeHalving = 2;
 const commandsPerBatchMin = 8;
+const conflictsBeforeAppeal = 2;
 
 interface Waiting extends Command {
   readonly resolve: (answer: unknown) => void;
@@ -24,6 +27,9 @@ export interface WriterOptions extends Source, BatchBasis {
   readonly clock: () => number;
   /** Undefined when no other node can write to the store. */
   readonly turns: Turns | undefined;
+  readonly appeals: Appeals | undefined;
+  /** What must be durable before a commit is, if anything. */
+  readonly beforeAppend: () => Promise<void> | undefined;
   readonly conflicted: () => void;
   readonly storeFailed: (error: StoreError) => void;
   readonly halted: (fault: LedgerFault) => void;
@@ -33,6 +39,8 @@ export interface WriterOptions extends Source, BatchBasis {
 export class Writer {
   readonly #options: WriterOptions;
   #queue: Waiting[] = [];
+  /** These join the queue at its front, between two batches. */
+  #revocations: Waiting[] = [];
   #chores: (() => void)[] = [];
   #draining: Promise<void> | undefined;
   /** A commit that may or may not be in the store. Nothing else is decided until its position is occupied. */
@@ -48,13 +56,19 @@ export class Writer {
 
   submit<Answer>({ decide, caller, sealed }: Command<Answer>): Promise<Answer> {
     if (this.#stopped !== undefined) return Promise.reject(this.#stopped);
-    if (this.#queue.length >= queuedCommandsMax) {
+    const line = isRevocation(caller.purpose) ? this.#revocations : this.#queue;
+    if (line.length >= queuedCommandsMax) {
       return Promise.reject(new Refused("unavailable", "this node is overloaded; try again shortly"));
     }
     return new Promise((resolve, reject) => {
-      this.#queue.push({ decide, caller, sealed, resolve: resolve as Waiting["resolve"], reject, current: false });
+      line.push({ decide, caller, sealed, resolve: resolve as Waiting["resolve"], reject, current: false });
+      if (line === this.#revocations) this.#options.turns?.wake();
       this.#draining ??= this.#drain();
     });
+  }
+
+  get idle(): boolean {
+    return this.#draining === undefined && this.#unresolved === undefined;
   }
 
   /** Folds what another node may have appended, without waiting for a command to need it. */
@@ -85,7 +99,7 @@ export class Writer {
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0 || (this.#hinted && this.#stopped === undefined)) {
+    while (this.#queue.length + this.#revocations.length > 0 || (this.#hinted && this.#stopped === undefined)) {
       // Every request that has already arrived joins this commit.
       await afterArrivals();
       this.#hinted = false;
@@ -99,9 +113,10 @@ export class Writer {
   }
 
   async #commitNextBatch(): Promise<void> {
-    const { replica, clock, keyring, turns } = this.#options;
+    const { replica, clock, keyring, turns, appeals } = this.#options;
     if (this.#unresolved !== undefined) await this.#resolve(this.#unresolved);
     for (const chore of this.#chores.splice(0)) chore();
+    replica.wake();
     if (!replica.checked) await this.#catchUp();
 
     const started = performance.now();
@@ -111,8 +126,10 @@ export class Writer {
         this.#mustFollow = false;
         await replica.follow();
       }
+      this.#takeRevocations();
       if (this.#queue.length === 0) return;
-      if (turns?.isOurs === false) {
+      const urgent = isRevocation(this.#queue[0]?.caller.purpose);
+      if (turns?.isOurs === false && !urgent) {
         if (!this.#mustFollow) await turns.wait();
         continue;
       }
@@ -126,18 +143,27 @@ export class Writer {
       } else if (await this.#append(batch.toCommit(keyring, turns?.request))) {
         replica.advance(batch.tree, batch.events);
         turns?.won(decidedAt);
+        appeals?.look();
         return this.#answer(outcomes);
       } else {
         this.#options.conflicted();
         this.#mustFollow = true;
         turns?.lost(decidedAt);
         conflicts += 1;
+        const losingMs = performance.now() - started;
+        if (turns && (urgent || conflicts >= conflictsBeforeAppeal)) appeals?.send(turns.appeal(urgent, losingMs));
         if (conflicts >= conflictsBeforeHalving) commandsMax = Math.max(outcomes.length >> 1, commandsPerBatchMin);
-        if (performance.now() - started > conflictWaitMsMax) {
+        if (losingMs > conflictWaitMsMax) {
           throw new Refused("unavailable", "other nodes kept writing first; try again shortly");
         }
       }
     }
+  }
+
+  #takeRevocations(): void {
+    if (this.#revocations.length === 0) return;
+    const others = this.#queue.findIndex(({ caller }) => !isRevocation(caller.purpose));
+    this.#queue.splice(others < 0 ? this.#queue.length : others, 0, ...this.#revocations.splice(0));
   }
 
   /** Commands stay in the queue until they are answered, so a conflict decides them again in the same order. */
@@ -156,7 +182,8 @@ export class Writer {
    * Those need not wait for the later ones, or a stream of readers would never be answered while another node writes.
    */
   async #countCurrent(decided: number): Promise<number> {
-    const current = this.#queue.slice(0, decided).findLastIndex((command) => command.current) + 1;
+    const stale = this.#queue.slice(0, decided).findIndex((command) => !command.current);
+    const current = stale < 0 ? decided : stale;
     return current > 0 || (await this.#catchUp()) ? current : decided;
   }
 
@@ -168,6 +195,8 @@ export class Writer {
   }
 
   async #append(commit: Commit): Promise<boolean> {
+    const first = this.#options.beforeAppend();
+    if (first !== undefined) await first;
     try {
       return (await this.#options.store.append(this.#options.tenant, commit)) === "appended";
     } catch (error) {
@@ -211,6 +240,6 @@ export class Writer {
   }
 
   #rejectAll(error: unknown): void {
-    for (const command of this.#queue.splice(0)) command.reject(error);
+    for (const command of [...this.#revocations.splice(0), ...this.#queue.splice(0)]) command.reject(error);
   }
 }

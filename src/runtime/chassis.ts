@@ -5,6 +5,7 @@ import type { NewEvent } from "../events/index.js";
 import { openStorage, type Storage } from "../ledger/storage.js";
 import { newId } from "../system/ids.js";
 import { version } from "../system/version.js";
+import { Caretaker } from "./caretaker.js";
 import { countRepeats, ledgerReactors } from "./ledger-reactors.js";
 import { Metrics } from "./metrics.js";
 import { type Rates, ratesOf } from "./rates.js";
@@ -24,6 +25,7 @@ export class Chassis {
   readonly tenants: Tenants;
   readonly reactors: ReactorLoop;
   readonly #stopping = new AbortController();
+  readonly #caretaker: Caretaker;
   #started = false;
   /** Set once start-up has done all that it promises, `client.json` included. Until then `/readyz` says no. */
   announced = false;
@@ -40,10 +42,14 @@ export class Chassis {
     this.storage = storage;
     const { metrics, node } = this;
     this.rates = ratesOf(settings, (rate) => metrics.throttled.inc({ rate }));
-    this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs: settings.grantRefusalWindow });
+    const refusalWindowMs = settings.grantRefusalWindow;
+    const beforeAppend = (tenant: string): Promise<void> | undefined => this.#caretaker.enter(tenant);
+    this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs, beforeAppend });
     const failed = ({ name }: Reactor): void => metrics.reactorFailures.inc({ reactor: name });
     this.reactors = new ReactorLoop({ tenants: () => this.tenants.open, shared: storage.shared, log, failed });
     metrics.watchReactors(this.reactors);
+    const { tenants, reactors } = this;
+    this.#caretaker = new Caretaker({ tenants, reactors, node, clock, log, idleMs: settings.tenantIdleTimeout });
     // Each run, and each caller who follows something, listens for shutdown.
     setMaxListeners(0, this.stopping);
   }
@@ -64,6 +70,7 @@ export class Chassis {
     const { heads, shared, store } = this.storage;
     await heads.rememberStore(shared ? store.description : undefined);
     this.reactors.start([...ledgerReactors, ...reactors]);
+    await this.#caretaker.start();
     this.#started = true;
   }
 
@@ -74,11 +81,12 @@ export class Chassis {
   async close(): Promise<void> {
     this.beginShutdown();
     if (this.#started) {
-      await this.reactors.stop();
+      await Promise.all([this.#caretaker.stop(), this.reactors.stop()]);
       const counts = this.tenants.open.map(({ ledger }) => countRepeats(ledger, Number.POSITIVE_INFINITY));
       const written = await Promise.allSettled([...counts, this.#recordInSystem({ type: "NodeStopped", data: {} })]);
       const failure = written.find((each) => each.status === "rejected");
       if (failure) this.log.warn({ err: failure.reason }, "the stop, or a count of refusals, was not recorded");
+      await this.#caretaker.handOver();
     }
     await this.tenants.close();
     await this.storage.close();

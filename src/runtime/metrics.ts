@@ -35,7 +35,8 @@ export class Metrics {
     help: "Ledgers that this node refuses to use",
     registers: [this.registry],
   });
-  readonly #ledgers: Ledger[] = [];
+  /** Those that are awake. */
+  readonly #ledgers = new Set<Ledger>();
   #storageFailures = 0;
 
   constructor() {
@@ -50,11 +51,17 @@ export class Metrics {
       registers: [this.registry],
       collect: () => lag.set(this.lag),
     });
+    const open: Gauge = new Gauge({
+      name: "txco_ledgers_open",
+      help: "Ledgers that this node has open and follows",
+      registers: [this.registry],
+      collect: () => open.set(this.#ledgers.size),
+    });
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
   }
 
   get lag(): number {
-    return this.#ledgers.reduce((sum, ledger) => sum + (ledger.fault ? 0 : ledger.lag), 0);
+    return [...this.#ledgers].reduce((sum, ledger) => sum + (ledger.fault ? 0 : ledger.lag), 0);
   }
 
   get storageFailures(): number {
@@ -62,8 +69,9 @@ export class Metrics {
   }
 
   watch(ledger: Ledger): void {
-    this.#ledgers.push(ledger);
-    ledger.on("commit", (events) => {
+    this.#ledgers.add(ledger);
+    ledger.on("wake", () => this.#ledgers.add(ledger)).on("rest", () => this.#ledgers.delete(ledger));
+    ledger.on("folded", (events) => {
       this.#commits.inc();
       this.#events.inc(events.length);
     });

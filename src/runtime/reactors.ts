@@ -9,6 +9,8 @@ const yieldedTurnsMax = 3;
 const idleTenantsPerTurnMax = 50;
 /** A backlog is counted no further. */
 export const backlogCountedMax = 1000;
+/** Nothing is put off for longer: 34 years. */
+const horizonMs = 2 ** 40;
 
 /** Work that follows from what a ledger holds, and that no request waits for. */
 export interface Reactor {
@@ -17,7 +19,7 @@ export interface Reactor {
   readonly scope: "ledger" | "node";
   /** A node on which this fails is not ready. */
   readonly vital?: boolean;
-  /** How many jobs are due. It need not count past `max`. */
+  /** How many jobs are due. It need not count past `max`. `now` may be in the future, so asking must change nothing. */
   backlog(tenant: Tenant, now: number, max: number): number;
   /** Does the jobs that are due, and records that. A job may be done more than once. */
   work(tenant: Tenant): Promise<void>;
@@ -66,6 +68,32 @@ export class ReactorLoop {
   get failing(): Reactor[] {
     const fails = ([{ ledger }, { failures }]: [Tenant, Progress]): boolean => failures > 0 && !ledger.fault;
     return [...this.#progress].flatMap(([reactor, each]) => ([...each].some(fails) ? reactor : []));
+  }
+
+  /**
+   * When the tenant's next job is due, if its ledger gets no new event: never later, and under a turn earlier.
+   * It is `now` while one is under way, or is one that only this node knows of.
+   */
+  nextDue(tenant: Tenant, now: number): number {
+    let due = Number.POSITIVE_INFINITY;
+    for (const [reactor, each] of this.#progress) {
+      if (each.get(tenant)?.working !== undefined) return now;
+      const dueBy = (time: number): boolean => reactor.backlog(tenant, time, 1) > 0;
+      let [early, late] = [now, Math.min(due, now + horizonMs)];
+      if (!dueBy(late)) continue;
+      if (reactor.scope === "node" || dueBy(now)) return now;
+      while (late - early > turnMs) {
+        const middle = Math.floor((early + late) / 2);
+        if (dueBy(middle)) late = middle;
+        else early = middle;
+      }
+      due = early;
+    }
+    return due;
+  }
+
+  forget(tenant: Tenant): void {
+    for (const each of this.#progress.values()) each.delete(tenant);
   }
 
   /** The jobs that are due, by reactor. */

@@ -144,6 +144,10 @@ export const settingFields = {
   grantRefusalWindow: duration(0)
     .prefault("5s")
     .meta({ value: "DURATION", description: "repeat a refusal this long without deciding again, or 0 (default: 5s)" }),
+  tenantIdleTimeout: duration(0).prefault("1m").meta({
+    value: "DURATION",
+    description: "close a tenant that no caller has used for this long, until it is needed (default: 1m)",
+  }),
   networkIdleTimeout: duration(1).prefault("10m").meta({
     value: "DURATION",
     description: "cut a request through the network that is silent this long (default: 10m)",

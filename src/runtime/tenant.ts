@@ -19,9 +19,9 @@ export class Tenant {
   }
 }
 
-/** What a feature keeps in memory for each tenant. It is made when it is first needed. */
+/** What a feature keeps in memory for each tenant. It is made when it is first needed, and may go while the tenant rests. */
 export function perTenant<Kept>(make: (tenant: Tenant) => Kept): (tenant: Tenant) => Kept {
-  const byTenant = new Map<Tenant, Kept>();
+  const byTenant = new WeakMap<Tenant, Kept>();
   return (tenant) => {
     const kept = byTenant.get(tenant) ?? make(tenant);
     byTenant.set(tenant, kept);

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { reply } from "../commands/decision.js";
 import { underMasterKey } from "../commands/keys.js";
@@ -16,6 +17,10 @@ import { Tenant } from "./tenant.js";
 
 export const defaultTenant = "default";
 const progressIntervalMs = 1000;
+/** A node that has served more tenants than this checks each when it is first needed, and not at start. */
+const checkedAtStartMax = 50;
+/** This many resting tenants keep what features hold in memory for them, such as an issuer's keys. */
+const keptRestingMax = 200;
 
 export interface TenantsOptions {
   readonly storage: Storage;
@@ -24,6 +29,8 @@ export interface TenantsOptions {
   readonly clock: () => number;
   readonly node: string;
   readonly refusalWindowMs: number;
+  /** What must be durable before a commit to a tenant is, if anything. */
+  readonly beforeAppend?: (tenant: string) => Promise<void> | undefined;
 }
 
 /** The ledgers that this node has open. One that cannot be trusted is stopped, and the others carry on. */
@@ -31,6 +38,9 @@ export class Tenants {
   readonly #options: TenantsOptions;
   readonly #opening = new Map<string, Promise<Tenant>>();
   readonly #open = new Map<string, Tenant>();
+  /** Whoever still holds a resting tenant can wake it, so there must never be a second object for it. */
+  readonly #resting = new Map<string, WeakRef<Tenant>>();
+  readonly #lastRested = new LRUCache<string, Tenant>({ max: keptRestingMax });
   readonly #unopenable = new Set<string>();
 
   constructor(options: TenantsOptions) {
@@ -56,15 +66,18 @@ export class Tenants {
     return this.#load(systemTenant, true);
   }
 
-  /** Brings every known ledger up to the store's head. A first start creates the default tenant. */
+  /** Brings the ledgers that this node last served up to the store's head. A first start creates the default tenant. */
   async start(): Promise<void> {
     const progress = setInterval(() => this.#logProgress(), progressIntervalMs);
     try {
       const listed = await this.#listAtStart();
       if (!listed.includes(defaultTenant)) await this.create((await this.system()).ledger.ownCaller(), defaultTenant);
-      for (const name of new Set([...listed, ...this.#options.storage.heads.tenants()])) {
+      const served = this.#options.storage.heads.tenants();
+      for (const name of new Set([defaultTenant, ...(served.length > checkedAtStartMax ? [] : served)])) {
         try {
-          await (await this.#load(name, false)).ledger.sync();
+          const { ledger } = await this.#load(name, false);
+          ledger.noteUse();
+          await ledger.sync();
         } catch (error) {
           if (!(error instanceof Refused && error.code === "disabled")) throw error;
         }
@@ -83,10 +96,23 @@ export class Tenants {
     );
   }
 
+  /** For a caller. The tenant then stays open for a while. */
   async find(name: string): Promise<Tenant | undefined> {
-    if (this.#opening.has(name)) return this.#opening.get(name);
-    const listed = await (await this.system()).ledger.read((state) => state.tenants.get(name));
-    return listed && this.#load(name, false);
+    const tenant = await this.wake(name);
+    tenant?.ledger.noteUse();
+    return tenant;
+  }
+
+  /** For the node's own work. */
+  async wake(name: string): Promise<Tenant | undefined> {
+    if (!this.#opening.has(name)) {
+      const listed = await (await this.system()).ledger.read((state) => state.tenants.get(name));
+      if (listed === undefined) return undefined;
+    }
+    const tenant = await this.#load(name, false);
+    // Callers read its keys and state at once, so it must first have been checked against the store.
+    if (!tenant.ledger.checked && tenant.ledger.fault === undefined) await tenant.ledger.sync();
+    return tenant;
   }
 
   async get(name: string): Promise<Tenant> {
@@ -110,7 +136,8 @@ export class Tenants {
 
   async close(): Promise<void> {
     await Promise.allSettled(this.#opening.values());
-    await Promise.all(this.open.map(({ ledger }) => ledger.close()));
+    const resting = [...this.#resting.values()].flatMap((tenant) => tenant.deref() ?? []);
+    await Promise.all([...this.open, ...resting].map(({ ledger }) => ledger.close()));
   }
 
   /** A restore of `_system` also abandons the tenants that were created after its backup. */
@@ -135,13 +162,31 @@ export class Tenants {
   }
 
   #load(name: string, create: boolean): Promise<Tenant> {
+    this.#resting.get(name)?.deref()?.ledger.wake();
+    this.#resting.delete(name);
     const opening = this.#opening.get(name) ?? this.#openLedger(name, create);
     this.#opening.set(name, opening);
     return opening;
   }
 
+  #track(tenant: Tenant): void {
+    const { name, ledger } = tenant;
+    this.#open.set(name, tenant);
+    ledger.on("rest", () => {
+      this.#open.delete(name);
+      this.#opening.delete(name);
+      this.#resting.set(name, new WeakRef(tenant));
+      this.#lastRested.set(name, tenant);
+    });
+    ledger.on("wake", () => {
+      this.#open.set(name, tenant);
+      this.#opening.set(name, Promise.resolve(tenant));
+      this.#resting.delete(name);
+    });
+  }
+
   async #openLedger(name: string, create: boolean): Promise<Tenant> {
-    const { storage, log, metrics, clock, node, refusalWindowMs } = this.#options;
+    const { storage, log, metrics, clock, node, refusalWindowMs, beforeAppend } = this.#options;
     const stateFile = stateFileOf(storage.folder, name);
     try {
       const system = name === systemTenant ? undefined : (await this.system()).ledger;
@@ -154,12 +199,13 @@ export class Tenants {
         system,
         refusalWindowMs,
         create,
+        beforeAppend: system && (() => beforeAppend?.(name)),
       });
       metrics.watch(ledger);
       ledger.on("trouble", (error) => log.error({ tenant: name, err: error }, "storage failed"));
       ledger.on("halt", (fault) => this.#reportStop(name, fault));
       const tenant = new Tenant(ledger, clock);
-      this.#open.set(name, tenant);
+      this.#track(tenant);
       return tenant;
     } catch (error) {
       if (!(error instanceof KeyError || error instanceof LedgerFault)) {

@@ -14,8 +14,10 @@ interface Trap {
 
 export type TcpProxy = Awaited<ReturnType<typeof startTcpProxy>>;
 
-/** Stands between a client and a loopback port, and fails as networks do. */
-export async function startTcpProxy(firstPort: number) {
+/** Stands between a client and a loopback port, and fails as networks do. `delayMs` is added each way. */
+export async function startTcpProxy(firstPort: number, delayMs = 0) {
+  const send = (to: Socket, bytes: Buffer) =>
+    void (delayMs > 0 ? setTimeout(() => to.write(bytes), delayMs) : to.write(bytes));
   let targetPort = firstPort;
   const links = new Set<Link>();
   const traps: Trap[] = [];
@@ -35,11 +37,11 @@ export async function startTcpProxy(firstPort: number) {
     client.on("data", (bytes) => {
       if (link.silent) return;
       if (!trap && traps[0] && bytes.includes(traps[0].request)) trap = traps.shift();
-      upstream.write(bytes);
+      send(upstream, bytes);
     });
     upstream.on("data", (bytes) => {
       if (link.silent) return;
-      if (!trap) return void client.write(bytes);
+      if (!trap) return send(client, bytes);
       if (!bytes.includes(trap.replyEnd)) return;
       cut(link);
       trap.sprung();

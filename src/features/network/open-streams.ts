@@ -1,6 +1,6 @@
 import { carriedOnBy } from "../../commands/network/streams.js";
 import type { Presentation } from "../../events/grants/requests.js";
-import type { EventType } from "../../events/index.js";
+import type { EventType, LedgerEvent } from "../../events/index.js";
 import type { Tenant } from "../../runtime/tenant.js";
 
 const reviewEveryMs = 1000;
@@ -22,34 +22,44 @@ interface OpenStream {
 export class OpenStreams {
   readonly #tenant: Tenant;
   readonly #open = new Set<OpenStream>();
+  readonly #stopping: AbortSignal;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(tenant: Tenant, stopping: AbortSignal) {
     this.#tenant = tenant;
-    const cutAll = (): void => {
-      for (const { cut } of this.#open) cut();
-    };
-    tenant.ledger.on("halt", cutAll).on("commit", (events) => {
-      if (this.#open.size > 0 && events.some(({ type }) => !endsNothing.has(type))) this.#reviewAll();
-    });
-    stopping.addEventListener("abort", cutAll);
+    this.#stopping = stopping;
+    tenant.ledger.on("halt", this.#cutAll);
   }
 
   /** Answers how to say that the stream is over. */
   add(presentation: Presentation, cut: () => void): () => void {
     const stream = { presentation, cut };
     this.#open.add(stream);
-    this.#timer ??= setInterval(() => this.#tick(), reviewEveryMs).unref();
+    if (this.#timer === undefined) {
+      this.#timer = setInterval(() => this.#tick(), reviewEveryMs).unref();
+      this.#tenant.ledger.on("commit", this.#committed);
+      this.#stopping.addEventListener("abort", this.#cutAll);
+    }
     // The commit that allowed the request may have ended the grant too.
     this.#review(stream);
     return () => this.#open.delete(stream);
   }
+
+  readonly #cutAll = (): void => {
+    for (const { cut } of this.#open) cut();
+  };
+
+  readonly #committed = (events: readonly LedgerEvent[]): void => {
+    if (this.#open.size > 0 && events.some(({ type }) => !endsNothing.has(type))) this.#reviewAll();
+  };
 
   /** An expiry must cut while the store is down, and word of another node's commit can be lost. */
   #tick(): void {
     if (this.#open.size === 0) {
       clearInterval(this.#timer);
       this.#timer = undefined;
+      this.#tenant.ledger.off("commit", this.#committed);
+      this.#stopping.removeEventListener("abort", this.#cutAll);
       return;
     }
     this.#reviewAll();

@@ -7,6 +7,7 @@ import { MerkleTree } from "../merkle.js";
 import { endOf, type MovedMarker, markMoved } from "../moved-marker.js";
 import { locate, type StorageSettings } from "../storage.js";
 import type { Store } from "../stores/store.js";
+import { voidTimetable } from "../timetable.js";
 import { assertFinished, type Mark, markFinished, markUnfinished, unfinishedIn } from "../unfinished.js";
 import {
   assertAsRemembered,
@@ -69,6 +70,7 @@ async function move(
     await pass(await snapshotAll(source, master));
     // An earlier attempt may have run under a master key that has since been rotated out.
     for (const tenant of trees.keys()) await eraseKeyringsExcept(target, tenant, master);
+    await voidTimetable(target);
     await markFinished(target, mark);
   }
   const copied = [...trees].map(([tenant, tree]) => ledgerHead(tenant, tree));

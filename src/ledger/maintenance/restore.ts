@@ -9,6 +9,7 @@ import { MerkleTree } from "../merkle.js";
 import { markMoved } from "../moved-marker.js";
 import { stateFileOf } from "../storage.js";
 import type { Store } from "../stores/store.js";
+import { voidTimetable } from "../timetable.js";
 import { type Mark, markFinished, unfinishedIn } from "../unfinished.js";
 import { type Abandoned, abandonedHead } from "./abandoned.js";
 import type { Manifest } from "./backup.js";
@@ -172,6 +173,7 @@ export async function restoreInto(job: Restoration): Promise<Restored> {
   for (const tenant of await formerTenants(job)) {
     if (!listed.some(({ name }) => name === tenant)) left_behind.push({ tenant, lost: await lostOf(job, tenant) });
   }
+  await voidTimetable(job.target);
   await markFinished(job.target, mark);
   return { ledgers, left_behind, heads, listed };
 }
