@@ -1,11 +1,16 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
+function writeNotices(libraries, file) {
+  const licenseOf = (name) => readdirSync(`node_modules/${name}`).find((each) => each.startsWith("LICENSE"));
+  const notices = libraries.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/${licenseOf(name)}`)}`);
+  writeFileSync(file, notices.join("\n\n"));
+}
+
 async function bundle(libraries, options) {
   rmSync(options.outdir, { recursive: true, force: true });
   await build({ bundle: true, format: "esm", ...options }).catch(() => process.exit(1));
-  const notices = libraries.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`)}`);
-  writeFileSync(`${options.outdir}/LICENSES.txt`, notices.join("\n\n"));
+  writeNotices(libraries, `${options.outdir}/LICENSES.txt`);
 }
 
 // The console's libraries are bundled into it, so the package needs none of them at run time.
@@ -43,3 +48,16 @@ await build({
   bundle: true,
   platform: "node",
 });
+
+const inlinedInRun = ["commander", "zod", "csv-stringify"];
+await build({
+  entryPoints: ["dist/cli/run/run-main.js"],
+  outfile: "dist/bundle/run.cjs",
+  bundle: true,
+  minify: true,
+  platform: "node",
+  external: [...Object.keys(dependencies).filter((name) => !inlinedInRun.includes(name)), "node-pty"],
+  define: { "import.meta.url": "bundleUrl" },
+  banner: { js: 'const bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
+});
+writeNotices(inlinedInRun, "dist/bundle/run.LICENSES.txt");
