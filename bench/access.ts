@@ -2,7 +2,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { scratch, writeFiles } from "../test/support/scratch.js";
 import { times } from "../test/support/tenant.js";
-import { type Figure, timed } from "./figures.js";
+import { atMost, type Figure, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, runTokens, startOurs } from "./ours.js";
 
@@ -60,8 +60,8 @@ async function besideReleases(node: Ours, token: string, name: string, args: str
   running = false;
   await releasing;
   return [
-    { measure: `${name} (ms)`, value: ms },
-    { measure: "  the slowest release meanwhile (ms)", value: slowestMs },
+    { measure: `${name} (ms)`, value: ms, target: atMost(5000) },
+    { measure: "  the slowest release meanwhile (ms)", value: slowestMs, target: atMost(100) },
   ];
 }
 

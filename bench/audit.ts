@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../test/support/scratch.js";
-import { type Figure, memoryMiB, timed } from "./figures.js";
+import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, opening, runTokens, startOurs } from "./ours.js";
 import { median, wrk } from "./wrk.js";
@@ -43,7 +43,7 @@ async function answerTimes(node: Ours): Promise<Figure[]> {
       const [op, params] = question(name.startsWith("explain") ? decisions[ask * 53].position : ask * 7);
       times.push(await timed(() => node.client.call(op, params)));
     }
-    figures.push({ measure: `${name} (ms)`, value: median(times) });
+    figures.push({ measure: `${name} (ms)`, value: median(times), target: atMost(100) });
   }
   return figures;
 }

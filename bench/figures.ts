@@ -5,7 +5,17 @@ export interface Figure {
   measure: string;
   value: number;
   against?: number;
+  /** For the ratio if the figure is a comparison, and otherwise for its value. */
+  target?: Target;
 }
+
+export interface Target {
+  text: string;
+  isMet(measured: number): boolean;
+}
+
+export const atLeast = (least: number): Target => ({ text: `>= ${rounded(least)}`, isMet: (n) => n >= least });
+export const atMost = (most: number): Target => ({ text: `<= ${rounded(most)}`, isMet: (n) => n <= most });
 
 export async function timed(work: () => Promise<unknown>) {
   const started = performance.now();
@@ -31,8 +41,13 @@ export function printFigures(title: string, figures: Figure[]) {
   const line = (measure: string, ...cells: string[]) =>
     console.log(measure.padEnd(66) + cells.map((cell) => cell.padStart(10)).join(""));
   console.log();
-  line(title, "value", "against", "ratio");
-  for (const { measure, value, against } of figures) {
-    line(`  ${measure}`, rounded(value), rounded(against), against === undefined ? "" : (value / against).toFixed(2));
+  line(title, "value", "against", "ratio", "target");
+  for (const figure of figures) {
+    const { measure, value, against, target } = figure;
+    const ratio = against === undefined ? undefined : value / against;
+    // A comparison whose other side is missing has no verdict.
+    const measured = "against" in figure ? ratio : value;
+    const verdict = target && measured !== undefined ? [target.text, target.isMet(measured) ? "met" : "MISSED"] : [];
+    line(`  ${measure}`, rounded(value), rounded(against), ratio?.toFixed(2) ?? "", ...verdict);
   }
 }

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { cpSync, rmSync } from "node:fs";
 import { promisify } from "node:util";
-import { type Figure, memoryMiB, timed } from "./figures.js";
+import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, measure, opening, runTokens, startOurs } from "./ours.js";
 import { medians, rounds } from "./wrk.js";
@@ -42,5 +42,5 @@ export async function compared(histories: [string, string], which: string): Prom
     peakMiB: "Peak memory under load (MiB)",
     aloneMs: "p50 of a release, one connection (ms)",
     crowdedMs: "p50 of a release, 64 connections (ms)",
-  }).map(([name, label]) => ({ measure: label, value: long[name], against: short[name] }));
+  }).map(([name, label]) => ({ measure: label, value: long[name], against: short[name], target: atMost(1.3) }));
 }

@@ -1,7 +1,7 @@
 // What isolation adds to a start. The two kinds take turns, so that they meet the same machine.
 import { principal, setUpRelease, stack } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
-import { type Figure, timed } from "./figures.js";
+import { atMost, type Figure, timed } from "./figures.js";
 import { startOurs } from "./ours.js";
 
 const starts = Number(process.env.BENCH_STARTS ?? 41);
@@ -19,7 +19,7 @@ async function compare(
   const [value, against] = times.map((all) => all.sort((one, other) => one - other)[all.length >> 1]);
   return [
     { measure: `${what}, isolated and not, median (ms)`, value, against },
-    { measure: "  What isolation adds (ms)", value: value - against },
+    { measure: "  What isolation adds (ms)", value: value - against, target: atMost(100) },
   ];
 }
 

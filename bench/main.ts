@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
 import { access } from "./access.js";
 import { audit } from "./audit.js";
+import { coldCallers } from "./cold.js";
 import { consolePages } from "./console.js";
 import { controls } from "./controls.js";
 import { feeds } from "./feeds.js";
@@ -14,10 +15,13 @@ import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
 import { withRules } from "./rules.js";
 import { expiredSignIns, signIns } from "./sign-in.js";
+import { manyTenants } from "./tenants.js";
 import { rounds, seconds } from "./wrk.js";
 
 const benchmarks: Record<string, () => Promise<Figure[]>> = {
   vault: againstVault,
+  cold: coldCallers,
+  tenants: manyTenants,
   rules: withRules,
   postgres: onPostgres,
   growth,

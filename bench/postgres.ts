@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { atEnd } from "../test/support/clean-up.js";
 import { lacksPostgres, startPostgres } from "../test/support/postgres.js";
-import { setUpRelease } from "../test/support/release.js";
-import type { Figure } from "./figures.js";
-import { measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
-import { medians, rounds } from "./wrk.js";
+import { mintToken, setUpRelease, stack } from "../test/support/release.js";
+import { startTcpProxy } from "../test/support/tcp-proxy.js";
+import { atLeast, type Figure, timed } from "./figures.js";
+import { indexCaughtUp, measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
+import { medians, rounds, wrk } from "./wrk.js";
 
 const connections = 64;
 
@@ -28,6 +29,30 @@ async function measured(...fleets: Ours[][]) {
   return runs.map(medians);
 }
 
+/** One connection's releases, and then a revoke, through a distant node while `near` is busy. */
+async function fromAfar(near: Ours, flags: string[], store: string, delayMs: number): Promise<Figure[]> {
+  const url = new URL(store);
+  const link = await startTcpProxy(Number(url.port), delayMs);
+  atEnd(link.stop);
+  url.port = `${link.port}`;
+  const far = await startOurs({ env: { TXCO_STORE: url.href }, flags });
+  const [{ grant }, tokens] = [await mintToken(near.client), await runTokens(near, connections)];
+  await indexCaughtUp(far);
+  const busy = wrk(opening(near, tokens, connections), 12);
+  const distant = await wrk(opening(far, tokens, 1), 9);
+  const revokeMs = await timed(() => far.client.call("delegate/revoke", { id: grant.id }, { stack }));
+  const { requests, seconds } = await busy;
+  await far.stop();
+  return [
+    {
+      measure: `Releases a second, one caller ${delayMs} ms from the store`,
+      value: distant.requests / distant.seconds,
+    },
+    { measure: "  a revoke through that node (ms)", value: revokeMs },
+    { measure: "  the busy node's releases a second meanwhile", value: requests / seconds },
+  ];
+}
+
 export async function onPostgres(): Promise<Figure[]> {
   if (lacksPostgres()) return [];
   const postgres = await startPostgres();
@@ -37,12 +62,21 @@ export async function onPostgres(): Promise<Figure[]> {
   for (const { client } of [embedded, first]) await setUpRelease(client, { secrets: { GITHUB_PAT: secretValue } });
   const [{ rate: against }, one] = await measured([embedded], [first]);
   const flags = ["--secret-master-key", join(first.data, "master.key")];
-  const [three] = await measured([first, await startOurs({ env, flags }), await startOurs({ env, flags })]);
+  const others = [await startOurs({ env, flags }), await startOurs({ env, flags })];
+  const [three] = await measured([first, ...others]);
+  await Promise.all(others.map((node) => node.stop()));
   return [
-    { measure: "Releases a second, one node on PostgreSQL, against SQLite", value: one.rate, against },
+    {
+      measure: "Releases a second, one node on PostgreSQL, against SQLite",
+      value: one.rate,
+      against,
+      target: atLeast(0.5),
+    },
     { measure: "  p99 (ms)", value: one.p99Ms },
     { measure: "Releases a second, three nodes on one tenant, against SQLite", value: three.rate, against },
     { measure: "  p99 of the slowest node (ms)", value: three.p99Ms },
     { measure: "  the least served node's share (%)", value: 100 * three.leastShare },
+    ...(await fromAfar(first, flags, env.TXCO_STORE, 5)),
+    ...(await fromAfar(first, flags, env.TXCO_STORE, 20)),
   ];
 }

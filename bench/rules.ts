@@ -1,5 +1,5 @@
 import { setUpRelease } from "../test/support/release.js";
-import type { Figure } from "./figures.js";
+import { atLeast, type Figure } from "./figures.js";
 import { measure, opening, runTokens, secretValue, startOurs } from "./ours.js";
 import { medians, rounds } from "./wrk.js";
 
@@ -26,5 +26,5 @@ export async function withRules(): Promise<Figure[]> {
     }
   }
   const [value, against] = [runs.ruled, runs.plain].map((all) => medians(all).rate);
-  return [{ measure: "Releases a second with five _grant rules, against none", value, against }];
+  return [{ measure: "Releases a second with five _grant rules, against none", value, against, target: atLeast(0.7) }];
 }

@@ -5,7 +5,7 @@ import { startNode } from "../test/support/chassis.js";
 import { audience, githubJob, startIssuer } from "../test/support/issuer.js";
 import { setUpRelease } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
-import type { Figure } from "./figures.js";
+import { atLeast, type Figure } from "./figures.js";
 import { compared } from "./growth.js";
 import { indexCaughtUp, measure, secretValue, startOurs } from "./ours.js";
 import { inTurns } from "./peer.js";
@@ -73,7 +73,12 @@ export async function signIns(): Promise<Figure[]> {
   for (const connections of [64, 1]) {
     const [value, against] = await inTurns(node, () => ours(connections), vault, theirs(connections));
     figures.push(
-      { measure: `Sign-ins a second, ${connections} at once`, value: value.rate, against: against?.rate },
+      {
+        measure: `Sign-ins a second, ${connections} at once`,
+        value: value.rate,
+        against: against?.rate,
+        target: atLeast(3),
+      },
       { measure: "  p50 (ms)", value: value.p50Ms, against: against?.p50Ms },
       { measure: "  p99 (ms)", value: value.p99Ms, against: against?.p99Ms },
       { measure: "  the audit index's catch-up, counted above (ms)", value: value.catchUpMs },

@@ -4,10 +4,10 @@ local tokens, prepared, turn = {}, {}, 0
 local method, header, body, numbered
 
 local function build(token, text)
-  if header == "" then
-    return wrk.format(method, nil, { ["Content-Type"] = "application/json" }, (text:gsub("TOKEN", token)))
-  end
-  return wrk.format(method, nil, { [header] = token, ["Content-Type"] = "application/json" }, text ~= "" and text or nil)
+  local headers = { ["Content-Type"] = "application/json", Connection = wrk.headers.Connection }
+  if header == "" then return wrk.format(method, nil, headers, (text:gsub("TOKEN", token))) end
+  headers[header] = token
+  return wrk.format(method, nil, headers, text ~= "" and text or nil)
 end
 
 function init(args)

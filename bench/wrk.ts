@@ -18,13 +18,19 @@ export interface Load {
   /** Each `#` becomes a number that is new for each request. */
   body?: string;
   connections: number;
+  /** A new connection for each request. */
+  reconnects?: boolean;
 }
 
 /** One run of wrk. Any failed request ends the benchmark, so that a refusal is never counted as a release. */
-export async function wrk({ url, method, header, tokens, body = "", connections }: Load, duration = seconds) {
+export async function wrk(
+  { url, method, header, tokens, body = "", connections, reconnects }: Load,
+  duration = seconds,
+) {
   const file = join(scratch(), "tokens");
   writeFileSync(file, tokens.join("\n"));
   const flags = ["-t1", `-c${connections}`, `-d${duration}s`, "--timeout", "10s", "-s", script];
+  if (reconnects) flags.push("-H", "Connection: close");
   const { stdout, stderr } = await start("wrk", [...flags, url, "--", file, method, header, body]).ended;
   const run = JSON.parse(/^\{.*\}$/m.exec(stdout)?.[0] ?? "null");
   if (run === null || run.errors > 0) throw new Error(`The load on ${url} failed:\n${stdout}${stderr}`);

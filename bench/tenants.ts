@@ -1,0 +1,61 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { setUpRelease } from "../test/support/release.js";
+import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
+import { type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
+import { wrk } from "./wrk.js";
+
+const tenants = Number(process.env.BENCH_TENANTS ?? 10_000);
+const busyTenants = Math.min(100, tenants);
+const idleSeconds = 10;
+const ticksPerSecond = 100;
+
+function cpuTicks(pid: number) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 13);
+  return Number(user) + Number(system);
+}
+
+async function openLedgers(node: Ours) {
+  return Number(/^txco_ledgers_open (\d+)/m.exec(await (await fetch(`${node.url}/metrics`)).text())?.[1]);
+}
+
+/** Every tenant has a stack, a secret and a principal that holds it. */
+async function create(node: Ours) {
+  const names = Array.from({ length: tenants }, (_, index) => `tenant-${index}`);
+  await pLimit(32).map(names, async (tenant) => {
+    await node.client.call("tenant/create", { name: tenant });
+    await setUpRelease(node.clientFor({ tenant }), { secrets: { GITHUB_PAT: secretValue } });
+  });
+  return names;
+}
+
+export async function manyTenants(): Promise<Figure[]> {
+  const first = await startOurs({ flags: ["--tenant-idle-timeout", "1s"] });
+  const names = await create(first);
+  while ((await openLedgers(first)) > 1) await sleep(250);
+  await first.stop();
+
+  let node: Ours;
+  const startMs = await timed(async () => (node = await startOurs({ data: first.data })));
+  const { pid } = node.process.child;
+  const busy = names
+    .slice(0, busyTenants)
+    .map((tenant) => runTokens({ ...node, client: node.clientFor({ tenant }) }, 1));
+  const { requests, seconds, p99Ms } = await wrk(opening(node, (await Promise.all(busy)).flat(), 128), 10);
+  const [peakMiB, descriptors] = [memoryMiB(pid, "VmHWM"), readdirSync(`/proc/${pid}/fd`).length];
+
+  // The busy tenants are still open, and the audit index has had time to catch up.
+  await sleep(5000);
+  const before = cpuTicks(pid);
+  await sleep(idleSeconds * 1000);
+  const idlePercent = (100 * (cpuTicks(pid) - before)) / ticksPerSecond / idleSeconds;
+  return [
+    { measure: `Start-up with ${tenants} tenants (ms)`, value: startMs, target: atMost(2000) },
+    { measure: `Releases a second, ${busyTenants} of them busy`, value: requests / seconds },
+    { measure: "  p99 (ms)", value: p99Ms },
+    { measure: "  peak memory (MiB)", value: peakMiB, target: atMost(500) },
+    { measure: "  descriptors", value: descriptors },
+    { measure: "Idle afterwards (% of a core)", value: idlePercent, target: atMost(2) },
+  ];
+}
