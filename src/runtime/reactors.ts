@@ -21,6 +21,11 @@ export interface Reactor {
   readonly vital?: boolean;
   /** How many jobs are due. It need not count past `max`. `now` may be in the future, so asking must change nothing. */
   backlog(tenant: Tenant, now: number, max: number): number;
+  /**
+   * When a tenant that rests must be awake again, for a reactor whose backlog does not tell: one that works in the
+   * background, or backs off by itself. It is `now` while a job is under way or unfinished.
+   */
+  nextJobAt?(tenant: Tenant, now: number): number;
   /** Does the jobs that are due, and records that. A job may be done more than once. */
   work(tenant: Tenant): Promise<void>;
 }
@@ -78,6 +83,10 @@ export class ReactorLoop {
     let due = Number.POSITIVE_INFINITY;
     for (const [reactor, each] of this.#progress) {
       if (each.get(tenant)?.working !== undefined) return now;
+      if (reactor.nextJobAt !== undefined) {
+        due = Math.min(due, reactor.nextJobAt(tenant, now));
+        continue;
+      }
       const dueBy = (time: number): boolean => reactor.backlog(tenant, time, 1) > 0;
       let [early, late] = [now, Math.min(due, now + horizonMs)];
       if (!dueBy(late)) continue;

@@ -23,7 +23,7 @@ export class ApprovalWaiters {
   readonly #stopping: AbortSignal;
   readonly #of = perTenant(({ ledger }) => {
     const changes = new EventEmitter().setMaxListeners(0);
-    ledger.on("commit", (events) => {
+    ledger.on("folded", (events) => {
       for (const { type, data } of events)
         if (type !== "ApprovalVoted" && "digest" in data && "approval" in data) changes.emit(data.approval);
     });

@@ -36,6 +36,8 @@ export class Feeds {
     name: "feeds",
     scope: "node",
     backlog: (tenant) => this.#due(tenant).length,
+    nextJobAt: (tenant, now) =>
+      this.#of(tenant).every(({ feed, sender }) => sender.isFinished(feed)) ? Number.POSITIVE_INFINITY : now,
     work: async (tenant) => {
       for (const { sender } of this.#due(tenant)) {
         const running = sender.start().finally(() => this.#running.delete(running));

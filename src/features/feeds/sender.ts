@@ -61,6 +61,13 @@ export class Sender {
     return (this.lag(feed) > 0 || feed.removed !== undefined) && !this.#isWaiting(feed);
   }
 
+  /** Whether nothing will be sent until the ledger changes. */
+  isFinished(feed: Feed): boolean {
+    if (this.#running) return false;
+    const disabled = this.#isWaiting(feed) && this.failure(feed)?.retryAt === undefined;
+    return disabled || (this.lag(feed) === 0 && feed.removed === undefined);
+  }
+
   start(): Promise<void> {
     this.#running = true;
     return this.#run()

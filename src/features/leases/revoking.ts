@@ -116,7 +116,7 @@ export class Revoking implements Reactor {
   #watch(tenant: Tenant): void {
     const { ledger } = tenant;
     const node = ledger.ownCaller().actor.id;
-    ledger.on("commit", (events) => {
+    ledger.on("folded", (events) => {
       if (events.some(({ type, actor }) => endingTypes.has(type) && (!this.#options.shared || actor.id === node)))
         this.#soon(tenant);
     });

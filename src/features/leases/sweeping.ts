@@ -46,6 +46,12 @@ export class Sweeping implements Reactor {
     return Number(now >= nextAt || epoch !== ledgerFacts(tenant.ledger.state).epoch);
   }
 
+  /** A tenant is swept when it is opened and while it stays open. Only a sweep that failed wakes it for another. */
+  nextJobAt(tenant: Tenant, now: number): number {
+    const { nextAt, failures } = this.#scheduleOf(tenant);
+    return this.backlog(tenant, now) > 0 ? now : failures > 0 ? nextAt : Number.POSITIVE_INFINITY;
+  }
+
   async work(tenant: Tenant): Promise<void> {
     const { metrics, log } = this.#options;
     const schedule = this.#scheduleOf(tenant);
