@@ -62,8 +62,6 @@ export interface TenantFile {
   readonly retention?: Retention;
 }
 
-export { isSafeUrl };
-
 const address = z
   .string("is required: an address such as https://id.example.com")
   .pipe(issuerUrl)
