@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { stackName } from "../events/names.js";
-import { isSafeUrl } from "../system/safe-url.js";
+import { isSafeUrl } from "../stacks/safe-url.js";
 import { parseDuration } from "../system/time.js";
 
 const durationMsMax = 10 * 60_000;

@@ -4,7 +4,7 @@ import { type PeopleIssuer, peopleIssuers } from "../../client/sign-in.js";
 import { ApiError } from "../../client/transport.js";
 import { missingEmail } from "../../features/identity/oidc/missing-email.js";
 import { type DevicePrompt, RelyingParty } from "../../features/identity/oidc/relying-party.js";
-import { isSafeUrl } from "../../system/safe-url.js";
+import { isSafeUrl } from "../../stacks/safe-url.js";
 import { readCa } from "../credentials/connection.js";
 import { canonicalUrl, findLogin, type Login, profilePath, saveLogin } from "../credentials/profile.js";
 import { signInWith } from "../credentials/sign-in.js";

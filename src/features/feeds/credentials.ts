@@ -2,7 +2,7 @@ import type { FeedSecret } from "../../commands/feeds.js";
 import { secretsNamedBy } from "../../events/feeds.js";
 import type { Feed } from "../../projections/feeds.js";
 import type { Tenant } from "../../runtime/tenant.js";
-import { isSafeUrl } from "../../system/safe-url.js";
+import { isSafeUrl } from "../../stacks/safe-url.js";
 import { DeliveryFailure, type Destination } from "./receiver.js";
 
 const keyPrefix = "whsec_";

@@ -10,7 +10,7 @@ import {
 } from "../../events/feeds.js";
 import { eventSchemas } from "../../events/index.js";
 import { holdsEmail, secretName } from "../../events/names.js";
-import { isSafeUrl } from "../../system/safe-url.js";
+import { isSafeUrl } from "../safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
 import { certificates } from "./certificates.js";
 import { listOf, mapOf } from "./shapes.js";

@@ -4,7 +4,7 @@ import type { ApprovalPolicy } from "../../events/approvals.js";
 import type { FeedSettings } from "../../events/feeds.js";
 import { issuerUrl } from "../../events/identity/people.js";
 import { groupName, issuerName, type PullPolicy, personHandle } from "../../events/names.js";
-import { isSafeUrl } from "../../system/safe-url.js";
+import { isSafeUrl } from "../safe-url.js";
 import { onlyKeys } from "../yaml-shapes.js";
 import { approvalPolicies } from "./approval-policies.js";
 import { certificates } from "./certificates.js";

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { isSafeUrl } from "../../../stacks/access/tenant-file.js";
+import { isSafeUrl } from "../../../stacks/safe-url.js";
 import { webFetch } from "../../credentials/web-fetch.js";
 import { CliError, unreachableExit, usageError } from "../../io/errors.js";
 

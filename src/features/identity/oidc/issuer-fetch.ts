@@ -2,7 +2,7 @@ import type { Dispatcher } from "undici";
 import { type Egress, EgressRefused, newDispatcher } from "../../../runtime/egress.js";
 import { withinTime } from "../../../runtime/time-limit.js";
 import type { Issuer } from "../../../stacks/access/tenant-file.js";
-import { isSafeUrl } from "../../../system/safe-url.js";
+import { isSafeUrl } from "../../../stacks/safe-url.js";
 import { version } from "../../../system/version.js";
 
 export const issuerAnswerBytesMax = 256 * 1024;

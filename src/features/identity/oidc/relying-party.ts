@@ -1,5 +1,5 @@
 import * as oidc from "openid-client";
-import { isSafeUrl } from "../../../system/safe-url.js";
+import { isSafeUrl } from "../../../stacks/safe-url.js";
 
 /** txco as an issuer knows it: a public client, with no secret. */
 export interface Registration {
