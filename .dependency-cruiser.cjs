@@ -3,15 +3,16 @@ const pure = {
   events: [],
   rules: [],
   masking: [],
+  notes: [],
   projections: ["events"],
-  stacks: ["events", "rules", "sandbox-cli"],
+  stacks: ["events", "notes", "rules", "sandbox-cli"],
   commands: ["events", "rules", "stacks", "projections"],
 };
 const core = [...Object.keys(pure), "keys", "ledger", "system"];
 const mayImport = {
   ...pure,
   system: ["events", "rules", "stacks", "masking", "sandbox-cli"],
-  keys: ["events", "system"],
+  keys: ["events", "notes", "system"],
   ledger: ["events", "projections", "commands", "keys", "system"],
   runtime: core,
   proxy: ["stacks", "client", "masking", "system"],
@@ -19,6 +20,7 @@ const mayImport = {
   features: [...core, "runtime", "proxy", "isolation"],
   audit: [...core, "runtime", "sandbox-cli"],
   lifecycle: [...core, "client", "sandbox-cli"],
+  witness: [...core, "runtime", "audit"],
   server: [...core, "runtime", "features", "audit"],
   console: [],
   client: ["sandbox-cli"],

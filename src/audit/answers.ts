@@ -228,6 +228,7 @@ export const exposureAnswer = listing(received).extend({
 export type ExposureAnswer = z.infer<typeof exposureAnswer>;
 
 export const findingKind = z.enum([
+  "witness_disagreed",
   "not_rotated",
   "token_after_end",
   "feed_stuck",

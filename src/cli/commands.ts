@@ -26,6 +26,7 @@ import { dispatchCommand } from "./stacks/dispatch-commands.js";
 import { initCommand } from "./stacks/init-command.js";
 import { stackCommands } from "./stacks/stack-commands.js";
 import { tenantCommands } from "./tenants/tenant-commands.js";
+import { witnessCommands } from "./witnesses/witness-commands.js";
 
 /** In the order that `--help` shows. Each loads what is heavy only when it runs, so that every command starts fast. */
 export const commands: readonly ((program: Command) => void)[] = [
@@ -52,6 +53,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   feedCommands,
   consoleCommand,
   ledgerCommands,
+  witnessCommands,
   agentCommands,
   authCommands,
   issuerCommands,

@@ -53,7 +53,7 @@ export function settingsOf(session: Session, flags: Flags): Settings {
  * A second signal ends a shutdown that hangs. The listeners stay on, since the library that writes files atomically
  * kills the process when it finds that its own listener is the last.
  */
-function firstSignal(): Promise<void> {
+export function firstSignal(): Promise<void> {
   let heard = false;
   // A file that reaches its size limit is a failed write like any other.
   process.on("SIGXFSZ", () => {});

@@ -18,11 +18,16 @@ export function registerTenant(data: EventData<"TenantCreated">): Decider<{ tena
   };
 }
 
+type Restored = EventData<"LedgerRestored">;
+
 /** The new epoch is above any that the restoring node knows of, which is what makes other nodes accept it. */
-export function recordRestore(data: Omit<EventData<"LedgerRestored">, "epoch">): Decider<void> {
+export function recordRestore(
+  data: Omit<Restored, "epoch" | "origin">,
+  originFor: (epoch: number) => Restored["origin"],
+): Decider<void> {
   return (state) => {
     const epoch = Math.max(ledgerFacts(state).epoch, data.abandoned?.epoch ?? 0) + 1;
-    return accept([{ type: "LedgerRestored", data: { epoch, ...data } }], () => undefined);
+    return accept([{ type: "LedgerRestored", data: { epoch, ...data, origin: originFor(epoch) } }], () => undefined);
   };
 }
 

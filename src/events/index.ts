@@ -20,6 +20,7 @@ import { retentionEvents } from "./retention.js";
 import { secretEvents } from "./secrets.js";
 import { stackEvents } from "./stacks/files.js";
 import { runEvents } from "./stacks/runs.js";
+import { witnessEvents } from "./witnesses.js";
 import { workspaceEvents } from "./workspaces.js";
 
 export const formatVersion = 1;
@@ -45,6 +46,7 @@ export const eventSchemas = {
   ...feedEvents,
   ...auditEvents,
   ...proofEvents,
+  ...witnessEvents,
   ...runEvents,
 };
 

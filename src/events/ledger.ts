@@ -5,6 +5,7 @@ import { idOf, tenantName, text } from "./names.js";
 export const erasuresPerEventMax = 256;
 
 const checkpointKey = z.string().max(256);
+const origin = z.string().max(256);
 const masterKeyId = z.string().length(16);
 
 export const ledgerEvents = {
@@ -22,6 +23,17 @@ export const ledgerEvents = {
       abandoned: z.strictObject({ epoch: ordinal, size: ordinal, root: z.string().length(44) }).optional(),
       /** Absent when the store was taken back by its own tools. */
       backup_taken_at: instant.optional(),
+      /** What the ledger signs as from here on. After a restore by the first release, it is absent and nothing changes. */
+      origin: z
+        .strictObject({
+          name: origin,
+          previous: origin,
+          keys: keySetId,
+          checkpoint_key: checkpointKey,
+          /** A signed note in which the previous origin's key names the new one. */
+          endorsement: z.string().max(8192),
+        })
+        .optional(),
     },
   ),
   BackupRequested: event("An admin asked a node for a backup of every ledger. Only `_system` holds this event.", {}),

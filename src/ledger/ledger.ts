@@ -5,6 +5,7 @@ import type { LedgerEvent, NewEvent } from "../events/index.js";
 import { verifierKeyOf } from "../keys/checkpoint.js";
 import type { KeySet } from "../keys/key-set.js";
 import type { MasterKey } from "../keys/master-key.js";
+import { originOf } from "../keys/origin.js";
 import type { Sealed } from "../keys/sealing.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";
@@ -159,6 +160,11 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     return this.keyring.get(ledgerFacts(this.state).keys);
   }
 
+  /** The name under which checkpoints are signed now. */
+  get origin(): string {
+    return ledgerFacts(this.state).origin ?? originOf(this.tenant, this.keyring.ledger);
+  }
+
   /** Why this ledger has stopped, if it has. */
   get fault(): LedgerFault | undefined {
     return this.#fault;
@@ -286,7 +292,11 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
 
   #begin(): Promise<void> {
     const keys = this.keyring.get(firstKeySet);
-    const data = { ledger: keys.ledger, keys: keys.id, checkpoint_key: verifierKeyOf(this.tenant, keys) };
+    const data = {
+      ledger: keys.ledger,
+      keys: keys.id,
+      checkpoint_key: verifierKeyOf(originOf(this.tenant, keys.ledger), keys),
+    };
     return this.submit(this.ownCaller(), createLedger(data));
   }
 }

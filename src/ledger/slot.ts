@@ -3,6 +3,7 @@ import type { z } from "zod";
 import type { KeySet } from "../keys/key-set.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import { Refused } from "./errors.js";
+import type { Source } from "./history.js";
 import type { Ledger } from "./ledger.js";
 
 export const slotBytesMax = 64 * 1024;
@@ -20,6 +21,27 @@ export interface SlotReading<Value> {
   readonly version: number;
 }
 
+function macOf(keys: KeySet, name: string, covered: string): string {
+  // A commit tag's text starts with the ledger's id, so neither can pass for the other.
+  return createHmac("sha256", keys.tag).update(`slot\n${keys.ledger}\n${name}\n${covered}`).digest("base64url");
+}
+
+/** It needs no open ledger. */
+export async function readSlot<Value>(
+  { store, tenant, keyring }: Source,
+  name: string,
+  schema: z.ZodType<Value>,
+): Promise<SlotReading<Value>> {
+  const stored = await store.readSlot(tenant, name);
+  const version = stored?.version ?? 0;
+  const [, keysId, mac = "", covered = "", epoch, json = ""] = storedText.exec(stored?.bytes.toString() ?? "") ?? [];
+  const keys = keysId === undefined ? undefined : await keyring.find(keysId);
+  if (keys === undefined || !timingSafeEqual(Buffer.from(mac), Buffer.from(macOf(keys, name, covered)))) {
+    return { value: undefined, epoch: 0, version };
+  }
+  return { value: schema.safeParse(JSON.parse(json)).data, epoch: Number(epoch), version };
+}
+
 /** One named JSON value. It is not encrypted, so it must hold no secret. */
 export class Slot<Value> {
   readonly #ledger: Ledger;
@@ -32,16 +54,8 @@ export class Slot<Value> {
     this.#schema = schema;
   }
 
-  async read(): Promise<SlotReading<Value>> {
-    const { store, tenant, keyring } = this.#ledger;
-    const stored = await store.readSlot(tenant, this.#name);
-    const version = stored?.version ?? 0;
-    const [, keysId, mac = "", covered = "", epoch, json = ""] = storedText.exec(stored?.bytes.toString() ?? "") ?? [];
-    const keys = keysId === undefined ? undefined : await keyring.find(keysId);
-    if (keys === undefined || !timingSafeEqual(Buffer.from(mac), Buffer.from(this.#mac(keys, covered)))) {
-      return { value: undefined, epoch: 0, version };
-    }
-    return { value: this.#schema.safeParse(JSON.parse(json)).data, epoch: Number(epoch), version };
+  read(): Promise<SlotReading<Value>> {
+    return readSlot(this.#ledger, this.#name, this.#schema);
   }
 
   /** Answers what the slot now holds, or undefined if it was written since `seen`. After a StoreError, read again. */
@@ -49,7 +63,7 @@ export class Slot<Value> {
     const { store, tenant, keys, state } = this.#ledger;
     const { epoch } = ledgerFacts(state);
     const covered = `${epoch}.${JSON.stringify(value)}`;
-    const bytes = Buffer.from(`${keys.id}.${this.#mac(keys, covered)}.${covered}`);
+    const bytes = Buffer.from(`${keys.id}.${macOf(keys, this.#name, covered)}.${covered}`);
     if (bytes.length > slotBytesMax) throw new Error(`the slot ${this.#name} holds at most ${slotBytesMax} bytes`);
     const version = seen.version + 1;
     return (await store.writeSlot(tenant, this.#name, { version, bytes })) ? { value, epoch, version } : undefined;
@@ -64,10 +78,5 @@ export class Slot<Value> {
       if (now !== undefined) return now;
     }
     throw new Refused("unavailable", `other nodes keep writing the slot ${this.#name}; try again`);
-  }
-
-  #mac(keys: KeySet, covered: string): string {
-    // A commit tag's text starts with the ledger's id, so neither can pass for the other.
-    return createHmac("sha256", keys.tag).update(`slot\n${keys.ledger}\n${this.#name}\n${covered}`).digest("base64url");
   }
 }

@@ -10,6 +10,8 @@ export interface LedgerFacts {
   /** The key set that protects new commits, values and tokens. */
   readonly keys: string;
   readonly suspended: boolean;
+  /** Absent until a restore gives the ledger a new one. */
+  readonly origin?: string | undefined;
   /** In `_system`, once the master key has been rotated: the id of the one that counts. */
   readonly masterKey?: string;
 }
@@ -49,7 +51,11 @@ export const ledgerTables: Projection<LedgerRows> = {
       tables.ledger.set(onlyRow, { id: data.ledger, tenant, epoch: 1, keys: data.keys, suspended: false });
     },
     LedgerRestored: (tables, { tenant, data }) =>
-      amend(tables, { epoch: data.epoch, suspended: tenant !== systemTenant }),
+      amend(tables, {
+        epoch: data.epoch,
+        suspended: tenant !== systemTenant,
+        ...(data.origin && { origin: data.origin.name }),
+      }),
     KeysRotated: (tables, { data }) => amend(tables, { keys: data.keys }),
     MasterKeyRotated: (tables, { data }) => amend(tables, { masterKey: data.master_key }),
     TenantSuspended: (tables) => amend(tables, { suspended: true }),

@@ -21,6 +21,7 @@ import { type RetentionRows, retentionTables } from "./retention.js";
 import { type SecretRows, secretTables } from "./secrets.js";
 import { type StackRows, stackTables } from "./stacks.js";
 import type { Table } from "./table.js";
+import { type WitnessRows, witnessTables } from "./witnesses.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
 export const projectionVersion = 7;
@@ -45,6 +46,7 @@ interface Rows
     SpawnRows,
     ControlRows,
     VerificationRows,
+    WitnessRows,
     StandingGrantRows,
     RunGrantRows {}
 
@@ -67,6 +69,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   spawnTables,
   controlTables,
   verificationTables,
+  witnessTables,
   standingGrantTables,
   runGrantTables,
 ];

@@ -18,7 +18,7 @@ function duration(minMs: number): z.ZodType<number, string> {
     .pipe(z.number({ error }).min(minMs, { error }).max(durationMsMax, { error }));
 }
 
-const address = z
+export const address = z
   .string()
   .regex(/^(\[[0-9a-fA-F:.]+\]|[^\s:]*):\d{1,5}$/, { error: "must be HOST:PORT, such as 127.0.0.1:8081" })
   .transform((text) => {

@@ -7,6 +7,8 @@ import { reportDownload } from "../audit/ops/report.js";
 import { PlanHistory } from "../audit/plan-history.js";
 import { Scanner } from "../audit/proof/scanner.js";
 import { Walks } from "../audit/replay/walks.js";
+import { watchWitnesses } from "../audit/witnesses/metrics.js";
+import { Witnesses } from "../audit/witnesses/witnesses.js";
 import { lapseReactor } from "../features/agents/lapse-reactor.js";
 import { agentOps } from "../features/agents/ops.js";
 import { approvalExpiryReactor } from "../features/approvals/expiry-reactor.js";
@@ -131,7 +133,12 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     log,
     stopping,
   });
+  const witnesses = new Witnesses({ egress, stopping, log });
+  watchWitnesses(metrics.registry, () =>
+    tenants.open.flatMap((tenant) => (tenant.ledger.fault ? [] : witnesses.lastSeen(tenant))),
+  );
   const history = {
+    witnesses,
     audit,
     people: peopleDirectory,
     scanner: new Scanner(storage, stopping),
@@ -191,6 +198,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
       retentionReactor,
       indexReactor(audit),
       feeds.reactor,
+      witnesses.reactor,
     ],
     authenticator: new Authenticator(tenants),
     signIns: new SignIns({ tenants, egress, unrecorded, metrics, log, stopping }),

@@ -9,7 +9,8 @@ export interface Tls {
   readonly key: Buffer;
 }
 
-export function readTls({ settings: { tlsCert, tlsKey } }: Pick<Chassis, "settings">): Tls | undefined {
+export function readTls({ settings }: { settings: Pick<Chassis["settings"], "tlsCert" | "tlsKey"> }): Tls | undefined {
+  const { tlsCert, tlsKey } = settings;
   if (tlsCert === undefined || tlsKey === undefined) return undefined;
   try {
     const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };

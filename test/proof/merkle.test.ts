@@ -105,8 +105,8 @@ describe("a signed note", () => {
   });
 
   const keys = generateKeySet("ldg_one", "k1");
-  const key = verifierKeyOf("acme", keys);
-  const note = signCheckpoint("acme", keys, headAt(7));
+  const key = verifierKeyOf("txco-ledger/acme/ldg_one", keys);
+  const note = signCheckpoint("txco-ledger/acme/ldg_one", keys, headAt(7));
 
   test("is a checkpoint that an independent reader accepts", () => {
     expect(readCheckpoint(note, `${key}\n`)).toEqual({
@@ -120,7 +120,7 @@ describe("a signed note", () => {
   test("still opens with a witness's signature added, and never with another key", () => {
     const witnessed = `${note}— witness.example.com ${Buffer.alloc(68).toString("base64")}\n`;
     expect(openCheckpoint(witnessed, parseVerifierKey(key))).toMatchObject(headAt(7));
-    const other = parseVerifierKey(verifierKeyOf("acme", generateKeySet("ldg_one", "k1")));
+    const other = parseVerifierKey(verifierKeyOf("txco-ledger/acme/ldg_one", generateKeySet("ldg_one", "k1")));
     expect(openCheckpoint(note, other)).toBeUndefined();
   });
 });

@@ -178,8 +178,8 @@ describe("verify", () => {
     rewrite(join(forged, "manifest.json"), (text) =>
       text.replace(sha256(read("holders.csv")), sha256(read("holders.csv", forged))),
     );
-    const { keys } = (await node.chassis.tenants.get("default")).ledger;
-    writeFileSync(join(forged, "manifest.sig"), signNote("default", keys, statementOf(read("manifest.json", forged))));
+    const { keys, origin } = (await node.chassis.tenants.get("default")).ledger;
+    writeFileSync(join(forged, "manifest.sig"), signNote(origin, keys, statementOf(read("manifest.json", forged))));
     await expect(checkReport(forged, undefined)).resolves.toBeDefined();
     expect(await verify([forged, exportsTaken.after])).toMatchObject({
       code: 1,

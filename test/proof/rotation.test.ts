@@ -52,8 +52,8 @@ test("an export signed again with a stranger's key fails against a kept key or c
   const stranger = generateKeySet(ledger.keyring.ledger, "k9");
   const head = { size: linesOf(forged).length, root: rootOf(linesOf(forged)) };
   writeFiles(forged, {
-    checkpoint: signCheckpoint("default", stranger, head),
-    key: verifierKeyOf("default", stranger),
+    checkpoint: signCheckpoint(ledger.origin, stranger, head),
+    key: verifierKeyOf(ledger.origin, stranger),
   });
   const failed = { code: 1, stderr: expect.stringContaining("another key signed it") };
   expect(await verify([forged, "--key", old.key])).toMatchObject(failed);

@@ -3,8 +3,8 @@ import { openCheckpoint, openNote, parseVerifierKey, signNote, verifierKeyOf } f
 import { generateKeySet } from "../../src/keys/key-set.js";
 
 const keys = generateKeySet("ldg_one", "k1");
-const key = parseVerifierKey(verifierKeyOf("acme", keys));
-const signed = (text) => signNote("acme", keys, text);
+const key = parseVerifierKey(verifierKeyOf("txco-ledger/acme/ldg_one", keys));
+const signed = (text) => signNote("txco-ledger/acme/ldg_one", keys, text);
 const note = signed("text\n");
 const line = (name, bytes = Buffer.alloc(68)) => `— ${name} ${bytes.toString("base64")}\n`;
 

@@ -69,6 +69,8 @@ export class AuditIndex {
     this.stamps.add(event.position, event.at);
     const hands = this.#handsIn(event);
     const madeEffective = foldStandingChanges(this.sql, event);
+    if (event.type === "WitnessDisagreed")
+      this.sql.run("INSERT INTO disagreements VALUES (?, ?)", event.position, JSON.stringify(event.data));
     if (concerns("runs", event)) this.#runs.add(event, named, hands);
     if (concerns("feeds", event)) foldFeed(this, event, hands);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.

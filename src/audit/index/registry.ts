@@ -113,6 +113,7 @@ const registry = {
   AuditQueried: [],
   FindingAccepted: ["access"],
   LedgerVerified: [],
+  WitnessDisagreed: [],
   LedgerExported: [],
   ReceiptIssued: [],
   ReportIssued: [],

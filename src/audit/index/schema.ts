@@ -15,6 +15,8 @@ export const schema = `
   CREATE TABLE links (id TEXT PRIMARY KEY, rids TEXT) WITHOUT ROWID;
   CREATE TABLE hands (id TEXT PRIMARY KEY, terms TEXT) WITHOUT ROWID;
 
+  CREATE TABLE disagreements (position INTEGER PRIMARY KEY, json TEXT);
+
   CREATE TABLE stamps (position INTEGER PRIMARY KEY, at INT, latest INT);
   CREATE INDEX stamps_by_latest ON stamps (latest) WHERE at = latest;
   CREATE INDEX stamps_backwards ON stamps (position, at) WHERE at < latest;

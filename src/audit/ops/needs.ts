@@ -5,6 +5,7 @@ import type { KnownOps } from "../../stacks/op-options.js";
 import type { Audit } from "../audit.js";
 import type { Scanner } from "../proof/scanner.js";
 import type { Walks } from "../replay/walks.js";
+import type { Witnesses } from "../witnesses/witnesses.js";
 
 /** What only the keys can tell of people, since their emails and names are sealed. */
 export interface People {
@@ -19,6 +20,7 @@ export interface AuditNeeds {
   readonly audit: Audit;
   readonly scanner: Scanner;
   readonly walks: Walks;
+  readonly witnesses: Witnesses;
   readonly tenants: Tenants;
   readonly people: People;
   readonly unrecorded: UnrecordedRefusals;

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { reply } from "../../commands/decision.js";
-import { originOf } from "../../keys/checkpoint.js";
 import { Refused } from "../../ledger/errors.js";
 import { leafHash } from "../../ledger/merkle.js";
 import { onlyRow } from "../../projections/ledger.js";
@@ -11,6 +10,8 @@ import { consistencySpans, inclusionSpans, provesInclusion } from "../proof/merk
 import { proofHashes, type Receipt, receiptFormat, receiptSchema } from "../proof/receipt.js";
 import { lineage } from "../proof/signed-head.js";
 import { subtreeRoots } from "../proof/subtrees.js";
+import { witnessView } from "../witnesses/views.js";
+import type { Witnessed } from "../witnesses/witnesses.js";
 import { firstKeyOf, headAfter, headView, signHead, viewOf } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
 import { fault, faultIn } from "./scans.js";
@@ -31,6 +32,7 @@ const status = z.object({
 });
 
 const position = z.int({ error: "must be a whole number" }).min(0, { error: "must be 0 or more" });
+const witnessed = z.boolean().default(false);
 const anyLedger = { callers: reviewers, ledger: "any" } as const;
 
 async function verify(context: OpContext, { scanner, tenants }: AuditNeeds): Promise<Verification> {
@@ -42,18 +44,19 @@ async function verify(context: OpContext, { scanner, tenants }: AuditNeeds): Pro
     (await faultIn(scanner, ledger, head)) ?? (checksSystem ? await faultIn(scanner, system, system.head) : undefined);
   if (found !== undefined) return found;
   await headAfter(context, { type: "LedgerVerified", data: head });
-  return { ok: true, ...viewOf(ledger, head) };
+  return { ok: true, ...viewOf(ledger, { head, lines: [] }) };
 }
 
-async function prove(context: OpContext, position: number, { scanner }: AuditNeeds): Promise<Receipt> {
+async function prove(context: OpContext, position: number, { scanner, witnesses }: AuditNeeds): Promise<Receipt> {
   const { ledger } = context.tenant;
   const { size } = await headAfter(context);
   if (position >= size) throw new Refused("not_found", `there is no event at ${position}; the last is at ${size - 1}`);
-  const head = await headAfter(context, { type: "ReceiptIssued", data: { of: position } });
+  const issued = await headAfter(context, { type: "ReceiptIssued", data: { of: position } });
+  const { head, lines, ...report } = await witnesses.covering(context.tenant, issued);
   const event = (await ledger.store.read(ledger.tenant, position, 1))[0]?.body ?? "";
   const proof = await subtreeRoots(ledger, inclusionSpans(position, head.size));
   if (provesInclusion(leafHash(event), position, proof, head)) {
-    return { format: receiptFormat, position, event, proof, ...signHead(ledger, head) };
+    return { format: receiptFormat, position, event, proof, ...signHead(ledger, head, lines), ...report };
   }
   const found = await faultIn(scanner, ledger, head);
   throw found === undefined
@@ -61,13 +64,34 @@ async function prove(context: OpContext, position: number, { scanner }: AuditNee
     : new Refused("disabled", new ProofFailure(found.problem, found.position, found.ledger).message);
 }
 
+async function newestCosigned(context: OpContext, { witnesses }: AuditNeeds): Promise<Witnessed> {
+  const { tenant } = context;
+  const newest = await witnesses.newest(tenant, await headAfter(context));
+  if (newest !== undefined) return newest;
+  const causes = witnesses
+    .lastSeen(tenant)
+    .map(({ name, last_error = "it has not answered yet" }) => `${name}: ${last_error}`);
+  throw new Refused(
+    "not_found",
+    causes.length === 0
+      ? "this tenant has no witnesses; list them under `witnesses` in TENANT.yaml"
+      : `no witness has cosigned this ledger. ${causes.join(". ")}`,
+  );
+}
+
 export const ledgerOps = {
   "ledger/checkpoint": defineOp({
     ...anyLedger,
     summary: "Sign the ledger's head, and give the key that verifies it.",
-    params: noParams,
+    params: z.strictObject({
+      witnessed: witnessed.describe("Give the newest cosigned one, waiting up to 10 s for the head's"),
+    }),
     result: headView,
-    run: async (_params, context) => viewOf(context.tenant.ledger, await headAfter(context)),
+    run: async (params, context, needs: AuditNeeds) =>
+      viewOf(
+        context.tenant.ledger,
+        params.witnessed ? await newestCosigned(context, needs) : { head: await headAfter(context), lines: [] },
+      ),
   }),
 
   "ledger/key": defineOp({
@@ -90,8 +114,7 @@ export const ledgerOps = {
     async run(_params, context, { scanner }: AuditNeeds) {
       const { ledger } = context.tenant;
       const last_verified = await context.submit((state) => reply(state.verification.get(onlyRow)));
-      const origin = originOf(ledger.tenant, ledger.keyring.ledger);
-      return { origin, size: ledger.size, last_verified, scanning: scanner.progress(ledger) };
+      return { origin: ledger.origin, size: ledger.size, last_verified, scanning: scanner.progress(ledger) };
     },
   }),
 
@@ -117,13 +140,18 @@ export const ledgerOps = {
   "ledger/consistency": defineOp({
     ...anyLedger,
     summary: "An RFC 6962 proof that today's head extends the ledger as it was at `size` events.",
-    params: z.strictObject({ size: position.min(1, { error: "must be 1 or more" }) }),
+    params: z.strictObject({
+      size: position.min(1, { error: "must be 1 or more" }),
+      witnessed: witnessed.describe("Wait up to 10 s for the head's cosignatures"),
+    }),
     result: consistency,
-    async run({ size }, context) {
+    async run({ size, witnessed }, context, { witnesses }: AuditNeeds) {
       const { ledger } = context.tenant;
-      const head = await headAfter(context);
+      const current = await headAfter(context);
+      const signed = witnessed ? await witnesses.covering(context.tenant, current) : { head: current, lines: [] };
+      const { head } = signed;
       const proof = size > head.size ? [] : await subtreeRoots(ledger, consistencySpans(size, head.size));
-      return { ...viewOf(ledger, head), proof, first_key: firstKeyOf(ledger) };
+      return { ...viewOf(ledger, signed), proof, first_key: firstKeyOf(ledger) };
     },
   }),
 
@@ -133,6 +161,18 @@ export const ledgerOps = {
     params: z.strictObject({ position }),
     result: receiptSchema,
     run: (params, context, needs: AuditNeeds) => prove(context, params.position, needs),
+  }),
+
+  "witness/list": defineOp({
+    ...anyLedger,
+    summary: "The tenant's witnesses, each with what it last cosigned, its lag and its last error.",
+    params: noParams,
+    result: z.object({ count: z.int(), items: z.array(witnessView) }),
+    async run(_params, context, { witnesses }: AuditNeeds) {
+      await headAfter(context);
+      const items = await witnesses.list(context.tenant);
+      return { count: items.length, items };
+    },
   }),
 
   "ledger/rebuild": defineOp({

@@ -11,7 +11,7 @@ import { currentFormat } from "../report/formats.js";
 import { type Basis, type FileEntry, statementOf } from "../report/manifest.js";
 import { reportQuery } from "../report/scope.js";
 import { manifestFile, signatureFile } from "../report/sections.js";
-import { headAfter, signHead } from "./heads.js";
+import { headAfter, signReportHead } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
 
 async function* signedPieces(
@@ -24,7 +24,7 @@ async function* signedPieces(
   yield* compose(basis, (asked) => audit.ask(tenant.ledger, "reportPart", asked), files);
   const text = `${JSON.stringify({ ...basis, files }, undefined, 2)}\n`;
   yield { file: manifestFile, text };
-  yield { file: signatureFile, text: signNote(tenant.name, keys, statementOf(text)) };
+  yield { file: signatureFile, text: signNote(tenant.ledger.origin, keys, statementOf(text)) };
 }
 
 async function* asLines(pieces: AsyncIterable<Piece>): AsyncGenerator<string> {
@@ -50,8 +50,9 @@ export const reportDownload = defineDownload({
     await headAfter(context);
     // Nothing is awaited between these, so the checkpoint is of the very head that the index is asked at.
     const { head, keys } = ledger;
-    const [now, signed] = [tenant.clock(), signHead(ledger, head)];
+    const now = tenant.clock();
     const scope = await needs.audit.ask(ledger, "scopeOfReport", query, now);
+    const signed = await signReportHead(tenant, head, needs.witnesses);
     await headAfter(context, { type: "ReportIssued", data: scope.period });
 
     const names = [...(await needs.people.namesOf(context))].map(([person, name]) => ({ person, name }));

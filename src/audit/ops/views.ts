@@ -11,7 +11,7 @@ import { incidentFormat, signedIncident } from "../report/incident-signature.js"
 import { who } from "../story/line.js";
 import { activityAnswer, holdingsAnswer, peopleAnswer, runsAnswer, timelineAnswer, treeAnswer } from "../views.js";
 import { answer, byHandle } from "./answer.js";
-import { signHead } from "./heads.js";
+import { signReportHead } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
 import { at, from, limit, principal, run, to } from "./params.js";
 import { questionOps } from "./questions.js";
@@ -83,9 +83,10 @@ export const viewOps = {
       const pinned = Object.entries({ ...resolved, at: position < 0 ? resolved.at : `@${position}` });
       const question = Object.fromEntries(pinned.filter((entry): entry is [string, string] => entry[1] !== undefined));
       const about = { format: incidentFormat, tenant: ledger.tenant, issued_at: isoTime(now), question } as const;
-      const manifest = { ...about, ...signHead(ledger, ledger.head) };
+      const { head, keys } = ledger;
+      const manifest = { ...about, ...(await signReportHead(context.tenant, head, needs.witnesses)) };
       const page = incidentPage(manifest, exposure, who(context.caller.actor));
-      return { position, html: signedIncident(page, manifest, (text) => signNote(ledger.tenant, ledger.keys, text)) };
+      return { position, html: signedIncident(page, manifest, (text) => signNote(ledger.origin, keys, text)) };
     },
   }),
 

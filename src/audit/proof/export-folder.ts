@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { type LedgerEvent, parseEvent } from "../../events/index.js";
 import { type Checkpoint, openCheckpoint } from "../../keys/checkpoint.js";
 import { leafHash, MerkleTree } from "../../ledger/merkle.js";
+import { keyChangeIn, type Restore, restoreOf } from "../../projections/proof.js";
 import { ProofFailure } from "./failure.js";
 import { readKeptFile, unreadable } from "./kept-file.js";
 import { firstUnlistedLine } from "./leaves.js";
@@ -16,6 +17,8 @@ export interface Export {
   readonly folder: string;
   readonly key: string;
   readonly head: Checkpoint;
+  /** The checkpoint as it was signed, with any cosignatures. */
+  readonly note: string;
 }
 
 /** With no `key`, this trusts the one in the folder. A key from before a rotation leads to the one that signed. */
@@ -24,7 +27,7 @@ export async function openExport(folder: string, key?: string): Promise<Export> 
   const note = await readKeptFile(file);
   let signer = key ?? (await readKeptFile(join(folder, exportFiles.key))).trim();
   if (key !== undefined && !signs(key, note)) signer = signerOf({ key, ...(await keyEvents(folder)) }, key);
-  return { folder, key: signer, head: requireCheckpoint(note, [signer], file) };
+  return { folder, key: signer, note, head: requireCheckpoint(note, [signer], file) };
 }
 
 /** Checks the signature of a checkpoint that was kept of the export's ledger. */
@@ -44,10 +47,16 @@ async function keyEvents(folder: string): Promise<{ firstKey?: string; rotations
   for await (const lines of linesOf(join(folder, exportFiles.events))) {
     for (const event of lines.filter((line) => line.includes('"checkpoint_key":')).map(eventIfAny)) {
       if (event?.type === "LedgerCreated") firstKey ??= event.data.checkpoint_key;
-      if (event?.type === "KeysRotated") rotations.push(event.data);
+      const change = event && keyChangeIn(event);
+      if (change !== undefined) rotations.push(change);
     }
   }
   return { firstKey, rotations };
+}
+
+export function restoresIn(lines: readonly string[]): Restore[] {
+  const events = lines.filter((line) => line.includes('"LedgerRestored"')).map(eventIfAny);
+  return events.flatMap((event) => (event?.type === "LedgerRestored" ? restoreOf(event) : []));
 }
 
 export function eventIfAny(line: string): LedgerEvent | undefined {
@@ -85,7 +94,7 @@ export async function* exportedLines(source: Export, kept: readonly Checkpoint[]
     throw await firstFailure(source, error);
   }
   const departed = kept.find(({ size, root }) => rootsAt.get(size) !== root);
-  if (departed !== undefined) throw departure(departed, head.size);
+  if (departed !== undefined) throw departure(departed, head);
 }
 
 async function* linesOf(file: string): AsyncGenerator<string[]> {

@@ -4,6 +4,7 @@ import { leafHash } from "../../ledger/merkle.js";
 import { ProofFailure } from "./failure.js";
 import { provesInclusion } from "./merkle-proofs.js";
 import { requireCheckpoint, signedHead, signerOf } from "./signed-head.js";
+import { witnessReport } from "./witness-report.js";
 
 export const receiptFormat = "txco-receipt/1";
 
@@ -16,6 +17,7 @@ export const receiptSchema = z.strictObject({
   event: z.string().describe("The event's exact line"),
   proof: proofHashes,
   ...signedHead.shape,
+  witnesses: witnessReport.optional(),
 });
 export type Receipt = z.infer<typeof receiptSchema>;
 

@@ -1,3 +1,4 @@
+import { type LedgerEvent, parseEvent } from "../../events/index.js";
 import type { CommitTag, Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { behind, restoreAdvice } from "../../ledger/heads.js";
@@ -12,6 +13,8 @@ export interface ScanStep {
   readonly head: Head;
   /** The lines since the last step, each with its newline, if they were asked for. */
   readonly lines: string;
+  /** The LedgerRestored events since the last step. */
+  readonly restores: readonly LedgerEvent<"LedgerRestored">[];
 }
 
 export interface ScanOptions {
@@ -32,11 +35,17 @@ export async function* scanLedger(source: Source, { seen, exporting }: ScanOptio
   const size = exporting ? Math.min(stored, seen?.size ?? stored) : stored;
   const tree = new MerkleTree();
   let [lines, chars] = ["", 0];
+  let restores: LedgerEvent<"LedgerRestored">[] = [];
   let passedSeen = seen === undefined;
   let previous: CommitTag | undefined;
   for await (const { events, commitTag } of verifiedCommits(source, tree, size)) {
     if (previous !== undefined && goesBack(previous, commitTag)) {
       throw new LedgerFault(tree.size - events.length, "the commit was tagged with retired keys, or for another epoch");
+    }
+    // Only a restore changes the epoch.
+    if (previous !== undefined && commitTag.epoch > previous.epoch) {
+      for (const event of events.map(({ body }) => parseEvent(body)))
+        if (event.type === "LedgerRestored") restores.push(event);
     }
     previous = commitTag;
     if (tree.size === seen?.size) passedSeen = tree.root() === seen.root;
@@ -45,8 +54,8 @@ export async function* scanLedger(source: Source, { seen, exporting }: ScanOptio
       if (exporting) lines += `${body}\n`;
     }
     if (chars < charsPerStep && tree.size < size) continue;
-    yield { head: { size: tree.size, root: tree.root() }, lines };
-    [lines, chars] = ["", 0];
+    yield { head: { size: tree.size, root: tree.root() }, lines, restores };
+    [lines, chars, restores] = ["", 0, []];
   }
   if (seen === undefined || passedSeen) return;
   if (size < seen.size) throw behind(size, seen.size);

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { ledgerEvents } from "../../events/ledger.js";
 import { type Checkpoint, openCheckpoint, parseVerifierKey, type VerifierKey } from "../../keys/checkpoint.js";
-import { endorsedKey } from "../../keys/endorsement.js";
-import type { Head } from "../../ledger/commit-tag.js";
+import { endorses } from "../../keys/endorsement.js";
+import { firstOrigin, restoreMarkOf } from "../../keys/origin.js";
 import { ProofFailure } from "./failure.js";
 
 /** A checkpoint as it travels: the signed note, the key that claims to have signed it, and how that key came to be. */
 export const signedHead = z.strictObject({
   checkpoint: z.string(),
   key: z.string(),
-  rotations: z.array(ledgerEvents.KeysRotated),
+  rotations: z.array(ledgerEvents.KeysRotated.extend({ endorsement: z.string() })),
 });
 export type SignedHead = z.infer<typeof signedHead>;
 export type Rotations = SignedHead["rotations"];
@@ -19,7 +19,7 @@ export function lineage(key: string, rotations: Rotations): string[] {
   const keys = [key];
   for (const rotation of rotations) {
     const last = parseVerifierKey(keys.at(-1) as string);
-    if (last && endorsedKey(last, rotation)) keys.push(rotation.checkpoint_key);
+    if (last && endorses(last, rotation)) keys.push(rotation.checkpoint_key);
   }
   return keys;
 }
@@ -54,18 +54,28 @@ export function requireCheckpoint(note: string, keys: readonly string[], place: 
   const checkpoint = verifiers.map((key) => openCheckpoint(note, key)).find(Boolean);
   if (checkpoint !== undefined) return checkpoint;
   const { origin } = claimsOf(note, place);
-  const expected = verifiers[0]?.origin;
+  const expected = verifiers.at(-1)?.origin ?? "";
+  if (verifiers.some((key) => key.origin === origin)) {
+    throw new ProofFailure(`the signature of ${place} fails: it was edited, or another key signed it`);
+  }
   throw new ProofFailure(
-    origin === expected
-      ? `the signature of ${place} fails: it was edited, or another key signed it`
+    firstOrigin(origin) === firstOrigin(expected)
+      ? `${place} is of the origin ${origin}, and the key leads only to ${expected}: a restore abandoned history between them; use a key from before the backup`
       : `${place} is of the ledger ${origin}, but the key is of ${expected}; check the key and --tenant`,
   );
 }
 
 const restoreHint = "if a restore did it, this shows which: txco trace --type LedgerRestored";
 
-/** Why a ledger of `size` events does not extend a kept checkpoint. */
-export function departure(kept: Head, size: number): ProofFailure {
+/** Why a ledger with this head does not extend a kept checkpoint. */
+export function departure(kept: Checkpoint, { origin, size }: Checkpoint): ProofFailure {
+  const restore = origin === kept.origin ? undefined : restoreMarkOf(origin);
+  if (restore !== undefined && restore.position < kept.size) {
+    return new ProofFailure(
+      `history was abandoned from here on by a restore, and the kept checkpoint covers ${kept.size} events; see: txco trace --type LedgerRestored`,
+      restore.position,
+    );
+  }
   return size < kept.size
     ? new ProofFailure(
         `the ledger ends here, but the kept checkpoint covers ${kept.size} events, so this is an older copy or was cut short; ${restoreHint}`,

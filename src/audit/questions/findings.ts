@@ -4,6 +4,7 @@ import type { AcceptedFinding, Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
+import { witnessDisagreements } from "./disagreements.js";
 import { stuckFeeds } from "./feeds.js";
 import type { Found } from "./found.js";
 import { notRotated, notRotatedByVersion } from "./not-rotated.js";
@@ -107,6 +108,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const period = { ...unpinned, head, range: { first: unpinned.range.first, last: head } };
   const unusedDays = params.unused_days ?? unusedDaysDefault;
   const finders: Record<Finding["kind"], () => Found[]> = {
+    witness_disagreed: () => witnessDisagreements(index, period),
     not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),
     feed_stuck: () => stuckFeeds(index, head),

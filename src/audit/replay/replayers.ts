@@ -124,6 +124,7 @@ const treatments = {
   LedgerCreated: "folded",
   LedgerExported: "folded",
   LedgerRestored: "folded",
+  WitnessDisagreed: "folded",
   LedgerVerified: "folded",
   IssuerKeyCreated: "folded",
   IssuerKeysWithdrawn: "folded",

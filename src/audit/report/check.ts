@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { type Checkpoint, openNote } from "../../keys/checkpoint.js";
 import { ProofFailure } from "../proof/failure.js";
 import { parseKeptJson, readKeptFile, unreadable } from "../proof/kept-file.js";
+import { notesCovering } from "../proof/later-head.js";
 import { requireCheckpoint, requireKey, signerOf } from "../proof/signed-head.js";
 import { type Manifest, manifestSchema, statementOf } from "./manifest.js";
 import { manifestFile, signatureFile } from "./sections.js";
@@ -11,6 +12,8 @@ import { manifestFile, signatureFile } from "./sections.js";
 export interface CheckedReport {
   readonly manifest: Manifest;
   readonly head: Checkpoint;
+  /** Where its cosignatures are, if it has any. */
+  readonly notes: readonly string[];
 }
 
 async function sha256Of(file: string): Promise<string> {
@@ -40,5 +43,5 @@ export async function checkReport(folder: string, trusted: string | undefined): 
       `${name} is not the file that the manifest lists: it was edited, or saved again by a program`,
     );
   }
-  return { manifest, head };
+  return { manifest, head, notes: notesCovering(manifest, signer, head) };
 }

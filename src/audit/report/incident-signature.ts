@@ -4,6 +4,7 @@ import { instant } from "../../events/fields.js";
 import { type Checkpoint, openNote } from "../../keys/checkpoint.js";
 import { ProofFailure } from "../proof/failure.js";
 import { parseKeptJson } from "../proof/kept-file.js";
+import { notesCovering, reportWitnesses } from "../proof/later-head.js";
 import { requireCheckpoint, requireKey, signedHead, signerOf } from "../proof/signed-head.js";
 
 export const incidentFormat = "txco-incident/1";
@@ -15,6 +16,7 @@ const manifestSchema = z.strictObject({
   /** The params that get the same answer from `audit/exposure` on any later day. */
   question: z.record(z.string(), z.string()),
   ...signedHead.shape,
+  witnesses: reportWitnesses.optional(),
 });
 export type IncidentManifest = z.infer<typeof manifestSchema>;
 
@@ -41,7 +43,7 @@ export function checkIncident(
   file: string,
   text: string,
   trusted: string | undefined,
-): { manifest: IncidentManifest; head: Checkpoint } {
+): { manifest: IncidentManifest; head: Checkpoint; notes: string[] } {
   const [, encoded, signature] = lastLines.exec(text.trimEnd()) ?? [];
   if (encoded === undefined || signature === undefined) {
     const causes = "it was edited, saved again by a browser, or downloaded before reports were signed";
@@ -54,6 +56,8 @@ export function checkIncident(
   const signer = signerOf(manifest, trusted);
   const head = requireCheckpoint(manifest.checkpoint, [signer], "the report's checkpoint");
   const signed = openNote(decoded(signature), requireKey(signer, "the report's key"));
-  if (signed === statementOf(text.slice(0, text.lastIndexOf("<!--")))) return { manifest, head };
+  if (signed === statementOf(text.slice(0, text.lastIndexOf("<!--")))) {
+    return { manifest, head, notes: notesCovering(manifest, signer, head) };
+  }
   throw new ProofFailure(`${file} is not the report that was signed: it was edited, or saved again by a program`);
 }

@@ -5,7 +5,7 @@ import type { ExposureAnswer } from "../answers.js";
 import type { When } from "../questions/when.js";
 import { html, type Markup } from "./html.js";
 import type { IncidentManifest } from "./incident-signature.js";
-import { standalonePage } from "./page.js";
+import { standalonePage, witnessNotes } from "./page.js";
 
 /** The same period with each time in full, so that `7d` means on paper what it meant when it was asked. */
 export function withTimesResolved<Asked extends When>(asked: Asked, now: number): Asked {
@@ -55,7 +55,7 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
   const body = html`<h1>Incident report</h1>
 <p class="about">Tenant ${tenant}: ${subject}, from ${from} ${to === undefined ? "onwards" : `to ${to}`}.</p>
 <p class="about">Issued ${issued_at} for ${operator}, from the events up to position ${position}. Times are UTC.</p>
-${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}
+${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}${witnessNotes(manifest)}
 ${section("Must be rotated", rotate, ["secret", "scope", "version"])}
 ${section("Received", items, ["secret", "scope", "version", "rotate", "principals", "count", "first_at", "last_at"])}
 ${fed.length === 0 ? "" : section("Used by feeds until replaced", fed, ["secret", "scope", "version", "feeds"])}

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
 import { actor, instant } from "../../events/fields.js";
+import { reportWitnesses } from "../proof/later-head.js";
 import { signedHead } from "../proof/signed-head.js";
 import { reportFormat, sectionsOf } from "./formats.js";
 import { reportQuery, reportScope } from "./scope.js";
@@ -20,6 +21,7 @@ export const manifestSchema = z
     query: reportQuery,
     ...reportScope.shape,
     ...signedHead.shape,
+    witnesses: reportWitnesses.optional(),
     /** People's names are sealed, so no export has them. The signature vouches for these. */
     names: z.array(z.strictObject({ person: z.string(), name: z.string() })).optional(),
     files: z.partialRecord(z.enum(contentFiles), fileEntry),

@@ -100,6 +100,17 @@ function facts({ positions: { first, last }, operator, ...basis }: Basis): Marku
   return html`<table class="facts">${lines}</table>${basis.clock_went_backwards ? clock : ""}`;
 }
 
+/** Nothing at all for a tenant with no witnesses, so that the reports which were signed without this still recompute. */
+export function witnessNotes({ witnesses }: Pick<Basis, "witnesses">): Markup {
+  if (witnesses === undefined) return html``;
+  const { cosigned, missing } = witnesses;
+  const vouched = html`<p class="about">Cosigned by ${cosigned.join(", ")}. Check that with txco ledger verify --witness KEY.</p>`;
+  const lacking = missing.map(
+    ({ name, why }) => html`<p class="warning">Not cosigned by the witness ${name}: ${why}.</p>`,
+  );
+  return html`${cosigned.length > 0 ? vouched : ""}${lacking}`;
+}
+
 /** One page that needs no other file, runs no script and fetches nothing. */
 export function standalonePage(title: string, body: Markup): string {
   return html`<!doctype html>
@@ -114,7 +125,7 @@ export function renderPage(basis: Basis, tables: readonly Table[]): string {
   const dates = `${basis.period.from.slice(0, 10)} to ${basis.period.to.slice(0, 10)}`;
   const body = html`<h1>Access review</h1>
 <p class="about">Tenant ${basis.tenant}, ${dates}. Times are UTC. The tables shorten ids; the CSVs have them whole.</p>
-${facts(basis)}
+${facts(basis)}${witnessNotes(basis)}
 ${reconciliation(basis)}
 ${tables.map((table) => section(basis, table))}
 <div class="together"><h2 id="controls">Controls</h2>

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { LedgerEvent } from "../../events/index.js";
+import { firstOrigin } from "../../keys/origin.js";
 import { version } from "../../system/version.js";
 import { AuditIndex, eventsPerTransactionMax } from "../index/audit-index.js";
 import { type Export, exportedLines, openKept } from "../proof/export-folder.js";
@@ -36,7 +37,7 @@ async function* fill(index: AuditIndex, batches: AsyncIterable<string[]>, size: 
 
 /** An export from before the report will do, if it goes past the period's end. */
 async function checkpointsToPass({ manifest, head }: CheckedReport, source: Export): Promise<Export["head"][]> {
-  if (source.head.origin !== head.origin) {
+  if (firstOrigin(source.head.origin) !== firstOrigin(head.origin)) {
     throw new ProofFailure(`the report is of the ledger ${head.origin}, but the export is of ${source.head.origin}`);
   }
   if (source.head.size >= head.size) return [await openKept(source, manifest.checkpoint)];

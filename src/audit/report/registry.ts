@@ -108,6 +108,7 @@ const registry: Record<EventType, SectionName | "none"> = {
   AuditQueried: "audit-access",
   FindingAccepted: "changes",
   LedgerVerified: "none",
+  WitnessDisagreed: "none",
   LedgerExported: "audit-access",
   ReceiptIssued: "audit-access",
   ReportIssued: "audit-access",

@@ -13,6 +13,7 @@ import { CliError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import { saving } from "../ledger/saving.js";
 import type { Session } from "../session.js";
+import { cosignedBy, warnOfMissing } from "../witnesses/missing.js";
 
 const piece = z.object({ file: z.enum(reportFiles), text: z.string() });
 
@@ -39,10 +40,11 @@ export async function saveReport(session: Session, options: ReportOptions): Prom
   const taken = reportFiles.find((name) => existsSync(join(out, name)));
   if (taken !== undefined) throw new CliError("output_failed", `${out} already holds ${taken}; choose another --out`);
   const saved = throughDraft(out, (draft) => download(client, options, draft));
-  const { period, positions, reconciliation, files } = await saving(client, out, saved);
+  const { period, positions, reconciliation, files, witnesses } = await saving(client, out, saved);
+  warnOfMissing("review", witnesses);
 
   const rows = Object.fromEntries(sectionNames.map((name) => [name, files[csvFile(name)]?.rows]));
-  session.record({ page: join(out, pageFile), period, positions, reconciliation, rows });
+  session.record({ page: join(out, pageFile), period, positions, reconciliation, rows, ...cosignedBy(witnesses) });
   if (!reconciles(reconciliation)) {
     throw new CliError("unreconciled", "the standing grants do not reconcile; run: txco audit replay");
   }

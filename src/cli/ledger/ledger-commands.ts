@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError } from "commander";
 import { CliError } from "../io/errors.js";
 import { printRecord } from "../io/output.js";
 import { storageFields, withSettingFlags } from "../serve-commands.js";
-import { act, addCommand } from "../session.js";
+import { act, addCommand, number } from "../session.js";
+import { cosignedBy, warnOfMissing } from "../witnesses/missing.js";
 import { maintenanceCommands } from "./maintenance-commands.js";
 import { withPolledProgress } from "./polled-progress.js";
 import type { VerifyFlags } from "./verify-flags.js";
@@ -25,16 +26,30 @@ function exportCommand(ledger: Command): void {
 }
 
 function headCommands(ledger: Command): void {
-  const add = (verb: "checkpoint" | "key", description: string): Command =>
-    addCommand(ledger, verb, description, `txco ledger ${verb} > kept.${verb}`).action(
-      act(async (session) => {
-        const answer: Partial<Record<typeof verb, string>> = await session.client.call(`ledger/${verb}`, {});
+  addCommand(
+    ledger,
+    "checkpoint",
+    "print the signed head, for someone else to keep",
+    "txco ledger checkpoint > kept.checkpoint",
+  )
+    .option("--witnessed", "print the newest one that witnesses have cosigned")
+    .action(
+      act(async (session, { witnessed }: { witnessed?: boolean }) => {
+        const answer = await session.client.call("ledger/checkpoint", witnessed ? { witnessed } : {});
+        warnOfMissing("checkpoint", answer.witnesses);
         if (session.json) session.record(answer);
-        else process.stdout.write(`${answer[verb]?.trimEnd()}\n`);
+        else process.stdout.write(answer.checkpoint);
       }),
     );
-  add("checkpoint", "print the signed head, for someone else to keep");
-  add("key", "print the public key that verifies checkpoints, receipts and reports");
+
+  const description = "print the public key that verifies checkpoints, receipts and reports";
+  addCommand(ledger, "key", description, "txco ledger key > kept.key").action(
+    act(async (session) => {
+      const answer = await session.client.call("ledger/key", {});
+      if (session.json) session.record(answer);
+      else process.stdout.write(`${answer.key}\n`);
+    }),
+  );
 
   addCommand(ledger, "status", "show the ledger's size, and when it last passed verify", "txco ledger status").action(
     act(async (session) => session.record(await session.client.call("ledger/status", {}))),
@@ -47,7 +62,15 @@ function verifyCommand(ledger: Command): void {
   const verify = addCommand(ledger, "verify [path] [export]", description, "txco ledger verify q4 --key kept.key")
     .option("--key <vkey>", "the key to trust, or a file that holds it")
     .option("--since <file>", "a kept checkpoint, which the ledger must extend")
-    .option("--quick", "with --since on the live ledger: check only that, without reading every event");
+    .option("--quick", "with --since on the live ledger: check only that, without reading every event")
+    .option(
+      "--witness <vkey>",
+      "a witness that must have cosigned it, or a file of their keys (repeatable)",
+      (key, earlier: string[] = []) => [...earlier, key],
+    )
+    .option("--quorum <n>", "how many of those witnesses are enough (default: all)", number)
+    .option("--accept-restore", "with --witness: pass although a restore abandoned history")
+    .option("--accept-origin <origin>", "with --witness: accept the restore that began this origin, and no later one");
   withSettingFlags(verify, storageFields).action(
     act(async (session, flags: VerifyFlags, path?: string, exported?: string) => {
       const { verifyAndPrint } = await import("./verify.js");
@@ -63,13 +86,14 @@ function proveCommand(ledger: Command): void {
     .option("--out <file>", "write it to this new file, instead of printing it")
     .action(
       act(async (session, { out }: { out?: string }, position: number) => {
-        const receipt = await session.client.call("ledger/prove", { position });
+        const { witnesses, ...receipt } = await session.client.call("ledger/prove", { position });
+        warnOfMissing("receipt", witnesses);
         if (out === undefined) return printRecord(receipt, true);
         await writeFile(out, `${JSON.stringify(receipt, undefined, 2)}\n`, { flag: "wx" }).catch(({ code }) => {
           const cause = code === "EEXIST" ? "exists already" : `cannot be written (${code})`;
           throw new CliError("output_failed", `${out} ${cause}; choose another --out`);
         });
-        session.record({ receipt: out, position });
+        session.record({ receipt: out, position, ...cosignedBy(witnesses) });
       }),
     );
 }

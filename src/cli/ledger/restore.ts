@@ -47,6 +47,10 @@ function nextSteps({ store, ledgers, abandoned_file }: RestoreReport): string[] 
   );
   if (ledgers.some(({ lost }) => !lost?.complete))
     steps.push("Whatever was erased after this history ends may be back. Erase those people and users again.");
+  for (const { tenant, key } of ledgers) {
+    if (tenant !== systemTenant)
+      steps.push(`${tenant} has a new origin. If it has witnesses, give them its key: ${key}`);
+  }
   steps.unshift(`Restored in ${store}. Start every node on that store.`);
   if (abandoned_file === undefined) return steps;
   return [

@@ -2,16 +2,18 @@ import { createReadStream, existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { exportedLines, exportFiles, openExport, openKept } from "../../audit/proof/export-folder.js";
+import { exportedLines, exportFiles, openExport, openKept, restoresIn } from "../../audit/proof/export-folder.js";
 import { ProofFailure } from "../../audit/proof/failure.js";
 import { parseKeptJson, readKeptFile, unreadable } from "../../audit/proof/kept-file.js";
 import { fromOfflineThread } from "../../audit/proof/offline.js";
 import { checkReceipt, receiptSchema } from "../../audit/proof/receipt.js";
+import { restoresShown } from "../../audit/proof/restores.js";
 import type { Recomputation } from "../../audit/report/recompute.js";
 import { manifestFile, pageFile } from "../../audit/report/sections.js";
+import type { Restore } from "../../projections/proof.js";
 import { usageError } from "../io/errors.js";
 import { progress } from "../io/output.js";
-import { events, type Outcome, type Trust } from "./outcome.js";
+import { type Cover, events, type Outcome, type Trust } from "./outcome.js";
 
 /** Room for an incident report of some 300,000 rows. */
 const incidentBytesMax = 64 * 1024 * 1024;
@@ -21,15 +23,22 @@ function keyCaveats({ key }: Trust, place: string): string[] {
   return [`This trusted the key found in the ${place}. To prove who signed it, pass --key with a key that you kept.`];
 }
 
+function coverOf(what: string, notes: readonly string[]): Cover {
+  const advice = "either it was made while the witness could not be reached, or the witness was shown another history";
+  return { subject: `the ${what}`, notes, advice };
+}
+
 async function verifyExport(folder: string, trust: Trust): Promise<Outcome> {
   const source = await openExport(folder, trust.key);
   const { head } = source;
   const kept = trust.since === undefined ? undefined : await openKept(source, trust.since);
   const meter = progress("verifying");
+  const recorded: Restore[] = [];
   let done = 0;
   try {
     for await (const lines of exportedLines(source, kept && [kept])) {
       done += lines.length;
+      recorded.push(...restoresIn(lines));
       meter.update(done, head.size);
     }
   } catch (error) {
@@ -39,7 +48,11 @@ async function verifyExport(folder: string, trust: Trust): Promise<Outcome> {
     meter.end();
   }
   const summary = `${events(head.size)} verified against the export's signed checkpoint.`;
-  return { checked: "export", head, kept, summary, caveats: keyCaveats(trust, "export") };
+  const shown = {
+    restores: restoresShown(head.origin, [], recorded),
+    covers: [coverOf("export", [source.note])],
+  } as const;
+  return { checked: "export", head, kept, summary, ...shown, caveats: keyCaveats(trust, "export") };
 }
 
 async function verifyReceipt(file: string, trust: Trust): Promise<Outcome> {
@@ -51,17 +64,32 @@ async function verifyReceipt(file: string, trust: Trust): Promise<Outcome> {
   const { position, event } = receipt;
   const summary = `this event is verified to be at position ${position}: ${event}`;
   const details = { position, event: JSON.parse(event) };
-  return { checked: "receipt", head, summary, details, caveats: keyCaveats(trust, "receipt") };
+  const shown = {
+    restores: restoresShown(head.origin, receipt.rotations),
+    covers: [coverOf("receipt", [receipt.checkpoint])],
+  } as const;
+  return { checked: "receipt", head, summary, details, ...shown, caveats: keyCaveats(trust, "receipt") };
 }
 
 async function verifyIncident(file: string, trust: Trust): Promise<Outcome> {
   if (trust.since !== undefined) throw usageError("--since needs the live ledger or an export");
   const { checkIncident } = await import("../../audit/report/incident-signature.js");
-  const { manifest, head } = checkIncident(file, await readKeptFile(file, incidentBytesMax), trust.key);
+  const { manifest, head, notes } = checkIncident(file, await readKeptFile(file, incidentBytesMax), trust.key);
   const { question, issued_at } = manifest;
   const about = Object.entries(question).map(([name, value]) => `${name} ${value}`);
   const summary = `the incident report issued ${issued_at} (${about.join(", ")}) is verified against its signature.`;
-  return { checked: "incident", head, summary, details: { question, issued_at }, caveats: keyCaveats(trust, "report") };
+  const shown = {
+    restores: restoresShown(head.origin, manifest.rotations),
+    covers: [coverOf("report", notes)],
+  } as const;
+  return {
+    checked: "incident",
+    head,
+    summary,
+    ...shown,
+    details: { question, issued_at },
+    caveats: keyCaveats(trust, "report"),
+  };
 }
 
 /** The export is verified by itself first, so that no row is ever computed from an altered event. */
@@ -78,6 +106,8 @@ async function verifyReport(
   const passed = {
     checked: "report",
     head: report.head,
+    restores: restoresShown(report.head.origin, report.manifest.rotations),
+    covers: [coverOf("report", report.notes)],
     details: { period, positions, reconciliation, recomputed: exported !== undefined },
   } as const;
   const summary = `the report of ${period.from} to ${period.to} is verified against its signed manifest`;
@@ -87,7 +117,7 @@ async function verifyReport(
     return { ...passed, summary: `${summary}.`, caveats: [...caveats, advice] };
   }
 
-  const { kept, head } = await verifyExport(exported, trust);
+  const { kept, head, restores, covers } = await verifyExport(exported, trust);
   const meter = progress("recomputing");
   const job: Recomputation = { report, source: await openExport(exported, trust.key) };
   try {
@@ -98,7 +128,19 @@ async function verifyReport(
     meter.end();
   }
   const recomputed = `${summary}, and every row was recomputed from the export's ${events(head.size)}.`;
-  return { ...passed, kept, summary: recomputed, caveats };
+  // An export that was proven to pass through the report's head covers the report too.
+  const isLater = head.size >= report.head.size;
+  return {
+    ...passed,
+    kept,
+    summary: recomputed,
+    caveats,
+    restores: restoresShown(report.head.origin, report.manifest.rotations, restores),
+    newestOrigin: (isLater ? head : report.head).origin,
+    covers: isLater
+      ? [coverOf("report", [...report.notes, ...covers.flatMap(({ notes }) => notes)])]
+      : [...passed.covers, ...covers],
+  };
 }
 
 async function verifyZip(zip: string, exported: string | undefined, trust: Trust): Promise<Outcome> {

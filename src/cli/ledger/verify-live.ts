@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { ProofFailure } from "../../audit/proof/failure.js";
 import { provesConsistency } from "../../audit/proof/merkle-proofs.js";
+import { restoresShown } from "../../audit/proof/restores.js";
 import {
   claimsOf,
   departure,
@@ -26,15 +27,24 @@ function chassisHead(signed: SignedHead, trust: Trust): Checkpoint {
   return requireCheckpoint(signed.checkpoint, [signerOf(signed, trust.key)], "the chassis's checkpoint");
 }
 
-/** The proof is checked here, so the chassis is not taken at its word. */
-async function verifyConsistency(client: TxcoClient, since: string, trust: Trust): Promise<Outcome> {
-  const { size } = claimsOf(since, "the kept checkpoint");
-  const answer = await client.call("ledger/consistency", { size });
+/** The proof is checked here, so the chassis is not taken at its word. `older` is a signed checkpoint. */
+async function verifyConsistency(client: TxcoClient, older: string, trust: Trust): Promise<Outcome> {
+  const { size } = claimsOf(older, "the kept checkpoint");
+  const answer = await client.call("ledger/consistency", trust.witnessed ? { size, witnessed: true } : { size });
   const head = chassisHead(answer, trust);
-  const kept = requireKept(since, answer.key, answer.first_key, answer.rotations);
-  if (!provesConsistency(kept, answer.proof, head)) throw departure(kept, head.size);
-  const caveats = ["The stored events were not read again; leave out --quick for that."];
-  return { checked: "consistency", head, kept, summary: "the consistency proof is verified.", caveats };
+  const kept = requireKept(older, answer.key, answer.first_key, answer.rotations);
+  if (!provesConsistency(kept, answer.proof, head)) throw departure(kept, head);
+  const missing = answer.witnesses?.missing.map(({ name, why }) => `${name}: ${why}`) ?? [];
+  const advice = missing.length > 0 ? `the chassis says of ${missing.join("; and of ")}` : "see: txco witness list";
+  return {
+    checked: "consistency",
+    head,
+    kept,
+    summary: "the consistency proof is verified.",
+    caveats: ["The stored events were not read again; leave out --quick for that."],
+    restores: restoresShown(head.origin, answer.rotations, answer.restores),
+    covers: [{ subject: "the ledger's head", notes: [answer.checkpoint], live: true, advice }],
+  };
 }
 
 async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust: Trust): Promise<Outcome> {
@@ -46,8 +56,21 @@ async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust
   );
   if (!answer.ok) throw new ProofFailure(`${answer.problem}. It is now stopped`, answer.position, answer.ledger);
   const head = chassisHead(answer, trust);
-  const kept = trust.since === undefined ? undefined : (await verifyConsistency(client, trust.since, trust)).kept;
-  return { checked: "ledger", head, kept, summary: `${events(head.size)} verified in the store.`, caveats: [] };
+  const since = trust.since === undefined ? undefined : await verifyConsistency(client, trust.since, trust);
+  const cosigned = trust.witnessed ? await verifyConsistency(client, answer.checkpoint, trust) : undefined;
+  // A restore that only a later answer shows would have its cosignatures count for this one.
+  if ([since, cosigned].some((later) => later !== undefined && later.head.origin !== head.origin)) {
+    throw new ProofFailure("the ledger's origin changed while it was being verified; verify it again");
+  }
+  return {
+    checked: "ledger",
+    head,
+    kept: since?.kept,
+    summary: `${events(head.size)} verified in the store.`,
+    caveats: [],
+    restores: restoresShown(head.origin, answer.rotations, answer.restores),
+    covers: [...(cosigned?.covers ?? []), ...(since?.covers ?? [])],
+  };
 }
 
 async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust): Promise<Outcome> {
@@ -56,11 +79,14 @@ async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust
   const folder = dataFolder(session.data);
   const meter = progress("verifying");
   const check = { ...settings, folder, tenant: session.tenant, ...trust, advanced: meter.update };
-  const { head, kept, remembered } = await verifyDataFolder(check).finally(meter.end);
+  const { head, kept, remembered, restores, notes } = await verifyDataFolder(check).finally(meter.end);
   const caveats = [`This read the store of ${folder.root} with no chassis, so the pass is not recorded.`];
   if (!remembered && !kept)
     caveats.push("heads/ does not remember this ledger, so a lost tail would not show; use --since.");
-  return { checked: "data folder", head, kept, summary: `${events(head.size)} verified in the store.`, caveats };
+  const advice = "with no chassis running, only a cosignature that the store holds for its very last event counts";
+  const covers = [{ subject: "the store's head", notes, advice }];
+  const summary = `${events(head.size)} verified in the store.`;
+  return { checked: "data folder", head, kept, summary, caveats, restores, covers };
 }
 
 /** Whether the chassis that this command would call is the one whose data folder is here. */

@@ -10,6 +10,7 @@ import { headFields, type Outcome } from "./outcome.js";
 import { verifyFiles } from "./verify-files.js";
 import type { VerifyFlags } from "./verify-flags.js";
 import { verifyLive } from "./verify-live.js";
+import { requireWitnessed, restoreInWords, type Vouching, witnessPolicyOf } from "./verify-witnesses.js";
 
 async function trustedKey(given: string): Promise<string> {
   const key = (existsSync(given) ? await readKeptFile(given) : given).trim();
@@ -17,14 +18,30 @@ async function trustedKey(given: string): Promise<string> {
   throw usageError("--key must be what `txco ledger key` prints (ORIGIN+ID+KEY), or a file that holds it");
 }
 
-function print(session: Session, { checked, head, summary, kept, caveats, details }: Outcome): void {
+const afterRestore =
+  "Witnesses vouch only for what was signed since the last restore. To check the events before it, pass --since with a checkpoint from before the backup.";
+
+function print(session: Session, outcome: Outcome, witnesses: readonly Vouching[] | undefined): void {
+  const { checked, head, summary, kept, details, restores } = outcome;
   const { origin, size, root } = headFields(head);
+  const restored = restores.length > 0;
+  const caveats = [
+    ...restores.map((restore) => `History was abandoned at position ${restore.position}: ${restoreInWords(restore)}.`),
+    ...(restored && witnesses !== undefined ? [afterRestore] : []),
+    ...outcome.caveats,
+  ];
   if (session.json) {
-    printRecord({ ok: true, checked, origin, size, root, since: kept?.size, ...details, caveats }, true);
+    const proven = { since: kept?.size, witnesses, ...(restored && { restores }) };
+    printRecord({ ok: true, checked, origin, size, root, ...proven, ...details, caveats }, true);
     return;
   }
-  const since = kept === undefined ? [] : [`It extends the kept checkpoint of size ${kept.size}.`];
-  const lines = [`OK: ${summary}`, `Ledger ${origin}, size ${size}, root ${root}.`, ...since, ...caveats];
+  const lines = [
+    `OK: ${summary}`,
+    `Ledger ${origin}, size ${size}, root ${root}.`,
+    ...(kept === undefined ? [] : [`It extends the kept checkpoint of size ${kept.size}.`]),
+    ...(witnesses ?? []).map(({ name, at }) => `Cosigned by the witness ${name} at ${at}.`),
+    ...caveats,
+  ];
   process.stdout.write(`${lines.map(terminalText).join("\n")}\n`);
 }
 
@@ -38,11 +55,14 @@ export async function verifyAndPrint(
     throw usageError("--quick goes with --since, on the live ledger");
   }
   try {
+    const policy = await witnessPolicyOf(flags);
     const trust = {
+      witnessed: policy !== undefined,
       key: flags.key === undefined ? undefined : await trustedKey(flags.key),
       since: flags.since === undefined ? undefined : await readKeptFile(flags.since),
     };
-    print(session, await (path === undefined ? verifyLive(session, flags, trust) : verifyFiles(path, exported, trust)));
+    const outcome = await (path === undefined ? verifyLive(session, flags, trust) : verifyFiles(path, exported, trust));
+    print(session, outcome, policy && requireWitnessed(policy, outcome));
   } catch (error) {
     if (!(error instanceof ProofFailure)) throw error;
     const { message, position } = error;

@@ -34,6 +34,7 @@ const narrowing: readonly Change["action"][] = [
 ];
 const ofPrincipals: readonly Change["action"][] = ["create_principal", "grant", "revoke"];
 const ofRetention: readonly Change["action"][] = ["set_retention"];
+const ofWitnesses: readonly Change["action"][] = ["add_witness", "remove_witness", "change_witness"];
 const ofFiles: readonly Change["action"][] = ["add_stack", "change_stack", "remove_stack"];
 
 function counted(count: number, noun: string): string {
@@ -69,6 +70,7 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
       sign: "~",
       lines: texts(({ action, drift }) => drift === undefined && !named.includes(action)),
     },
+    { title: "Witnesses", sign: "~", lines: doing(ofWitnesses) },
     { title: "Principals and their standing grants", sign: "~", lines: doing(ofPrincipals), detail: true },
     { title: "Files", sign: "~", lines: [...doing(ofFiles), ...notes], detail: true },
   ];

@@ -12,6 +12,7 @@ import { type Answer, useAnswer } from "../use-answer.js";
 const findingsShown = 15;
 
 const tones: Record<Finding["kind"], Tone> = {
+  witness_disagreed: "bad",
   not_rotated: "bad",
   token_after_end: "bad",
   feed_stuck: "bad",

@@ -13,6 +13,7 @@ import { href, type Query, tenant, txco } from "../route.js";
 import { type Answer, useAnswer } from "../use-answer.js";
 import { Feeds } from "./feeds.js";
 import { Findings } from "./findings.js";
+import { Witnesses } from "./witnesses.js";
 
 const liveGrantsShown = 6;
 
@@ -143,6 +144,7 @@ export function Overview({ query }: { query: Query }): VNode {
         <Checkpoint />
       </div>
       <Feeds />
+      <Witnesses />
       <Findings query={query} />
     </>
   );

@@ -12,6 +12,7 @@ function runsCommands(stack: DeployedStack): boolean {
 }
 
 function dials(stack: DeployedStack): boolean {
+  if (stack.tenant?.witnesses.length) return true;
   const hasIssuers = Object.keys(stack.tenant?.issuers ?? {}).length > 0;
   const hasManagers = [...stack.sources.values()].some(({ manager }) => manager);
   return (

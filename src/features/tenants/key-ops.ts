@@ -16,7 +16,7 @@ export const keyOps = {
       const { ledger } = context.tenant;
       await Promise.all([ledger.sync(), tenants.confirmMasterKey()]);
       const old = ledger.keys;
-      const rotation = endorse(ledger.tenant, old, await ledger.keyring.generate());
+      const rotation = endorse(ledger.origin, old, await ledger.keyring.generate());
       // A rotation of the master key that is recorded after this check will find the new set, and wrap it too.
       await tenants.confirmMasterKey();
       await context.submit(rotateKeys(old.id, rotation));

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { recordRestore } from "../../commands/tenants.js";
 import { systemTenant } from "../../events/names.js";
+import { verifierKeyOf } from "../../keys/checkpoint.js";
 import type { MasterKey } from "../../keys/master-key.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import type { DataFolder } from "../../system/data-folder.js";
@@ -25,6 +26,7 @@ import {
   withLedger,
 } from "./ledgers.js";
 import { type LostHistory, readLostHistory } from "./lost-history.js";
+import { abandonedKeys, newOrigin } from "./new-origin.js";
 import { replicate } from "./transfer-chunks.js";
 
 export interface Restoration {
@@ -51,6 +53,9 @@ export interface Restoration {
 
 export interface RestoredLedger extends LedgerHead {
   readonly epoch: number;
+  /** The new origin, and its verifier key, which witnesses must be given. */
+  readonly origin: string;
+  readonly key: string;
   readonly abandoned: Abandoned | undefined;
   /** Undefined if nothing tells. Other nodes may have seen more. */
   readonly events_lost: number | undefined;
@@ -131,10 +136,17 @@ async function takeBack(
   job.progress(`folding ${tenant}`, 0, kept.size);
   const where = { store: job.target, master: job.master, tenant, stateFile: stateFileOf(job.folder, tenant) };
   return withLedger(where, async (ledger) => {
-    await ledger.submit(ledger.ownCaller(), recordRestore({ abandoned, backup_taken_at: job.manifest?.taken_at }));
+    await ledger.sync();
+    const signers = await abandonedKeys(ledger, job.abandoned, job.master);
+    const facts = { abandoned, backup_taken_at: job.manifest?.taken_at };
+    await ledger.submit(
+      ledger.ownCaller(),
+      recordRestore(facts, (epoch) => newOrigin(ledger, epoch, signers)),
+    );
+    const { origin, keys } = ledger;
     const { id, epoch } = ledgerFacts(ledger.state);
     return [
-      { ...ledgerHead(tenant, tree), epoch, abandoned, events_lost, lost },
+      { ...ledgerHead(tenant, tree), epoch, origin, key: verifierKeyOf(origin, keys), abandoned, events_lost, lost },
       { ledger: id, epoch, ...ledger.head },
     ];
   });

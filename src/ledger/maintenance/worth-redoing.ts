@@ -61,6 +61,7 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   LedgerCreated: false,
   LedgerExported: false,
   LedgerRestored: false,
+  WitnessDisagreed: false,
   LedgerVerified: false,
   MessageImported: false,
   MessageSent: false,

@@ -30,6 +30,7 @@ const readOnlyOps = [
   "agent/teams",
   "agent/list",
   "agent/status",
+  "witness/list",
 ] as const satisfies readonly OpName[];
 
 export type ConsoleOp = (typeof readOnlyOps)[number];

@@ -8,6 +8,7 @@ import type { AccessFile, ActorEntry } from "./access-file.js";
 import type { Retention } from "./retention.js";
 import type { Who, Workload } from "./shapes.js";
 import { type DeclaredRole, declaredRoles, type Group, type Issuer, type TenantFile } from "./tenant-file.js";
+import type { DeclaredWitness } from "./witnesses.js";
 
 /** What a compiled stack declares about access. */
 export interface DeclaringStack {
@@ -41,6 +42,7 @@ const noTenantFile: TenantFile = {
   roles: { auditor: [], operator: [] },
   pull: {},
   approvals: [],
+  witnesses: [],
 };
 
 function mentions<Named extends Who>(
@@ -115,6 +117,7 @@ export class DeclaredAccess {
   readonly editors = new Map<string, readonly Mention[]>();
   /** By scope. */
   readonly policies = new Map<string, NonNullable<AccessFile["pull"]>>();
+  readonly witnesses: readonly DeclaredWitness[];
   readonly mentions: readonly Mention[];
   readonly retention: Retention;
   readonly #members: ReadonlyMap<string, ReadonlySet<string>>;
@@ -130,6 +133,7 @@ export class DeclaredAccess {
     const holders = (role: DeclaredRole): Mention[] =>
       mentions(tenantStackName, tenant.roles[role], role, ["roles", role]);
     this.roles = { auditor: holders("auditor"), operator: holders("operator") };
+    this.witnesses = tenant.witnesses;
     this.policies.set(tenantScope, tenant.pull);
     this.approvals = new Map(tenant.approvals.map((policy) => [policy.name, policy]));
     const approvers = tenant.approvals.flatMap((policy) =>

@@ -11,6 +11,7 @@ import { certificates } from "./certificates.js";
 import { feeds } from "./feeds.js";
 import { type Retention, retention } from "./retention.js";
 import { claimKey, exactText, listOf, mapOf, policies, seconds, type Who, whoList, wholeNumber } from "./shapes.js";
+import { type DeclaredWitness, witnessList } from "./witnesses.js";
 
 const issuersMax = 32;
 const groupsMax = 1024;
@@ -60,6 +61,7 @@ export interface TenantFile {
   readonly pull: Readonly<Record<string, PullPolicy>>;
   readonly approvals: readonly ApprovalPolicy[];
   readonly retention?: Retention;
+  readonly witnesses: readonly DeclaredWitness[];
 }
 
 const address = z
@@ -160,6 +162,7 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
     pull: policies,
     approvals: approvalPolicies,
     retention,
+    witnesses: witnessList(address, certificates),
   },
-  onlyKeys("issuers, groups, feeds, retention, roles, approvals and pull"),
+  onlyKeys("issuers, groups, feeds, witnesses, retention, roles, approvals and pull"),
 );

@@ -1,9 +1,9 @@
 import type { Dispatcher } from "undici";
+import { AnswerTooLarge, boundedRequest } from "../../../runtime/bounded-request.js";
 import { type Egress, EgressRefused, newDispatcher } from "../../../runtime/egress.js";
 import { withinTime } from "../../../runtime/time-limit.js";
 import type { Issuer } from "../../../stacks/access/tenant-file.js";
 import { isSafeUrl } from "../../../stacks/safe-url.js";
-import { version } from "../../../system/version.js";
 
 export const issuerAnswerBytesMax = 256 * 1024;
 export const issuerAnswerMsMax = 5000;
@@ -28,38 +28,12 @@ export function issuerFetch(issuer: Issuer, egress: Egress | undefined, stopping
     const through = await dispatcher;
     const { origin } = new URL(address);
     return withinTime(stopping, issuerAnswerMsMax, (signal) =>
-      exchange(through, new Request(address, init), signal).catch((error: unknown) => {
-        if (error instanceof IssuerFailure || error instanceof EgressRefused) throw new IssuerFailure(error.message);
+      boundedRequest(through, new Request(address, init), issuerAnswerBytesMax, signal).catch((error: unknown) => {
+        if (error instanceof AnswerTooLarge || error instanceof EgressRefused) throw new IssuerFailure(error.message);
         if (signal.aborted) throw new IssuerFailure(`${origin} did not answer within ${issuerAnswerMsMax} ms`);
         const { code, name } = error as NodeJS.ErrnoException;
         throw new IssuerFailure(`the call to ${origin} failed (${code ?? name})`);
       }),
     );
   };
-}
-
-/** It asks for no compression and undoes none, so the limit on bytes is a limit on memory. */
-async function exchange(dispatcher: Dispatcher, request: Request, signal: AbortSignal): Promise<Response> {
-  const { origin, pathname, search } = new URL(request.url);
-  const sent = dispatcher.request({
-    origin,
-    path: pathname + search,
-    method: request.method,
-    headers: { ...Object.fromEntries(request.headers), "user-agent": `txco-ledger/${version}` },
-    body: request.body && Buffer.from(await request.arrayBuffer()),
-    signal,
-  });
-  // The client notices its signal only once it is connected.
-  const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", reject));
-  const answer = await Promise.race([sent, aborted]);
-
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of answer.body) {
-    length += chunk.length;
-    if (length > issuerAnswerBytesMax) throw new IssuerFailure(`${origin} sent over ${issuerAnswerBytesMax} bytes`);
-    chunks.push(chunk);
-  }
-  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  return new Response(length === 0 ? null : Buffer.concat(chunks), { status: answer.statusCode, headers });
 }

@@ -5,6 +5,7 @@ import { whoInWords } from "../../../stacks/access/declared-access.js";
 import { declaredRoles, type Issuer } from "../../../stacks/access/tenant-file.js";
 import { type membershipChanges, withMembers } from "./gains.js";
 import type { PlannedChange } from "./shapes.js";
+import { witnessChanges } from "./witnesses.js";
 
 function keysOf(one: ReadonlyMap<string, unknown>, other: ReadonlyMap<string, unknown>): string[] {
   return [...new Set([...one.keys(), ...other.keys()])].sort();
@@ -144,5 +145,12 @@ export function declarationChanges(
     ...principalMove(before, after, principal),
     ...actorChanges(before, after, principal),
   ]);
-  return [...roles, ...issuerChanges(before, after), ...groups, ...actors, ...editors];
+  return [
+    ...roles,
+    ...issuerChanges(before, after),
+    ...groups,
+    ...actors,
+    ...editors,
+    ...witnessChanges(before, after),
+  ];
 }
