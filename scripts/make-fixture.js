@@ -16,6 +16,7 @@ import { addLeases } from "./fixture/leases.js";
 import { addNetwork } from "./fixture/network.js";
 import { refused } from "./fixture/refused.js";
 import { addRetention } from "./fixture/retention.js";
+import { addWitnesses } from "./fixture/witnesses.js";
 
 const newestReleased = new URL("../test/fixtures/format-1/", import.meta.url);
 const readme = `# A stored ledger
@@ -106,6 +107,7 @@ try {
     await addNetwork(admin, server.client.url);
     await addRetention(admin, (tenant) => new TxcoClient({ ...server.client, tenant }));
     await addFeeds(admin);
+    await addWitnesses(admin);
   } finally {
     await server.close();
   }

@@ -32,6 +32,9 @@ export function signerOf({ key, rotations }: Omit<SignedHead, "checkpoint">, tru
 /** A kept checkpoint counts if `signer` signed it, or an earlier key that leads to `signer`. */
 export function requireKept(note: string, signer: string, firstKey: string, rotations: Rotations): Checkpoint {
   const keys = lineage(firstKey, rotations);
+  // Its key may have been lost with its history, and a failed signature would then hide the cause.
+  const abandoned = abandonment(claimsOf(note, "the kept checkpoint"), requireKey(signer, "the ledger's key").origin);
+  if (abandoned !== undefined) throw abandoned;
   return requireCheckpoint(note, keys.includes(signer) ? keys : [signer], "the kept checkpoint");
 }
 
@@ -67,15 +70,22 @@ export function requireCheckpoint(note: string, keys: readonly string[], place: 
 
 const restoreHint = "if a restore did it, this shows which: txco trace --type LedgerRestored";
 
+/** The failure for a kept checkpoint that goes past the restore which began `origin`. */
+function abandonment(kept: Omit<Checkpoint, "root">, origin: string): ProofFailure | undefined {
+  const restore = restoreMarkOf(origin);
+  if (restore === undefined || kept.origin === origin || firstOrigin(kept.origin) !== firstOrigin(origin))
+    return undefined;
+  if (kept.size <= restore.position || (restoreMarkOf(kept.origin)?.epoch ?? 1) > restore.epoch) return undefined;
+  return new ProofFailure(
+    `history was abandoned from here on by a restore, and the kept checkpoint covers ${kept.size} events; see: txco trace --type LedgerRestored`,
+    restore.position,
+  );
+}
+
 /** Why a ledger with this head does not extend a kept checkpoint. */
 export function departure(kept: Checkpoint, { origin, size }: Checkpoint): ProofFailure {
-  const restore = origin === kept.origin ? undefined : restoreMarkOf(origin);
-  if (restore !== undefined && restore.position < kept.size) {
-    return new ProofFailure(
-      `history was abandoned from here on by a restore, and the kept checkpoint covers ${kept.size} events; see: txco trace --type LedgerRestored`,
-      restore.position,
-    );
-  }
+  const abandoned = abandonment(kept, origin);
+  if (abandoned !== undefined) return abandoned;
   return size < kept.size
     ? new ProofFailure(
         `the ledger ends here, but the kept checkpoint covers ${kept.size} events, so this is an older copy or was cut short; ${restoreHint}`,

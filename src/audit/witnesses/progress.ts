@@ -59,7 +59,7 @@ export function sameHead(one: Head | undefined, other: Head): boolean {
 export interface Occasion {
   readonly head: Head;
   readonly now: number;
-  /** A node asks every witness once after it starts, since its store may have gone back together with this record. */
+  /** A node asks every witness once after it opens the ledger, since its store may have gone back together with this record. */
   readonly startedAt: number;
   readonly hurried: boolean;
 }
@@ -79,6 +79,11 @@ export function isDue({ triedAt, busy, failures, cosigned }: WitnessProgress, oc
   if (triedAt < occasion.startedAt) return true;
   if (failures > 0) return waited >= (occasion.hurried ? roundMs : Math.min(roundMs * 2 ** (failures - 1), retryMsMax));
   return !sameHead(cosigned, occasion.head) || waited >= renewalMs;
+}
+
+/** Whether it has cosigned this head, and is about to do so again with a newer time. */
+export function isRenewing({ busy, failures, cosigned, triedAt }: WitnessProgress, head: Head, now: number): boolean {
+  return failures === 0 && sameHead(cosigned, head) && (busy || apart(now, triedAt) >= renewalMs);
 }
 
 /** `names` are the witnesses that are declared now. */

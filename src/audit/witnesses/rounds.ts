@@ -17,6 +17,7 @@ import {
   progressSlot,
   progressWith,
   roundMayStart,
+  sameHead,
   type WitnessProgress,
   withCheckpoint,
 } from "./progress.js";
@@ -56,6 +57,15 @@ export class Rounds {
   /** As this node last saw it. */
   get progress(): Progress {
     return progressOf(this.#ledger.origin, this.#seen);
+  }
+
+  /** Whether every witness has cosigned the head, so that nothing needs doing until the ledger grows. */
+  get settled(): boolean {
+    const isCurrent = ({ key }: DeclaredWitness): boolean => {
+      const { failures, cosigned, triedAt } = progressWith(this.progress, key);
+      return failures === 0 && triedAt >= this.#startedAt && sameHead(cosigned, this.#ledger.head);
+    };
+    return this.#asking.size === 0 && this.declared.every(isCurrent);
   }
 
   async refresh(): Promise<Progress> {

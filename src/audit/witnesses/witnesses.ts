@@ -7,7 +7,7 @@ import type { Reactor } from "../../runtime/reactors.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
 import { noteKeyOf } from "../../stacks/access/witnesses.js";
 import type { WitnessReport } from "../proof/witness-report.js";
-import { progressWith } from "./progress.js";
+import { isRenewing, progressWith } from "./progress.js";
 import { type RoundOptions, Rounds } from "./rounds.js";
 import { viewOfWitness, type WitnessView } from "./views.js";
 
@@ -31,6 +31,8 @@ export class Witnesses {
     name: "witnesses",
     scope: "ledger",
     backlog: (tenant) => this.#roundsOf(tenant).due().length,
+    // A tenant whose witness fails or disagrees stays awake, and so stays in the metrics.
+    nextJobAt: (tenant, now) => (this.#roundsOf(tenant).settled ? Number.POSITIVE_INFINITY : now),
     work: (tenant) => this.#roundsOf(tenant).start(),
   };
 
@@ -64,7 +66,9 @@ export class Witnesses {
         (a, b) => b.lines.length - a.lines.length,
       );
       const awaited = rounds.declared.filter(({ name, key }) => {
-        const { problem, triedAt, busy } = progressWith(rounds.progress, key);
+        const progress = progressWith(rounds.progress, key);
+        if (isRenewing(progress, tenant.ledger.head, Date.now())) return true;
+        const { problem, triedAt, busy } = progress;
         return !best.witnesses?.cosigned.includes(name) && !(problem?.lasting && !busy && triedAt >= askedAt);
       });
       if (awaited.length === 0 || performance.now() + pollMs >= deadline || this.#stopping.aborted) return best;

@@ -52,7 +52,7 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
   const texts = (wanted: (change: Change) => boolean): string[] => changes.filter(wanted).map(({ text }) => text);
   const doing = (actions: readonly Change["action"][]): string[] =>
     texts(({ action, drift }) => drift === undefined && actions.includes(action));
-  const named = [widening, narrowing, ofPrincipals, ofRetention, ofFiles].flat();
+  const named = [widening, narrowing, ofPrincipals, ofRetention, ofWitnesses, ofFiles].flat();
   const sections: Section[] = [
     {
       title: "Drift: undoes what was tightened by hand, so it needs --overwrite-drift",

@@ -44,7 +44,9 @@ export function Witnesses(): VNode | null {
   if (!shown) return null;
   return (
     <Panel title="Witnesses">
-      <Loaded answer={answer}>{({ items }) => <Table columns={columns} rows={items} empty="" />}</Loaded>
+      <Loaded answer={{ ...answer, busy: false }}>
+        {({ items }) => <Table columns={columns} rows={items} empty="" />}
+      </Loaded>
     </Panel>
   );
 }
