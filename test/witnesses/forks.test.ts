@@ -1,10 +1,12 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
+import { verified } from "../../src/cli/ledger/verify.js";
 import { readOwnLedgers, writeBackup } from "../../src/ledger/maintenance/backup.js";
 import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
 import { checkpoint, metric, newPath } from "../fleet/support.js";
-import { copyOf, rewrite, verify } from "../proof/support.js";
+import { copyOf, rewrite, verify as verifyByCli } from "../proof/support.js";
 import { startNode } from "../support/chassis.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 import { newSigner } from "./counterparts.js";
@@ -12,6 +14,27 @@ import { current, declare, grow, keyOf, ownWitness, reaches } from "./support.js
 
 const fileOf = (text) => join(scratch({ file: text }), "file");
 const failure = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
+
+const flagTypes = {
+  ...Object.fromEntries(
+    ["key", "since", "quorum", "accept-origin", "secret-master-key"].map((name) => [name, { type: "string" }]),
+  ),
+  witness: { type: "string", multiple: true },
+  "accept-restore": { type: "boolean" },
+};
+
+/** What `txco ledger verify` does with these arguments, without starting a process for each. */
+async function verify(args, { client, data } = {}) {
+  const { values, positionals } = parseArgs({ args, options: flagTypes, allowPositionals: true });
+  const named = Object.entries(values).map(([name, value]) => [
+    name.replace(/-(.)/g, (_, letter) => letter.toUpperCase()),
+    name === "quorum" ? Number(value) : value,
+  ]);
+  return verified({ client, data, tenant: "default" }, Object.fromEntries(named), ...positionals).then(
+    ({ outcome, witnesses }) => ({ code: 0, ...outcome, origin: outcome.head.origin, witnesses }),
+    ({ message, position, exitCode = 1 }) => ({ code: exitCode, stderr: message, position }),
+  );
+}
 
 async function witnessedNode() {
   const node = await startNode();
@@ -50,14 +73,14 @@ describe("whoever has the master key", () => {
     const { exported, receipt, review, incident, warnings } = real;
     const paths = [[], [exported], [receipt], [review], [review, exported], [incident]];
     const passed = { code: 0, witnesses: [{ name: "witness.example.org", at: expect.any(String) }] };
-    for (const result of await Promise.all(paths.map((path) => verify([...path, ...honest.trust], honest.node.data))))
+    for (const result of await Promise.all(paths.map((path) => verify([...path, ...honest.trust], honest.node))))
       expect(result).toMatchObject(passed);
     expect(warnings).toBe("");
     expect(readFileSync(join(review, "report.html"), "utf8")).toContain("Cosigned by witness.example.org");
 
     await reaches(honest.node.client, current);
     await honest.node.stop();
-    expect(await verify(honest.trust, honest.node.data)).toMatchObject({ ...passed, checked: "data folder" });
+    expect(await verifyByCli(honest.trust, honest.node.data)).toMatchObject({ ...passed, checked: "data folder" });
   });
 
   test("cannot count one witness twice, or pass off another", async () => {
@@ -101,7 +124,7 @@ describe("whoever has the master key", () => {
     const [alone, ...witnessed] = await Promise.all([
       verify([review, exported, "--key", honest.key]),
       ...[[], [exported], [borrowed], [receipt], [review, exported]].map((path) =>
-        verify([...path, ...honest.trust], second),
+        verify([...path, ...honest.trust], forked),
       ),
     ]);
     expect(alone).toMatchObject({ code: 0 });
@@ -160,7 +183,7 @@ describe("a restore", () => {
       status: "failing",
       last_error: expect.stringContaining("does not know the ledger's origin"),
     });
-    expect(await verify([...first.trust, "--accept-restore"], node.data)).toMatchObject(failure("cosignatures needed"));
+    expect(await verify([...first.trust, "--accept-restore"], node)).toMatchObject(failure("cosignatures needed"));
 
     await first.witness.trust([first.key, key]);
     evidence = await evidenceOf(node);
@@ -171,14 +194,18 @@ describe("a restore", () => {
   test("is reached from a kept key and said plainly, and with --witness must be accepted", async () => {
     const { exported, receipt, review } = evidence;
     const position = restored.size;
-    const said = expect.arrayContaining([expect.stringContaining(`History was abandoned at position ${position}`)]);
     for (const path of [[], [exported], [receipt], [review], [before.review, exported]]) {
       const [refused, accepted] = await Promise.all(
-        [[], ["--accept-restore"]].map((flags) => verify([...path, ...first.trust, ...flags], node.data)),
+        [[], ["--accept-restore"]].map((flags) => verify([...path, ...first.trust, ...flags], node)),
       );
       expect(refused).toMatchObject({ ...failure("history was abandoned"), position });
-      expect(accepted).toMatchObject({ code: 0, caveats: said });
+      expect(accepted).toMatchObject({ code: 0, restores: [{ position }] });
     }
+    expect(await verifyByCli([exported, ...first.trust])).toMatchObject({ code: 1, ok: false, position });
+    expect(await verifyByCli([receipt, ...first.trust, "--accept-restore"])).toMatchObject({
+      code: 0,
+      restores: [{ position }],
+    });
     const plain = await node.cli([
       "ledger",
       "verify",
@@ -210,8 +237,8 @@ describe("a restore", () => {
     const since = ["--since", fileOf(before.checkpoint)];
     const [byLostKey, sinceLost, stored] = await Promise.all([
       verify([evidence.exported, "--key", lost.key]),
-      verify(["--since", fileOf(lost.checkpoint), "--accept-restore"], node.data),
-      verify(["--secret-master-key", join(node.data, "master.key"), "--key", first.key, ...since], node.data),
+      verify(["--since", fileOf(lost.checkpoint), "--accept-restore"], node),
+      verify(["--secret-master-key", join(node.data, "master.key"), "--key", first.key, ...since], node),
     ]);
     expect(byLostKey).toMatchObject({ code: 0, origin: restored.origin });
     expect(sinceLost).toMatchObject({ ...failure("history was abandoned from here on"), position: restored.size });
@@ -224,8 +251,8 @@ describe("a restore", () => {
     await first.witness.trust([again.key]);
     const trust = ["--key", restored.key, "--witness", first.witness.key];
     const [earlier, later, backwards] = await Promise.all([
-      verify([...trust, "--accept-origin", restored.origin], node.data),
-      verify([...trust, "--accept-origin", again.origin], node.data),
+      verify([...trust, "--accept-origin", restored.origin], node),
+      verify([...trust, "--accept-origin", again.origin], node),
       verify([evidence.exported, "--key", again.key]),
     ]);
     expect(earlier).toMatchObject(failure("history was abandoned"));
@@ -240,7 +267,7 @@ test("a ledger that the first release restored keeps its origin, and verify tell
   const restores = (await node.events()).filter(({ type }) => type === "LedgerRestored");
   expect(restores).not.toEqual([]);
   const key = readFileSync(new URL("key", fixture), "utf8").trim();
-  expect(await verify(["--key", key], node.data)).toMatchObject({
+  expect(await verify(["--key", key], node)).toMatchObject({
     code: 0,
     origin: key.split("+")[0],
     restores: restores.map(({ position }) => ({ position })),

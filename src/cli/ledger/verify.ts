@@ -45,6 +45,23 @@ function print(session: Session, outcome: Outcome, witnesses: readonly Vouching[
   process.stdout.write(`${lines.map(terminalText).join("\n")}\n`);
 }
 
+/** It throws a ProofFailure unless everything that the flags demand holds. */
+export async function verified(
+  session: Session,
+  flags: VerifyFlags,
+  path?: string,
+  exported?: string,
+): Promise<{ outcome: Outcome; witnesses: Vouching[] | undefined }> {
+  const policy = await witnessPolicyOf(flags);
+  const trust = {
+    witnessed: policy !== undefined,
+    key: flags.key === undefined ? undefined : await trustedKey(flags.key),
+    since: flags.since === undefined ? undefined : await readKeptFile(flags.since),
+  };
+  const outcome = await (path === undefined ? verifyLive(session, flags, trust) : verifyFiles(path, exported, trust));
+  return { outcome, witnesses: policy && requireWitnessed(policy, outcome) };
+}
+
 export async function verifyAndPrint(
   session: Session,
   flags: VerifyFlags,
@@ -55,14 +72,8 @@ export async function verifyAndPrint(
     throw usageError("--quick goes with --since, on the live ledger");
   }
   try {
-    const policy = await witnessPolicyOf(flags);
-    const trust = {
-      witnessed: policy !== undefined,
-      key: flags.key === undefined ? undefined : await trustedKey(flags.key),
-      since: flags.since === undefined ? undefined : await readKeptFile(flags.since),
-    };
-    const outcome = await (path === undefined ? verifyLive(session, flags, trust) : verifyFiles(path, exported, trust));
-    print(session, outcome, policy && requireWitnessed(policy, outcome));
+    const { outcome, witnesses } = await verified(session, flags, path, exported);
+    print(session, outcome, witnesses);
   } catch (error) {
     if (!(error instanceof ProofFailure)) throw error;
     const { message, position } = error;
