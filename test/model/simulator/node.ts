@@ -23,7 +23,13 @@ const master = masterKeyFrom(Buffer.alloc(32, 7));
 const log = createLog("silent");
 // The real time limit must not run out on a busy machine: the model could not know of it.
 const settings = settingsSchema.parse({ grantDecideTimeout: "10m" });
-const metrics = { watch() {}, ledgerStopped() {}, requests: { inc() {} }, signIns: { inc() {} } };
+const metrics = {
+  registry: { registerMetric() {} },
+  watch() {},
+  ledgerStopped() {},
+  requests: { inc() {} },
+  signIns: { inc() {} },
+};
 // Signing runs on other threads, whose timing no seed fixes.
 const unsignedHandOver = { ...handOverOp, run: ({ id }, context) => context.submitAsStack(issueToken(id, "handover")) };
 // The audit index's thread cannot reach a store in memory, so a plan here sees no past releases.
