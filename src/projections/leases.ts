@@ -109,6 +109,11 @@ function put(tables: Tables, lease: Lease): void {
   if (is !== undefined && was !== is) tables.dueLeases.set(is, lease.id);
 }
 
+/** A credential that lasts long enough already needs no extension. */
+function withDueExtension(lease: Lease): Lease {
+  return (lease.extendTo ?? 0) > (lease.issued?.expiresAt ?? 0) ? lease : { ...lease, extendTo: undefined };
+}
+
 function leasesOf(state: State, grant: string): Lease[] {
   return rows(state.grantLeases, { prefix: under(grant) }).map((id) => required(state.leases, id));
 }
@@ -136,7 +141,10 @@ export function carryLeases(
   );
   for (const lease of carried) {
     const state = lease.issued ? "live" : "issuing";
-    put(tables, { ...lease, state, end: undefined, grant: data.grant, extendTo: Date.parse(data.expires_at) });
+    put(
+      tables,
+      withDueExtension({ ...lease, state, end: undefined, grant: data.grant, extendTo: Date.parse(data.expires_at) }),
+    );
     tables.grantLeases.set(keyOf(data.grant, lease.source), lease.id);
   }
 }
@@ -180,7 +188,8 @@ export const leaseTables: Projection<LeaseRows, LedgerRows & SecretRows> = {
     },
     LeaseIssued(tables, { data: { lease: id, value, expires_at, handle } }) {
       const lease = required(tables.leases, id);
-      put(tables, { ...lease, state: "live", issued: { value, expiresAt: Date.parse(expires_at), handle } });
+      const issued = { value, expiresAt: Date.parse(expires_at), handle };
+      put(tables, withDueExtension({ ...lease, state: "live", issued }));
       const { kind, stack, source, limited, server, manager } = lease;
       if (server === undefined || manager === undefined) return;
       const key = keyOf(kind, server, manager.name, manager.scope);
@@ -198,9 +207,8 @@ export const leaseTables: Projection<LeaseRows, LedgerRows & SecretRows> = {
     },
     LeaseExtended(tables, { data }) {
       const lease = required(tables.leases, data.lease);
-      const expiresAt = Date.parse(data.expires_at);
-      const extendTo = (lease.extendTo ?? 0) > expiresAt ? lease.extendTo : undefined;
-      put(tables, { ...lease, extendTo, issued: lease.issued && { ...lease.issued, expiresAt } });
+      const issued = lease.issued && { ...lease.issued, expiresAt: Date.parse(data.expires_at) };
+      put(tables, withDueExtension({ ...lease, issued }));
     },
     LeaseRevoked: (tables, { at, data }) => finish(tables, required(tables.leases, data.lease), at),
     SecretVersionStored(tables, { actor, data }) {

@@ -98,6 +98,25 @@ describe.skipIf(lacksPostgres())("issuing a PostgreSQL lease", () => {
     expect(await tenant.client.call("audit/replay", {})).toMatchObject({ mismatched: 0, unverifiable: 0 });
   });
 
+  test("nothing is made for an opening that is held, until it is approved", async () => {
+    const tenant = await leasingTenant(node, postgres);
+    await tenant.client.call("person/add", { handle: "ana" });
+    const { token: vote } = await tenant.client.call("token/create", { role: "person", person: "ana" });
+    const holding = {
+      "_sys/tenant": {
+        "TENANT.yaml": "approvals:\n  production:\n    by: [{ person: ana }]\n    personal_credentials: true\n",
+      },
+      _grant: { "1/hold.txcl": 'WHEN @grant.kind == "lease" EMIT @grant.res.approval = "production"' },
+    };
+    await tenant.apply({}, holding);
+    const { token } = await tenant.mint();
+    await expect(tenant.open(token)).rejects.toThrow();
+    expect([await tenant.events("LeaseRequested"), await tenant.roles()]).toEqual([[], []]);
+    const [{ data }] = await tenant.events("ApprovalRequested");
+    await node.clientFor({ tenant: tenant.name, token: vote }).call("approval/approve", { id: data.approval });
+    expect([roleOf(await tenant.open(token))]).toEqual(await tenant.roles());
+  });
+
   test("a lease takes a standing grant, and a child takes only what its parent names", async () => {
     const files = { "SANDBOXES/plain.yaml": "values:\n  A: b\n" };
     const tenant = await leasingTenant(node, postgres, { files });

@@ -97,3 +97,9 @@ export async function leasingTenant(node, postgres, { port = postgres.port, file
   await tenant.setManager(managerUrl);
   return tenant;
 }
+
+/** Runs one sweep of a tenant on a node that `startNode` started. */
+export async function sweep(node, tenant) {
+  const reactor = node.features.reactors.find(({ name }) => name === "lease_sweep");
+  await reactor.work(await node.chassis.tenants.get(tenant.name));
+}

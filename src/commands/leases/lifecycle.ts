@@ -103,8 +103,7 @@ export function recordExtension(id: string, expires_at: string, manager: Manager
     id,
     (lease) =>
       lease.state === "live" &&
-      lease.extendTo !== undefined &&
-      Date.parse(expires_at) >= Math.min(lease.extendTo, (lease.issued?.expiresAt ?? 0) + 1) && {
+      Date.parse(expires_at) > (lease.issued?.expiresAt ?? 0) && {
         type: "LeaseExtended",
         data: { ...about(lease), expires_at, manager: versionOf(manager) },
       },

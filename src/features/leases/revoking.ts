@@ -12,7 +12,7 @@ import { candidatesFor, type Reach, reachesOf } from "./managers.js";
 import { type Failures, SourceError } from "./source-kind.js";
 import type { Sources } from "./sources.js";
 
-const leasesPerBatchMax = 100;
+const leasesPerBatchMax = 50;
 /** So that one role that is slow to go does not hold up the others of its server. */
 const batchesPerLaneMax = 3;
 const retryMsMin = 100;

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { versionOf } from "../../commands/leases/lifecycle.js";
-import { managerOf } from "../../commands/leases/sources.js";
+import { managerOf, sourceFor } from "../../commands/leases/sources.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { straysPerEventMax } from "../../events/leases.js";
 import type { LeaseServer } from "../../projections/leases.js";
@@ -97,7 +97,16 @@ export class Sweeping implements Reactor {
         failures.push(error);
       }
     }
-    if (failures.length > 0) throw failures[0];
+    // A server that no source leads to any more may well have been shut down, which is no fault to report for good.
+    if (failures.length > 0 && (await this.#isInUse(tenant, recorded))) throw failures[0];
+  }
+
+  async #isInUse(tenant: Tenant, { kind, stack, source, server }: LeaseServer): Promise<boolean> {
+    const { sources } = this.#options;
+    const { state } = tenant.ledger;
+    const chosen = managerOf(state, stack, sourceFor(state, stack, source));
+    const [manager, { recall }] = [chosen && (await sources.open(tenant, chosen)), await sources.issuer(kind)];
+    return manager !== undefined && recall !== undefined && serverOf(recall, manager) === server;
   }
 
   async #sweepAs(tenant: Tenant, { kind, server }: LeaseServer, { recall, manager, version }: Reach): Promise<void> {

@@ -3,7 +3,7 @@ import { isoTime } from "../../../commands/decision.js";
 import { SourceError } from "../source-kind.js";
 import { checkRights } from "./rights.js";
 import { lockOnName, type RoleComment } from "./roles.js";
-import { type Server, StatementError } from "./server.js";
+import { runAll, type Server, StatementError } from "./server.js";
 
 const { escapeIdentifier, escapeLiteral } = pg;
 const rolesPerTransactionMax = 100;
@@ -21,12 +21,26 @@ interface Waiting extends NewRole {
   reject(error: unknown): void;
 }
 
-/** Its default `role` is the group, so that the group owns what it makes. */
-function statementsFor({ name, verifier, expiresAt, comment }: NewRole): string {
-  const [role, group] = [escapeIdentifier(name), escapeIdentifier(comment.member_of)];
-  return `CREATE ROLE ${role} LOGIN PASSWORD ${escapeLiteral(verifier)} VALID UNTIL '${isoTime(expiresAt)}' IN ROLE ${group};
-    ALTER ROLE ${role} SET role = ${escapeLiteral(comment.member_of)};
-    COMMENT ON ROLE ${role} IS ${escapeLiteral(JSON.stringify(comment))}`;
+/**
+ * A role's default `role` is the group, so that the group owns what it makes. From version 16 on, the server works out
+ * all of the manager's memberships again after each change of one, so the roles join their group in one statement.
+ */
+function statementsFor(roles: readonly NewRole[], group: string): string[] {
+  if (roles.length === 0) return [];
+  return [
+    ...roles.map(
+      ({ name, verifier, expiresAt }) =>
+        `CREATE ROLE ${escapeIdentifier(name)} LOGIN PASSWORD ${escapeLiteral(verifier)} VALID UNTIL '${isoTime(expiresAt)}'`,
+    ),
+    ...roles.map(
+      ({ name, comment }) =>
+        `ALTER ROLE ${escapeIdentifier(name)} SET role = ${escapeLiteral(group)};
+        COMMENT ON ROLE ${escapeIdentifier(name)} IS ${escapeLiteral(JSON.stringify(comment))}`,
+    ),
+    // It waits for another node that is adding members to the same group.
+    "SET LOCAL lock_timeout = 0",
+    `GRANT ${escapeIdentifier(group)} TO ${roles.map(({ name }) => escapeIdentifier(name)).join(", ")}`,
+  ];
 }
 
 /** Makes the members of one group. Those that are asked for during one transaction share the next. */
@@ -80,7 +94,13 @@ export class RoleCreation {
       await checkRights(query, this.#group);
       await query(`SELECT pg_advisory_xact_lock(${lockOnName}) FROM unnest($1::text[]) name`, [names]);
       const wanted = await Promise.all(batch.map(({ isWanted }) => isWanted()));
-      await query(batch.flatMap((role, index) => (wanted[index] ? statementsFor(role) : [])).join(";\n"));
+      await runAll(
+        query,
+        statementsFor(
+          batch.filter((_, index) => wanted[index]),
+          this.#group,
+        ),
+      );
       const made = await query<{ name: string; oid: string }>(
         "SELECT rolname AS name, oid::text FROM pg_roles WHERE rolname = ANY($1)",
         [names],

@@ -3,11 +3,16 @@ import pg from "pg";
 import { type Failures, SourceError, type Target } from "../source-kind.js";
 import { narrowCreateRoleVersion } from "./rights.js";
 import { lockOnName, parseComment } from "./roles.js";
-import { type Server, StatementError } from "./server.js";
+import { runAll, type Server, StatementError } from "./server.js";
 
 const { escapeIdentifier } = pg;
 const cutWaitMsMax = 1000;
 const cutStepMs = 10;
+const signals = "pg_has_role('pg_signal_backend', 'USAGE')";
+/** Of a role: the manager must join it to end its sessions. */
+const needsCutting = `NOT ${signals} AND oid IN (SELECT usesysid FROM pg_stat_activity)`;
+/** Of a session. */
+const mayCut = `(${signals} OR pg_has_role(usesysid, 'USAGE'))`;
 
 interface Role {
   readonly name: string;
@@ -54,12 +59,18 @@ async function destroyAll(server: Server, targets: readonly Target[]): Promise<v
   );
   const oids = roles.map(({ oid }) => oid);
   if (roles.length > 0) {
-    await join(server, roles, "NOT pg_has_role('pg_signal_backend', 'USAGE')");
+    await join(server, roles, needsCutting);
     await server.transaction(async (query) => {
       // A session can hold a lock on its own role, by changing its password in a transaction that it leaves open.
-      await query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usesysid = ANY($1)", [oids]);
-      await query(roles.map((role) => `ALTER ROLE ${listed([role])} NOLOGIN`).join("; "));
+      await query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usesysid = ANY($1) AND ${mayCut}`, [
+        oids,
+      ]);
+      await runAll(
+        query,
+        roles.map((role) => `ALTER ROLE ${listed([role])} NOLOGIN`),
+      );
     });
+    await join(server, roles, needsCutting);
     await cut(server, oids, []);
     await passOn(server, roles);
     await server.query(`DROP ROLE IF EXISTS ${listed(roles)}`);

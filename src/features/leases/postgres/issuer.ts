@@ -19,7 +19,7 @@ import { RoleCreation } from "./creation.js";
 import { destroyRoles, eachOf } from "./destruction.js";
 import { ManagerUrl } from "./manager-url.js";
 import { parseComment, roleName, rolePrefix, scramVerifier } from "./roles.js";
-import { Server } from "./server.js";
+import { runAll, Server } from "./server.js";
 
 const passwordBytes = 24;
 const serversMax = 1024;
@@ -104,7 +104,7 @@ function extendRoles(server: Server, targets: readonly (Target & { expiresAt: nu
     );
     const alter = ({ name, until }: (typeof shorter)[number]): string =>
       `ALTER ROLE ${pg.escapeIdentifier(name)} VALID UNTIL ${pg.escapeLiteral(until)}`;
-    await query(shorter.map(alter).join("; "));
+    await runAll(query, shorter.map(alter));
   });
 }
 

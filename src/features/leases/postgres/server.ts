@@ -18,6 +18,15 @@ const refusalCodes = /^(28|3D|42501)/;
 
 export type Query = <Row extends pg.QueryResultRow>(text: string, values?: unknown[]) => Promise<Row[]>;
 
+const statementsPerQueryMax = 20;
+
+/** Sends a few statements at a time, so that a server that is only busy is not taken for one that hangs. */
+export async function runAll(query: Query, statements: readonly string[]): Promise<void> {
+  for (let start = 0; start < statements.length; start += statementsPerQueryMax) {
+    await query(statements.slice(start, start + statementsPerQueryMax).join(";\n"));
+  }
+}
+
 /** The server answered a statement with an error, so the connection itself is sound. */
 export class StatementError extends SourceError {}
 
