@@ -2,7 +2,7 @@ import type { ReleaseKind } from "../commands/access/release-kind.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Audit } from "./audit.js";
 import type { PositionRange } from "./index/segments.js";
-import { type BacktestChange, backtestReport } from "./replay/shapes.js";
+import type { BacktestChange } from "./replay/shapes.js";
 import type { Walks } from "./replay/walks.js";
 
 interface RefusedByRule {
@@ -32,10 +32,11 @@ export class PlanHistory {
     ledger: Ledger,
     from: number,
     change: Pick<BacktestChange, "stacks" | "prune">,
+    signal: AbortSignal,
   ): Promise<{ refused: RefusedByRule[]; unknown: number }> {
     const period = await this.#since(ledger, from);
     const job = { change: { ...change, without: [] }, period, lendsEvidence: false, releasesOnly: true };
-    const { items, flipped, count, unknown } = backtestReport.parse(await this.#walks.run(ledger, job));
+    const { items, flipped, count, unknown } = await this.#walks.backtest(ledger, job, signal);
     const refused = new Map<string, RefusedByRule>();
     for (const { principal, name: secret, verb, at: last_at, rule, would_reason } of items) {
       const why = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;

@@ -1,17 +1,24 @@
 import type { Json } from "./json.js";
 import { cost, type Meter } from "./meter.js";
+import { jsonPieces } from "./sliced-json.js";
+import { atOnce, type Sliced } from "./slices.js";
 
 const decimal = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const numeralCharactersMax = 400;
 
-export function toJsonText(value: Json, meter: Meter): string {
-  meter.spend(meter.admit(value) * cost.characterParsed);
-  return JSON.stringify(value);
+export function* writingJson(value: Json, meter: Meter): Sliced<string> {
+  meter.spend((yield* meter.admitting(value)) * cost.characterParsed);
+  let text = "";
+  for (const piece of jsonPieces(value)) {
+    if (text !== "") yield;
+    text += piece;
+  }
+  return text;
 }
 
 export function toText(value: Json | undefined, meter: Meter): string {
   if (typeof value === "string") return value;
-  return value === undefined || value === null ? "" : toJsonText(value, meter);
+  return value === undefined || value === null ? "" : atOnce(writingJson(value, meter));
 }
 
 export function toBoolean(value: Json | undefined): boolean {

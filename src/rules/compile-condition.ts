@@ -7,6 +7,7 @@ import { cost, Meter } from "./meter.js";
 import { SourceError } from "./parse.js";
 import { readPath } from "./paths.js";
 import type { Comparison, Condition, Reader } from "./rule.js";
+import { atOnce, type Sliced } from "./slices.js";
 import type { Comparator, ComparisonNode, ConditionNode, MatchNode, PathNode, RegexNode, ValueNode } from "./syntax.js";
 
 const accepts: Record<Comparator, (order: number) => boolean> = {
@@ -20,17 +21,19 @@ const accepts: Record<Comparator, (order: number) => boolean> = {
 
 const readNothing: Reader = () => undefined;
 
-export function compileCondition(node: ConditionNode, compilation: Compilation): Condition {
+export function* compileCondition(node: ConditionNode, compilation: Compilation): Sliced<Condition> {
+  yield;
   if (node.type === "compare") return compileComparison(node, compilation);
   if (node.type === "match") return compileMatch(node, compilation);
   if (node.type === "not") {
-    const operand = compileCondition(node.operand, compilation);
+    const operand = yield* compileCondition(node.operand, compilation);
     return (envelope, context) => {
       context.meter.spend(1);
       return !operand(envelope, context);
     };
   }
-  const operands = node.operands.map((operand) => compileCondition(operand, compilation));
+  const operands: Condition[] = [];
+  for (const operand of node.operands) operands.push(yield* compileCondition(operand, compilation));
   const decisive = node.type === "any";
   return (envelope, context) => {
     for (const operand of operands) if (operand(envelope, context) === decisive) return decisive;
@@ -91,7 +94,8 @@ function compileComparison({ left, operator, right }: ComparisonNode, compilatio
   return (envelope, context) => {
     context.meter.spend(1 + path.length);
     context.onRead?.(path);
-    return accept(order(readPath(envelope, path), operand(readNothing, context), context.meter));
+    const wanted = right.type === "literal" ? right.value : atOnce(operand(readNothing, context));
+    return accept(order(readPath(envelope, path), wanted, context.meter));
   };
 }
 

@@ -1,11 +1,12 @@
 import { RuleError } from "./errors.js";
-import type { RuleFunction } from "./functions/arguments.js";
+import { calling, type RuleFunction } from "./functions/arguments.js";
 import { functions } from "./functions/index.js";
 import type { Json } from "./json.js";
 import { cost } from "./meter.js";
 import { SourceError } from "./parse.js";
 import type { Path } from "./paths.js";
 import type { Comparison, Expression } from "./rule.js";
+import type { Sliced } from "./slices.js";
 import type { CallNode, PathNode, Position, ValueNode } from "./syntax.js";
 
 /** What is known and gathered while one file compiles. */
@@ -30,13 +31,22 @@ export function compileRead(node: PathNode, compilation: Compilation): Path {
   return node.path;
 }
 
+// biome-ignore lint/correctness/useYield: it has the form of the expressions that do yield.
+export function* ready(value: Json): Sliced<Json> {
+  return value;
+}
+
+export function constant(value: Json): Expression {
+  return () => ready(value);
+}
+
 export function compileValue(node: ValueNode, compilation: Compilation): Expression {
   if (node.type === "call") return compileCall(node, compilation);
-  if (node.type === "literal") return () => node.value;
+  if (node.type === "literal") return constant(node.value);
   const path = compileRead(node, compilation);
   return (read, { meter }) => {
     meter.spend(path.length);
-    return read(path) ?? null;
+    return ready(read(path) ?? null);
   };
 }
 
@@ -47,7 +57,7 @@ function compileInclude(node: CallNode, compilation: Compilation): Expression {
   }
   const text = compilation.include(file);
   if (text === undefined) throw new SourceError(`&include: this stack has no file ${JSON.stringify(file)}`, node.at);
-  return () => text;
+  return constant(text);
 }
 
 /** A call that can never work is a warning, so that a stack written for a chassis with more functions still loads. */
@@ -73,15 +83,24 @@ function compileCall(node: CallNode, compilation: Compilation): Expression {
   return callOf(known, args, `&${node.name} on line ${node.at.line}`);
 }
 
-function callOf({ call }: RuleFunction, args: Expression[], label: string): Expression {
-  return (read, context) => {
-    context.meter.spend(cost.call + args.length * cost.field);
-    const values = args.map((arg) => arg(read, context));
-    try {
-      return call(values, context);
-    } catch (error) {
-      if (error instanceof RuleError) error.message = `${label}: ${error.message}`;
-      throw error;
-    }
-  };
+function callOf(known: RuleFunction, args: Expression[], label: string): Expression {
+  return (read, context) => evaluatingCall(known, args, label, read, context);
+}
+
+function* evaluatingCall(
+  known: RuleFunction,
+  args: Expression[],
+  label: string,
+  ...[read, context]: Parameters<Expression>
+): Sliced<Json> {
+  context.meter.spend(cost.call + args.length * cost.field);
+  const values: Json[] = [];
+  for (const arg of args) values.push(yield* arg(read, context));
+  if (context.meter.sliceIsDue()) yield;
+  try {
+    return yield* calling(known, values, context);
+  } catch (error) {
+    if (error instanceof RuleError) error.message = `${label}: ${error.message}`;
+    throw error;
+  }
 }

@@ -1,14 +1,20 @@
 import { compileCondition } from "./compile-condition.js";
-import { type Compilation, compileRead, compileValue, literalOf } from "./compile-value.js";
+import { type Compilation, compileRead, compileValue, constant, literalOf, ready } from "./compile-value.js";
 import type { Json } from "./json.js";
 import { arrayIndexMax } from "./limits.js";
 import { parseClauses, SourceError } from "./parse.js";
 import type { Path } from "./paths.js";
 import { reservedKey, writableParts } from "./reserved.js";
 import type { Assignment, Expression, Problem, Rule } from "./rule.js";
+import { atOnce, type Sliced } from "./slices.js";
 import type { AssignmentNode, ClauseNode, PathNode, Position, SelectionNode, ValueNode } from "./syntax.js";
 
 const singleClauses = new Set(["WHEN", "PRIORITY", "EXEC"]);
+
+interface CompiledRule {
+  rule?: Rule;
+  problems: Problem[];
+}
 
 /**
  * Answers any text with a rule or a located error. `include` gives the text of a file inside the stack, and `stack`
@@ -19,7 +25,17 @@ export function compileRule(
   text: string,
   include: (path: string) => string | undefined,
   stack = "",
-): { rule?: Rule; problems: Problem[] } {
+): CompiledRule {
+  return atOnce(compilingRule(file, text, include, stack));
+}
+
+/** As `compileRule`. Parsing cannot pause, so a caller may have had it done elsewhere, and give the clauses. */
+export function* compilingRule(
+  file: string,
+  source: string | ClauseNode[],
+  include: (path: string) => string | undefined,
+  stack: string,
+): Sliced<CompiledRule> {
   const problems: Problem[] = [];
   function warn(message: string, at: Position): void {
     problems.push({ file, ...at, severity: "warning", message });
@@ -27,14 +43,15 @@ export function compileRule(
   try {
     const found = { reads: new Set<string>(), comparisons: [], regexCharacters: 0, regexInstructions: 0 };
     const compilation = { stack, include, warn, ...found };
-    return { rule: compileClauses(file, parseClauses(text), compilation), problems };
+    const clauses = typeof source === "string" ? parseClauses(source) : source;
+    return { rule: yield* compileClauses(file, clauses, compilation), problems };
   } catch (error) {
     if (!(error instanceof SourceError)) throw error;
     return { problems: [...problems, { file, ...error.at, severity: "error", message: error.message }] };
   }
 }
 
-function compileClauses(file: string, clauses: ClauseNode[], compilation: Compilation): Rule {
+function* compileClauses(file: string, clauses: ClauseNode[], compilation: Compilation): Sliced<Rule> {
   const program = { priority: 0, set: [], select: [], setAfterSelect: [], with: [], emit: [] };
   const rule: Rule = { file, params: [], reads: [], comparisons: compilation.comparisons, writes: [], program };
   const seen = new Set<string>();
@@ -43,23 +60,28 @@ function compileClauses(file: string, clauses: ClauseNode[], compilation: Compil
       throw new SourceError(`a rule has one ${clause.type}; put each rule in its own file`, clause.at);
     }
     seen.add(clause.type);
-    addClause(rule, clause, seen.has("SELECT"), compilation);
+    yield* addClause(rule, clause, seen.has("SELECT"), compilation);
   }
   rule.reads = [...compilation.reads];
   return rule;
 }
 
-function addClause(rule: Rule, clause: ClauseNode, afterSelect: boolean, compilation: Compilation): void {
-  if (clause.type === "WHEN") rule.program.when = compileCondition(clause.condition, compilation);
+function* addClause(rule: Rule, clause: ClauseNode, afterSelect: boolean, compilation: Compilation): Sliced<void> {
+  if (clause.type === "WHEN") rule.program.when = yield* compileCondition(clause.condition, compilation);
   else if (clause.type === "PRIORITY") rule.program.priority = clause.priority;
   else if (clause.type === "EXEC") rule.exec = { target: clause.target, ...clause.targetAt };
-  else if (clause.type === "SELECT") for (const node of clause.selections) addSelection(rule, node, compilation);
-  else {
+  else if (clause.type === "SELECT") {
+    for (const node of clause.selections) {
+      addSelection(rule, node, compilation);
+      yield;
+    }
+  } else {
     for (const node of clause.assignments) {
       if (clause.type === "WITH") addParameter(rule, node, compilation);
       else if (clause.type === "EMIT") rule.program.emit.push(compileOutput(rule, node, compilation));
       else if (afterSelect) rule.program.setAfterSelect.push(compileOutput(rule, node, compilation));
       else addInput(rule, node, compilation);
+      yield;
     }
   }
 }
@@ -112,10 +134,10 @@ function addParameter(rule: Rule, { target, value }: AssignmentNode, compilation
 
 function addSelection(rule: Rule, node: SelectionNode, compilation: Compilation): void {
   const source = compileRead(node.source, compilation);
-  const fallback: Expression = node.fallback ? compileValue(node.fallback, compilation) : () => "";
+  const fallback: Expression = node.fallback ? compileValue(node.fallback, compilation) : constant("");
   const value: Expression = (read, context) => {
     const found = read(source) ?? "";
-    return found === "" ? fallback(read, context) : found;
+    return found === "" ? fallback(read, context) : ready(found);
   };
   const target = node.target ?? node.source;
   // Passing a fact to the op under its own name writes nothing, so it earns no warning.

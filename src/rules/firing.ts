@@ -4,6 +4,7 @@ import { merge, type Path, parsePath, readPath, startsWith, withField } from "./
 import { reservedKey, withoutReservedFields } from "./reserved.js";
 import type { Assignment, Context, Reader, Rule } from "./rule.js";
 import type { OpAnswer, RuleRef } from "./run-types.js";
+import type { Sliced } from "./slices.js";
 
 function parseInto(into: Json | undefined): Path | undefined {
   if (into === undefined || into === null || into === "") return undefined;
@@ -39,7 +40,7 @@ export class Firing {
     return this.selected ?? this.input;
   }
 
-  prepare(): void {
+  *prepare(): Sliced<void> {
     const { program } = this.rule;
     const envelope = this.input;
     const read: Reader = (path) => {
@@ -47,36 +48,36 @@ export class Firing {
       return readPath(this.input, path);
     };
     for (const assignment of program.set) {
-      this.input = this.write(this.input, assignment, this.evaluate(assignment, read));
+      this.input = this.write(this.input, assignment, yield* this.evaluate(assignment, read));
     }
-    if (program.select.length > 0) this.select(envelope, read);
+    if (program.select.length > 0) yield* this.select(envelope, read);
     for (const assignment of program.setAfterSelect) {
-      const value = this.evaluate(assignment, read);
+      const value = yield* this.evaluate(assignment, read);
       this.input = this.write(this.input, assignment, value);
       this.selected &&= this.write(this.selected, assignment, value);
       if (readPath(envelope, assignment.path) === undefined) this.output = this.write(this.output, assignment, value);
     }
     for (const assignment of program.with) {
-      this.params = this.write(this.params, assignment, this.evaluate(assignment, read));
+      this.params = this.write(this.params, assignment, yield* this.evaluate(assignment, read));
     }
     if (this.rule.exec) this.into = parseInto(this.params.into);
   }
 
-  receive(answer: OpAnswer): void {
+  *receive(answer: OpAnswer): Sliced<void> {
     const { meter } = this.context;
     const into = this.into ?? parseInto(answer.into);
-    meter.admit(answer.value, into?.length);
+    yield* meter.admitting(answer.value, into?.length);
     if (into === undefined) this.mergeFromOutside(answer.value);
     else if (into[0] !== reservedKey) this.placed = withField(undefined, into, answer.value, meter);
     this.into = into;
     if (answer.also) {
-      meter.admit(answer.also);
+      yield* meter.admitting(answer.also);
       this.mergeFromOutside(answer.also);
     }
   }
 
   /** Writes all of its assignments or, if one fails, none. */
-  emit(): void {
+  *emit(): Sliced<void> {
     let { output, placed } = this;
     const into = placed && this.into;
     const read: Reader = (path) => {
@@ -86,7 +87,7 @@ export class Firing {
       return firstPresent(path, output, placed, this.input);
     };
     for (const assignment of this.rule.program.emit) {
-      const value = this.evaluate(assignment, read);
+      const value = yield* this.evaluate(assignment, read);
       if (into && startsWith(assignment.path, into)) placed = this.write(placed, assignment, value);
       else output = this.write(output, assignment, value);
     }
@@ -106,11 +107,11 @@ export class Firing {
     return output ? merge(base, output, meter, copies) : base;
   }
 
-  private select(envelope: JsonObject, read: Reader): void {
+  private *select(envelope: JsonObject, read: Reader): Sliced<void> {
     this.selected = {};
     for (const selection of this.rule.program.select) {
       const { path, source } = selection;
-      const value = this.evaluate(selection, read);
+      const value = yield* this.evaluate(selection, read);
       // Writing a field back onto itself would append its arrays to themselves.
       if (path === source && value === readPath(envelope, path)) {
         this.selected = withField(this.selected, path, value, this.context.meter);
@@ -125,9 +126,10 @@ export class Firing {
     if (isObject(value)) this.output = merge(this.output ?? {}, withoutReservedFields(value), this.context.meter);
   }
 
-  private evaluate(assignment: Assignment, read: Reader): Json {
-    const value = assignment.value(read, this.context);
-    this.context.meter.admit(value, assignment.path.length);
+  private *evaluate(assignment: Assignment, read: Reader): Sliced<Json> {
+    const value = yield* assignment.value(read, this.context);
+    yield* this.context.meter.admitting(value, assignment.path.length);
+    if (this.context.meter.sliceIsDue()) yield;
     return value;
   }
 

@@ -1,10 +1,14 @@
 export { toBoolean } from "./coerce.js";
-export { compileRule } from "./compile.js";
+export { compileRule, compilingRule } from "./compile.js";
 export { parseTarget } from "./cursor.js";
 export { isObject, type Json, type JsonObject, putField } from "./json.js";
 export { ruleFileBytesMax } from "./limits.js";
+export { parseClauses } from "./parse.js";
 export { type Path, readPath, startsWith } from "./paths.js";
 export { bootStack, isBuiltInOp, withoutReservedFields } from "./reserved.js";
 export type { Comparison, Problem, Rule } from "./rule.js";
 export { runStack } from "./run.js";
 export type { OpAnswer, OpCall, RuleRef, RuleStack, RunOptions, RunResult } from "./run-types.js";
+export { fitsOneSlice, jsonPieces, jsonSliceCharacters, parsingJson } from "./sliced-json.js";
+export { atOnce, type Sliced } from "./slices.js";
+export type { ClauseNode } from "./syntax.js";

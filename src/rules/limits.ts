@@ -19,5 +19,7 @@ export const strictStepsMax = 150_000;
 export const stepsMax = 30_000_000;
 /** After this much, a run pauses before its next rule. A strict run has ended by then, so it never pauses. */
 export const stepsBetweenPauses = 200_000;
-/** A rule cannot pause halfway. This is enough to decode and parse the largest request, or to search a command's output. */
+/** One rule lets other work go first this often too, between its calls and inside those that read or write JSON. */
+export const stepsPerSlice = 20_000;
+/** The most for one rule. It is enough to decode and parse the largest request, or to search a command's output. */
 export const stepsWithoutPauseMax = 10_000_000;

@@ -1,12 +1,14 @@
 import { RuleError, RunError } from "./errors.js";
-import type { Json } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
 import {
   envelopeCharactersMax,
   stepsBetweenPauses,
+  stepsPerSlice,
   stepsWithoutPauseMax,
   valueCharactersMax,
   valueLevelsMax,
 } from "./limits.js";
+import type { Sliced } from "./slices.js";
 
 /** What each kind of work costs, in steps. */
 export const cost = {
@@ -31,6 +33,7 @@ export class Meter {
   private readonly stepsMax: number;
   private steps = 0;
   private stepsAtPause = 0;
+  private stepsAtSlice = 0;
   /** An upper bound on the run's growth, so that the envelope is weighed only when it may be too large. */
   private written = 0;
 
@@ -55,9 +58,16 @@ export class Meter {
     return true;
   }
 
+  /** Whether work that can yield should do so now. */
+  sliceIsDue(): boolean {
+    if (this.steps - this.stepsAtSlice < stepsPerSlice) return false;
+    this.stepsAtSlice = this.steps;
+    return true;
+  }
+
   /** Checks a value that is about to be stored `level` levels down, or turned into text. */
-  admit(value: Json, level = 0): number {
-    const size = this.weigh(value, level);
+  *admitting(value: Json, level = 0): Sliced<number> {
+    const size = this.weighPlain(value) ?? (yield* this.weighing(value as Json[] | JsonObject, level));
     this.reserveText(size, cost.characterCopied);
     this.written += size + level * 16;
     return size;
@@ -69,29 +79,36 @@ export class Meter {
     this.spend(characters * stepsEach);
   }
 
-  checkEnvelope(envelope: Json): void {
+  *checkingEnvelope(envelope: JsonObject): Sliced<void> {
     if (this.written <= envelopeCharactersMax) return;
-    this.written = this.weigh(envelope, 0);
+    this.spend(1);
+    this.written = yield* this.weighing(envelope, 0);
     if (this.written > envelopeCharactersMax) {
       throw new RunError("too_costly", `the envelope is over ${envelopeCharactersMax} characters`);
     }
   }
 
-  /** A shared part counts each time it appears, as it would in JSON. */
-  private weigh(value: Json, level: number): number {
+  /** Undefined for an array or an object. */
+  private weighPlain(value: Json): number | undefined {
     this.spend(1);
     if (typeof value === "string") return value.length + 2;
     if (typeof value === "number" && !Number.isFinite(value)) throw new RuleError("a number is not finite");
-    if (typeof value !== "object" || value === null) return 4;
+    return typeof value !== "object" || value === null ? 4 : undefined;
+  }
+
+  /** A shared part counts each time it appears, as it would in JSON. */
+  private *weighing(value: Json[] | JsonObject, level: number): Sliced<number> {
     if (level >= valueLevelsMax) throw new RuleError(`a value is nested over ${valueLevelsMax} levels deep`);
+    const keys = Array.isArray(value) ? undefined : Object.keys(value);
+    if (keys) this.spend(keys.length * cost.field);
     let size = 2;
-    if (Array.isArray(value)) {
-      for (const item of value) size += this.weigh(item, level + 1) + 1;
-      return size;
+    for (let index = 0; index < (keys ?? (value as Json[])).length; index++) {
+      if (this.sliceIsDue()) yield;
+      const key = keys?.[index];
+      const part = (value as JsonObject)[key ?? index] ?? null;
+      size += key === undefined ? 1 : key.length + 4;
+      size += this.weighPlain(part) ?? (yield* this.weighing(part as Json[] | JsonObject, level + 1));
     }
-    const keys = Object.keys(value);
-    this.spend(keys.length * cost.field);
-    for (const key of keys) size += key.length + this.weigh(value[key] ?? null, level + 1) + 4;
     return size;
   }
 }

@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "./json.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
+import type { Sliced } from "./slices.js";
 import type { Comparator, Position } from "./syntax.js";
 
 export interface Problem extends Position {
@@ -20,7 +21,7 @@ export interface Context {
 
 /** Where an expression's paths look. */
 export type Reader = (path: Path) => Json | undefined;
-export type Expression = (read: Reader, context: Context) => Json;
+export type Expression = (read: Reader, context: Context) => Sliced<Json>;
 export type Condition = (envelope: JsonObject, context: Context) => boolean;
 
 export interface Assignment {

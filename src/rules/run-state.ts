@@ -9,6 +9,7 @@ import { type Path, readPath, withoutField } from "./paths.js";
 import { bootStack, gotoPath, haltPath, routeOp, routePath, verdictPath } from "./reserved.js";
 import type { Context, Rule } from "./rule.js";
 import type { OpAnswer, OpCall, RuleRef, RunOptions, RunResult } from "./run-types.js";
+import type { Sliced } from "./slices.js";
 import { Verdict } from "./verdict.js";
 
 const opFailed = "the op failed";
@@ -50,9 +51,9 @@ export class RunState {
   }
 
   /** Evaluates everything that comes before a rule's op. */
-  prepare(rule: Rule, scope: Scope): Firing {
+  *prepare(rule: Rule, scope: Scope): Sliced<Firing> {
     const firing = new Firing(rule, refOf(rule, scope), this.envelope, this.context);
-    this.attempt(firing, () => firing.prepare());
+    yield* this.attempt(firing, firing.prepare());
     // A rule that stops before its op leaves only its error.
     if (firing.error !== undefined) firing.output = { error: { message: firing.error } };
     return firing;
@@ -77,27 +78,27 @@ export class RunState {
     });
   }
 
-  receive(firing: Firing, answer: OpAnswer | undefined): void {
+  receive(firing: Firing, answer: OpAnswer | undefined): Sliced<void> {
     assert(answer, "each op call needs an answer");
-    this.attempt(firing, () => {
-      if (answer.failed && this.options.strict) throw new RuleError(opFailed);
-      firing.receive(answer);
-    });
+    return this.attempt(firing, this.take(firing, answer));
   }
 
-  finish(firing: Firing): void {
-    if (firing.error === undefined) this.attempt(firing, () => this.emit(firing));
+  *finish(firing: Firing): Sliced<void> {
+    if (firing.error === undefined) yield* this.attempt(firing, this.emit(firing));
     this.report(firing);
   }
 
   /** Merges a scope's outputs, in file-name order. */
-  merge(firings: Firing[]): void {
+  *merge(firings: Firing[]): Sliced<void> {
     const { meter } = this.context;
     if (this.options.strict) this.verdict.settle(firings, meter);
     const copies = firings.length > 1 ? new Set<JsonObject>() : undefined;
     let merged = this.envelope;
-    for (const firing of firings) merged = firing.applyTo(merged, copies);
-    meter.checkEnvelope(merged);
+    for (const firing of firings) {
+      merged = firing.applyTo(merged, copies);
+      if (meter.sliceIsDue()) yield;
+    }
+    yield* meter.checkingEnvelope(merged);
     this.envelope = merged;
   }
 
@@ -141,18 +142,23 @@ export class RunState {
     this.options.onRule?.(firing.ref, firing.rule.exec?.target, error);
   }
 
-  private emit(firing: Firing): void {
-    firing.emit();
+  private *take(firing: Firing, answer: OpAnswer): Sliced<void> {
+    if (answer.failed && this.options.strict) throw new RuleError(opFailed);
+    yield* firing.receive(answer);
+  }
+
+  private *emit(firing: Firing): Sliced<void> {
+    yield* firing.emit();
     if (!this.options.strict) return;
     const verdict = readPath(firing.output, verdictPath);
     if (verdict !== undefined && !isObject(verdict)) throw new RuleError("@grant.res must be an object");
   }
 
-  private attempt(firing: Firing, work: () => void): void {
+  private *attempt(firing: Firing, work: Sliced<void>): Sliced<void> {
     this.current = firing;
     try {
       this.context.meter.spend(cost.rule);
-      work();
+      yield* work;
     } catch (error) {
       firing.fail(this.tolerate(error));
     }

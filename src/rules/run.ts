@@ -6,6 +6,7 @@ import { isBuiltInOp } from "./reserved.js";
 import type { Rule } from "./rule.js";
 import { RunState } from "./run-state.js";
 import type { OpAnswer, OpCall, RunOptions, RunResult } from "./run-types.js";
+import type { Sliced } from "./slices.js";
 
 /**
  * Runs a stack, yielding each scope's op calls together and taking their answers in the same order. It is a generator
@@ -14,6 +15,7 @@ import type { OpAnswer, OpCall, RunOptions, RunResult } from "./run-types.js";
 export function* runStack(options: RunOptions): Generator<OpCall[], RunResult, OpAnswer[]> {
   const meter = new Meter(options.strict ? strictStepsMax : stepsMax);
   const run = new RunState(options, meter);
+  const { strict = false } = options;
   try {
     run.cursor.moveTo(options.stack, options.scope ?? 0);
     for (let scope = run.cursor.next(meter); scope; scope = run.cursor.next(meter)) {
@@ -27,7 +29,7 @@ export function* runStack(options: RunOptions): Generator<OpCall[], RunResult, O
       const firings: Firing[] = [];
       for (const rule of byPriority(matches)) {
         if (meter.pauseIsDue()) yield [];
-        firings.push(run.prepare(rule, scope));
+        firings.push(yield* pausing(run.prepare(rule, scope), strict));
       }
       const callers = firings.filter(callsOut);
       if (callers.length > 0) {
@@ -35,21 +37,30 @@ export function* runStack(options: RunOptions): Generator<OpCall[], RunResult, O
         run.called(callers, answers);
         for (const [index, firing] of callers.entries()) {
           if (meter.pauseIsDue()) yield [];
-          run.receive(firing, answers[index]);
+          yield* pausing(run.receive(firing, answers[index]), strict);
         }
       }
       for (const firing of firings) {
         if (meter.pauseIsDue()) yield [];
-        run.finish(firing);
+        yield* pausing(run.finish(firing), strict);
       }
       if (meter.pauseIsDue()) yield [];
-      run.merge(firings);
+      yield* pausing(run.merge(firings), strict);
       if (!run.steer(firings)) break;
     }
     return run.result();
   } catch (error) {
     if (error instanceof RunError || error instanceof RuleError) return run.failure(error);
     throw error;
+  }
+}
+
+/** A strict run is decided in the writer, where nothing else can go first. */
+function* pausing<Result>(work: Sliced<Result>, strict: boolean): Generator<OpCall[], Result, unknown> {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+    if (!strict) yield [];
   }
 }
 

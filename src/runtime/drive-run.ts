@@ -1,21 +1,25 @@
-import { setImmediate as afterOtherWork } from "node:timers/promises";
 import type { OpAnswer, OpCall, RunResult } from "../rules/index.js";
+import { nextSlice, sliceIsSpent } from "./pace.js";
 
-/** Drives a run to its end, one scope's ops at a time. Undefined if `signal` aborts first: no op starts after that. */
+/**
+ * Drives a run to its end, one scope's ops at a time. Undefined if `signal` aborts first: no op starts after that.
+ * An `urgent` run, which a release is waiting for, does not queue behind the node's long work.
+ */
 export async function driveRun(
   steps: Generator<OpCall[], RunResult, OpAnswer[]>,
   signal: AbortSignal,
   callOps: (calls: OpCall[]) => Promise<OpAnswer[]>,
+  { urgent = false } = {},
 ): Promise<RunResult | undefined> {
   try {
-    let step = steps.next();
-    while (!step.done) {
+    for (let answers: OpAnswer[] = []; ; ) {
+      if (!urgent && sliceIsSpent()) await nextSlice();
       signal.throwIfAborted();
-      const answers = await (step.value.length === 0 ? afterOtherWork([]) : callOps(step.value));
+      const step = steps.next(answers);
+      if (step.done) return step.value;
       signal.throwIfAborted();
-      step = steps.next(answers);
+      answers = step.value.length === 0 ? [] : await callOps(step.value);
     }
-    return step.value;
   } catch (error) {
     if (signal.aborted) return undefined;
     throw error;

@@ -10,6 +10,7 @@ import { StoreError } from "../ledger/stores/store.js";
 import type { State } from "../projections/state.js";
 import { engineKeys } from "../stacks/op-options.js";
 import { describeIssues } from "../system/issues.js";
+import { sizeProblem } from "./sizes.js";
 import type { Tenant } from "./tenant.js";
 import type { Tenants } from "./tenants.js";
 
@@ -77,17 +78,21 @@ export interface OpRequest {
   readonly tenant: string;
   readonly caller: Caller;
   readonly idempotencyKey?: string | undefined;
+  /** Answers a signal that aborts when the caller hangs up. */
+  readonly hangUp?: () => AbortSignal;
 }
 
 export class OpContext implements Requester {
   readonly tenant: Tenant;
   readonly caller: Caller;
   readonly idempotencyKey: string | undefined;
+  readonly hangUp: OpRequest["hangUp"];
 
-  constructor(tenant: Tenant, caller: Caller, idempotencyKey: string | undefined) {
+  constructor(tenant: Tenant, caller: Caller, idempotencyKey: string | undefined, hangUp?: OpRequest["hangUp"]) {
     this.tenant = tenant;
     this.caller = caller;
     this.idempotencyKey = idempotencyKey;
+    this.hangUp = hangUp;
   }
 
   /** The stack that is calling. It comes from the running rule or the credential, never from the params. */
@@ -127,6 +132,8 @@ function noStack(): Refused {
 
 /** Parses outside input, or refuses it with the fields at fault. */
 export function parseParams<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  const tooLarge = sizeProblem(schema, input);
+  if (tooLarge !== undefined) throw new Refused("invalid_arg", tooLarge);
   const parsed = schema.safeParse(input);
   if (!parsed.success) throw new Refused("invalid_arg", describeIssues(parsed.error));
   return parsed.data;
@@ -158,7 +165,8 @@ export async function invokeOp<Answer>(
     // An op seals and fingerprints before it submits, and another node may have rotated the keys. Admitting any
     // other caller has brought this ledger up to date already; an admin's credential is in `_system`.
     if (actor.kind === "admin" && tenant.name !== systemTenant && tenants.areShared) await tenant.ledger.sync();
-    return await op.run(params as never, new OpContext(tenant, caller, request.idempotencyKey), undefined);
+    const context = new OpContext(tenant, caller, request.idempotencyKey, request.hangUp);
+    return await op.run(params as never, context, undefined);
   } catch (error) {
     throw asRefused(error) ?? error;
   }

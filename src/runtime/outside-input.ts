@@ -6,7 +6,9 @@ const inputLevelsMax = 100;
 
 function fitsLevels(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;
-  return levels > 0 && Object.values(value).every((part) => fitsLevels(part, levels - 1));
+  return (
+    levels > 0 && (Array.isArray(value) ? value : Object.values(value)).every((part) => fitsLevels(part, levels - 1))
+  );
 }
 
 const shallow = (value: unknown): boolean => fitsLevels(value, inputLevelsMax);

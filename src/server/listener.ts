@@ -6,26 +6,11 @@ import type {} from "../runtime/http-ops.js";
 import { noteConnection } from "../system/arrivals.js";
 import { newId } from "../system/ids.js";
 import { limitAnonymousRoutes } from "./anonymous-rate.js";
+import { parseJsonBody } from "./json-bodies.js";
 import type { Tls } from "./tls.js";
 
 export const bodyBytesMax = 1024 * 1024;
 const requestArrivalMsMax = 60_000;
-
-function parseJson(
-  _request: FastifyRequest,
-  body: string | Buffer,
-  done: (error: Error | null, value?: unknown) => void,
-): void {
-  let value: unknown;
-  try {
-    value = body === "" ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
-  } catch {
-    // The parser's own message quotes the body, which may hold a secret.
-    done(new Refused("invalid_arg", "the request's body is not JSON"));
-    return;
-  }
-  done(null, value);
-}
 
 /** What every listener shares: request ids, JSON bodies, errors, and one log line a request. */
 export function createListener(chassis: Chassis, name: string, tls?: Tls): FastifyInstance {
@@ -50,8 +35,8 @@ export function createListener(chassis: Chassis, name: string, tls?: Tls): Fasti
   app.setValidatorCompiler(() => () => true);
   app.setSerializerCompiler(() => JSON.stringify);
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("application/json", { parseAs: "string" }, parseJson);
-  app.addContentTypeParser("*", { parseAs: "string" }, parseJson);
+  app.addContentTypeParser("application/json", { parseAs: "string" }, parseJsonBody);
+  app.addContentTypeParser("*", { parseAs: "string" }, parseJsonBody);
   const { address } = chassis.rates;
   limitAnonymousRoutes(app, address);
   app.setErrorHandler((error, request, reply) => {

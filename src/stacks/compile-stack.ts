@@ -1,26 +1,16 @@
 import { posix } from "node:path";
 import type { z } from "zod";
 import { capabilityName, sandboxName, sourceName, stackName, tenantStackName } from "../events/names.js";
-import { bootStack, compileRule, type Problem, type Rule, type RuleStack } from "../rules/index.js";
-import { accessFile } from "./access/access-file.js";
+import { atOnce, bootStack, type Problem, type Rule, type RuleStack, type Sliced } from "../rules/index.js";
 import type { DeclaringStack } from "./access/declared-access.js";
-import { tenantFile } from "./access/tenant-file.js";
-import { type Capability, capabilityFile } from "./capability-file.js";
-import {
-  accessPath,
-  type DeclarationKind,
-  includePaths,
-  notebooksPath,
-  roleOf,
-  sourceFolder,
-  tenantPath,
-} from "./layout.js";
+import type { Capability } from "./capability-file.js";
+import { type CompiledFile, compilingFile, type Texts } from "./compile-file.js";
+import { accessPath, type DeclarationKind, notebooksPath, roleOf, sourceFolder, tenantPath } from "./layout.js";
 import { fileTooLarge, stackLimits } from "./limits.js";
-import { type ClosedNamespaces, notebooksFile } from "./notebooks-file.js";
-import { byteOrder, errorIn, firstProblems, formatProblem, inReadingOrder } from "./problems.js";
-import { type DeclaredSandbox, readSandbox } from "./sandbox-file.js";
-import { readSource, type Source } from "./source-file.js";
-import { readYaml } from "./yaml-file.js";
+import type { ClosedNamespaces } from "./notebooks-file.js";
+import { byteOrder, errorIn, formatProblem, inReadingOrder } from "./problems.js";
+import type { DeclaredSandbox } from "./sandbox-file.js";
+import type { Source } from "./source-file.js";
 
 /** The text of each file, by its path inside one stack, such as `SANDBOXES/github.yaml`. */
 export type StackFiles = Record<string, string>;
@@ -32,28 +22,39 @@ export interface CompiledStack extends RuleStack, Omit<DeclaringStack, "name"> {
   closedNamespaces: ClosedNamespaces;
 }
 
-type Texts = ReadonlyMap<string, string>;
+export interface StackCompilation {
+  readonly stack: CompiledStack;
+  readonly problems: Problem[];
+}
+
+type CompiledFiles = ReadonlyMap<string, CompiledFile>;
 
 /** Compiles every file that it can. A stack with an error among its problems lacks parts, and must not be run. */
-export function compileStack(name: string, files: StackFiles): { stack: CompiledStack; problems: Problem[] } {
+export function compileStack(name: string, files: StackFiles): StackCompilation {
+  return atOnce(compilingStack(name, files));
+}
+
+/** As `compileStack`, a file at a time. `ready` has those that were compiled elsewhere. */
+export function* compilingStack(name: string, files: StackFiles, ready?: CompiledFiles): Sliced<StackCompilation> {
   const found: Problem[] = [];
   const texts = acceptedFiles(name, files, found);
+  const compiled = new Map<string, CompiledFile>();
+  for (const path of texts.keys()) {
+    yield;
+    compiled.set(path, ready?.get(path) ?? (yield* compilingFile(name, path, texts)));
+  }
   const stack = {
     name,
-    scopes: compileScopes(name, texts, found),
-    sandboxes: compileDeclarations("sandbox", sandboxName, readSandbox, texts, found),
-    sources: compileDeclarations("source", sourceName, readSource, texts, found),
-    capabilities: compileDeclarations(
-      "capability",
-      capabilityName,
-      (path, text) => readYaml(path, text, capabilityFile),
-      texts,
-      found,
-    ),
-    closedNamespaces: compileFile(notebooksPath, notebooksFile, texts, found) ?? {},
-    access: compileFile(accessPath, accessFile, texts, found),
-    tenant: name === tenantStackName ? compileFile(tenantPath, tenantFile, texts, found) : undefined,
+    scopes: scopesOf(compiled),
+    sandboxes: declarationsOf<DeclaredSandbox>("sandbox", sandboxName, compiled, found),
+    sources: declarationsOf<Source>("source", sourceName, compiled, found),
+    capabilities: declarationsOf<Capability>("capability", capabilityName, compiled, found),
+    closedNamespaces: (compiled.get(notebooksPath)?.value ?? {}) as ClosedNamespaces,
+    access: compiled.get(accessPath)?.value as CompiledStack["access"],
+    tenant: compiled.get(tenantPath)?.value as CompiledStack["tenant"],
   };
+  for (const { problems } of compiled.values()) found.push(...problems);
+  yield;
   const problems = found.map((problem) => ({ ...problem, file: problem.file ? `${name}/${problem.file}` : name }));
   const ordered = inReadingOrder(problems);
   // A stored stack may have had a folder of that name before it meant anything. Lint refuses a new one.
@@ -62,7 +63,7 @@ export function compileStack(name: string, files: StackFiles): { stack: Compiled
   return { stack: { ...stack, error: error && formatProblem(error) }, problems: ordered };
 }
 
-function acceptedFiles(name: string, files: StackFiles, problems: Problem[]): Texts {
+export function acceptedFiles(name: string, files: StackFiles, problems: Problem[] = []): Texts {
   const entries = Object.entries(files);
   const texts = new Map<string, string>();
   const refusal = stackFault(name, Object.keys(files));
@@ -94,42 +95,26 @@ function fileFault(path: string, text: string): string | undefined {
   return Buffer.byteLength(text) > fileBytesMax ? fileTooLarge : undefined;
 }
 
-function compileScopes(stack: string, texts: Texts, problems: Problem[]): RuleStack["scopes"] {
+function scopesOf(compiled: CompiledFiles): RuleStack["scopes"] {
   const scopes = new Map<number, Rule[]>();
   // The sort is stable, so files of one name keep the order of their paths.
-  const byFileName = [...texts].sort(([a], [b]) => byteOrder(posix.basename(a), posix.basename(b)));
-  for (const [path, text] of byFileName) {
+  const byFileName = [...compiled].sort(([a], [b]) => byteOrder(posix.basename(a), posix.basename(b)));
+  for (const [path, { value }] of byFileName) {
     const role = roleOf(path);
-    if (role.kind !== "rule") continue;
-    const include = (name: string): string | undefined =>
-      includePaths(path, name)
-        .map((each) => texts.get(each))
-        .find((each) => each !== undefined);
-    const compiled = compileRule(path, text, include, stack);
-    problems.push(...firstProblems(compiled.problems));
-    if (compiled.rule) scopes.set(role.scope, [...(scopes.get(role.scope) ?? []), compiled.rule]);
+    if (role.kind === "rule" && value) scopes.set(role.scope, [...(scopes.get(role.scope) ?? []), value as Rule]);
   }
   return [...scopes].map(([number, rules]) => ({ number, rules })).sort((a, b) => a.number - b.number);
 }
 
-function compileFile<T>(path: string, schema: z.ZodType<T>, texts: Texts, problems: Problem[]): T | undefined {
-  const text = texts.get(path);
-  if (text === undefined) return undefined;
-  const read = readYaml(path, text, schema, path === notebooksPath ? "core" : "failsafe");
-  problems.push(...read.problems);
-  return read.value;
-}
-
-function compileDeclarations<T extends object>(
+function declarationsOf<Declared extends { name: string }>(
   kind: DeclarationKind,
   nameSchema: z.ZodString,
-  readFile: (path: string, text: string) => { value?: T; problems: Problem[] },
-  texts: Texts,
+  compiled: CompiledFiles,
   problems: Problem[],
-): Map<string, T & { name: string }> {
-  const declared = new Map<string, T & { name: string }>();
+): Map<string, Declared> {
+  const declared = new Map<string, Declared>();
   const firstPaths = new Map<string, string>();
-  for (const [path, text] of texts) {
+  for (const [path, { value }] of compiled) {
     const role = roleOf(path);
     if (role.kind !== kind) continue;
     const issue = nameSchema.safeParse(role.name).error?.issues[0];
@@ -137,9 +122,7 @@ function compileDeclarations<T extends object>(
     if (issue) problems.push(errorIn(path, `the file's name is the ${kind}'s, and ${issue.message}`));
     else if (first) problems.push(errorIn(path, `${first} already declares this ${kind}; keep one of the two`));
     else firstPaths.set(role.name, path);
-    const read = readFile(path, text);
-    problems.push(...read.problems);
-    if (read.value && !issue && !first) declared.set(role.name, { name: role.name, ...read.value });
+    if (value && !issue && !first) declared.set(role.name, { name: role.name, ...value } as Declared);
   }
   return declared;
 }

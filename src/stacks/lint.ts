@@ -1,5 +1,5 @@
 import { appStack, owningStack } from "../events/names.js";
-import type { Problem } from "../rules/index.js";
+import { atOnce, type Problem, type Sliced } from "../rules/index.js";
 import { accessProblems } from "./access/lint.js";
 import { retentionProblems } from "./access/retention-lint.js";
 import { type CompiledStack, compileStack, type StackFiles } from "./compile-stack.js";
@@ -30,20 +30,29 @@ export interface LintOptions {
 }
 
 /** Every problem of these stacks, alone and together. */
-export function lintStacks(
+export function lintStacks(stacks: Record<string, StackFiles>, knownOps: KnownOps, options?: LintOptions): Problem[] {
+  return atOnce(lintingStacks(stacks, knownOps, options));
+}
+
+/** As `lintStacks`, a file at a time once they are compiled. */
+export function* lintingStacks(
   stacks: Record<string, StackFiles>,
   knownOps: KnownOps,
   { compile = compileStack, whole = false, sourceKinds }: LintOptions = {},
-): Problem[] {
+): Sliced<Problem[]> {
   const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
-  const tooMuch = sizeProblem(entries);
+  const tooMuch = sizeProblem(stacks);
   if (tooMuch) return [tooMuch];
   const all = entries.map(([name, files]): Linted => ({ files, ...compile(name, files) }));
+  const ofEach: Problem[][] = [];
+  for (const each of all) {
+    for (const found of problemsOf(each, all, knownOps)) {
+      ofEach.push(found);
+      yield;
+    }
+  }
   return inReadingOrder([
-    ...all.flatMap((each) => each.problems),
-    ...all.flatMap((each) => ruleProblems(each, all, knownOps)),
-    ...all.flatMap((each) => entryProblems(each, all)),
-    ...all.flatMap(doubtfulValues),
+    ...ofEach.flat(),
     ...sharedCapabilities(all),
     ...accessProblems(
       all.map(({ stack }) => stack),
@@ -63,7 +72,9 @@ export function lintStacks(
   ]);
 }
 
-function sizeProblem(entries: [string, StackFiles][]): Problem | undefined {
+/** Stacks that have this problem are not compiled at all. */
+export function sizeProblem(stacks: Record<string, StackFiles>): Problem | undefined {
+  const entries = Object.entries(stacks).sort(([a], [b]) => byteOrder(a, b));
   const { stacksMax, totalBytesMax } = stackLimits;
   let bytes = 0;
   for (const [index, [name, files]] of entries.entries()) {
@@ -74,14 +85,19 @@ function sizeProblem(entries: [string, StackFiles][]): Problem | undefined {
   return undefined;
 }
 
-function ruleProblems({ stack }: Linted, all: Linted[], knownOps: KnownOps): Problem[] {
+/** One stack's own problems, a file's at a time. */
+function* problemsOf(linted: Linted, all: Linted[], knownOps: KnownOps): Generator<Problem[]> {
+  const { stack, files, problems } = linted;
+  yield problems;
   const app = all.find((each) => each.stack.name === appStack(stack.name));
   const setting = {
     stack: stack.name,
     sandboxes: new Set(declaredPaths(app?.files ?? {}, "sandbox").keys()),
     knownOps,
   };
-  return stack.scopes.flatMap((scope) => scope.rules).flatMap((rule) => lintRule(rule, setting));
+  for (const rule of stack.scopes.flatMap((scope) => scope.rules)) yield lintRule(rule, setting);
+  yield entryProblems(linted, all);
+  for (const [name, path] of declaredPaths(files, "sandbox")) yield doubtfulValues(linted, name, path);
 }
 
 function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
@@ -100,21 +116,19 @@ function entryProblems({ stack, files }: Linted, all: Linted[]): Problem[] {
   });
 }
 
-function doubtfulValues({ stack, files }: Linted): Problem[] {
-  return [...declaredPaths(files, "sandbox")].flatMap(([name, path]) =>
-    (stack.sandboxes.get(name)?.values ?? [])
-      .flatMap(({ variable, value }) => {
-        const doubt = doubtAbout(value);
-        return doubt === undefined ? [] : { variable, doubt };
-      })
-      .slice(0, stackLimits.problemsPerFileMax)
-      .map(
-        ({ variable, doubt }): Problem => ({
-          ...problemAt(`${stack.name}/${path}`, files[path] ?? "", ["values", variable], `${variable} ${doubt}`),
-          severity: "warning",
-        }),
-      ),
-  );
+function doubtfulValues({ stack, files }: Linted, name: string, path: string): Problem[] {
+  return (stack.sandboxes.get(name)?.values ?? [])
+    .flatMap(({ variable, value }) => {
+      const doubt = doubtAbout(value);
+      return doubt === undefined ? [] : { variable, doubt };
+    })
+    .slice(0, stackLimits.problemsPerFileMax)
+    .map(
+      ({ variable, doubt }): Problem => ({
+        ...problemAt(`${stack.name}/${path}`, files[path] ?? "", ["values", variable], `${variable} ${doubt}`),
+        severity: "warning",
+      }),
+    );
 }
 
 function sharedCapabilities(all: Linted[]): Problem[] {

@@ -12,7 +12,7 @@ import {
   parseAllDocuments,
   visit,
 } from "yaml";
-import { z } from "zod";
+import type { z } from "zod";
 import type { Problem } from "../rules/index.js";
 import { stackLimits } from "./limits.js";
 import { errorIn } from "./problems.js";
@@ -48,7 +48,7 @@ export function readYaml<T>(
   scalars: "core" | "failsafe" | { typedUnder: string } = "core",
 ): { value?: T; problems: Problem[] } {
   // Text copied from a web page has no-break spaces, and no name here may hold one.
-  const typed = saved.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const typed = asTyped(saved);
   const text = typed.replaceAll("\u00a0", " ");
   if (text.startsWith("```")) return { problems: [errorIn(file, "this is a Markdown fence; remove the ``` lines")] };
   const tooComplex = complexityFault(text);
@@ -56,21 +56,9 @@ export function readYaml<T>(
 
   const lineCounter = new LineCounter();
   const failed = (faults: Fault[]): { problems: Problem[] } => ({
-    problems: faults.slice(0, stackLimits.problemsPerFileMax).map(({ offset, message }) => {
-      const { line, col } = lineCounter.linePos(offset);
-      return errorIn(file, message, { line: Math.max(line, 1), column: Math.max(col, 1) });
-    }),
+    problems: faults.slice(0, stackLimits.problemsPerFileMax).map((fault) => errorAt(file, fault, lineCounter)),
   });
-  const options = {
-    schema: scalars === "failsafe" ? scalars : "core",
-    lineCounter,
-    prettyErrors: false,
-    stringKeys: true,
-    uniqueKeys: false,
-    resolveKnownTags: false,
-  };
-  const documents: Document.Parsed[] = parseAllDocuments(text, options);
-  const [document, another] = documents.filter((each) => each.errors.length > 0 || !isEmpty(each));
+  const [document, another] = documentsIn(text, scalars === "failsafe" ? scalars : "core", lineCounter);
   if (another)
     return failed([{ offset: another.range[0], message: "a file holds one YAML document; remove this ---" }]);
   const faults = document ? documentFaults(document) : [];
@@ -90,13 +78,39 @@ export function readYaml<T>(
   return failed(parsed.error.issues.flatMap((issue) => issueFaults(issue, document?.contents)));
 }
 
+/** A file's problems are placed one after another, and it is parsed once for them all. */
+let lastPlaced: { saved: string; root: unknown; lineCounter: LineCounter } | undefined;
+
 /** A problem of the key or item at `path`, in a file that reads. It is for faults that only other files or the ledger show. */
 export function problemAt(file: string, saved: string, path: readonly PropertyKey[], message: string): Problem {
-  const flagged = z
-    .unknown()
-    .superRefine((_value, context) => context.addIssue({ code: "custom", path: [...path], message }));
-  const [place] = readYaml(file, saved, flagged, "failsafe").problems;
-  return errorIn(file, message, place);
+  if (lastPlaced?.saved !== saved) {
+    const [text, lineCounter] = [asTyped(saved).replaceAll("\u00a0", " "), new LineCounter()];
+    const documents = complexityFault(text) ? [] : documentsIn(text, "failsafe", lineCounter);
+    lastPlaced = { saved, lineCounter, root: documents[0]?.contents };
+  }
+  return errorAt(file, { offset: locate(lastPlaced.root, [...path]), message }, lastPlaced.lineCounter);
+}
+
+function asTyped(saved: string): string {
+  return saved.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+}
+
+function documentsIn(text: string, schema: "core" | "failsafe", lineCounter: LineCounter): Document.Parsed[] {
+  const options = {
+    schema,
+    lineCounter,
+    prettyErrors: false,
+    stringKeys: true,
+    uniqueKeys: false,
+    resolveKnownTags: false,
+  };
+  const documents: Document.Parsed[] = parseAllDocuments(text, options);
+  return documents.filter((each) => each.errors.length > 0 || !isEmpty(each));
+}
+
+function errorAt(file: string, { offset, message }: Fault, lineCounter: LineCounter): Problem {
+  const { line, col } = lineCounter.linePos(offset);
+  return errorIn(file, message, { line: Math.max(line, 1), column: Math.max(col, 1) });
 }
 
 /** Measures the text before a document is built from it: that step recurses, and deep nesting can end the process. */

@@ -1,7 +1,6 @@
 import type { OpContext } from "../../runtime/op.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import type { UnrecordedRefusals } from "../../runtime/unrecorded-refusals.js";
-import type { KnownOps } from "../../stacks/op-options.js";
 import type { Audit } from "../audit.js";
 import type { Scanner } from "../proof/scanner.js";
 import type { Walks } from "../replay/walks.js";
@@ -24,6 +23,5 @@ export interface AuditNeeds {
   readonly tenants: Tenants;
   readonly people: People;
   readonly unrecorded: UnrecordedRefusals;
-  readonly knownOps: KnownOps;
   readonly stopping: AbortSignal;
 }

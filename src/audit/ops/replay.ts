@@ -2,9 +2,11 @@ import { z } from "zod";
 import { hasRole } from "../../commands/identity/identities.js";
 import { Refused } from "../../ledger/errors.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
+import { inSlices } from "../../runtime/pace.js";
 import { noParams } from "../../runtime/shapes.js";
-import { formatProblem, lintStacks, stackLimits } from "../../stacks/index.js";
-import { stacksHash } from "../../stacks/manifest.js";
+import { whileWanted } from "../../runtime/while-wanted.js";
+import { stackLimits } from "../../stacks/index.js";
+import { hashingStacks } from "../../stacks/manifest.js";
 import { backtestChange, backtestReport, replayReport } from "../replay/shapes.js";
 import type { AuditNeeds } from "./needs.js";
 import { recordQuery } from "./record-query.js";
@@ -17,9 +19,9 @@ export const replayOps = {
     callers: reviewers,
     params: noParams,
     result: replayReport,
-    async run(_params, context, { walks }: AuditNeeds) {
+    async run(_params, context, { walks, stopping }: AuditNeeds) {
       await recordQuery(context, "replay");
-      const report = replayReport.parse(await walks.run(context.tenant.ledger));
+      const report = await whileWanted(context, stopping, (signal) => walks.replay(context.tenant.ledger, signal));
       return context.read(() => report);
     },
   }),
@@ -30,9 +32,7 @@ export const replayOps = {
     bodyBytesMax: 2 * stackLimits.totalBytesMax,
     params: backtestChange.extend({ from: time.optional(), to: time.optional() }),
     result: backtestReport,
-    async run({ from, to, ...change }, context, { audit, walks, knownOps }: AuditNeeds) {
-      const error = lintStacks(change.stacks, knownOps).find(({ severity }) => severity === "error");
-      if (error !== undefined) throw new Refused("invalid_arg", `stacks: ${formatProblem(error)}`);
+    async run({ from, to, ...change }, context, { audit, walks, stopping }: AuditNeeds) {
       const unknown = await context.read((state) =>
         change.without.find((id) => state.standingGrants.get(id) === undefined),
       );
@@ -49,11 +49,12 @@ export const replayOps = {
         to,
         prune: change.prune,
         stacks: Object.keys(change.stacks).length,
-        rules: stacksHash(change.stacks),
+        rules: await inSlices(hashingStacks(change.stacks)),
         evidence: lendsEvidence,
         without: change.without.join(","),
       });
-      const report = backtestReport.parse(await walks.run(tenant.ledger, { change, period, lendsEvidence }));
+      const job = { change, period, lendsEvidence };
+      const report = await whileWanted(context, stopping, (signal) => walks.backtest(tenant.ledger, job, signal));
       return context.read(() => report);
     },
   }),

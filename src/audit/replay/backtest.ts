@@ -50,11 +50,16 @@ export class Backtest implements Visitor {
   readonly #unminted = new Set<string>();
   #unmintedKept = 0;
 
-  constructor({ stacks, prune, without }: BacktestChange, period?: PositionRange, releasesOnly = false) {
+  constructor(
+    { stacks, prune, without }: BacktestChange,
+    period?: PositionRange,
+    releasesOnly = false,
+    compile = compileStack,
+  ) {
     this.#releasesOnly = releasesOnly;
     this.#period = period;
     this.#prune = prune;
-    this.#edited = Object.entries(stacks).map(([name, files]) => ({ ...compileStack(name, files).stack, version: 1 }));
+    this.#edited = Object.entries(stacks).map(([name, files]) => ({ ...compile(name, files).stack, version: 1 }));
     this.#withdrawn = new Set(without);
   }
 

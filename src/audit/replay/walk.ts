@@ -8,6 +8,8 @@ import { isLeading, needsOutcome, ownedCount, replayerOf } from "./replayers.js"
 import { ScratchState } from "./scratch-state.js";
 
 const eventsPerStep = 4096;
+/** Costly rules make a step long, and a walk can be stopped only where it yields. */
+const yieldMsMax = 200;
 /** Above the 128 requests and 128 charges of the largest opening. */
 const heldEventsMax = 512;
 
@@ -47,6 +49,7 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
   const held: LedgerEvent[] = [];
   let size = 0;
   let flushed = 0;
+  let yieldedAt = performance.now();
 
   const fold = (event: LedgerEvent): void => {
     try {
@@ -81,6 +84,9 @@ export async function* walk(history: History, visitor: Visitor): AsyncGenerator<
             tables,
           );
           events.forEach(fold);
+          if (performance.now() - yieldedAt < yieldMsMax) continue;
+          yield size;
+          yieldedAt = performance.now();
         } else if (isLeading(event)) {
           held.push(event);
         } else {

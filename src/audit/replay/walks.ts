@@ -1,10 +1,13 @@
 import { LedgerFault, Refused } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { Storage } from "../../ledger/storage.js";
+import { parsingJson } from "../../rules/index.js";
 import { fairSlots } from "../../runtime/fair-slots.js";
+import { inSlices } from "../../runtime/pace.js";
 import { fromThread } from "../../system/thread.js";
 import { walkHeap } from "../heaps.js";
 import { stopFor } from "../stop.js";
+import type { BacktestReport, ReplayReport } from "./shapes.js";
 import type { Job, News } from "./store-thread.js";
 
 /** Each takes two threads, and reads the whole ledger. */
@@ -14,15 +17,21 @@ const spareWalksMax = 2;
 /** The replays and backtests that are running on this node. */
 export class Walks {
   readonly #storage: Pick<Storage, "storeUrl" | "master">;
-  readonly #stopping: AbortSignal;
   readonly #slots = fairSlots(walksPerNodeMax, spareWalksMax);
 
-  constructor(storage: Pick<Storage, "storeUrl" | "master">, stopping: AbortSignal) {
+  constructor(storage: Pick<Storage, "storeUrl" | "master">) {
     this.#storage = storage;
-    this.#stopping = stopping;
   }
 
-  async run(ledger: Ledger, backtest?: Job["backtest"]): Promise<News["report"]> {
+  replay(ledger: Ledger, signal: AbortSignal): Promise<ReplayReport> {
+    return this.#run(ledger, undefined, signal) as Promise<ReplayReport>;
+  }
+
+  backtest(ledger: Ledger, backtest: NonNullable<Job["backtest"]>, signal: AbortSignal): Promise<BacktestReport> {
+    return this.#run(ledger, backtest, signal) as Promise<BacktestReport>;
+  }
+
+  async #run(ledger: Ledger, backtest: Job["backtest"], signal: AbortSignal): Promise<unknown> {
     const leave = this.#slots.enter(ledger.tenant);
     if (leave === undefined) {
       throw new Refused("unavailable", `this node is running ${walksPerNodeMax} replays or backtests; try again later`);
@@ -31,12 +40,11 @@ export class Walks {
     const job: Job = { storeUrl, master, tenant: ledger.tenant, head: ledger.head, backtest };
     try {
       let last: News = {};
-      for await (last of fromThread<News>("audit/replay/store-thread.js", job, this.#stopping, walkHeap));
+      for await (last of fromThread<News>("audit/replay/store-thread.js", job, signal, walkHeap));
       if (last.fault !== undefined) throw stopFor(ledger, new LedgerFault(last.fault.position, last.fault.problem));
       if (last.outage !== undefined) throw new Refused("store", `the store is unavailable: ${last.outage}`);
-      return last.report;
-    } catch (error) {
-      throw this.#stopping.aborted ? new Refused("unavailable", "this node is shutting down") : error;
+      if (last.problem !== undefined) throw new Refused("invalid_arg", `stacks: ${last.problem}`);
+      return await inSlices(parsingJson(last.report ?? ""), signal);
     } finally {
       leave();
     }

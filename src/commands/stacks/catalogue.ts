@@ -1,8 +1,15 @@
 import { LRUCache } from "lru-cache";
 import { type ActiveStack, type Deployment, deploymentOf, storedFile } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
+import { atOnce, type Sliced } from "../../rules/index.js";
 import { DeclaredAccess } from "../../stacks/access/declared-access.js";
-import { type Capability, type CompiledStack, compileStack, type StackFiles } from "../../stacks/index.js";
+import {
+  type Capability,
+  type CompiledStack,
+  compileStack,
+  type StackCompilation,
+  type StackFiles,
+} from "../../stacks/index.js";
 import { managersOf } from "../../stacks/lint-sources.js";
 import { type ClosedNamespace, closedNamespacesOf } from "../../stacks/namespaces.js";
 
@@ -15,25 +22,49 @@ export interface DeclaredCapability extends Capability {
   readonly stack: string;
 }
 
+/** Of source text. Any auditor can have stacks compiled, by planning them. */
+const cachedCharactersMax = 48 * 1024 * 1024;
+
 // Both caches are keyed by what determines their content, so they change no answer.
-const compiledStacks = new LRUCache<string, ReturnType<typeof compileStack>>({ max: 2048 });
+const compiledStacks = new LRUCache<string, StackCompilation>({ max: 2048, maxSize: cachedCharactersMax });
 const catalogues = new WeakMap<Deployment, Catalogue>();
 
 /** The files of one stack version, by path. */
 export function stackFiles(state: State, manifest: string): StackFiles {
-  const hashes: Record<string, string> = JSON.parse(storedFile(state, manifest));
-  return Object.fromEntries(Object.entries(hashes).map(([path, hash]) => [path, storedFile(state, hash)]));
+  return atOnce(readingStackFiles(state, manifest));
+}
+
+export function* readingStackFiles(state: State, manifest: string): Sliced<StackFiles> {
+  const files: [string, string][] = [];
+  for (const [path, hash] of Object.entries<string>(JSON.parse(storedFile(state, manifest)))) {
+    files.push([path, storedFile(state, hash)]);
+    yield;
+  }
+  return Object.fromEntries(files);
+}
+
+type Version = Pick<ActiveStack, "name" | "manifest">;
+
+export function compiledAlready({ name, manifest }: Version): StackCompilation | undefined {
+  return compiledStacks.get(`${name} ${manifest}`);
+}
+
+export function keepCompiled(
+  { name, manifest }: Version,
+  files: StackFiles,
+  compiled: StackCompilation,
+): StackCompilation {
+  const size = Object.values(files).reduce((sum, text) => sum + text.length, 1);
+  compiledStacks.set(`${name} ${manifest}`, compiled, { size });
+  return compiled;
 }
 
 /** Compiles the files that a manifest lists, once. */
-export function compiledVersion(
-  { name, manifest }: Pick<ActiveStack, "name" | "manifest">,
-  files: () => StackFiles,
-): ReturnType<typeof compileStack> {
-  const key = `${name} ${manifest}`;
-  const compiled = compiledStacks.get(key) ?? compileStack(name, files());
-  compiledStacks.set(key, compiled);
-  return compiled;
+export function compiledVersion(version: Version, read: () => StackFiles): StackCompilation {
+  const compiled = compiledAlready(version);
+  if (compiled !== undefined) return compiled;
+  const files = read();
+  return keepCompiled(version, files, compileStack(version.name, files));
 }
 
 /** A set of compiled stacks that never changes, whatever is applied later. */

@@ -103,11 +103,16 @@ export class EvidenceGatherer {
     // even if the request has been refused by then.
     let leave: (() => void) | undefined;
     try {
-      const result = await driveRun(startGrantRun(query, { now, input, uuid, readingInput }), run.signal, (calls) => {
-        leave ??= this.admissionOf(run.tenant).enter(presentation.grant);
-        if (leave === undefined) throw new NotAdmitted();
-        return Promise.all(calls.map(answer));
-      });
+      const result = await driveRun(
+        startGrantRun(query, { now, input, uuid, readingInput }),
+        run.signal,
+        (calls) => {
+          leave ??= this.admissionOf(run.tenant).enter(presentation.grant);
+          if (leave === undefined) throw new NotAdmitted();
+          return Promise.all(calls.map(answer));
+        },
+        { urgent: true },
+      );
       return result && { answers, uuids, ...(input && { input: partsOf(input, inputParts), inputParts }) };
     } catch (error) {
       if (error instanceof NotAdmitted) return "rule_admission";

@@ -12,9 +12,12 @@ import {
   storeFilePart,
 } from "../../commands/stacks/activation.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
+import type { EventData } from "../../events/index.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
 import type { OpContext } from "../../runtime/op.js";
+import { pacing } from "../../runtime/pace.js";
+import { whileWanted } from "../../runtime/while-wanted.js";
 import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
 import { newId } from "../../system/ids.js";
@@ -48,10 +51,13 @@ type Applied = Activated & { warnings: string[]; access: string[] };
 /** Checks the stacks, stores their files, and activates all of them with their access, or none. */
 export async function applyStacks(context: OpContext, order: Order, knownOps: KnownOps): Promise<Applied> {
   const { secrets = [] } = order;
-  // This comes before lint, whose messages may quote a few characters of a file.
-  await refusePastedSecrets(context.tenant, order.stacks, secrets);
   for (let attempt = 1; ; attempt += 1) {
-    const draft = await draftApplication(context, order, knownOps);
+    const draft = await whileWanted(context, undefined, (signal) =>
+      // The search comes before lint, whose messages may quote a few characters of a file.
+      draftApplication(context, order, knownOps, signal, async (compiled) => {
+        if (attempt === 1) await refusePastedSecrets(context.tenant, order.stacks, compiled, secrets, signal);
+      }),
+    );
     const { basis, versions, changes } = draft;
     const objection = await objectionTo(context, order, draft);
     if (objection !== undefined) {
@@ -126,14 +132,14 @@ async function stage(context: OpContext, changes: readonly AccessChange[]): Prom
 }
 
 async function storeFiles(context: OpContext, texts: readonly string[]): Promise<void> {
-  const parts = [...new Set(texts)].flatMap((text) => {
+  const pace = pacing();
+  const parts: EventData<"StackFileStored">[] = [];
+  for (const text of new Set(texts)) {
+    await pace();
     const whole = { hash: contentHash(text), parts: Math.max(1, Math.ceil(text.length / filePartCharsMax)) };
-    return Array.from({ length: whole.parts }, (_, part) => ({
-      ...whole,
-      part,
-      text: text.slice(part * filePartCharsMax, (part + 1) * filePartCharsMax),
-    }));
-  });
+    for (let part = 0; part < whole.parts; part++)
+      parts.push({ ...whole, part, text: text.slice(part * filePartCharsMax, (part + 1) * filePartCharsMax) });
+  }
   while (parts.length > 0) {
     await Promise.all(parts.splice(0, partsInFlightMax).map((part) => context.submit(storeFilePart(part))));
     // A commit to SQLite never waits, so one after another would keep every other request out.

@@ -9,24 +9,25 @@ import {
 } from "../../commands/access/changes.js";
 import { standingGrantsMax } from "../../commands/grants/standing-grants.js";
 import type { Basis } from "../../commands/stacks/activation.js";
-import { Catalogue, catalogueOf, compiledVersion, stackFiles } from "../../commands/stacks/catalogue.js";
+import { Catalogue, catalogueOf, readingStackFiles } from "../../commands/stacks/catalogue.js";
 import { owningStack, tenantStackName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import { deploymentOf } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
+import { compileDeployed, compileStacks } from "../../runtime/compile-stacks.js";
 import type { OpContext } from "../../runtime/op.js";
-import { pacing } from "../../runtime/pace.js";
+import { inSlices, pacing } from "../../runtime/pace.js";
 import { type Fault, placed } from "../../stacks/access/lint.js";
 import {
   compileStack,
   formatProblem,
-  lintStacks,
+  lintingStacks,
   type Problem,
   type StackFiles,
-  stackLimits,
+  sizeProblem,
 } from "../../stacks/index.js";
 import { accessPath, tenantPath } from "../../stacks/layout.js";
-import { contentHash, manifestOf } from "../../stacks/manifest.js";
+import { contentHash, writingManifest } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
 import { sourceKinds } from "../leases/kinds.js";
 
@@ -63,41 +64,43 @@ export async function draftApplication(
   context: OpContext,
   { stacks, prune }: Application,
   knownOps: KnownOps,
+  signal: AbortSignal,
+  /** It is given the compiled stacks before any of their problems is reported. */
+  inspect?: (compiled: Catalogue) => Promise<void>,
 ): Promise<Draft> {
+  await compileDeployed(context.tenant, signal);
   const { deployment, before } = await context.read((state) => ({
     deployment: deploymentOf(state),
     before: catalogueOf(state),
   }));
   const { size } = context.tenant.ledger;
   const state = (): State => context.tenant.ledger.state;
-  const pace = pacing();
+  const pace = pacing(signal);
 
   const absent = deployment.stacks.filter(({ name }) => !Object.hasOwn(stacks, name));
   const all = new Map(Object.entries(stacks));
   for (const { name, manifest } of prune ? [] : absent)
-    await pace().then(() => all.set(name, stackFiles(state(), manifest)));
-  const compiled = new Map<string, ReturnType<typeof compileStack>>();
-  const versions = [];
-  // Past the limit, lint refuses at once and compiles nothing.
-  for (const [name, files] of all.size > stackLimits.stacksMax ? [] : all) {
-    await pace();
-    const text = manifestOf(files);
-    const version = { name, manifest: contentHash(text), text };
-    compiled.set(
-      name,
-      compiledVersion(version, () => files),
-    );
-    if (Object.hasOwn(stacks, name)) versions.push(version);
-  }
+    all.set(name, await inSlices(readingStackFiles(state(), manifest), signal));
   const files = Object.fromEntries(all);
+  const sources = [];
+  // Past the limits, lint refuses at once and compiles nothing.
+  for (const [name, own] of sizeProblem(files) ? [] : all) {
+    const text = await inSlices(writingManifest(own), signal);
+    sources.push({ name, manifest: contentHash(text), text, files: own });
+  }
+  const compiled = await compileStacks(context.tenant, sources, signal);
+  const versions = sources.filter(({ name }) => Object.hasOwn(stacks, name));
   const after = new Catalogue([...compiled.values()].map(({ stack }) => ({ ...stack, version: 1 })));
+  await inspect?.(after);
+  await pace();
   // This comes before lint, which would only say that two files declare the principal, and might blame its owner's.
   refuseErrors("not_owner", placed(foreignPrincipals(state(), { before, after }), files));
-  const problems = lintStacks(files, knownOps, {
+  const linting = lintingStacks(files, knownOps, {
     whole: true,
     sourceKinds,
     compile: (name, each) => compiled.get(name) ?? compileStack(name, each),
   });
+  const problems = await inSlices(linting, signal);
   refuseErrors("invalid_arg", problems);
 
   await pace();

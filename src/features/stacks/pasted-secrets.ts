@@ -1,14 +1,16 @@
+import type { Catalogue } from "../../commands/stacks/catalogue.js";
 import { Refused } from "../../ledger/errors.js";
-import { pacing } from "../../runtime/pace.js";
+import type { Sliced } from "../../rules/index.js";
+import { inSlices, pacing } from "../../runtime/pace.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import type { StackFiles } from "../../stacks/index.js";
 import { roleOf } from "../../stacks/layout.js";
-import { readSandbox } from "../../stacks/sandbox-file.js";
 import type { SealedVersion } from "../secrets/new-versions.js";
 
 /** A shorter value could be in a file by chance. */
 const searchedSecretBytesMin = 16;
 const versionsPerScan = 500;
+const groupCharacters = 512 * 1024;
 
 interface Searched {
   readonly name: string;
@@ -34,9 +36,35 @@ function lineAt(text: string, offset: number): number {
 }
 
 /** A sandbox's values as a program would get them, since YAML's escapes can hide one from a search of the text. */
-function valuesIn(path: string, text: string): string[] {
-  if (roleOf(path).kind !== "sandbox" || !text.includes("values")) return [];
-  return readSandbox(path, text).value?.values?.map(({ value }) => value) ?? [];
+function valuesIn(compiled: Catalogue, stack: string, path: string): string[] {
+  const role = roleOf(path);
+  const sandbox = role.kind === "sandbox" ? compiled.stack(stack)?.sandboxes.get(role.name) : undefined;
+  return sandbox?.values?.map(({ value }) => value) ?? [];
+}
+
+/** Files that are searched as one text, since nearly every search finds nothing. */
+interface Group {
+  readonly files: Searched[];
+  text: string;
+  dense: string;
+}
+
+function* grouping(stacks: Record<string, StackFiles>, compiled: Catalogue): Sliced<Group[]> {
+  const groups: Group[] = [];
+  // Stacks past the limits were not compiled, and are about to be refused.
+  for (const [stack, texts] of Object.entries(stacks).filter(([name]) => compiled.stack(name))) {
+    for (const [path, text] of Object.entries(texts)) {
+      const file = { name: `${stack}/${path}`, text, dense: squeezed(text), values: valuesIn(compiled, stack, path) };
+      if ((groups.at(-1)?.text.length ?? groupCharacters) >= groupCharacters)
+        groups.push({ files: [], text: "", dense: "" });
+      const group = groups.at(-1) as Group;
+      group.files.push(file);
+      group.text += [file.name, text, ...file.values].join("");
+      group.dense += file.dense;
+      yield;
+    }
+  }
+  return groups;
 }
 
 /** Where a file's name or text holds `value` or its squeezed `core`, said without quoting it. */
@@ -70,29 +98,26 @@ async function* valuesOf(
 export async function refusePastedSecrets(
   tenant: Tenant,
   stacks: Record<string, StackFiles>,
-  arriving: readonly SealedVersion[] = [],
+  compiled: Catalogue,
+  arriving: readonly SealedVersion[],
+  signal: AbortSignal,
 ): Promise<void> {
-  const files = Object.entries(stacks).flatMap(([stack, texts]) =>
-    Object.entries(texts).map(
-      ([path, text]): Searched => ({
-        name: `${stack}/${path}`,
-        text,
-        dense: squeezed(text),
-        values: valuesIn(path, text),
-      }),
-    ),
-  );
-  const pace = pacing();
+  const groups = await inSlices(grouping(stacks, compiled), signal);
+  const pace = pacing(signal);
   for await (const [name, bytes] of valuesOf(tenant, arriving)) {
     await pace();
     if (bytes.length < searchedSecretBytesMin) continue;
     const forms = [bytes.toString().trim(), bytes.toString("base64").replace(/=+$/, "")];
     for (const form of forms.filter((each) => Buffer.byteLength(each) >= searchedSecretBytesMin)) {
       const core = squeezed(form);
-      const [place] = files.flatMap((file) => placeOf(form, core, file) ?? []);
-      if (place === undefined) continue;
-      const problem = `${place} holds the value of the secret ${name}`;
-      throw new Refused("invalid_arg", `nothing was applied: ${problem}; name the secret instead, and rotate it`);
+      for (const { files, text, dense } of groups) {
+        await pace();
+        if (!text.includes(form) && !dense.includes(core)) continue;
+        const [place] = files.flatMap((file) => placeOf(form, core, file) ?? []);
+        if (place === undefined) continue;
+        const problem = `${place} holds the value of the secret ${name}`;
+        throw new Refused("invalid_arg", `nothing was applied: ${problem}; name the secret instead, and rotate it`);
+      }
     }
   }
 }

@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
-import { toJsonText } from "../coerce.js";
+import { writingJson } from "../coerce.js";
 import { RuleError } from "../errors.js";
 import type { Json } from "../json.js";
 import { cost, type Meter } from "../meter.js";
+import { parsingJson } from "../sliced-json.js";
+import type { Sliced } from "../slices.js";
 import { type FunctionTable, type RuleFunction, textArgument } from "./arguments.js";
 
-function codec(stepsEach: number, convert: (text: string, meter: Meter) => Json): RuleFunction {
+function codec(stepsEach: number, convert: (text: string, meter: Meter) => Json | Sliced<Json>): RuleFunction {
   return { arity: [1, 1], call: ([value], { meter }) => convert(textArgument(value, meter, stepsEach), meter) };
 }
 
@@ -24,9 +26,14 @@ function decodeBase64(text: string): string {
   return Buffer.from(binary, "base64").toString();
 }
 
-function parseJson(text: string, meter: Meter): Json {
-  const value = orFail<Json>("the text is not JSON", () => JSON.parse(text));
-  meter.admit(value);
+function* parseJson(text: string, meter: Meter): Sliced<Json> {
+  let value: Json;
+  try {
+    value = yield* parsingJson(text);
+  } catch (error) {
+    throw new RuleError(error instanceof RangeError ? "the text is nested too deeply" : "the text is not JSON");
+  }
+  yield* meter.admitting(value);
   return value;
 }
 
@@ -38,6 +45,6 @@ export const codecs = {
     orFail("the text has a bad % escape", () => decodeURIComponent(text.replaceAll("+", " "))),
   ),
   json: codec(cost.characterOfJson, parseJson),
-  to_json: { arity: [1, 1], call: ([value = null], { meter }) => toJsonText(value, meter) },
+  to_json: { arity: [1, 1], call: ([value = null], { meter }) => writingJson(value, meter) },
   sha256: codec(cost.characterEncoded, (text) => createHash("sha256").update(text).digest("hex")),
 } satisfies FunctionTable;

@@ -2,7 +2,8 @@ import { RuleError } from "../errors.js";
 import type { Json } from "../json.js";
 import { cost } from "../meter.js";
 import type { Context } from "../rule.js";
-import { numberArgument, type RuleFunction } from "./arguments.js";
+import type { Sliced } from "../slices.js";
+import { calling, numberArgument, type RuleFunction } from "./arguments.js";
 import { codecs } from "./codecs.js";
 import { objects } from "./objects.js";
 import { strings } from "./strings.js";
@@ -19,9 +20,9 @@ function arithmetic(operate: (left: number, right: number) => number): RuleFunct
 }
 
 function nullOnFailure(failing: RuleFunction): RuleFunction {
-  function call(args: Json[], context: Context): Json {
+  function* call(args: Json[], context: Context): Sliced<Json> {
     try {
-      return failing.call(args, context);
+      return yield* calling(failing, args, context);
     } catch (error) {
       if (!(error instanceof RuleError)) throw error;
       context.meter.spend(cost.failure);

@@ -1,19 +1,31 @@
-import { toText } from "../coerce.js";
+import { toText, writingJson } from "../coerce.js";
 import { RuleError } from "../errors.js";
 import type { Json } from "../json.js";
 import { cost, type Meter } from "../meter.js";
 import type { Context } from "../rule.js";
+import type { Sliced } from "../slices.js";
 import { type FunctionTable, integerArgument, textArgument } from "./arguments.js";
 
-function joined(items: Json[], separator: string, meter: Meter): string {
+const textsPerJoin = 10_000;
+
+function* joined(items: Json[], separator: string, meter: Meter): Sliced<string> {
   meter.spend(items.length);
-  const texts = items.map((item) => toText(item, meter));
-  const length = texts.reduce((sum, text) => sum + text.length + separator.length, 0);
+  const groups: string[][] = [];
+  let length = 0;
+  for (const [index, item] of items.entries()) {
+    if (index % textsPerJoin === 0 && groups.push([]) > 1) yield;
+    if (meter.sliceIsDue()) yield;
+    const text = typeof item === "object" && item !== null ? yield* writingJson(item, meter) : toText(item, meter);
+    groups.at(-1)?.push(text);
+    length += text.length + separator.length;
+  }
   meter.reserveText(length, cost.characterCopied);
-  return texts.join(separator);
+  const parts: string[] = [];
+  for (const group of groups) if (parts.push(group.join(separator)) < groups.length) yield;
+  return parts.join(separator);
 }
 
-function join([items, separator]: Json[], { meter }: Context): string {
+function join([items, separator]: Json[], { meter }: Context): Sliced<string> {
   if (!Array.isArray(items)) throw new RuleError("expected an array");
   return joined(items, textArgument(separator, meter), meter);
 }

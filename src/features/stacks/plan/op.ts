@@ -4,6 +4,7 @@ import { stackPath } from "../../../events/fields.js";
 import { stackName } from "../../../events/names.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import { defineOp, reviewers } from "../../../runtime/op.js";
+import { whileWanted } from "../../../runtime/while-wanted.js";
 import { stackLimits } from "../../../stacks/index.js";
 import type { KnownOps } from "../../../stacks/op-options.js";
 import { dayMs } from "../../../system/time.js";
@@ -24,7 +25,14 @@ export interface PlanHistory {
     ledger: Ledger,
     from: number,
     change: Application,
+    signal: AbortSignal,
   ): Promise<{ refused: RefusedReleases[]; unknown: number }>;
+}
+
+interface PlanNeeds {
+  readonly knownOps: KnownOps;
+  readonly history: PlanHistory;
+  readonly stopping: AbortSignal;
 }
 
 export const application = z.strictObject({
@@ -51,37 +59,40 @@ export const planOps = {
       notes: z.array(z.string()).describe("The access files that differ. Their effects, if any, are in `changes`"),
       digest: z.string().describe("Give it to stack/apply as `plan`"),
     }),
-    async run(asked, context, { knownOps, history }: { knownOps: KnownOps; history: PlanHistory }) {
-      const { ledger, clock } = context.tenant;
-      const now = clock();
-      const draft = await draftApplication(context, asked, knownOps);
-      const { before, after, changes, warnings, notes, digest } = await reviewDraft(ledger.state, draft, now);
+    run: (asked, context, { knownOps, history, stopping }: PlanNeeds) =>
+      whileWanted(context, stopping, async (signal) => {
+        const { ledger, clock } = context.tenant;
+        const now = clock();
+        const draft = await draftApplication(context, asked, knownOps, signal);
+        const { before, after, changes, warnings, notes, digest } = await reviewDraft(ledger.state, draft, now, signal);
 
-      const from = now - plannedDays * dayMs;
-      const workloads = [before, after].flatMap(({ catalogue }) =>
-        catalogue.access.mentions.flatMap(({ who }) => who.workload ?? []),
-      );
-      const claims = [...new Set(workloads.flatMap((workload) => Object.keys(workload.claims)))];
-      const kinds = changes.length === 0 ? [] : await history.releasesSince(ledger, from, claims);
-      const byAccess = await judgeReleases(kinds, before, after);
+        const from = now - plannedDays * dayMs;
+        const workloads = [before, after].flatMap(({ catalogue }) =>
+          catalogue.access.mentions.flatMap(({ who }) => who.workload ?? []),
+        );
+        const claims = [...new Set(workloads.flatMap((workload) => Object.keys(workload.claims)))];
+        const kinds = changes.length === 0 ? [] : await history.releasesSince(ledger, from, claims);
+        const byAccess = await judgeReleases(kinds, before, after, signal);
 
-      const editsRules = kinds.length > 0 && editsGrantRules(changes);
-      const byRules = editsRules ? await history.refusedByRules(ledger, from, asked) : { refused: [], unknown: 0 };
-      const refused = [...byAccess.refused, ...beyond(byRules.refused, byAccess.refused, kinds)].sort(
-        (a, b) => b.count - a.count,
-      );
-      const would_refuse = refused.reduce((sum, { count }) => sum + count, 0);
-      return context.read(() => ({
-        changes,
-        would_refuse,
-        unknown: byAccess.unknown + byRules.unknown,
-        days: plannedDays,
-        refused,
-        warnings: context.caller.actor.kind === "admin" ? [...warnings, ...limitsLiftedByAdmin(draft)] : warnings,
-        notes,
-        digest,
-      }));
-    },
+        const editsRules = kinds.length > 0 && editsGrantRules(changes);
+        const byRules = editsRules
+          ? await history.refusedByRules(ledger, from, asked, signal)
+          : { refused: [], unknown: 0 };
+        const refused = [...byAccess.refused, ...beyond(byRules.refused, byAccess.refused, kinds)].sort(
+          (a, b) => b.count - a.count,
+        );
+        const would_refuse = refused.reduce((sum, { count }) => sum + count, 0);
+        return context.read(() => ({
+          changes,
+          would_refuse,
+          unknown: byAccess.unknown + byRules.unknown,
+          days: plannedDays,
+          refused,
+          warnings: context.caller.actor.kind === "admin" ? [...warnings, ...limitsLiftedByAdmin(draft)] : warnings,
+          notes,
+          digest,
+        }));
+      }),
   }),
 };
 

@@ -69,8 +69,8 @@ export function editsGrantRules(changes: readonly PlannedChange[]): boolean {
 }
 
 /** Says what a draft would change. It reads no secret's value, and lets releases go on meanwhile. */
-export async function reviewDraft(state: State, draft: Draft, now: number): Promise<Review> {
-  const pace = pacing();
+export async function reviewDraft(state: State, draft: Draft, now: number, signal?: AbortSignal): Promise<Review> {
+  const pace = pacing(signal);
   const before = { state, catalogue: draft.before, now };
   const after = { state: await stateAfter(state, draft, now, pace), catalogue: draft.after, now };
   const [was, is] = [draft.before.access, draft.after.access];

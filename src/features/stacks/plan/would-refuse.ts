@@ -66,8 +66,9 @@ export async function judgeReleases(
   kinds: readonly ReleaseKind[],
   before: World,
   after: World,
+  signal: AbortSignal,
 ): Promise<{ refused: RefusedReleases[]; unknown: number }> {
-  const pace = pacing();
+  const pace = pacing(signal);
   const refused = new Map<string, RefusedReleases>();
   let unknown = 0;
   for (const kind of kinds) {
