@@ -10,6 +10,7 @@ import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { isolation } from "./isolation.js";
 import { masking } from "./masking.js";
+import { neighbours } from "./neighbours.js";
 import { network } from "./network.js";
 import { againstVault, bytesPerRelease } from "./peer.js";
 import { onPostgres } from "./postgres.js";
@@ -30,6 +31,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   controls,
   audit,
   access,
+  neighbours,
   console: consolePages,
   bytes: bytesPerRelease,
   masking,

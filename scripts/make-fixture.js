@@ -62,6 +62,7 @@ async function addHistory(admin, connect) {
   const fetcher = await admin.call("token/create", { role: "stack", stack });
   const lent = await connect(fetcher.token).handOver(grant.id);
   await admin.call("token/revoke", { id: fetcher.id });
+  await admin.call("delegate/contain", { credential: fetcher.id });
   await refused(admin.open(lent, ["app"]));
 
   await admin.call("secret/revoke", { name: "FIXTURE_KEY" }, { stack });

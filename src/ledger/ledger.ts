@@ -20,8 +20,9 @@ import type { Source } from "./history.js";
 import { firstKeySet, Keyring } from "./keyring.js";
 import type { Span } from "./merkle.js";
 import { RefusalWindows } from "./refusal-windows.js";
-import { Replica } from "./replica.js";
+import { Replica, rowsPerFlushSlice } from "./replica.js";
 import { Slot } from "./slot.js";
+
 import type { Store } from "./stores/store.js";
 import { Turns } from "./turns.js";
 import { Writer } from "./writer.js";
@@ -242,7 +243,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   }
 
   flushState(): void {
-    this.#replica.flush();
+    this.#replica.flush(rowsPerFlushSlice);
   }
 
   /** A caller wanted this ledger, as opposed to the node's own work. */

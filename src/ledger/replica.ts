@@ -15,6 +15,9 @@ const unflushedRowsMax = 2000;
 /** Bounds the tail that a start after a crash has to replay. */
 const unflushedEventsMax = 20_000;
 const flushDelayMs = 100;
+/** A flush of more is done in slices. Each commit adds to its own slice, so that the flush keeps ahead of them. */
+export const rowsPerFlushSlice = 2500;
+const rowsPerEvent = 8;
 const eventsBetweenYields = 2000;
 
 export interface ReplicaOptions extends Source {
@@ -119,7 +122,8 @@ export class Replica {
     // A large apply changes thousands of rows at once. Requests that waited for its fold go before its flush.
     if (rowsBefore <= unflushedRowsMax && rows > 2 * unflushedRowsMax)
       this.#flushFrom = performance.now() + flushDelayMs;
-    if (rows > unflushedRowsMax || tree.size - this.#flushedSize > unflushedEventsMax) this.flush();
+    if (rows > unflushedRowsMax || tree.size - this.#flushedSize > unflushedEventsMax)
+      this.flush(rowsPerFlushSlice + rowsPerEvent * events.length);
     this.#options.committed(events);
   }
 
@@ -170,11 +174,10 @@ export class Replica {
   }
 
   /** The file is disposable, so failing to write it costs only time at the next start. */
-  flush(): void {
+  flush(rowsMax?: number): void {
     if (this.#flushedSize === this.size || performance.now() < this.#flushFrom) return;
     try {
-      this.#file.flush(this.#tree.frontier);
-      this.#flushedSize = this.size;
+      if (this.#file.flush(this.#tree.frontier, rowsMax)) this.#flushedSize = this.size;
     } catch (error) {
       this.#options.flushFailed(error);
     }

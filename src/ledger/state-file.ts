@@ -90,6 +90,8 @@ export class StateFile {
   readonly #db: Database.Database;
   readonly #subtrees: Table<unknown>;
   readonly #parts: { readonly stored: StoredTable; readonly unflushed: Layer<unknown> }[] = [];
+  /** What the open transaction of a long flush holds already. */
+  readonly #written = new Map<StoredTable, Map<string, unknown>>();
 
   /** An empty path gives a temporary file. A file that is damaged, or of another version, is started afresh. */
   static open(path: string): StateFile {
@@ -158,15 +160,42 @@ export class StateFile {
     return this.#parts.reduce((sum, { unflushed }) => sum + unflushed.changes.size, 0);
   }
 
-  /** Writes the changes and the history that they reflect in one transaction. */
-  flush(frontier: Frontier): void {
-    this.#db.transaction(() => {
-      for (const { stored, unflushed } of this.#parts) {
-        for (const [key, row] of unflushed.changes) stored.write(key, row);
-      }
+  /**
+   * Writes the changes and the history that they reflect in one transaction. Past `rowsMax` it answers false, and
+   * leaves that open for the next call. The changes stay in memory until it commits, so losing it loses nothing.
+   */
+  flush(frontier: Frontier, rowsMax: number = Number.POSITIVE_INFINITY): boolean {
+    if (!this.#db.inTransaction) {
+      this.#written.clear();
+      this.#db.exec("BEGIN");
+    }
+    try {
+      if (!this.#write(rowsMax)) return false;
       this.#db.prepare("UPDATE reflects SET frontier = ?").run(JSON.stringify(frontier));
-    })();
+      this.#db.exec("COMMIT");
+    } catch (error) {
+      if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
+      throw error;
+    }
+    this.#written.clear();
     for (const { unflushed } of this.#parts) unflushed.changes.clear();
+    return true;
+  }
+
+  #write(rowsMax: number): boolean {
+    const fits = this.unflushedRows <= rowsMax;
+    let room = rowsMax;
+    for (const { stored, unflushed } of this.#parts) {
+      const written = this.#written.get(stored) ?? new Map<string, unknown>();
+      if (!fits) this.#written.set(stored, written);
+      for (const [key, row] of unflushed.changes) {
+        if (written.get(key) === row) continue;
+        if (room-- === 0) return false;
+        stored.write(key, row);
+        if (!fits) written.set(key, row);
+      }
+    }
+    return true;
   }
 
   close(): void {

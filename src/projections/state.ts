@@ -5,7 +5,11 @@ import { type MessageRows, messageTables } from "./agents/messages.js";
 import { type SpawnRows, spawnTables } from "./agents/spawns.js";
 import { type TeamRows, teamTables } from "./agents/teams.js";
 import { type ApprovalRows, approvalTables } from "./approvals.js";
+
 import { type FeedRows, feedTables } from "./feeds.js";
+
+import { type RevocationRows, revocationTables } from "./grants/revocations.js";
+
 import { type RunGrantRows, runGrantTables } from "./grants/run-grants.js";
 import { type StandingGrantRows, standingGrantTables } from "./grants/standing-grants.js";
 import { type CredentialRows, credentialTables } from "./identity/credentials.js";
@@ -48,6 +52,7 @@ interface Rows
     VerificationRows,
     WitnessRows,
     StandingGrantRows,
+    RevocationRows,
     RunGrantRows {}
 
 const projections: readonly { readonly tables: readonly TableName[]; readonly folds: Folds<Rows> }[] = [
@@ -71,6 +76,7 @@ const projections: readonly { readonly tables: readonly TableName[]; readonly fo
   verificationTables,
   witnessTables,
   standingGrantTables,
+  revocationTables,
   runGrantTables,
 ];
 

@@ -129,6 +129,9 @@ export const settingFields = {
   runGrantBudgetMax: wholeNumber(1_000_000)
     .default(1000)
     .meta({ value: "N", description: "the ceiling on budget, at most 1000000 (default: 1000)" }),
+  liveGrantsMax: wholeNumber(100_000_000)
+    .default(1_000_000)
+    .meta({ value: "N", description: "the live run grants that one credential may have minted (default: 1000000)" }),
   credentialRate: wholeNumber(100_000_000)
     .default(20_000)
     .meta({ value: "N", description: "requests a second from one credential (default: 20000)" }),

@@ -15,8 +15,12 @@ import { approvalExpiryReactor } from "../features/approvals/expiry-reactor.js";
 import { approvalOps } from "../features/approvals/ops.js";
 import { ApprovalWaiters } from "../features/approvals/waiters.js";
 import { parentHandler } from "../features/capabilities/parent-handler.js";
+
 import { Feeds } from "../features/feeds/feeds.js";
 import { feedOps } from "../features/feeds/ops.js";
+
+import { revocationReactor } from "../features/grants/bulk-revocations.js";
+
 import { EvidenceGatherer } from "../features/grants/evidence.js";
 import { expiryReactor } from "../features/grants/expiry-reactor.js";
 import { grantSocketPath } from "../features/grants/grant-socket-path.js";
@@ -187,6 +191,7 @@ export function wireFeatures({ settings, log, clock, storage, tenants, metrics, 
     downloads,
     reactors: [
       expiryReactor,
+      revocationReactor(stopping),
       readmissionReactor(),
       approvalExpiryReactor,
       lapseReactor,

@@ -30,12 +30,7 @@ test("many long jobs share one slice of each turn, and each gets its own in orde
   while (slices.length < 24) turn = await nextTurn(turn + 1);
   await jobs;
   expect(Math.max(...times(turn + 1, (at) => slices.filter((each) => each.turn === at).length))).toBeLessThan(3);
-  expect(
-    slices
-      .slice(-8)
-      .map(({ name }) => name)
-      .sort(),
-  ).toEqual(times(8, (name) => name));
+  expect(new Set(slices.slice(0, 10).map(({ name }) => name)).size).toBe(8);
 });
 
 test.each([

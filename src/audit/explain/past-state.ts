@@ -59,6 +59,8 @@ const rewinders: { readonly [Name in TableName]?: (past: Past, key: string) => P
     return row && { ...row, revokedAt: change?.at };
   },
   secrets: secretThen,
+  // A decision that one of them bore on has recorded the grant's end first.
+  revocations: async () => undefined,
   async runGrants(past, id) {
     const row = past.today.runGrants.get(id);
     if (row === undefined || (await past.mintOf(id)) === undefined) return undefined;

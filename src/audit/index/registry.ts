@@ -54,6 +54,8 @@ const registry = {
   MintRefused: ["refusal"],
   RunGrantClosed: ["runs"],
   RunGrantRevoked: ["runs"],
+  BulkRevocationStarted: [],
+  BulkRevocationFinished: [],
   RunGrantExpired: ["runs"],
   TokenIssued: ["runs"],
   RequestDecided: ["runs"],

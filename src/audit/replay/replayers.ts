@@ -152,6 +152,8 @@ const treatments = {
   RulesFired: "folded",
   RunGrantExpired: "folded",
   RunGrantRevoked: "folded",
+  BulkRevocationStarted: "folded",
+  BulkRevocationFinished: "folded",
   SealedValuesErased: "folded",
   SealedValuesExpired: "folded",
   PersonErased: "folded",

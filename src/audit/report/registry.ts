@@ -49,6 +49,8 @@ const registry: Record<EventType, SectionName | "none"> = {
   MintRefused: "refusals",
   RunGrantClosed: "none",
   RunGrantRevoked: "changes",
+  BulkRevocationStarted: "changes",
+  BulkRevocationFinished: "changes",
   RunGrantExpired: "none",
   TokenIssued: "none",
   RequestDecided: "none",

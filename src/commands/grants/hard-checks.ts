@@ -5,6 +5,7 @@ import { credentialIsLive } from "../../projections/identity/credentials.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import type { State } from "../../projections/state.js";
 import type { Context } from "../decision.js";
+import { dueRevocation } from "./bulk-revocation.js";
 import { endReason, isLive } from "./expiry.js";
 import { unadmitted, whyNotHolder } from "./readmission.js";
 
@@ -47,7 +48,7 @@ export function grantChecks(
     unadmitted(state, grant, now)?.why ?? (ended.length > 0 ? undefined : whyNotFetcher(state, now, grant, fetcher));
   return [
     { name: "stack", fault: otherStack ? "other_stack" : undefined },
-    { name: "grant", fault: isLive(grant, now) ? undefined : endReason(grant) },
+    { name: "grant", fault: isLive(grant, now) ? dueRevocation(state, grant) && "revoked" : endReason(grant) },
     // It is next to the grant's check, since replay meets the grant with the end that this one records.
     {
       name: "entry",

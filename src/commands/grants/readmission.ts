@@ -7,6 +7,7 @@ import { required } from "../../projections/table.js";
 import { accept, type Decider } from "../decision.js";
 import { admission, termsOf } from "../identity/admission.js";
 import { type Catalogue, catalogueOf } from "../stacks/catalogue.js";
+import { dueRevocation } from "./bulk-revocation.js";
 import { about, dueExpiry, endReason, isLive } from "./expiry.js";
 
 const grantsPerDecisionMax = 500;
@@ -57,11 +58,14 @@ function notAdmitted(grant: RunGrant): NewEvent {
 
 /** Why a grant is not live, whether or not that is recorded yet. Undefined for one that is. */
 export function endOf(state: State, grant: RunGrant, now: number): ReturnType<typeof endReason> | undefined {
+  if (isLive(grant, now) && dueRevocation(state, grant)) return "revoked";
   return isLive(grant, now) ? unadmitted(state, grant, now) && "not_admitted" : endReason(grant);
 }
 
 /** Any answer that treats a grant as ended appends this first, so that no later edit or change of clock revives it. */
 export function dueEnd(state: State, grant: RunGrant, now: number): NewEvent[] {
+  const revoked = isLive(grant, now) ? dueRevocation(state, grant) : undefined;
+  if (revoked !== undefined) return [revoked];
   const found = unadmitted(state, grant, now);
   return found === undefined ? dueExpiry(grant, now) : [notAdmitted(found.grant)];
 }

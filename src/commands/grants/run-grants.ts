@@ -1,9 +1,9 @@
 import type { TokenPurpose } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
 import { owningStack } from "../../events/names.js";
-import { liveRunGrants, namedBy, type RunGrant } from "../../projections/grants/run-grants.js";
+import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
-import { keyOf, required } from "../../projections/table.js";
+import { required } from "../../projections/table.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
 import { accept, type Context, type Decider, type Declined, isDeclined, refuse } from "../decision.js";
 import { termsOf } from "../identity/admission.js";
@@ -11,7 +11,7 @@ import { about, dueExpiry } from "./expiry.js";
 import { dueEnd, endOf } from "./readmission.js";
 
 /** Keeps one decision's events well inside one commit. */
-export const grantsPerDecisionMax = 500;
+const grantsPerDecisionMax = 500;
 
 /** The run grant, provided that the caller may do this to it. */
 export function grantFor(
@@ -71,28 +71,6 @@ export function closeRunGrant(id: string, reason: string): Decider<Ended> {
 
 export function revokeRunGrant(id: string): Decider<Ended> {
   return end(id, revoking);
-}
-
-export interface Suspect {
-  readonly principal?: string | undefined;
-  readonly secret?: string | undefined;
-  readonly credential?: string | undefined;
-}
-
-/** Revokes live run grants that match, across stacks. A full answer means that more may be left. */
-export function containIncident({ principal, secret, credential }: Suspect): Decider<RunGrant[]> {
-  return (state) => {
-    const grants = liveRunGrants(state)
-      .filter(
-        (grant) =>
-          grant.principal === principal ||
-          grant.allow.map(namedBy).some(({ kind, name }) => kind === "secret" && name === secret) ||
-          (credential !== undefined &&
-            (grant.credential === credential || state.fetchedGrants.get(keyOf(credential, grant.id)))),
-      )
-      .slice(0, grantsPerDecisionMax);
-    return accept(grants.flatMap(revoking), (after) => grants.map(({ id }) => required(after.runGrants, id)));
-  };
 }
 
 export interface RunGrantPage {

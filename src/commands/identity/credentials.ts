@@ -4,6 +4,7 @@ import type { Credential } from "../../projections/identity/credentials.js";
 import { required } from "../../projections/table.js";
 import { authorize } from "../authority.js";
 import { accept, type Decider, isDeclined, isoTime, refuse, reply } from "../decision.js";
+import { revokingCredentials } from "../grants/bulk-revocation.js";
 import { enabledPerson, makingRoom } from "./people.js";
 import { managedPrincipal } from "./principals.js";
 
@@ -15,7 +16,8 @@ export interface IssueCredential {
 }
 
 export function issueCredential({ id, terms, ttlMs, fingerprint }: IssueCredential): Decider<Credential> {
-  return (state, { actor, now }) => {
+  return (state, context) => {
+    const { actor, now } = context;
     const beyond = authorize(state, actor, { verb: "issue", terms }, now);
     if (beyond !== undefined) return beyond;
     const person = terms.person === undefined ? undefined : enabledPerson(state, terms.person);
@@ -27,18 +29,18 @@ export function issueCredential({ id, terms, ttlMs, fingerprint }: IssueCredenti
     const expires_at = ttlMs === undefined ? undefined : isoTime(now + ttlMs);
     const data = { credential: id, ...terms, expires_at, fingerprint };
     return accept(
-      [...(person ? makingRoom(state, person.handle, now) : []), { type: "CredentialIssued", data }],
+      [...(person ? makingRoom(state, person.handle, context) : []), { type: "CredentialIssued", data }],
       (after) => required(after.credentials, id),
     );
   };
 }
 
 export function revokeCredential(id: string): Decider<{ credential: Credential; revoked: boolean }> {
-  return (state) => {
+  return (state, context) => {
     const credential = state.credentials.get(id);
     if (credential === undefined) return refuse("not_found", `no credential ${id}; see: txco auth token list`);
     if (credential.revokedAt !== undefined) return reply({ credential, revoked: false });
-    return accept([{ type: "CredentialRevoked", data: { credential: id } }], (after) => ({
+    return accept(revokingCredentials(state, [id], context), (after) => ({
       credential: required(after.credentials, id),
       revoked: true,
     }));

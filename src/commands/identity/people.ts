@@ -4,7 +4,8 @@ import { type Credential, liveCredentialsOf } from "../../projections/identity/c
 import type { Person } from "../../projections/identity/people.js";
 import type { State } from "../../projections/state.js";
 import { required } from "../../projections/table.js";
-import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
+import { accept, type Context, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
+import { revokingCredentials } from "../grants/bulk-revocation.js";
 
 /** So that disabling a person is one commit. One more revokes the one that would expire first. */
 export const credentialsPerPersonMax = 200;
@@ -34,15 +35,17 @@ export function enabledPerson(state: State, handle: string): Person | Declined {
   return refuse("user_disabled", `${handle} is disabled; undo that with: txco person enable ${handle}`);
 }
 
-function revoking({ id }: Credential): NewEvent {
-  return { type: "CredentialRevoked", data: { credential: id } };
+function revoking(state: State, credentials: readonly Credential[], context: Context): NewEvent[] {
+  return revokingCredentials(
+    state,
+    credentials.map(({ id }) => id),
+    context,
+  );
 }
 
 /** What goes before a person's next credential. */
-export function makingRoom(state: State, handle: string, now: number): NewEvent[] {
-  return liveCredentialsOf(state, handle, now)
-    .slice(0, 1 - credentialsPerPersonMax)
-    .map(revoking);
+export function makingRoom(state: State, handle: string, context: Context): NewEvent[] {
+  return revoking(state, liveCredentialsOf(state, handle, context.now).slice(0, 1 - credentialsPerPersonMax), context);
 }
 
 export interface NewPerson {
@@ -78,16 +81,20 @@ export interface Offboarded {
 }
 
 export function disablePerson(ref: PersonRef): Decider<Offboarded> {
-  return (state, { now }) => {
+  return (state, context) => {
+    const { now } = context;
     const person = existingPerson(state, ref);
     if (isDeclined(person)) return person;
     if (person.disabledAt !== undefined) return reply({ person, changed: false, revoked: [] });
     const revoked = liveCredentialsOf(state, person.handle, now);
-    return accept([...revoked.map(revoking), { type: "PersonDisabled", data: { person: person.handle } }], (after) => ({
-      person: required(after.people, person.handle),
-      changed: true,
-      revoked,
-    }));
+    return accept(
+      [...revoking(state, revoked, context), { type: "PersonDisabled", data: { person: person.handle } }],
+      (after) => ({
+        person: required(after.people, person.handle),
+        changed: true,
+        revoked,
+      }),
+    );
   };
 }
 

@@ -62,7 +62,7 @@ export function signIn({ credential, fingerprint, identity, token }: SignIn): De
       token: token[0],
       semantics: context.semantics.version,
     };
-    const room = person === undefined ? [] : makingRoom(state, person, context.now);
+    const room = person === undefined ? [] : makingRoom(state, person, context);
     return accept([...room, { type: "SignedIn", data }], (after) => required(after.credentials, credential));
   };
 }

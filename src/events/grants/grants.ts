@@ -82,6 +82,19 @@ const ofRun = { grant: idOf("rgr"), principal: principalName, run: runName };
 export const tokenPurpose = z.enum(["handover", "exec"]);
 export type TokenPurpose = z.infer<typeof tokenPurpose>;
 
+/** Whose run grants to revoke. It has one of these. */
+const suspect = z
+  .strictObject({
+    principal: principalName,
+    secret: secretName,
+    /** It minted them, or holds a token for them. */
+    credential: idOf("tok"),
+    /** It minted them, and is being revoked. */
+    minted_by: idOf("tok"),
+  })
+  .partial();
+export type Suspect = z.infer<typeof suspect>;
+
 export const grantEvents = {
   StandingGrantPut: event("The principal may be handed or use this secret, take this lease, or call this capability.", {
     ...standing,
@@ -112,7 +125,15 @@ export const grantEvents = {
     ...ofRun,
     /** No entry of the applied files admits the person or workload that minted it any more. */
     cause: z.literal("not_admitted").optional(),
+    revocation: idOf("rvk").optional(),
+    /** The credential whose revocation takes the grant with it. */
+    through: idOf("tok").optional(),
   }),
+  BulkRevocationStarted: event(
+    "Each live run grant that matches is refused from now on, and gets a `RunGrantRevoked` that names `revocation`.",
+    { revocation: idOf("rvk"), ...suspect.shape },
+  ),
+  BulkRevocationFinished: event("Every run grant that the revocation matched has ended.", { revocation: idOf("rvk") }),
   RunGrantExpired: event("The run grant's time ran out, whatever a clock says later. Live descendants end too.", ofRun),
   TokenIssued: event("A token for the run grant was signed. `token_id` names it and authorizes nothing.", {
     ...ofRun,

@@ -1,13 +1,12 @@
 import { z } from "zod";
 import { refuse } from "../../commands/decision.js";
 import { choosePrincipal } from "../../commands/grants/choices.js";
+import { withinLiveGrants } from "../../commands/grants/live-grants-limit.js";
 import { mintRunGrant, renewRunGrant } from "../../commands/grants/mint.js";
 import { withDefaults } from "../../commands/grants/mint-defaults.js";
 import {
   closeRunGrant,
-  containIncident,
   getRunGrant,
-  grantsPerDecisionMax,
   issueToken,
   listRunGrants,
   revokeRunGrant,
@@ -31,6 +30,7 @@ import {
 import type { Settings } from "../../runtime/settings.js";
 import { list, listOf, oneOrMore, positiveWhole } from "../../runtime/shapes.js";
 import { reasonParam, sealReason } from "../approvals/shown.js";
+import { contain } from "./bulk-revocations.js";
 import { runGrant, runGrantView } from "./run-grant-view.js";
 import { signIssued } from "./run-tokens.js";
 
@@ -62,7 +62,7 @@ const mintParams = z.strictObject({
     .describe("The sandboxes to be opened at once, which the default budget then covers"),
 });
 
-export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}`>;
+export type MintLimits = Pick<Settings, `runGrant${"Ttl" | "Budget"}${"Default" | "Max"}` | "liveGrantsMax">;
 
 function mint(
   { generation, isolated, run_generated, reason, break_glass, ...params }: z.infer<typeof mintParams>,
@@ -98,7 +98,8 @@ function mint(
       asked_generation: generation,
       idempotency_key,
     };
-    return mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults), sealed?.ref)(state, deciding);
+    const minting = mintRunGrant(withDefaults(state, actor, deciding.now, asked, defaults), sealed?.ref);
+    return withinLiveGrants(limits.liveGrantsMax, minting)(state, deciding);
   }, sealed && [sealed]);
 }
 
@@ -180,15 +181,7 @@ export const delegateOps = {
         error: "give one of principal, secret and credential",
       }),
     result: listOf(runGrant),
-    async run(suspect, context) {
-      const revoked: RunGrant[] = [];
-      for (let more = true; more; ) {
-        const grants = await context.submit(containIncident(suspect));
-        revoked.push(...grants);
-        more = grants.length === grantsPerDecisionMax;
-      }
-      return list(revoked.map((grant) => runGrantView(context.tenant.name, grant)));
-    },
+    run: async (suspect, context) => list(await contain(context, suspect)),
   }),
 };
 

@@ -8,6 +8,7 @@ import { type Credential, credentialIsLive, listedCredentials } from "../../proj
 import { defineOp, reviewers, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
 import type { Tenants } from "../../runtime/tenants.js";
+import { finishRevocations } from "../grants/bulk-revocations.js";
 import { createCredential } from "./issue-credential.js";
 import { handleOf, handleOrEmail } from "./people.js";
 
@@ -118,6 +119,7 @@ export const tokenOps = {
           ? system
           : tenant;
       const { credential: row, revoked } = await home.ledger.submit(caller, revokeCredential(id));
+      await finishRevocations({ tenant: home, caller });
       return { ...view(row, tenant.clock()), revoked };
     },
   }),

@@ -13,6 +13,7 @@ import type { Person } from "../../projections/identity/people.js";
 import { required, rows } from "../../projections/table.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
+import { finishRevocations } from "../grants/bulk-revocations.js";
 import { eraseNow } from "../retention/erased.js";
 import { email, fingerprintsOf, handleOrEmail, personRef, profileOf, sealProfile } from "./people.js";
 import { status } from "./principal-ops.js";
@@ -121,6 +122,7 @@ export const personOps = {
         changed,
         revoked,
       } = await context.submit(disablePerson(personRef(context.tenant, params.person)));
+      await finishRevocations(context);
       const { ledger, clock } = context.tenant;
       const issued = rows(ledger.state.issuedCredentials)
         .map((id) => required(ledger.state.credentials, id))
@@ -166,6 +168,7 @@ export const personOps = {
     result: z.object({ credential: z.string() }),
     async run(_params, context) {
       const { credential } = await context.submit(revokeCredential(context.caller.actor.id ?? ""));
+      await finishRevocations(context);
       return { credential: credential.id };
     },
   }),

@@ -99,6 +99,8 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   RunGrantMinted: false,
   RunGrantNarrowed: false,
   RunGrantRevoked: false,
+  BulkRevocationStarted: false,
+  BulkRevocationFinished: false,
   SandboxOpened: false,
   SandboxRefused: false,
   SealedValuesErased: false,

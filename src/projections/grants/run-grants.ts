@@ -18,6 +18,7 @@ import { ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { deploymentOf, type StackRows } from "../stacks.js";
 import { keyOf, required, rows, under } from "../table.js";
+import { type RevocationRows, revocationsUnderWay } from "./revocations.js";
 import type { Resource } from "./standing-grants.js";
 
 /** What first ended a run grant. */
@@ -65,6 +66,8 @@ export interface RunGrant {
   readonly identity?: Identity | undefined;
   /** The key set at its mint. Older ones sign no token for it. */
   readonly keys: string;
+  /** Of its mint. */
+  readonly position: number;
   readonly issuedAt: number;
   readonly expiresAt: number;
   readonly end?: GrantEnd;
@@ -84,6 +87,10 @@ export interface RunGrantRows {
   liveChildren: string;
   /** The ids of those that a person or workload minted, by credential, expiry and id. */
   liveSignedInGrants: string;
+  /** Likewise, for the other credentials of this ledger. */
+  liveMintedGrants: string;
+  /** How many grants that have not ended a credential minted, an admin's included. */
+  liveGrantCounts: number;
   /** By credential and idempotency key. */
   mintKeys: { readonly grant: string; readonly request: string };
   /** The credential that fetched a token, by the token's id, unless it also minted the grant. */
@@ -95,7 +102,7 @@ export interface RunGrantRows {
 }
 
 type State = StateOf<RunGrantRows>;
-type Tables = TablesOf<RunGrantRows & LeaseRows & LedgerRows & StackRows>;
+type Tables = TablesOf<RunGrantRows & CredentialRows & LeaseRows & LedgerRows & StackRows>;
 
 export function resourceOf(kind: ResourceKind, name: string, verb?: "use"): string {
   return kind === "capability" ? name : `${verb ?? kind}:${name}`;
@@ -129,8 +136,13 @@ export function canonicalRequest(request: MintRequest): string {
   return JSON.stringify(request, Object.keys(mintRequest.shape));
 }
 
-export function liveRunGrants(state: State): RunGrant[] {
-  return rows(state.liveRunGrants).map((id) => required(state.runGrants, id));
+/** The table that lists a credential's live grants. An admin's is not in this ledger, and has none. */
+export function tableOfMinter(
+  state: StateOf<CredentialRows>,
+  id: string,
+): "liveSignedInGrants" | "liveMintedGrants" | undefined {
+  const credential = state.credentials.get(id);
+  return credential && (credential.identity === undefined ? "liveMintedGrants" : "liveSignedInGrants");
 }
 
 /** The credential that acted, itself or through a rule that it dispatched. */
@@ -138,8 +150,15 @@ function credentialBehind(state: State, { actor, rid }: LedgerEvent): string | u
   return actor.kind === "rule" ? state.dispatchers.get(rid) : credentialOf(actor);
 }
 
-function signedInKey({ credential = "", expiresAt, id }: RunGrant): string {
-  return keyOf(credential, expiresAt, id);
+function tallyUnderMinter(tables: Tables, { credential, expiresAt, id }: RunGrant, change: 1 | -1): void {
+  if (credential === undefined) return;
+  const count = (tables.liveGrantCounts.get(credential) ?? 0) + change;
+  if (count === 0) tables.liveGrantCounts.delete(credential);
+  else tables.liveGrantCounts.set(credential, count);
+  const name = tableOfMinter(tables, credential);
+  if (name === undefined) return;
+  if (change > 0) tables[name].set(keyOf(credential, expiresAt, id), id);
+  else tables[name].delete(keyOf(credential, expiresAt, id));
 }
 
 function appliedByOperator(tables: Tables, stack: string): true | undefined {
@@ -173,6 +192,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     dispatcher: actor.kind === "rule" ? tables.dispatchers.get(event.rid) : undefined,
     byOperator: data.sandboxes.some(({ uses }) => uses) ? appliedByOperator(tables, data.stack) : undefined,
     keys: ledgerFacts(tables).keys,
+    position: event.position,
     issuedAt: Date.parse(at),
     expiresAt: Date.parse(data.expires_at),
   };
@@ -184,7 +204,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
   tables.liveRunGrants.set(keyOf(grant.expiresAt, grant.id), grant.id);
   const behind = credentialBehind(tables, event);
   if (behind !== undefined && behind !== grant.credential) tables.fetchedGrants.set(keyOf(behind, grant.id), true);
-  if (grant.identity !== undefined) tables.liveSignedInGrants.set(signedInKey(grant), grant.id);
+  tallyUnderMinter(tables, grant, 1);
   if (parent !== undefined) {
     tables.runGrants.set(parent.id, { ...parent, spent: parent.spent + grant.budget, hasChildren: true });
     tables.liveChildren.set(keyOf(parent.id, grant.id), grant.id);
@@ -207,7 +227,7 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   if (grant.end !== undefined) return;
 
   tables.liveRunGrants.delete(keyOf(grant.expiresAt, id));
-  if (grant.identity !== undefined) tables.liveSignedInGrants.delete(signedInKey(grant));
+  tallyUnderMinter(tables, grant, -1);
   if (grant.parent !== undefined) tables.liveChildren.delete(keyOf(grant.parent, id));
   if (grant.sandboxes.some(({ leases }) => leases)) endLeasesOf(tables, id, end.position);
   if (!grant.hasChildren) return;
@@ -216,13 +236,18 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   }
 }
 
-export const runGrantTables: Projection<RunGrantRows, LeaseRows & LedgerRows & CredentialRows & StackRows> = {
+export const runGrantTables: Projection<
+  RunGrantRows,
+  LeaseRows & LedgerRows & CredentialRows & RevocationRows & StackRows
+> = {
   tables: [
     "runGrants",
     "runs",
     "liveRunGrants",
     "liveChildren",
     "liveSignedInGrants",
+    "liveMintedGrants",
+    "liveGrantCounts",
     "mintKeys",
     "tokenFetchers",
     "fetchedGrants",
@@ -253,7 +278,13 @@ export const runGrantTables: Projection<RunGrantRows, LeaseRows & LedgerRows & C
       endRunGrant(tables, data.grant, { cause: "closed", at, position, reason: data.reason });
     },
     RunGrantRevoked: (tables, { at, position, data }) =>
-      endRunGrant(tables, data.grant, { cause: "revoked", at, position, ...(data.cause && { reason: data.cause }) }),
+      endRunGrant(tables, data.grant, {
+        cause: "revoked",
+        at,
+        position,
+        ...(data.cause && { reason: data.cause }),
+        ...(data.through && { through: data.through }),
+      }),
     RunGrantExpired: (tables, { at, position, data }) =>
       endRunGrant(tables, data.grant, { cause: "expired", at, position }),
     LedgerRestored(tables, { at, position }) {
@@ -262,13 +293,11 @@ export const runGrantTables: Projection<RunGrantRows, LeaseRows & LedgerRows & C
       }
     },
     CredentialRevoked(tables, { at, position, data }) {
-      const signedIn = tables.credentials.get(data.credential)?.identity !== undefined;
-      for (const id of signedIn
-        ? rows(tables.liveSignedInGrants, { prefix: under(data.credential) })
-        : rows(tables.liveRunGrants)) {
-        const grant = required(tables.runGrants, id);
-        if (grant.credential !== data.credential) continue;
-        endRunGrant(tables, grant.id, { cause: "revoked", at, position, through: data.credential });
+      const name = tableOfMinter(tables, data.credential);
+      // Too many to end in one step are left to the bulk revocation that was started just before.
+      const inBulk = revocationsUnderWay(tables).some(({ suspect }) => suspect.minted_by === data.credential);
+      for (const id of name === undefined || inBulk ? [] : rows(tables[name], { prefix: under(data.credential) })) {
+        endRunGrant(tables, id, { cause: "revoked", at, position, through: data.credential });
       }
     },
   },

@@ -45,7 +45,7 @@ const signInChecks = [
   mutant("an email links one account", signIn, "added.linkedTo === undefined", "true"),
   mutant("a newcomer needs a group", signIn, ".groupsOf({ ...identity, person }).length === 0", ".never"),
   mutant("a sign-in ends with its issuer", authority, "!catalogueOf(state).access.trusts(credential.identity)"),
-  mutant("disabling revokes credentials", people, "...revoked.map(revoking), ", ""),
+  mutant("disabling revokes credentials", people, "...revoking(state, revoked, context), ", ""),
 ];
 
 const activationChecks = [

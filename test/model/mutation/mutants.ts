@@ -1,7 +1,7 @@
 import { accessMutants } from "./access-mutants.js";
 import { caughtBy, mutant } from "./mutant.js";
 
-const [request, opening, call, mint, review, hard, use, expiry, runGrants, callInput] = [
+const [request, opening, call, mint, review, hard, use, expiry, callInput] = [
   "request",
   "opening",
   "capability-call",
@@ -10,9 +10,9 @@ const [request, opening, call, mint, review, hard, use, expiry, runGrants, callI
   "hard-checks",
   "grant-use",
   "expiry",
-  "run-grants",
   "call-input",
 ].map((name) => `src/commands/grants/${name}.ts`);
+const bulk = "src/commands/grants/bulk-revocation.ts";
 const authority = "src/commands/authority.ts";
 const refused = "src/commands/identity/refused-credentials.ts";
 const folds = "src/projections/grants/run-grants.ts";
@@ -32,7 +32,7 @@ const hardChecks = [
   mutant("the grant has not ended", expiry, "grant.end === undefined && now < ", "now < "),
   mutant("an expiry is recorded", expiry, "grant.end === undefined && now >= grant.expiresAt"),
   mutant("the grant is the newest of its run", mint, ', ...closing(previous, "superseded")', ""),
-  mutant("the grant's credential stands", folds, "grant.credential !== data.credential", "true"),
+  mutant("the grant's credential stands", folds, "name === undefined || inBulk", "true"),
   mutant("the grant is not from the future", hard, "grant.issuedAt > now + clockSkewMsMax"),
   mutant("the tenant is live", hard, "ledgerFacts(state).suspended"),
   mutant("the grant is this stack's", hard, "owningStack(exec.stack) !== owningStack(grant.stack)"),
@@ -140,7 +140,7 @@ const authorityChecks = [
   mutant("a renewal adds no budget", mint, "grant.budget - grant.spent", "grant.budget"),
   mutant("a revoked secret does not fall back", "src/projections/secrets.ts", "own?.blocksFallBack"),
   mutant("an admin can ask for the fall-back", "src/commands/secrets.ts", "fallBack || name.scope", "name.scope"),
-  mutant("containment finds fetched tokens", runGrants, "state.fetchedGrants.get(keyOf(credential, grant.id))"),
+  mutant("containment finds fetched tokens", bulk, "state.fetchedGrants.get(keyOf(credential, grant.id))"),
 ];
 
 const recordChecks = [
@@ -157,12 +157,19 @@ const recordChecks = [
   mutant("exposure knows who fetched a token", "src/audit/index/hands.ts", "this.#behind(data.token_id)", "none"),
 ];
 
+const bulkChecks = [
+  mutant("no revocation under way covers the grant", hard, 'dueRevocation(state, grant) && "revoked"', "undefined"),
+  mutant("a revocation covers descendants", bulk, "above ?? (own", "(own"),
+  mutant("a revocation spares later mints", bulk, "grant.position < position", "true"),
+];
+
 const simulation = "test/model/simulation.test.ts";
 
-/** The simulator signs no token and has no large sandbox, so other suites answer for those. */
+/** The simulator signs no token and has no large sandbox or revocation, so other suites answer for those. */
 export const mutants = [
   ...caughtBy("test/grants/tokens.test.ts", "hard check", tokenChecks),
   ...caughtBy("test/grants/opening.test.ts", "hard check", sizeChecks),
+  ...caughtBy("test/neighbours/revocations.test.ts", "hard check", bulkChecks),
   ...caughtBy(simulation, "hard check", hardChecks),
   ...caughtBy(simulation, "proposal check", proposalChecks),
   ...caughtBy(simulation, "narrowing rule", narrowingRules),
