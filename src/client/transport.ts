@@ -57,7 +57,7 @@ function unreachable({ url, socketPath }: Endpoint, { message }: Error): ApiErro
   return new ApiError("unreachable", `no answer from the chassis at ${where} (${message}); ${next}`, 0);
 }
 
-/** Resolves when the answer's head has arrived, whatever its status. A 429 is first waited out, for up to a minute. */
+/** Resolves when the answer's head has arrived, whatever its status. A rate is first waited out, for up to a minute. */
 export async function send(endpoint: Endpoint, path: string, options: HttpRequest): Promise<IncomingMessage> {
   const waitAfter = backingOff();
   for (;;) {

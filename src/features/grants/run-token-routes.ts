@@ -38,7 +38,7 @@ export interface RunTokenRoutes {
 }
 
 /** The work that a request's run token names. A forged token belongs to no tenant: it is only counted and logged. */
-export async function runBearer(
+async function runBearer(
   { tokens, rates, metrics, log }: RunTokenRoutes,
   request: FastifyRequest,
   entrance: Entrance,
