@@ -93,7 +93,7 @@ test.each([
 
 test.each([
   [{ "txco-version": "10.0.0" }, /^warn: .* is 10.0.0 => upgrade this txco/],
-  [{}, /^warn: .* the first release => upgrade the chassis/],
+  [{}, /^warn: .* too old to tell its version => upgrade the chassis/],
 ])("a stand-in for a chassis of another version: %j", async (headers, expected) => {
   const TXCO_URL = await otherServer((_, response) => response.writeHead(200, headers).end('{"ok":true}'));
   expect((await client({ TXCO_URL })).found("version")).toMatch(expected);
@@ -119,6 +119,7 @@ test("a credential that is missing, revoked or another tenant's, and a tenant th
   expect(await credential({}, ["--tenant", "nobody"])).toMatch(/^fail: the tenant nobody does not exist/);
   await node.client.call("tenant/suspend", { name: "acme" });
   expect(await credential({ TXCO_TOKEN: runner.token }, ["--tenant", "acme"])).toMatch(/^fail: .* is suspended/);
+  expect((await client({}, ["--tenant", "acme"])).found("tenant")).toMatch(/^fail: .* txco tenant resume acme$/);
 });
 
 test("a sign-in that has expired, in a profile that others can read", async () => {

@@ -6,6 +6,7 @@ import { Check, type Finding } from "./finding.js";
 import { checkPermissions } from "./folder-checks.js";
 import { checkHealth } from "./health-checks.js";
 import { answerMsMax, checkReach } from "./reach-checks.js";
+import { checkTenant } from "./tenant-checks.js";
 
 const credential = new Check("credential");
 
@@ -41,15 +42,19 @@ function refusal(session: Session, error: unknown): Finding {
   );
 }
 
-async function checkCredential(session: Session): Promise<Finding> {
+async function* checkCaller(session: Session): AsyncGenerator<Finding> {
   try {
     const { source, signsIn } = session.credential;
-    if (signsIn) return credential.skip(`a sign-in would use up the ID token from ${source}; try it with: txco whoami`);
+    if (signsIn) {
+      yield credential.skip(`a sign-in would use up the ID token from ${source}; try it with: txco whoami`);
+      return;
+    }
     const caller = await session.client.call("person/whoami", {}, { signal: AbortSignal.timeout(answerMsMax) });
     const until = caller.expires_at === undefined ? "" : `, until ${caller.expires_at}`;
-    return credential.ok(`${caller.person ?? caller.role} in the tenant ${caller.tenant}, from ${source}${until}`);
+    yield credential.ok(`${caller.person ?? caller.role} in the tenant ${caller.tenant}, from ${source}${until}`);
+    yield* checkTenant(session.client, caller);
   } catch (error) {
-    return refusal(session, error);
+    yield refusal(session, error);
   }
 }
 
@@ -63,6 +68,6 @@ export async function* checkClient(session: Session): AsyncGenerator<Finding> {
   }
   if (!(yield* checkReach(endpoint))) return;
   yield* await checkHealth(endpoint);
-  yield await checkCredential(session);
+  yield* checkCaller(session);
   yield* checkPermissions([profilePath()]).filter(({ status }) => status !== "ok");
 }

@@ -82,7 +82,7 @@ function checkVersion({ headers: { "txco-version": theirs } }: Greeting): Findin
   const check = new Check("version");
   if (theirs === version) return check.ok(`the chassis and this command are both ${version}`);
   const older = theirs === undefined || theirs.localeCompare(version, "en", { numeric: true }) < 0;
-  const message = `this command is ${version}, and the chassis is ${theirs ?? "the first release"}`;
+  const message = `this command is ${version}, and the chassis is ${theirs ?? "too old to tell its version"}`;
   return check.warn(message, older ? "upgrade the chassis, which lacks newer commands' ops" : "upgrade this txco");
 }
 

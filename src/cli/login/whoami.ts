@@ -17,10 +17,11 @@ export async function whoami(session: Session): Promise<void> {
   const answer = { url: client.url, ...(await client.call("person/whoami", {})), from: credential.source };
   if (session.json) return session.record(answer);
 
-  const { may_run, claims, ...facts } = answer;
+  const { may_run, claims, tenant_suspended, ...facts } = answer;
   const known = Object.entries({ ...facts, claims: claims?.map(({ name, value }) => `${name}=${value}`) });
   session.record(Object.fromEntries(known.filter(([, value]) => value?.length)));
   await printLine("");
+  if (tenant_suspended) await printLine("This tenant is suspended, so nothing is handed over.");
   if (may_run.length > 0) await printLine("You may run, with: txco run --stack STACK --sandbox NAME -- PROGRAM");
   await session.list(may_run, columns, "You may run nothing. A stack's ACCESS.yaml says who may.");
 }

@@ -10,6 +10,7 @@ import { identity } from "../../events/identity/people.js";
 import { nodeClass, personHandle, text } from "../../events/names.js";
 import { credentialIsLive } from "../../projections/identity/credentials.js";
 import type { Person } from "../../projections/identity/people.js";
+import { ledgerFacts } from "../../projections/ledger.js";
 import { required, rows } from "../../projections/table.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
@@ -179,6 +180,7 @@ export const personOps = {
     params: noParams,
     result: z.object({
       tenant: z.string(),
+      tenant_suspended: z.literal(true).optional(),
       credential: z.string(),
       role,
       ...identity.pick({ person: true, issuer: true, claims: true }).shape,
@@ -198,6 +200,7 @@ export const personOps = {
         const [who = {}, { access }] = [identityOf(state, actor), catalogueOf(state)];
         return {
           row: state.people.get(who.person ?? ""),
+          tenant_suspended: ledgerFacts(state).suspended ? (true as const) : undefined,
           person: who.person,
           issuer: who.issuer,
           claims: who.claims,
