@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { Gauge } from "prom-client";
 import { z } from "zod";
 import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
@@ -32,7 +33,15 @@ export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
     reply.headers({ "txco-version": version, "txco-time": new Date(chassis.clock()).toISOString() }).send({ ok: true }),
   );
 
+  const { registry } = chassis.metrics;
   const readiness = new Readiness(chassis);
+  const ready: Gauge = new Gauge({
+    name: "txco_ready",
+    help: "Whether this node was ready at the scrape before",
+    registers: [registry],
+    // A scrape must not wait for a store that is silent.
+    collect: () => void readiness.isReady().then((ok) => ready.set(Number(ok))),
+  });
   app.get("/readyz", { schema: schemas.ready }, async (_request, reply) => {
     const ok = await readiness.isReady();
     return reply.code(ok ? 200 : 503).send({
@@ -43,7 +52,6 @@ export function healthRoutes(app: FastifyInstance, chassis: Chassis): void {
     });
   });
 
-  const { registry } = chassis.metrics;
   app.get("/metrics", { schema: schemas.metrics }, async (_request, reply) =>
     reply.type(registry.contentType).send(await registry.metrics()),
   );
