@@ -157,7 +157,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A witness has seen another history than the ledger's
-          description: Unless you have just restored, treat it as tampering. See which with txco witness list.
+          description: The store may have been put back or altered. See which witness with txco witness list.
       - alert: TxcoWitnessFailing
         expr: txco_witnesses_failing > 0
         for: 30m

@@ -26,7 +26,8 @@ const checkWitnesses: FeatureCheck = async (check, client, signal) => {
       const cure = "check that it runs and trusts this ledger's key, and its entry in TENANT.yaml";
       return check.fail(`the witness ${name} is not cosigning: ${last_error}`, cure);
     }
-    const cure = "unless the ledger was restored, treat it as tampering, and run: txco ledger verify --since KEPT";
+    const cure =
+      "the store may have been put back or altered; check it with: txco ledger verify --since KEPT_CHECKPOINT";
     return check.fail(`the witness ${name} reports a ${status}`, cure);
   });
   return items.length === 0 ? [] : check.okUnless(problems, `${someOf(items.map(({ name }) => name))}: no fault`);
