@@ -61,7 +61,7 @@ export class AccessCommands {
           }),
       ],
       [6, () => callers.asAdmin("person/disable", { person: person() })],
-      [2, () => callers.asAdmin("person/erase", { person: person() })],
+      [6, () => callers.asAdmin("person/erase", { person: person() })],
       [20, () => disabled() && callers.asAdmin("person/enable", { person: disabled() })],
       [12, () => this.driftOfOwnSecret()],
       [8, () => this.undoneDrift()],

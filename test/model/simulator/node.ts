@@ -97,9 +97,11 @@ export class Node {
     for (const { ledger } of this.tenants.open) await ledger.sync();
   }
 
-  /** One turn of each reactor, but for the audit index's: its thread cannot reach a store in memory. */
+  /** One turn of each reactor, but for two: the audit index's thread cannot reach a store in memory, and no witness is drawn. */
   async react() {
-    const reactors = [...ledgerReactors, ...this.features.reactors].filter(({ name }) => name !== "audit_index");
+    const reactors = [...ledgerReactors, ...this.features.reactors].filter(
+      ({ name }) => name !== "audit_index" && name !== "witnesses",
+    );
     for (const tenant of this.tenants.open) for (const reactor of reactors) await reactor.work(tenant);
   }
 
