@@ -21,7 +21,7 @@ import {
 const siem = ({ url }) => ({ out: { url, format: "ocsf" } });
 const startOf = async (node) => (await node.events()).find(({ type }) => type === "FeedDeclared").position;
 
-describe.concurrent("a feed", () => {
+describe("a feed", () => {
   test("whose node is killed while a batch is unanswered sends that batch again, under its id", async () => {
     const [first, receiver] = [await startProcess(), await startReceiver(() => {})];
     await setSecret(first.client, "KEY", newKey());

@@ -63,7 +63,7 @@ cpSync(fileURLToPath(new URL("../fixtures/semantics-2/data", import.meta.url)), 
 const node = await startNode({ data });
 const receiver = await startReceiver();
 await Promise.all(
-  ["default", "crew-1"].map(async (tenant) => {
+  (await node.client.call("tenant/list", {})).items.map(async ({ name: tenant }) => {
     const client = node.clientFor({ tenant });
     const applied = parse((await client.call("access/export", {})).stacks["_sys/tenant"]?.["TENANT.yaml"] ?? "{}");
     const file = JSON.stringify({ ...applied, feeds: { siem: { url: receiver.url, format: "ocsf" } } });
