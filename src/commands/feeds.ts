@@ -6,6 +6,7 @@ import { type Feed, secretUseKey } from "../projections/feeds.js";
 import { liveSecret } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
 import { keyOf, rows } from "../projections/table.js";
+import { neverHandedOver } from "../stacks/lint-sources.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
@@ -125,6 +126,11 @@ export function recordFeedSecrets(name: string, terms: string, secrets: readonly
   return (state) => {
     const feed = state.feeds.get(name);
     if (feed === undefined || termsOfFeed(state, feed) !== terms) return reply(false);
+    // An apply refuses this too, but does not see a feed that was removed and is still delivering.
+    for (const secret of secrets) {
+      const source = catalogueOf(state).managers.get(secret.name);
+      if (source !== undefined) return refuse("forbidden", neverHandedOver(secret.name, source));
+    }
     const address = secrets.find(({ use }) => use === "url");
     const destination = feed.settings.url ?? `secret:${address?.name} v${address?.version}`;
     const events = secrets

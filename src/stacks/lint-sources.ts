@@ -1,8 +1,9 @@
+import { secretsNamedBy } from "../events/feeds.js";
 import { appStack, slotsOf } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { type Fault, placed } from "./access/lint.js";
 import type { CompiledStack, StackFiles } from "./compile-stack.js";
-import { declaredPaths, sourceFolder } from "./layout.js";
+import { declaredPaths, sourceFolder, tenantPath } from "./layout.js";
 import { errorIn } from "./problems.js";
 import { type SourceSchemas, settingsProblems } from "./source-file.js";
 
@@ -21,14 +22,17 @@ export function neverHandedOver(secret: string, sourceFile: string): string {
   return `${secret} is the manager of ${sourceFile}, and a manager is never handed over`;
 }
 
-/** What is wrong with sources, and with the sandboxes that name them or their managers. */
+/** What is wrong with sources, and with the sandboxes and feeds that name them or their managers. */
 export function sourceProblems(
   compiled: readonly CompiledStack[],
   stacks: Readonly<Record<string, StackFiles>>,
   kinds: SourceSchemas | undefined,
 ): Problem[] {
   const managers = managersOf(compiled);
-  const faults = compiled.flatMap((stack) => sandboxFaults(stack, stacks[stack.name] ?? {}, managers));
+  const faults = compiled.flatMap((stack) => [
+    ...sandboxFaults(stack, stacks[stack.name] ?? {}, managers),
+    ...feedFaults(stack, managers),
+  ]);
   const ofFiles = compiled.flatMap(({ name: stack, sources }) => {
     const files = stacks[stack] ?? {};
     return [...declaredPaths(files, "source")].flatMap(([name, path]) => {
@@ -39,6 +43,16 @@ export function sourceProblems(
     });
   });
   return [...ofFiles, ...placed(faults, stacks)];
+}
+
+function feedFaults({ name: stack, tenant }: CompiledStack, managers: ReadonlyMap<string, string>): Fault[] {
+  return Object.entries(tenant?.feeds ?? {}).flatMap(([feed, settings]) =>
+    secretsNamedBy(settings).flatMap(({ use, name }) => {
+      const source = managers.get(name);
+      if (source === undefined) return [];
+      return { stack, file: tenantPath, path: ["feeds", feed, use], message: neverHandedOver(name, source) };
+    }),
+  );
 }
 
 function sandboxFaults(

@@ -5,7 +5,7 @@ import { startNode } from "../support/chassis.js";
 import { setSecret } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { fails, newTenant } from "../support/tenant.js";
-import { caughtUp, declare, newKey, skippingClock, startReceiver, tenantFile } from "./support.js";
+import { caughtUp, declare, newKey, reaches, skippingClock, startReceiver, tenantFile } from "./support.js";
 
 const clock = skippingClock();
 const day = 86_400_000;
@@ -105,6 +105,18 @@ describe("TENANT.yaml", async () => {
   ])("with a feed that has %j is refused", async (mistake, message) => {
     const error = await fails(plan({ siem: { ...siem, ...mistake } }), "txco_stack_invalid_arg", message);
     expect(error.message).not.toMatch(/abc|pass@|T0/);
+  });
+
+  test("gives no feed a source's manager, even one that is only delivering up to its removal", async () => {
+    const { client } = await newTenant(node);
+    const api = { "SOURCES/db.yaml": "postgres: { manager: secret:SIEM_HEADER, member_of: readers }" };
+    const apply = (feeds) => client.call("stack/apply", { stacks: { api, ...tenantFile(feeds) } });
+    await fails(apply({ siem }), "txco_stack_invalid_arg", "a manager is never handed over");
+    await declare(client, { siem });
+    await apply({});
+    await setSecret(client, "SIEM_HEADER", "a manager's value");
+    await reaches(client, { last_error: expect.stringContaining("a manager is never handed over") });
+    expect(receiver.posts).toEqual([]);
   });
 
   test("has its feeds in a plan and in an export, and keeps their secrets from editors", async () => {

@@ -1,5 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
+import { approvalTenant } from "../approvals/support.js";
 import { startNode } from "../support/chassis.js";
 import { startOrigin } from "../support/origin.js";
 import { setSecret } from "../support/release.js";
@@ -215,6 +216,17 @@ describe.concurrent("a feed", () => {
     await caughtUp(operator);
     expect(receiver.posts[0].url).toBe("/T0/s3cr3t");
     expect(JSON.stringify([shown, await tenant.events()])).not.toMatch(/localhost|s3cr3t/);
+  });
+
+  test("to Slack links a request for approval to its page", async () => {
+    const receiver = await startReceiver();
+    const feeds = { chat: { url: receiver.url, format: "slack", types: ["ApprovalRequested"] } };
+    const { name, hold } = await approvalTenant(node, { tenant: { feeds } });
+    const id = await hold();
+    await eventually(() => expect(receiver.posts).toHaveLength(1));
+    expect(JSON.parse(receiver.posts[0].body).text).toContain(
+      `<https://txco.example.com/console/${name}/approvals?id=${id}|Review>`,
+    );
   });
 
   test("to Slack keeps what people typed as text, links to the console, and sends one message a second", async () => {
