@@ -2,6 +2,7 @@ import type { FunctionComponent, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { visitor as askVisitor, session, signOut, type Visitor } from "./api.js";
 import { Agents } from "./pages/agents.js";
+import { Approvals } from "./pages/approvals.js";
 import { Delegation } from "./pages/delegation.js";
 import { Holdings } from "./pages/holdings.js";
 import { Incident } from "./pages/incident.js";
@@ -13,6 +14,7 @@ import { SignIn } from "./pages/sign-in.js";
 import { Trace } from "./pages/trace.js";
 import { Empty, Heading } from "./parts/panel.js";
 import { href, type PageName, type Query, tenant, useRoute } from "./route.js";
+import { VisitorContext } from "./visitor.js";
 
 interface Page {
   readonly name: PageName;
@@ -31,6 +33,7 @@ const pages: readonly Page[] = [
   { name: "delegation", title: "Delegation", View: Delegation },
   { name: "incident", title: "Incident", View: Incident },
   { name: "agents", title: "Agents", View: Agents },
+  { name: "approvals", title: "Approvals", View: Approvals },
 ];
 
 function NoSuchPage(): VNode {
@@ -58,9 +61,12 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
     scrollTo(0, 0);
   }, [name]);
 
+  // An approver needs no role.
+  const isOpen = (each: PageName | undefined): boolean => visitor.may_read || each === "approvals";
+  if (!isOpen(page?.name)) return <NoRole visitor={visitor} />;
   const View = page?.View ?? NoSuchPage;
   return (
-    <>
+    <VisitorContext.Provider value={visitor}>
       <header class="bar">
         <button type="button" class="skip" onClick={() => main.current?.focus()}>
           Skip to the page
@@ -70,7 +76,7 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
         </span>
         <nav aria-label="Pages">
           {pages
-            .filter(({ under }) => under === undefined)
+            .filter((tab) => tab.under === undefined && isOpen(tab.name))
             .map((tab) => (
               <a key={tab.name} href={href(tab.name)} aria-current={tab.name === (page?.under ?? name) && "page"}>
                 {tab.title}
@@ -78,7 +84,7 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
             ))}
         </nav>
         <span class="visitor">
-          <span title={visitor.id}>{visitor.person ?? visitor.kind}, read-only</span>
+          <span title={visitor.id}>{visitor.person ?? `${visitor.kind}, read-only`}</span>
           <button type="button" onClick={signOut}>
             Sign out
           </button>
@@ -88,7 +94,7 @@ function Console({ visitor }: { visitor: Visitor }): VNode {
         <View query={query} />
       </main>
       <footer>All times are UTC.</footer>
-    </>
+    </VisitorContext.Provider>
   );
 }
 
@@ -109,5 +115,5 @@ export function App({ visitor: first, problem }: { visitor: Visitor | undefined;
   useEffect(() => session.addEventListener("ended", () => setEnded(true), { once: true }), []);
   if (visitor === undefined) return <SignIn problem={problem} />;
   if (ended) return <SignIn problem="your session has ended; sign in again" />;
-  return visitor.may_read ? <Console visitor={visitor} /> : <NoRole visitor={visitor} />;
+  return <Console visitor={visitor} />;
 }

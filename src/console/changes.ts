@@ -31,3 +31,9 @@ export function nextChange(): Promise<void> {
   next ??= watch();
   return next;
 }
+
+/** In place of `nextChange`, for a visitor who may not read the trace. */
+export async function nextPoll(): Promise<void> {
+  do await delay(2 * restMs);
+  while (document.hidden);
+}

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 
-export type PageName = "" | "trace" | "holdings" | "secret" | "people" | "delegation" | "incident" | "agents";
+export type PageName =
+  "" | "trace" | "holdings" | "secret" | "people" | "delegation" | "incident" | "agents" | "approvals";
 
 /** All of a view's state is in its URL, so that any view can be shared. */
 export type Query = Readonly<Record<string, string | undefined>>;

@@ -24,11 +24,11 @@ const recordedOps: readonly ConsoleOp[] = [
 /** A follower rests this many times as long as its answer took, so that a slow question cannot hog the chassis. */
 const restFactor = 5;
 
-/** Runs `load` when `question` changes, when the reader asks again and, with `follow`, whenever the ledger changes. */
+/** Runs `load` when `question` changes, when the reader asks again and, with `follow`, whenever that resolves. */
 export function useLoaded<Data>(
   question: unknown,
   load: (signal: AbortSignal) => Promise<Data>,
-  follow = false,
+  follow?: () => Promise<void>,
 ): Answer<Data> {
   const [attempt, setAttempt] = useState(0);
   const retry = (): void => setAttempt((count) => count + 1);
@@ -38,7 +38,7 @@ export function useLoaded<Data>(
 
   async function ask(signal: AbortSignal): Promise<void> {
     do {
-      const [changed, began] = [follow && nextChange(), performance.now()];
+      const [changed, began] = [follow?.(), performance.now()];
       let rest = 0;
       try {
         const data = await load(signal);
@@ -46,7 +46,7 @@ export function useLoaded<Data>(
         rest = restFactor * (performance.now() - began);
       } catch (error) {
         if (signal.aborted || error instanceof SignedOut) return;
-        const keeps = follow && error instanceof Outage;
+        const keeps = follow !== undefined && error instanceof Outage;
         setLatest((last) => ({ key, error: error as Error, data: keeps && last.key === key ? last.data : undefined }));
       }
       await Promise.all([changed, delay(rest)]);
@@ -64,5 +64,9 @@ export function useLoaded<Data>(
 }
 
 export function useAnswer<Name extends ConsoleOp>(op: Name, params: OpParams<Name>): Answer<OpResult<Name>> {
-  return useLoaded([op, params], (signal) => call(op, params, signal), !recordedOps.includes(op));
+  return useLoaded(
+    [op, params],
+    (signal) => call(op, params, signal),
+    recordedOps.includes(op) ? undefined : nextChange,
+  );
 }

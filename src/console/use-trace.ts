@@ -1,4 +1,5 @@
 import { call, NotFound, type OpParams, type OpResult } from "./api.js";
+import { nextChange } from "./changes.js";
 import { type Answer, useLoaded } from "./use-answer.js";
 
 export type TraceFilters = OpParams<"audit/trace">;
@@ -51,5 +52,5 @@ export function useTrace(filters: TraceFilters, window: TraceWindow): Answer<Tra
       if (window.live && error instanceof NotFound) return { events: [], unknown: error.message };
       throw error;
     });
-  return useLoaded([filters, window.before], load, window.live);
+  return useLoaded([filters, window.before], load, window.live ? nextChange : undefined);
 }

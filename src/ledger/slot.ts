@@ -2,15 +2,21 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import type { z } from "zod";
 import type { KeySet } from "../keys/key-set.js";
 import { ledgerFacts } from "../projections/ledger.js";
+import type { State } from "../projections/state.js";
 import { Refused } from "./errors.js";
 import type { Source } from "./history.js";
-import type { Ledger } from "./ledger.js";
 
 export const slotBytesMax = 64 * 1024;
 const updateAttemptsMax = 20;
 
 /** `keys.mac.epoch.json`, where the HMAC covers what follows it. */
 const storedText = /^(k\d{1,9})\.([\w-]{43})\.((\d{1,15})\.(.*))$/s;
+
+/** The ledger whose keys and epoch a slot is written under. */
+interface SlotOwner extends Source {
+  readonly keys: KeySet;
+  readonly state: State;
+}
 
 export interface SlotReading<Value> {
   /** Undefined if the slot was never written, or fails its check or its schema. */
@@ -44,11 +50,11 @@ export async function readSlot<Value>(
 
 /** One named JSON value. It is not encrypted, so it must hold no secret. */
 export class Slot<Value> {
-  readonly #ledger: Ledger;
+  readonly #ledger: SlotOwner;
   readonly #name: string;
   readonly #schema: z.ZodType<Value>;
 
-  constructor(ledger: Ledger, name: string, schema: z.ZodType<Value>) {
+  constructor(ledger: SlotOwner, name: string, schema: z.ZodType<Value>) {
     this.#ledger = ledger;
     this.#name = name;
     this.#schema = schema;

@@ -48,7 +48,7 @@ describe.skipIf(lacks("chromium"))("signing in to the console at a real provider
     const shared = `${home}secret?name=DSN`;
     const page = await signIn("ana", shared);
     expect(page.url()).toBe(shared);
-    expect(await page.locator(".visitor").innerText()).toContain("ana, read-only");
+    expect(await page.locator(".visitor").innerText()).toContain("ana");
     await page.getByRole("link", { name: "Who held what" }).first().click();
     await expect.poll(async () => (await team.events("AuditQueried")).at(-1)?.actor.person).toBe("ana");
 

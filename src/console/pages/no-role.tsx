@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { signOut, type Visitor } from "../api.js";
-import { tenant, txco } from "../route.js";
+import { href, tenant, txco } from "../route.js";
 
 export function NoRole({ visitor: { person, kind } }: { visitor: Visitor }): VNode {
   return (
@@ -15,7 +15,8 @@ export function NoRole({ visitor: { person, kind } }: { visitor: Visitor }): VNo
           page again.
         </p>
         <p>
-          You need no role to run programs: <code>{txco("whoami")}</code> lists what you may run.
+          You need no role to <a href={href("approvals")}>vote on approvals</a>, or to run programs:{" "}
+          <code>{txco("whoami")}</code> lists what you may run.
         </p>
         <button type="button" onClick={signOut}>
           Sign out

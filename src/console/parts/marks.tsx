@@ -8,6 +8,7 @@ const tones: Readonly<Record<string, Tone>> = {
   ...{ allow: "good", live: "good", active: "good", completed: "good" },
   ...{ refuse: "bad", revoked: "bad", rejected: "bad", failed: "bad", forced: "bad", indeterminate: "bad" },
   ...{ expired: "warn", provisioning: "warn", terminating: "warn", maintenance: "warn" },
+  ...{ pending: "warn", approved: "good", used: "good", denied: "bad" },
   ...{ needs_recovery: "bad", holds: "good", current: "good", disabled: "warn", no_standing_grant: "warn" },
 };
 

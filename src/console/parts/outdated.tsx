@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { call } from "../api.js";
+import { nextChange } from "../changes.js";
 import { askAgain } from "../route.js";
 import { useLoaded } from "../use-answer.js";
 
@@ -18,7 +19,7 @@ function Since({ position }: { position: number }): VNode | null {
     }
     return read.changed;
   };
-  const { data: changed, error } = useLoaded(position, hasChanged, !read.changed);
+  const { data: changed, error } = useLoaded(position, hasChanged, !read.changed ? nextChange : undefined);
   if (!changed && error === undefined) return null;
   return (
     <p class="warning outdated" role="status">

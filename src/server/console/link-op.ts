@@ -6,7 +6,7 @@ import { type ConsoleSessions, randomSecret } from "./sessions.js";
 
 export const consoleOps = {
   "console/link": defineOp({
-    summary: "A link that signs one browser in to the read-only console, once, within five minutes.",
+    summary: "A link that signs one browser in to the console, once, within five minutes.",
     callers: reviewers,
     params: noParams,
     result: z.object({ path: z.string().describe("To put after this listener's address"), expires_at: timestamp }),

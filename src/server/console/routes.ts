@@ -1,5 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { signInBodyBytesMax } from "../../features/identity/sign-in-routes.js";
+import { Refused } from "../../ledger/errors.js";
 import { type AnyOp, invokeOp } from "../../runtime/op.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import type { OpName } from "../api.js";
@@ -9,8 +10,10 @@ import { pageRoutes } from "./page.js";
 import { requireSession, sessionRoutes } from "./session-routes.js";
 import { SingleSignOn } from "./single-sign-on.js";
 
-/** With the access review, all that a session can call, whoever signed in. They add only to the record of who asked. */
+/** With the access review, all that any session can call. They add only to the record of who asked. */
 const readOnlyOps = [
+  "approval/list",
+  "approval/show",
   "audit/activity",
   "audit/explain",
   "audit/exposure",
@@ -33,7 +36,10 @@ const readOnlyOps = [
   "witness/list",
 ] as const satisfies readonly OpName[];
 
-export type ConsoleOp = (typeof readOnlyOps)[number];
+/** All that the console writes. Only a person's session may. */
+const voteOps = ["approval/approve", "approval/deny"] as const satisfies readonly OpName[];
+
+export type ConsoleOp = (typeof readOnlyOps | typeof voteOps)[number];
 
 const policy = [
   "default-src 'none'",
@@ -76,6 +82,14 @@ export async function consoleRoutes(app: FastifyInstance, tenants: Tenants, feat
       requireSession(features.consoleSessions, request);
     for (const name of readOnlyOps)
       scope.post(`/:tenant/ops/${name}`, { onRequest }, (request) => invoke(name, features.ops[name], request));
+    const asPerson = async (request: FastifyRequest): Promise<void> => {
+      const { actor } = await requireSession(features.consoleSessions, request);
+      if (actor.kind !== "person") throw new Refused("forbidden", "only people vote; sign in as yourself");
+    };
+    for (const name of voteOps)
+      scope.post(`/:tenant/ops/${name}`, { onRequest: asPerson }, (request) =>
+        invoke(name, features.ops[name], request),
+      );
     scope.post("/:tenant/audit/report", { onRequest }, async (request, reply) =>
       sendDownload(reply, await invoke("audit/report", features.downloads["audit/report"], request)),
     );

@@ -78,7 +78,7 @@ async function provenSession(tenants: Tenants, needs: SignInNeeds, request: Fast
   const caller = { actor: actorOf(proven.credential), rid: request.id };
   request.caller = caller;
   await turnAwayUnusable(proven, tenant, caller, op);
-  await proven.home.ledger.admit({ ...caller, purpose: { verb: "call", op, callers: reviewers } });
+  await proven.home.ledger.admit({ ...caller, purpose: { verb: "call", op, callers: [...reviewers, "person"] } });
   return { tenant: (await tenants.get(tenant)).name, actor: caller.actor };
 }
 
