@@ -87,7 +87,15 @@ test("a restore names what it abandons, ends grants, suspends the tenant and rep
   const report = await ledgerJson(before, ["restore", backup]);
   const { lost, ...summary } = report.ledgers.find(({ tenant }) => tenant === "default");
   const named = { epoch: 1, size: abandoned.size, root: abandoned.root };
-  expect(summary).toEqual({ ...kept, epoch: 2, abandoned: named, events_lost: abandoned.size - kept.size });
+  const origin = expect.stringContaining(`${abandoned.origin}/restore-2-at-${kept.size}-`);
+  expect(summary).toEqual({
+    ...kept,
+    origin,
+    key: origin,
+    epoch: 2,
+    abandoned: named,
+    events_lost: abandoned.size - kept.size,
+  });
   expect(lost).toMatchObject({ by_type: { SandboxOpened: 1 }, redo: [{ type: "StandingGrantRevoked" }] });
   expect(readFileSync(lost.file, "utf8")).toBe(`${lines.slice(kept.size).join("\n")}\n`);
   expect(report.left_behind).toMatchObject([{ tenant: "newer", lost: { events: 1 } }]);

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { esdb, keepDoing, newStore, postgres } from "../fleet/support.js";
+import { esdb, eventually, keepDoing, newStore, postgres } from "../fleet/support.js";
 import { startNode } from "../support/chassis.js";
 import { cosignedAt, standInWitness } from "./counterparts.js";
-import { current, declare, grow, keyOf, reaches } from "./support.js";
+import { current, declare, grow, keyOf, newLedger, reaches } from "./support.js";
 
 for (const driver of [postgres, esdb]) {
   describe.skipIf(driver.skip)(`three nodes on ${driver.name}`, () => {
@@ -40,3 +40,16 @@ for (const driver of [postgres, esdb]) {
     });
   });
 }
+
+test("a tenant rests only once its witness has its head", async () => {
+  const node = await startNode({ tenantIdleTimeout: "0" });
+  const { name, client, key } = await newLedger(node);
+  const isAwake = () => node.chassis.tenants.open.some((tenant) => tenant.name === name);
+  const witness = await standInWitness("w.example.org", []);
+  await declare(client, [witness]);
+  await eventually(() => expect(witness.requests.length).toBeGreaterThan(1));
+  expect(isAwake()).toBe(true);
+  witness.logKeys = [key];
+  await eventually(() => expect(isAwake()).toBe(false));
+  expect([...witness.latest.values()]).toMatchObject([{ size: (await node.events(name)).length }]);
+});
