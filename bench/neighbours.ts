@@ -97,8 +97,8 @@ const callers: Record<string, Caller> = {
     const files = Object.fromEntries(times(200, (index) => [`1/${index}.txcl`, `EMIT .a = ${index}\n`.repeat(50)]));
     return calling(client, node, "stack/apply", { stacks: { app: files } });
   },
-  "the first apply of 200 stacks and 2,000 secrets": firstApply(scaled(200), 10),
-  "the first apply of 200 stacks and 10,000 secrets": firstApply(scaled(200), 50),
+  "a first apply: 200 stacks, 2,000 secrets": firstApply(scaled(200), 10),
+  "a first apply: 200 stacks, 10,000 secrets": firstApply(scaled(200), 50),
   async "a rule that parses 6 MB"(client, node) {
     const rule = `EMIT .n = &len(&json(&concat("[", &repeat("{},", ${scaled(2_000_000)}), "{}]")))`;
     await client.call("stack/apply", { stacks: { app: { "1/parse.txcl": rule } } });

@@ -1,6 +1,4 @@
-import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
-import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { subscriptionRoutes } from "../features/agents/subscription-routes.js";
 import { approvalWaitRoute } from "../features/approvals/wait-route.js";
 import { accessRoute } from "../features/capabilities/access-route.js";
@@ -10,7 +8,6 @@ import { signInRoutes } from "../features/identity/sign-in-routes.js";
 import { issuerRoutes } from "../features/issuer/routes.js";
 import { networkRoutes } from "../features/network/routes.js";
 import type { Chassis } from "../runtime/chassis.js";
-import { version } from "../system/version.js";
 import { requireCredential } from "./bearer-auth.js";
 import { consoleRoutes } from "./console/routes.js";
 import { downloadRoutes } from "./download-routes.js";
@@ -27,20 +24,7 @@ export async function adminListener(
   tls: Tls | undefined,
 ): Promise<FastifyInstance> {
   const app = createListener(chassis, "admin", tls);
-  await app.register(swagger, {
-    transform: jsonSchemaTransform,
-    openapi: {
-      openapi: "3.1.0",
-      info: { title: "txco-ledger", version },
-      components: {
-        securitySchemes: {
-          credential: { type: "http", scheme: "bearer" },
-          runToken: { type: "apiKey", in: "header", name: "Txco-Run-Grant" },
-        },
-      },
-    },
-  });
-  openApiRoute(app);
+  await openApiRoute(app);
   healthRoutes(app, chassis);
   // Before the requests in flight are awaited, since a question may be waiting on a long catch-up.
   app.addHook("preClose", () => features.audit.close());
