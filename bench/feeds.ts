@@ -1,10 +1,14 @@
-// How fast a feed catches up, and what one costs releases.
+// How fast a feed catches up, and what one costs releases, alone and with a witness.
+
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { listening } from "../test/support/origin.js";
+import { start, txco, txcoBin } from "../test/support/processes.js";
 import { setUpRelease } from "../test/support/release.js";
-import { type Figure, timed } from "./figures.js";
+import { scratch } from "../test/support/scratch.js";
+import { atLeast, type Figure, timed } from "./figures.js";
 import { measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
 import { rounds } from "./wrk.js";
 
@@ -16,11 +20,20 @@ async function startReceiver() {
   return `http://127.0.0.1:${await listening(server)}`;
 }
 
-async function nodeWith(tenantFile: object) {
+async function startWitness(node: Ours) {
+  const data = ["--data", join(scratch(), "witness")];
+  const key = (await txco(["witness", "key", ...data])).stdout.trim();
+  const log = (await node.client.call("ledger/key", {})).key;
+  const witness = start(txcoBin, ["witness", "serve", ...data, "--addr", "127.0.0.1:0", "--log", log]);
+  const [url] = await witness.prints(/http:\/\/127\.0\.0\.1:\d+/);
+  return { url, key };
+}
+
+async function nodeWith({ witnessed = false, ...tenantFile }) {
   const node = await startOurs();
   await node.client.call("secret/generate", { name: "HOOK_KEY" });
   await setUpRelease(node.client, { secrets: { GITHUB_PAT: secretValue } });
-  await declare(node, tenantFile);
+  await declare(node, witnessed ? { ...tenantFile, witnesses: [await startWitness(node)] } : tenantFile);
   return { node, load: opening(node, await runTokens(node, connections), connections) };
 }
 
@@ -42,7 +55,12 @@ const median = (values: number[]) => values.sort((a, b) => a - b)[values.length 
 export async function feeds(): Promise<Figure[]> {
   const url = await startReceiver();
   const feedOf = (format: string) => ({ feeds: { out: { url, format, signing_key: "secret:HOOK_KEY" } } });
-  const cases = { none: {}, "one webhook": feedOf("webhook"), "one OCSF feed": feedOf("ocsf") };
+  const cases = {
+    none: {},
+    "one webhook": feedOf("webhook"),
+    "one OCSF feed": feedOf("ocsf"),
+    "a webhook and a witness": { ...feedOf("webhook"), witnessed: true },
+  };
   const runs = [];
   for (const [name, tenantFile] of Object.entries(cases)) {
     const { node, load } = await nodeWith(tenantFile);
@@ -59,7 +77,12 @@ export async function feeds(): Promise<Figure[]> {
 
   const [none, ...fed] = runs;
   const figures = fed.flatMap(({ name, rates, behindMs }): Figure[] => [
-    { measure: `Releases a second, with ${name} against none`, value: median(rates), against: median(none.rates) },
+    {
+      measure: `Releases a second, ${name} against none`,
+      value: median(rates),
+      against: median(none.rates),
+      target: atLeast(0.8),
+    },
     { measure: "  the feed's catch-up after the load (ms)", value: median(behindMs) },
   ]);
   for (const format of ["webhook", "ocsf"]) {
@@ -68,7 +91,7 @@ export async function feeds(): Promise<Figure[]> {
     const started = performance.now();
     const events = await caughtUp(none.node);
     const measure = `Catch-up as ${format}, of ${events.toLocaleString("en-US")} events (events a second)`;
-    figures.push({ measure, value: events / ((performance.now() - started) / 1000) });
+    figures.push({ measure, value: events / ((performance.now() - started) / 1000), target: atLeast(20_000) });
   }
   return figures;
 }
