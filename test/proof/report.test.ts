@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { checkReport } from "../../src/audit/report/check.js";
 import { statementOf } from "../../src/audit/report/manifest.js";
+import { sectionNames } from "../../src/audit/report/sections.js";
 import { signNote } from "../../src/keys/checkpoint.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mint, mintToken, principal, setSecret, setUpRelease, stack } from "../support/release.js";
@@ -123,7 +124,9 @@ describe("a report", () => {
 
   test("of a time before the ledger began is empty, and one that runs past now ends now", async () => {
     const made = (from, to) => node.json(["audit", "report", "--from", from, "--to", to, "--out", folder()]);
-    expect(Object.values((await made("2025-01-01", "2025-03-31")).rows)).toEqual(new Array(9).fill(0));
+    expect(Object.values((await made("2025-01-01", "2025-03-31")).rows)).toEqual(
+      new Array(sectionNames.length).fill(0),
+    );
     expect((await made("@0", "2030-01-01")).period.to).toBe(new Date(clock()).toISOString());
   });
 
