@@ -9,6 +9,7 @@ import { feeds } from "./feeds.js";
 import { type Figure, printFigures } from "./figures.js";
 import { growth } from "./growth.js";
 import { isolation } from "./isolation.js";
+import { leases } from "./leases.js";
 import { masking } from "./masking.js";
 import { neighbours } from "./neighbours.js";
 import { network } from "./network.js";
@@ -38,6 +39,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   isolation,
   network,
   feeds,
+  leases,
 };
 
 const asked = process.argv.slice(2);
