@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { actor } from "../events/fields.js";
 import { nodeClass, resourceKind } from "../events/names.js";
+import { leaseStates } from "../projections/leases.js";
 
 const name = z.string();
 const whole = z.number();
@@ -71,12 +72,15 @@ const release = z.object({
   position: whole,
   at: time,
   kind: z
-    .enum(["release", "rule_use", "feed_use", "capability_call", "use", "echo"])
+    .enum(["release", "rule_use", "feed_use", "capability_call", "use", "echo", "lease", "manager_use"])
     .describe("A `use` is a request through the network. An `echo` is an answer to one that held the secret"),
   secret: name.nullable(),
   scope: name.nullable(),
   version: whole.nullable(),
   capability: name.optional(),
+  source: name.optional().describe("Of a lease, or for whose lease a manager was used"),
+  lease: name.optional(),
+  lease_name: name.optional().describe("What its source calls it, such as a role's name"),
   principal: name.nullable(),
   run: name.nullable(),
   grant: name.nullable(),
@@ -121,7 +125,36 @@ const occurrences = z.object({
 });
 export type Occurrences = z.infer<typeof occurrences>;
 
-const rotate = z.boolean().describe("A current version, of any name or scope, has its value");
+export const pastLease = z.object({
+  id: name,
+  name: name.describe("What its source calls the credential, such as a role's name"),
+  state: z.enum(leaseStates),
+  note: name.describe("What that state means for whoever has it"),
+  stack: name,
+  source: name,
+  kind: name,
+  access: name,
+  server: name.optional(),
+  manager: z.object({ name, scope: name, version: whole }).optional().describe("The secret that it was made with"),
+  recallable: z.boolean().describe("If not, it works until it expires, whatever becomes of its run grant"),
+  principal: name,
+  run: name,
+  grant: name.describe("The last of its run grant's renewals"),
+  person: origin.shape.person,
+  position: whole.describe("Where it was requested"),
+  requested_at: time,
+  handed_over_at: time.optional(),
+  expires_at: time.optional().describe("The credential's own expiry"),
+  ended: z.object({ position: whole, at: time, cause: name }).optional().describe("From here on it was to be revoked"),
+  revoked: z
+    .object({ position: whole, at: time, how: z.enum(["destroyed", "expired", "never_handed_over"]) })
+    .optional(),
+});
+export type PastLease = z.infer<typeof pastLease>;
+
+const rotate = z
+  .boolean()
+  .describe("A current version, of any name or scope, has its value; or a lease is not confirmed as revoked");
 
 const handedOver = occurrences.extend({
   versions: z.array(z.object({ scope: name, version: whole, rotate })),
@@ -149,6 +182,7 @@ const holder = z.object({
     .describe("Those who could get it by acting as the principal, could open it, or had been handed it"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
+  unrevoked_leases: whole.optional().describe("For a source: its leases that were not confirmed as revoked then"),
   handed: handedOver.nullable().describe("Under the verb `use`, these are the origins' echoes"),
   used: handedOver.optional().describe("Its requests through the network"),
   caused: handedOver.optional().describe("What went to a rule or to other work because of its capability calls"),
@@ -180,10 +214,17 @@ export const holdersAnswer = listing(holder).extend({
   feed_uses: z
     .array(z.object({ feed: name, name, target: name, in_use: z.boolean(), handed: handedOver }))
     .describe("Feeds that used it, each for a destination. It is in use until that version is replaced"),
+  manager_uses: z
+    .array(z.object({ name, target: name, handed: handedOver }))
+    .describe("The servers at which the chassis used it to make and destroy leases"),
 });
 export type HoldersAnswer = z.infer<typeof holdersAnswer>;
 
-const secretVersion = z.object({ secret: name, scope: name, version: whole });
+const secretVersion = z.object({
+  secret: name.describe("Or `lease:SOURCE`, with the version 0, for the leases of a source"),
+  scope: name,
+  version: whole,
+});
 const received = secretVersion.extend({
   rotate,
   principals: z.array(name),
@@ -203,6 +244,13 @@ export const exposureAnswer = listing(received).extend({
   used: z
     .array(received.omit({ rotate: true }).extend({ origins: z.array(name) }))
     .describe("What the chassis added to its requests through the network. That alone calls for no rotation"),
+  leases: z
+    .array(pastLease)
+    .describe("The leases that existed in the period: up to 1,000, the unrevoked first, and then the newest"),
+  lease_count: whole,
+  managers: z
+    .array(secretVersion.extend({ servers: z.array(name), ...occurrences.shape }))
+    .describe("What the chassis itself used to make and destroy leases. It is never handed over"),
   called: z.array(occurrences.extend({ capability: name })),
   reachable: z
     .array(
@@ -217,10 +265,23 @@ export const exposureAnswer = listing(received).extend({
     .describe("What could have been received or used in the period, and was not"),
   live_run_grant_count: whole,
   live_run_grants: z.array(liveGrant),
-  rotate: z.array(secretVersion).describe("The current versions whose values were received or stored"),
+  rotate: z
+    .array(secretVersion)
+    .describe(
+      "The current versions whose values were received or stored, and the sources with a lease that may still work",
+    ),
   warnings: z.array(
     secretVersion.extend({
-      kind: z.enum(["received_replacement", "same_value", "not_comparable", "unattributed", "other_credentials"]),
+      kind: z.enum([
+        "received_replacement",
+        "same_value",
+        "not_comparable",
+        "unattributed",
+        "other_credentials",
+        "lease_not_revoked",
+        "lease_not_recallable",
+        "leases_lost",
+      ]),
       message: name,
     }),
   ),
@@ -230,6 +291,7 @@ export type ExposureAnswer = z.infer<typeof exposureAnswer>;
 export const findingKind = z.enum([
   "witness_disagreed",
   "not_rotated",
+  "lease_not_revoked",
   "token_after_end",
   "feed_stuck",
   "rule_override",
@@ -247,7 +309,7 @@ const finding = z.object({
   position: whole,
   at: time,
   principal: name.optional(),
-  name: name.optional().describe("The secret, capability or feed"),
+  name: name.optional().describe("The secret, source, capability or feed"),
   grant: name.optional(),
   person: name.optional(),
   entry: name.optional().describe("Where the applied files say it"),
@@ -271,6 +333,11 @@ export const identifyAnswer = listing(
     status: z.enum(["current", "rotated", "revoked"]),
     stored_at: time,
     retired_at: time.optional(),
+    lease: pastLease.optional(),
+    found: z
+      .enum(["value", "name"])
+      .optional()
+      .describe("Whether the text has the lease's secret part, or only names it"),
   }),
 ).extend({ not_searched: z.array(name).describe("What may be in the text and still not be found") });
 export type IdentifyAnswer = z.infer<typeof identifyAnswer>;

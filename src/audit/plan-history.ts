@@ -1,6 +1,7 @@
 import type { ReleaseKind } from "../commands/access/release-kind.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Audit } from "./audit.js";
+import { leaseReference } from "./index/fold-leases.js";
 import type { PositionRange } from "./index/segments.js";
 import type { BacktestChange } from "./replay/shapes.js";
 import type { Walks } from "./replay/walks.js";
@@ -38,7 +39,8 @@ export class PlanHistory {
     const job = { change: { ...change, without: [] }, period, lendsEvidence: false, releasesOnly: true };
     const { items, flipped, count, unknown } = await this.#walks.backtest(ledger, job, signal);
     const refused = new Map<string, RefusedByRule>();
-    for (const { principal, name: secret, verb, at: last_at, rule, would_reason } of items) {
+    for (const { principal, kind, name, verb, at: last_at, rule, would_reason } of items) {
+      const secret = kind === "lease" ? leaseReference(name) : name;
       const why = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;
       const key = [principal, secret, verb, why].join(" ");
       refused.set(key, { principal, secret, verb, count: (refused.get(key)?.count ?? 0) + 1, last_at, why });

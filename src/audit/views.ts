@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { nodeClass, pullPolicy, resourceKind } from "../events/names.js";
-import { principalActor, standpoint } from "./answers.js";
+import { pastLease, principalActor, standpoint } from "./answers.js";
 
 const name = z.string();
 const whole = z.number();
@@ -14,7 +14,7 @@ export type Buckets = z.infer<typeof buckets>;
 export const activityAnswer = standpoint.extend({
   buckets,
   period: z.object({ from: time, to: time }).describe("What is counted: the first and last buckets reach past it"),
-  releases: z.array(whole).describe("One for each secret version that an opening handed over"),
+  releases: z.array(whole).describe("One for each secret version or lease that an opening handed over"),
   openings: z.array(whole),
   calls: z.array(whole),
   rule_uses: z.array(whole),
@@ -28,6 +28,7 @@ const cell = z.object({
   standing: z.boolean(),
   live: whole.describe("How many live run grants name it"),
   handed: z.boolean().describe("Whether it had been handed over by then"),
+  leases: whole.optional().describe("How many of its leases were not confirmed as revoked then"),
   network: z.literal(true).optional().describe("Its standing grant is only for use through the network"),
   used: z.literal(true).optional().describe("It had been used through the network by then"),
   caused: z.literal(true).optional().describe("Its capability calls had sent it to a rule or to other work"),
@@ -46,7 +47,9 @@ export const holdingsAnswer = standpoint.extend({
   columns: z
     .array(z.object({ kind: resourceKind, name }))
     .describe("What these rows' principals have ever held, and beside the first rows, what rules have used"),
-  used_by_rules: z.array(z.boolean()).describe("For each column, whether a rule or a feed had used it by then"),
+  used_by_rules: z
+    .array(z.boolean())
+    .describe("For each column, whether a rule, a feed or a source had used it by then"),
   rows: z.array(
     z.object({
       principal: name,
@@ -66,7 +69,7 @@ const tick = z
   .describe("The hand-overs of one version in one bucket");
 export type Tick = z.infer<typeof tick>;
 
-const recipient = z.object({ kind: z.enum(["principal", "rule", "feed"]), name, count: whole });
+const recipient = z.object({ kind: z.enum(["principal", "rule", "feed", "server"]), name, count: whole });
 export type Recipient = z.infer<typeof recipient>;
 
 export const timelineAnswer = standpoint.extend({
@@ -88,6 +91,9 @@ export const timelineAnswer = standpoint.extend({
   feeds: z
     .array(z.object({ feed: name, ticks: z.array(tick) }))
     .describe("A use goes on until its version is replaced"),
+  servers: z
+    .array(z.object({ server: name, ticks: z.array(tick) }))
+    .describe("Where the chassis used it as the manager of leases"),
   omitted: whole.describe("Earlier versions, policies, rules, grants and disablings of the period that are left out"),
   actors: z.array(principalActor).describe("Who could get it as one of these holders, at the period's end"),
   holder_count: whole,
@@ -131,6 +137,7 @@ const run = z.object({
   minted: moment,
   expires_at: time,
   end: moment.extend({ cause: name, through: name.optional(), story: z.string().optional() }).optional(),
+  leases: z.array(pastLease).optional().describe("In a tree: the newest lease of each source that it held"),
 });
 export type Run = z.infer<typeof run>;
 
@@ -147,7 +154,7 @@ export const treeAnswer = runList;
 export type TreeAnswer = z.infer<typeof treeAnswer>;
 
 const usage = z.object({
-  releases: whole.describe("The secret versions that were handed over, in all of history"),
+  releases: whole.describe("The secret versions and leases that were handed over, in all of history"),
   last_release_at: time.optional().describe("The last of those, or of the uses through the network"),
 });
 export type Usage = z.infer<typeof usage>;
@@ -163,7 +170,11 @@ const person = usage.extend({
   roles: z.array(name),
   edits: z.array(name).describe("The stacks whose secrets they may set"),
   may_run: z.array(principalActor.pick({ principal: true, sandboxes: true, until: true, entry: true })),
-  current: z.array(name).describe("The secrets that still have a value which they received or set"),
+  current: z
+    .array(name)
+    .describe(
+      "The secrets that still have a value which they received or set, and as `lease:SOURCE` their unrevoked leases",
+    ),
 });
 export type PersonAccess = z.infer<typeof person>;
 

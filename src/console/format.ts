@@ -31,6 +31,8 @@ export function duration(ms: number): string {
 }
 
 export function versionLabel({ scope, version }: { scope: string; version: number }): string {
+  // A lease has no version.
+  if (version === 0) return scope;
   return `v${version}${scope === "tenant" ? "" : ` of ${scope}`}`;
 }
 

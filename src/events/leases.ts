@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { event, fingerprint, instant, sealedRef, secretVersion } from "./fields.js";
+import { event, fingerprint, instant, ordinal, sealedRef, secretVersion } from "./fields.js";
 import { idOf, principalName, runName, sourceKindName, sourceName, stackName, text } from "./names.js";
 
 export const leaseTextBytesMax = 512;
@@ -71,6 +71,13 @@ export const leaseEvents = {
   SourceSwept: event(
     "A node looked for this ledger's credentials that no lease accounts for, and destroyed these. A sweep that finds " +
       "none is recorded once for each start of a node.",
-    { kind: sourceKindName, server, manager: secretVersion, strays: z.array(credentialName).max(straysPerEventMax) },
+    {
+      kind: sourceKindName,
+      server,
+      manager: secretVersion,
+      strays: z.array(credentialName).max(straysPerEventMax),
+      /** How many more it found, and has not destroyed so far. */
+      remaining: ordinal.optional(),
+    },
   ),
 };

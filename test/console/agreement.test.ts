@@ -67,7 +67,7 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
           return `${principal}, ${name}: ${grant}, ${handed ? "was" : "never"} handed it${runs}`;
         });
         const uses = (await ask("releases", { to: at })).items.filter(({ kind }) => kind === "rule_use");
-        expected.push(...new Set(uses.map(({ secret }) => `A rule or a feed had used ${secret}`)));
+        expected.push(...new Set(uses.map(({ secret }) => `A rule, a feed or a source had used ${secret}`)));
         await visit(`holdings?at=${at}`);
         expect(await marks(), at).toEqual(expected.sort());
         expect(expected.join()).toContain(capability);
@@ -204,7 +204,7 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
     await tenant.apply({ notify: { "100/send.txcl": rule } });
     for (const _ of [1, 2, 3]) await tenant.dispatch("notify", {});
     await visit("holdings?name=hook");
-    await ui.page.getByRole("link", { name: "A rule or a feed had used HOOK_KEY" }).waitFor();
+    await ui.page.getByRole("link", { name: "A rule, a feed or a source had used HOOK_KEY" }).waitFor();
     await ui.page.getByRole("link", { name: "HOOK_KEY", exact: true }).click();
     await expect.poll(positions, patiently).toHaveLength(3);
     expect((await rows("Versions"))[0].slice(4)).toEqual(["0", "3", "the rule notify/100/send.txcl (3)"]);
@@ -222,7 +222,7 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
     expect(await tenant.client.present(token, "/v1/cap/crm.lookup", '{"input":{}}')).toMatchObject({ status: 200 });
     await visit("holdings?name=crm");
     expect(await marks()).toEqual([
-      "A rule or a feed had used CRM_KEY",
+      "A rule, a feed or a source had used CRM_KEY",
       `${principal}, CRM_KEY: no standing grant, never handed it, and its capability calls had it used`,
       `${principal}, crm.lookup: no standing grant, was handed it`,
     ]);

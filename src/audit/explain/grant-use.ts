@@ -1,8 +1,10 @@
+import { isoTime } from "../../commands/decision.js";
 import { hardChecks } from "../../commands/grants/grant-use.js";
 import { requestChecks } from "../../commands/grants/request.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { RefusalReason } from "../../events/grants/requests.js";
 import type { LedgerEvent } from "../../events/index.js";
+import type { Lease } from "../../projections/leases.js";
 import { inputsWith } from "../replay/redecide.js";
 import { useOf } from "../replay/replayers.js";
 import { secretLabel, work } from "../story/line.js";
@@ -38,7 +40,7 @@ async function explainRequests(
     // Only a forged record lists a request that its use did not make.
     const request = requests[explained.length] ?? { kind, name, exists: false, charged: true };
     const results = await then((state) => requestChecks(state, grant, request, spent));
-    const checks = await wordRequestChecks({ past, mint, request, checks: results, spent, lastSpend: last });
+    const checks = await wordRequestChecks({ past, mint, request, checks: results, reason, spent, lastSpend: last });
     const rules = event.data.rules && (await explainRuling(past, event.data, event.data.rules));
     const next = events[index + 1];
     const charged = next?.type === "BudgetCharged" ? next : undefined;
@@ -83,14 +85,24 @@ async function checksOf(
   return { checks: worded.filter((check) => check !== undefined), requests: await explainRequests(use, events, then) };
 }
 
-function outcomeOf(outcome: Outcome, charges: number): string[] {
+function leaseInWords({ source, name, access, server, recallable, state, revokedAt, issued }: Lease): string {
+  const made = `The lease ${source} was ${name}: ${access}${server ? ` at ${server}` : ""}.`;
+  if (state === "revoked") return `${made} It ${recallable ? "was destroyed" : "had expired"} by ${revokedAt}.`;
+  if (!recallable) return `${made} It cannot be recalled, and works until ${isoTime(issued?.expiresAt ?? 0)}.`;
+  return `${made} ${state === "revoking" ? "Its revocation is not confirmed yet" : "It works until its run grant ends"}.`;
+}
+
+function outcomeOf({ today }: Past, outcome: Outcome, charges: number): string[] {
   const cost = charges === 0 ? "Nothing was charged" : `The grant was charged ${charges}`;
   if (outcome.type === "CapabilityCalled") return ["The call went to the stack that answers it.", `${cost}.`];
   if (outcome.type === "NetworkRefused") return ["The request was not sent.", `${cost}.`];
   if (outcome.type === "NetworkCalled")
     return [`The chassis added ${secretLabel(outcome.data)} to the request. Nothing was handed over.`, `${cost}.`];
   if (outcome.type === "SandboxOpened") {
-    return [`Handed over: ${handedInWords(outcome.data)}.`, `${cost}.`];
+    const leases = [...new Set(outcome.data.leases?.map(({ lease }) => lease))].flatMap(
+      (id) => today.leases.get(id) ?? [],
+    );
+    return [`Handed over: ${handedInWords(outcome.data)}.`, `${cost}.`, ...leases.map(leaseInWords)];
   }
   const nothing = outcome.type === "SandboxRefused" ? "Nothing was handed over." : "The capability did not run.";
   return [nothing, charges === 0 ? `${cost}.` : `${cost}, for the requests before the refusal.`];
@@ -139,7 +151,7 @@ export async function explainUse(past: Past, outcome: Outcome, events: readonly 
     grant: data.grant,
     checks,
     requests,
-    outcome: outcomeOf(outcome, requests.filter(({ charge }) => charge).length),
+    outcome: outcomeOf(past, outcome, requests.filter(({ charge }) => charge).length),
     fixes: reason ? fixesOf(past, events, checks, last) : [],
   };
 }

@@ -1,8 +1,9 @@
 import { fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
 import type { Request } from "../../commands/grants/request.js";
+import { sourceFor } from "../../commands/leases/sources.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
-import type { Checks } from "../../events/grants/requests.js";
+import type { Checks, RefusalReason } from "../../events/grants/requests.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { appStack } from "../../events/names.js";
 import { resourceOf, resourcesOf } from "../../projections/grants/run-grants.js";
@@ -20,6 +21,7 @@ export interface Asked {
   readonly request: Request;
   /** What the decider's checks give. */
   readonly checks: Checks;
+  readonly reason: RefusalReason | undefined;
   readonly spent: number;
   readonly lastSpend: LedgerEvent | undefined;
 }
@@ -76,20 +78,45 @@ async function capabilityExists({ past, request: { name }, checks }: Asked): Pro
     : passed("exists", `a stack declared ${name}, or ${fallbackCapabilityStack} answered for it`);
 }
 
-function sourceExists({ past, mint, request: { name, source } }: Asked): Check {
+async function sourceExists({ past, mint, request: { name, source } }: Asked): Promise<Check> {
   const stack = appStack(mint.data.stack);
-  if (source !== undefined) return passed("exists", `the stack ${stack} declared the source ${name}`);
+  const applied = [await past.last(subjects.stack(stack))];
+  if (source !== undefined)
+    return passed("exists", `the stack ${stack} declared the ${source.kind} source ${name}`, applied);
   const fix = { text: `Declare it as ${stack}/SOURCES/${name}.yaml.`, command: txco(past, "apply") };
-  return failed("exists", `the stack ${stack} declared no source ${name}`, [], fix);
+  return failed(
+    "exists",
+    `the stack ${stack} declared no source ${name}`,
+    applied,
+    unless(sourceFor(past.today, stack, name) !== undefined, `${name} has been declared`, fix),
+  );
 }
 
-function sourcePull({ past, mint, request: { name, source }, checks }: Asked): Check[] {
+async function sourcePull({ past, mint, request: { name, source }, checks }: Asked): Promise<Check[]> {
   if (source === undefined) return [];
   const { stack, node_class } = mint.data;
   const detail = `the pull policy of the source ${name} was "${source.pull}", and the node was ${node_class}`;
-  if (checks.pull) return [passed("pull", detail)];
+  const applied = [await past.last(subjects.stack(appStack(stack)))];
+  if (checks.pull) return [passed("pull", detail, applied)];
+  const changed = ["any", node_class].includes(sourceFor(past.today, stack, name)?.pull ?? "none");
   const text = `Set "pull: ${node_class === "reviewed" ? "reviewed" : "any"}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
-  return [failed("pull", detail, [], { text, command: txco(past, "apply") })];
+  return [
+    failed(
+      "pull",
+      detail,
+      applied,
+      unless(changed, "The pull policy has changed", { text, command: txco(past, "apply") }),
+    ),
+  ];
+}
+
+function managerCheck({ past, request: { name }, reason }: Asked): Check[] {
+  if (reason !== "manager_secret") return [];
+  const fix = {
+    text: `Have the sandbox name a lease of that source in place of ${name}, apply it, then mint again.`,
+    command: txco(past, "apply"),
+  };
+  return [failed("manager", `${name} was the manager of a source, which no work is ever given`, [], fix)];
 }
 
 function allowlist({ past, mint, request: { kind, name, verb }, checks }: Asked): Check {
@@ -142,7 +169,7 @@ async function pull({ past, mint, request: { name, verb, secret }, checks }: Ask
 }
 
 function budget({ past, mint, spent, lastSpend, request, checks }: Asked): Check {
-  if (!request.charged) return passed("budget", "another variable of this sandbox had paid for the secret");
+  if (!request.charged) return passed("budget", `another variable of this sandbox had paid for the ${request.kind}`);
   const detail = `the grant had spent ${spent} of its budget of ${mint.data.budget}`;
   if (checks.budget) return passed("budget", detail, [lastSpend]);
   const text = "A budget is never topped up, and children's budgets count against it. Mint with a larger one.";
@@ -156,10 +183,11 @@ export async function wordRequestChecks(asked: Asked): Promise<Check[]> {
   );
   return [
     exists,
+    ...managerCheck(asked),
     allowlist(asked),
     ...(await standing(asked)),
     ...(await pull(asked)),
-    ...sourcePull(asked),
+    ...(await sourcePull(asked)),
     budget(asked),
   ];
 }

@@ -2,6 +2,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import type { Frontier } from "../../ledger/merkle.js";
 import { Digests } from "./digests.js";
 import { foldFeed } from "./fold-feeds.js";
+import { foldLease } from "./fold-leases.js";
 import { RunFold } from "./fold-runs.js";
 import { type CommonFields, TermFold } from "./fold-terms.js";
 import { type Grant, Grants } from "./grants.js";
@@ -73,6 +74,7 @@ export class AuditIndex {
       this.sql.run("INSERT INTO disagreements VALUES (?, ?)", event.position, JSON.stringify(event.data));
     if (concerns("runs", event)) this.#runs.add(event, named, hands);
     if (concerns("feeds", event)) foldFeed(this, event, hands);
+    if (concerns("leases", event)) foldLease(this, event);
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);
     this.#terms.add(event, grant, hands);

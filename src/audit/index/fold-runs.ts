@@ -1,5 +1,6 @@
 import type { RefusalReason } from "../../events/grants/requests.js";
 import type { EventData, LedgerEvent } from "../../events/index.js";
+import { leaseReference, scopeOfSources } from "./fold-leases.js";
 import type { Grant } from "./grants.js";
 import { type NetworkRoute, nobody, type Receipt } from "./handovers.js";
 import type { IndexTables } from "./index-tables.js";
@@ -80,6 +81,7 @@ export class RunFold {
       case "SandboxOpened":
         for (const { sandbox, ...secret } of data.released)
           this.#handOver(grant, position, hands, { ...secret, kind: "release", route: sandbox }, sandbox);
+        for (const lease of data.leases ?? []) this.#handOverLease(grant, position, hands, lease);
         break;
       case "CapabilityCalled":
         this.#handOver(
@@ -138,9 +140,9 @@ export class RunFold {
     }
   }
 
-  #override(grant: Grant, position: number, { sandbox, name, checks }: EventData<"RequestDecided">): void {
+  #override(grant: Grant, position: number, { sandbox, kind, name, checks }: EventData<"RequestDecided">): void {
     const failed = Object.entries(checks).flatMap(([check, passed]) => (passed ? [] : [check]));
-    const key = `${sandbox ?? ""} ${name}`;
+    const key = `${sandbox ?? ""} ${kind === "lease" ? leaseReference(name) : name}`;
     if (!this.#overrides.has(key)) this.#overrides.set(key, failed.join(","));
     this.#mark("rule_override", grant, position, name, failed.join(", "));
   }
@@ -151,10 +153,24 @@ export class RunFold {
     behind: readonly string[],
     { name, scope, version, kind, route }: Pick<Receipt, "name" | "scope" | "version" | "kind" | "route">,
     sandbox: string,
-  ): void {
+  ): number {
     const overrode = this.#overrides.size === 0 ? "" : (this.#overrides.get(`${sandbox} ${name}`) ?? "");
     const hands = JSON.stringify(behind);
-    this.#index.handovers.add(position, key, { name, kind, profile, scope, version, route, overrode, hands });
+    return this.#index.handovers.add(position, key, { name, kind, profile, scope, version, route, overrode, hands });
+  }
+
+  #handOverLease(
+    grant: Grant,
+    position: number,
+    behind: readonly string[],
+    { sandbox, source, lease }: { sandbox: string; source: string; lease: string },
+  ): void {
+    const { sql, profiles, hands } = this.#index;
+    const what = { name: leaseReference(source), scope: scopeOfSources(profiles.get(grant.profile).stack), version: 0 };
+    const receipt = this.#handOver(grant, position, behind, { ...what, kind: "lease", route: sandbox }, sandbox);
+    const text = "INSERT OR IGNORE INTO lease_handovers SELECT requested, ?, ? FROM leases WHERE id = ?";
+    sql.run(text, position, receipt, lease);
+    hands.keep(lease, behind);
   }
 
   #mark(kind: MarkKind, { key }: Grant, position: number, name = "", detail = ""): void {

@@ -99,9 +99,16 @@ export class TermFold {
         for (const { name } of data.released) this.#post("secret", name);
         for (const { source } of data.leases ?? []) this.#post("lease", source);
         return;
+      case "LeaseIssued":
+      case "LeaseAbandoned":
+        this.#post("lease", data.source);
+        return;
       case "LeaseRequested":
       case "LeaseExtended":
       case "LeaseRevoked":
+        this.#post("lease", data.source);
+        this.#post("secret", data.manager?.name);
+        return;
       case "SourceSwept":
         this.#post("secret", data.manager?.name);
         return;

@@ -5,15 +5,19 @@ import type { Sql } from "./sql.js";
 const cachedReceiptsMax = 4096;
 const wordsPerHandover = 3;
 
-/** The key in place of a profile or a grant, for a rule's or a feed's own use of a secret. */
+/** The key in place of a profile or a grant, for a rule's, a feed's or a source's own use of a secret. */
 export const nobody = 0;
 
-/** A `use` is a request through the network, which hands nothing over unless the origin sends an `echo`. */
-export type HandoverKind = "release" | "rule_use" | "feed_use" | "capability_call" | "use" | "echo";
+/**
+ * A `use` is a request through the network, which hands nothing over unless the origin sends an `echo`.
+ * A `manager_use` is the chassis's own, to make or destroy leases.
+ */
+export type HandoverKind =
+  "release" | "rule_use" | "feed_use" | "capability_call" | "use" | "echo" | "lease" | "manager_use";
 
-/** Whether the value itself reached the work, a rule or a feed's receiver. */
+/** Whether a secret's value itself reached the work, a rule or a feed's receiver. */
 export function isReceived({ kind }: Pick<Receipt, "kind">): boolean {
-  return kind !== "capability_call" && kind !== "use";
+  return kind === "release" || kind === "rule_use" || kind === "feed_use" || kind === "echo";
 }
 
 /** The `route` of a use or an echo, as JSON. */
@@ -29,7 +33,7 @@ export interface Receipt {
   readonly name: string;
   readonly kind: HandoverKind;
   readonly profile: number;
-  /** Empty and 0 for a capability. */
+  /** Empty and 0 for a capability. A lease has its stack's scope, and 0. */
   readonly scope: string;
   readonly version: number;
   /** A release's sandbox, the rule and target of a rule's use, or a `NetworkRoute`. */
@@ -81,8 +85,11 @@ export class Handovers {
     this.#records = new PackedRecords(sql, "handovers");
   }
 
-  add(position: number, grant: number, receipt: Receipt): void {
-    this.#records.add(position, [position % segmentEvents, this.#keyOf(receipt, position), grant]);
+  /** Answers the receipt's key. */
+  add(position: number, grant: number, receipt: Receipt): number {
+    const key = this.#keyOf(receipt, position);
+    this.#records.add(position, [position % segmentEvents, key, grant]);
+    return key;
   }
 
   flush(): void {

@@ -45,6 +45,7 @@ export class Hands {
       return [term("rule", `${actor.stack}/${actor.rule}`), ...stackTerms(actor.stack), ...this.#behind(rid)];
     }
     if (type === "FeedSecretUsed") return this.#behind(feedHands(data.feed));
+    if (type === "LeaseExtended" || type === "LeaseRevoked") return this.#behind(data.lease);
     if (credentialOf(actor) !== undefined) return callerTerms(actor);
     return type !== "TokenIssued" && "token_id" in data && data.token_id ? this.#behind(data.token_id) : none;
   }
@@ -54,7 +55,7 @@ export class Hands {
     return [term("grant", grant), ...answerable, ...(token_id === undefined ? none : this.#behind(token_id))];
   }
 
-  /** `id` is a token's id, or the request id of a stack run. */
+  /** `id` is a token's or a lease's id, or the request id of a stack run. */
   keep(id: string, hands: readonly string[]): void {
     if (hands.length === 0) return;
     const all = union(this.#behind(id), hands);

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Identity } from "../../events/identity/people.js";
-import { type NodeClass, type ResourceKind, releasedBy, type Sandbox } from "../../events/names.js";
+import { leasedBy, type NodeClass, type ResourceKind, releasedBy, type Sandbox } from "../../events/names.js";
 import { term } from "./postings.js";
 import type { Sql } from "./sql.js";
 
@@ -36,6 +36,7 @@ export function resourcesIn(sandboxes: readonly Sandbox[]): Resource[] {
   return [
     ...[...secrets].map((name) => ({ kind: "secret" as const, name })),
     ...[...used].map((name) => ({ kind: "secret" as const, name, verb: "use" as const })),
+    ...[...new Set(sandboxes.flatMap(leasedBy))].map((name) => ({ kind: "lease" as const, name })),
     ...[...capabilities].map((name) => ({ kind: "capability" as const, name })),
   ];
 }
@@ -76,7 +77,7 @@ export class Profiles {
     return this.#sql.values("SELECT key FROM profiles WHERE principal = ?", principal);
   }
 
-  /** Those that name a secret or capability, or for which someone is answerable. */
+  /** Those that name a secret, source or capability, or for which someone is answerable. */
   withTerm(term: string): number[] {
     return this.#sql.values("SELECT profile FROM profile_terms WHERE term = ?", term);
   }

@@ -2,9 +2,9 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 
 /**
  * `access`: it changes who may have what. `runs`: it bears on a run grant's life or on a hand-over.
- * `refusal`: `trace --verdict refuse` finds it. `feeds`: it is about a feed.
+ * `refusal`: `trace --verdict refuse` finds it. `feeds`: it is about a feed. `leases`: it bears on a lease's life.
  */
-type Concern = "access" | "runs" | "refusal" | "feeds";
+type Concern = "access" | "runs" | "refusal" | "feeds" | "leases";
 
 /** What the index does with each type of event, besides posting it under its actor and its common fields. */
 const registry = {
@@ -42,15 +42,15 @@ const registry = {
   PasswordRevoked: [],
   SecretVersionStored: ["access"],
   SecretPolicySet: ["access"],
-  SecretRevoked: ["access"],
+  SecretRevoked: ["access", "leases"],
   SecretFallBackAllowed: [],
   SecretUsed: ["runs"],
   StackFileStored: ["access"],
   StacksActivated: ["access"],
   StandingGrantPut: ["access"],
   StandingGrantRevoked: ["access"],
-  RunGrantMinted: ["runs"],
-  RunGrantNarrowed: ["runs"],
+  RunGrantMinted: ["runs", "leases"],
+  RunGrantNarrowed: ["runs", "leases"],
   MintRefused: ["refusal"],
   RunGrantClosed: ["runs"],
   RunGrantRevoked: ["runs"],
@@ -68,12 +68,12 @@ const registry = {
   NetworkRefused: ["runs", "refusal"],
   SecretEchoed: ["runs"],
   RefusalsRepeated: ["refusal"],
-  LeaseRequested: [],
-  LeaseIssued: [],
-  LeaseAbandoned: [],
-  LeaseExtended: [],
-  LeaseRevoked: [],
-  SourceSwept: [],
+  LeaseRequested: ["leases"],
+  LeaseIssued: ["leases"],
+  LeaseAbandoned: ["leases"],
+  LeaseExtended: ["leases"],
+  LeaseRevoked: ["leases"],
+  SourceSwept: ["leases"],
   ApprovalRequested: [],
   ApprovalVoted: [],
   ApprovalGranted: [],

@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 11;
+export const indexVersion = 12;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -76,6 +76,21 @@ export const schema = `
   CREATE INDEX declarations_by_end ON declarations (ended, began);
 
   CREATE TABLE feed_events (position INTEGER PRIMARY KEY, event TEXT);
+
+  CREATE TABLE leases (
+    requested INTEGER PRIMARY KEY, id TEXT UNIQUE, name TEXT, source TEXT, scope TEXT, manager TEXT, json TEXT,
+    keys TEXT, mac TEXT, issued INT, ended INT, cause TEXT, revoked INT, how TEXT
+  );
+  CREATE INDEX leases_by_name ON leases (name);
+  CREATE INDEX leases_by_mac ON leases (mac);
+  CREATE INDEX leases_by_keys ON leases (keys);
+  CREATE INDEX leases_by_life ON leases (revoked);
+  CREATE TABLE lease_steps (lease INT, position INT, grant INT, expires_at INT, PRIMARY KEY (lease, position)) WITHOUT ROWID;
+  CREATE INDEX lease_steps_by_grant ON lease_steps (grant);
+  CREATE TABLE lease_handovers (lease INT, position INT, receipt INT, PRIMARY KEY (position, receipt)) WITHOUT ROWID;
+  CREATE INDEX lease_handovers_by_lease ON lease_handovers (lease);
+  CREATE INDEX lease_handovers_by_receipt ON lease_handovers (receipt);
+  CREATE TABLE sweeps (position INTEGER PRIMARY KEY, manager TEXT, scope TEXT, destroyed INT, remaining INT);
 
   CREATE TABLE disablings (principal TEXT, disabled INT, enabled INT, PRIMARY KEY (principal, disabled)) WITHOUT ROWID;
 

@@ -3,6 +3,7 @@ import { Catalogue, compiledVersion } from "../../commands/stacks/catalogue.js";
 import type { LedgerEvent } from "../../events/index.js";
 import type { CompiledStack } from "../../stacks/index.js";
 import { accessPath, roleOf, tenantPath } from "../../stacks/layout.js";
+import type { Source } from "../../stacks/source-file.js";
 import { never } from "./schema.js";
 import type { PositionRange } from "./segments.js";
 import type { Sql } from "./sql.js";
@@ -71,6 +72,17 @@ export class PastFiles {
                   AND (name = :owner OR name > :owner || '/') AND began <= :position AND ended > :position`;
     const versions = this.#sql.rows<{ name: string; manifest: string }>(text, { owner, position });
     return versions.map(({ name, manifest }) => this.#compiled(name, storedFile(this.#sql, manifest)));
+  }
+
+  /** Every source that was declared, with its stack. */
+  sourcesAt(position: number): (Source & { stack: string })[] {
+    const text =
+      "SELECT name, manifest FROM stack_versions WHERE began <= :position AND ended > :position ORDER BY name";
+    return this.#sql.rows<{ name: string; manifest: string }>(text, { position }).flatMap(({ name, manifest }) => {
+      const files = storedFile(this.#sql, manifest);
+      if (!Object.keys(JSON.parse(files)).some((path) => roleOf(path).kind === "source")) return [];
+      return [...this.#compiled(name, files).sources.values()].map((source) => ({ ...source, stack: name }));
+    });
   }
 
   #compiled(name: string, manifest: string): CompiledStack {

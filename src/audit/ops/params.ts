@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { capabilityName, idOf, principalName, runName, secretName, stackName } from "../../events/names.js";
+import { capabilityName, idOf, principalName, runName, secretName, sourceName, stackName } from "../../events/names.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 
 const time = z.string().max(64);
@@ -11,6 +11,7 @@ export const at = time.optional().describe(`Answer as the ledger stood then: ${f
 
 export const secret = secretName.optional();
 export const capability = capabilityName.optional();
+export const lease = sourceName.optional().describe("The leases of the source of this name, in any stack");
 export const principal = principalName.optional();
 export const run = runName.optional();
 export const grant = idOf("rgr").optional();

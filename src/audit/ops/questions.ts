@@ -22,6 +22,7 @@ import {
   from,
   givenCount,
   grant,
+  lease,
   limit,
   person,
   principal,
@@ -45,11 +46,13 @@ async function adminsAt({ tenants }: AuditNeeds, time: string): Promise<string[]
 
 export const questionOps = {
   "audit/releases": defineOp({
-    summary: "List every hand-over, oldest first: releases, and marked as such, rules' uses and capability calls.",
+    summary:
+      "List every hand-over, oldest first: releases, and marked as such, leases, rules' uses and capability calls.",
     callers: reviewers,
     params: z.strictObject({
       secret,
       capability,
+      lease,
       principal,
       run,
       grant,
@@ -73,12 +76,15 @@ export const questionOps = {
     summary: "Who might be handed a secret or capability, who could open it, and who had been handed it, at a moment.",
     callers: reviewers,
     params: z
-      .strictObject({ secret, capability, principal, credential, person, stack, at })
+      .strictObject({ secret, capability, lease, principal, credential, person, stack, at })
       .refine(({ at: _at, ...subjects }) => givenCount(...Object.values(subjects)) > 0, {
         error: "name a secret, a capability, a principal or a credential, or a person or a stack",
       })
       .refine((given) => givenCount(given.secret, given.capability) < 2, {
         error: "name a secret or a capability, not both",
+      })
+      .refine((given) => givenCount(given.secret ?? given.capability, given.lease) < 2, {
+        error: "name a lease's source without a secret or a capability",
       }),
     result: holdersAnswer,
     async run(given, context, needs: AuditNeeds) {
@@ -97,7 +103,7 @@ export const questionOps = {
     summary: "What a suspect and its descendants received and could have, what is still live, and what to rotate.",
     callers: reviewers,
     params: z
-      .strictObject({ run, grant, principal, credential, person, rule, secret, stack, from, to, at })
+      .strictObject({ run, grant, principal, credential, person, rule, secret, lease, stack, from, to, at })
       .refine(
         (given) =>
           givenCount(
@@ -108,9 +114,10 @@ export const questionOps = {
             given.person,
             given.rule,
             given.secret,
+            given.lease,
           ) < 2,
         {
-          error: "name only one of run, grant, principal, credential, person, rule and secret",
+          error: "name only one of run, grant, principal, credential, person, rule, lease and secret",
         },
       ),
     result: exposureAnswer,
@@ -138,7 +145,8 @@ export const questionOps = {
   }),
 
   "audit/identify": defineOp({
-    summary: "Name the secret versions, retired ones included, whose values are in this text. It is kept nowhere.",
+    summary:
+      "Name the secret versions and leases, retired ones included, whose values are in this text. It is kept nowhere.",
     callers: tenantAdmins,
     bodyBytesMax: 2 * pasteBytesMax,
     params: z.strictObject({

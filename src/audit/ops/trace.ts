@@ -15,6 +15,7 @@ import {
   credential,
   cursor,
   from,
+  lease,
   limit,
   person,
   principal,
@@ -33,6 +34,7 @@ const params = z.strictObject({
   principal,
   secret,
   capability,
+  lease,
   run,
   grant: z
     .string()

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { count } from "../../events/fields.js";
-import { idOf, secretName } from "../../events/names.js";
+import { idOf } from "../../events/names.js";
 import { signNote } from "../../keys/checkpoint.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
 import { gridSideMax } from "../questions/holdings.js";
@@ -13,7 +13,7 @@ import { activityAnswer, holdingsAnswer, peopleAnswer, runsAnswer, timelineAnswe
 import { answer, byHandle } from "./answer.js";
 import { signReportHead } from "./heads.js";
 import type { AuditNeeds } from "./needs.js";
-import { at, from, limit, principal, run, to } from "./params.js";
+import { at, from, givenCount, lease, limit, principal, run, secret, to } from "./params.js";
 import { questionOps } from "./questions.js";
 
 const contains = z.string().max(519).default("").describe("Keep only the names with this text, in either case");
@@ -61,9 +61,14 @@ export const viewOps = {
   }),
 
   "audit/timeline": defineOp({
-    summary: "A secret's versions, pull policies, holders and releases over a period.",
+    summary:
+      "A secret's versions, pull policies, holders and releases over a period, or a source's holders and leases.",
     callers: reviewers,
-    params: z.strictObject({ secret: secretName, from, to, ...rowWindow }),
+    params: z
+      .strictObject({ secret, lease, from, to, ...rowWindow })
+      .refine((given) => givenCount(given.secret, given.lease) === 1, {
+        error: "name either a secret or a lease's source",
+      }),
     result: timelineAnswer,
     run: (params, context, needs: AuditNeeds) =>
       answer(needs, context, "timeline", params, { ...params, rows: undefined, first_row: undefined }),

@@ -16,9 +16,16 @@ export function activity(index: AuditIndex, when: Omit<When, "at">, now: number)
     for (const position of positions) increment(counts, bucketOf(position));
     return counts;
   };
-  const series = { rule_use: zeros(), feed_use: zeros(), capability_call: zeros(), use: zeros(), echo: zeros() };
+  const series = {
+    rule_use: zeros(),
+    feed_use: zeros(),
+    capability_call: zeros(),
+    use: zeros(),
+    echo: zeros(),
+    manager_use: zeros(),
+  };
   const releases = zeros();
-  const text = "SELECT key, kind FROM receipts WHERE kind != 'release'";
+  const text = "SELECT key, kind FROM receipts WHERE kind NOT IN ('release', 'lease')";
   const rows = index.sql.rows<{ key: number; kind: keyof typeof series }>(text);
   const seriesOf = new Map(rows.map(({ key, kind }) => [key, series[kind]]));
   index.handovers.scan(range, (position, receipt) => {

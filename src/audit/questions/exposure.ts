@@ -4,12 +4,14 @@ import type { ExposureAnswer, Received } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { credentialsIssuedBy, isLiveAt } from "../index/credentials.js";
 import type { VersionRow } from "../index/fold-access.js";
+import { leaseReference } from "../index/fold-leases.js";
 import { type Handed, type HandoverTest, isReceived, nobody, totalOf } from "../index/handovers.js";
 import { term } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import type { PositionRange } from "../index/segments.js";
 import { continuingUses, feedsIn } from "./feeds.js";
 import { originsIn } from "./hands.js";
+import { leaseExposure, managersAmong } from "./lease-exposure.js";
 import {
   chosen,
   fits,
@@ -36,14 +38,14 @@ import { momentOf, occurrencesOf, type Period, periodOf, refuseIfNotBegun, stand
 /** At most one subject, which `stack` may narrow. With none, the suspect is the whole tenant. */
 export type ExposureParams = Omit<Subjects, "rid" | "capability"> & When;
 
-/** Where a secret is the subject, its party is the run grants that name it. */
+/** Where a secret or a source is the subject, its party is the run grants that name it. */
 export function suspectsOf(index: AuditIndex, params: ExposureParams): { party?: Party; passes: HandoverTest } {
   // The stack comes last among the subjects, so it is the suspect only where it is alone.
   const [subject, stack] = named(params);
   if (subject === undefined) return { passes: () => true };
   const party = partyOf(index, ...subject);
   const own = handoversOfParty(index, party);
-  if (params.secret !== undefined) return { party, passes: handoversOf(index, params) };
+  if ((params.secret ?? params.lease) !== undefined) return { party, passes: handoversOf(index, params) };
   const inStack = stack && handoversOf(index, { stack: params.stack });
   return { party, passes: inStack ? (...handover) => own(...handover) && inStack(...handover) : own };
 }
@@ -106,7 +108,7 @@ function reachable(
     const { principal, sandboxes } = index.profiles.get(profile);
     for (const resource of resourcesIn(sandboxes)) {
       const holding = { principal, ...resource, through: "run_grant" as const };
-      if (fits(holding, { secret: params.secret })) found.set(holdingKey(holding), holding);
+      if (fits(holding, { secret: params.secret, lease: params.lease })) found.set(holdingKey(holding), holding);
     }
   }
   for (const each of handed) if (each.profile !== nobody) found.delete(holdingKey(holdingOf(each)));
@@ -126,9 +128,13 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   const used = usesAmong(index, handed, params.person);
 
   const values = new Values(index, head);
-  const items = grouped(secrets).map((group): Received => {
+  const leased = leaseExposure(index, params, period);
+  const items = grouped([...secrets, ...handed.filter(({ kind }) => kind === "lease")]).map((group): Received => {
     const [{ name: secret, scope, version }] = group;
-    const rotate = values.fateOf(group[0]).toRotate.length > 0;
+    const rotate =
+      group[0].kind === "lease"
+        ? leased.rotate.some((each) => each.secret === secret && each.scope === scope)
+        : values.fateOf(group[0]).toRotate.length > 0;
     const principals = principalsOf(group);
     return {
       secret,
@@ -146,12 +152,14 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
   const rotated = rotation(index, values, {
     secret: params.secret,
     head,
-    handed: secrets,
+    // No suspect is handed a manager, so it is to be rotated only where it is itself the suspect.
+    handed:
+      params.secret === undefined ? secrets : [...secrets, ...handed.filter(({ kind }) => kind === "manager_use")],
     stored,
     afterwards: afterwards.filter(isReceived),
   });
   // A suspect's work may run as several principals, and what one of them received, the suspect did.
-  const isSuspect = party !== undefined && params.secret === undefined;
+  const isSuspect = party !== undefined && (params.secret ?? params.lease) === undefined;
   const had = new Set(
     isSuspect
       ? [
@@ -175,11 +183,21 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     })),
     issued: issuedBy(index, params.person, period),
     used,
+    leases: leased.leases,
+    lease_count: leased.lease_count,
+    managers: managersAmong(index, handed),
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
-    reachable: withinReach.filter(({ name, verb }) => !had.has(verb ? `${name} ${verb}` : name)),
+    reachable: withinReach.filter(
+      ({ kind, name, verb }) => !had.has(kind === "lease" ? leaseReference(name) : verb ? `${name} ${verb}` : name),
+    ),
     live_run_grant_count: live.length,
     live_run_grants: live.slice(0, listedLiveGrantsMax).map(({ key }) => liveGrant(index, key, period)),
-    rotate: rotated.rotate,
-    warnings: [...rotated.warnings, ...used.map(warningOfUse), ...(isSuspect ? unattributedUses(index, range) : [])],
+    rotate: [...rotated.rotate, ...leased.rotate],
+    warnings: [
+      ...rotated.warnings,
+      ...leased.warnings,
+      ...used.map(warningOfUse),
+      ...(isSuspect ? unattributedUses(index, range) : []),
+    ],
   };
 }

@@ -7,6 +7,7 @@ import { secretLabel } from "../story/line.js";
 import { witnessDisagreements } from "./disagreements.js";
 import { stuckFeeds } from "./feeds.js";
 import type { Found } from "./found.js";
+import { leasesNotRevoked } from "./lease-findings.js";
 import { notRotated, notRotatedByVersion } from "./not-rotated.js";
 import { disabledButNamed, runOut, unusedAccess } from "./stale-access.js";
 import { unused } from "./unused.js";
@@ -110,6 +111,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
   const finders: Record<Finding["kind"], () => Found[]> = {
     witness_disagreed: () => witnessDisagreements(index, period),
     not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
+    lease_not_revoked: () => leasesNotRevoked(index, period),
     token_after_end: () => marked(index, period, "token_after_end"),
     feed_stuck: () => stuckFeeds(index, head),
     rule_override: () => marked(index, period, "rule_override"),

@@ -11,6 +11,8 @@ import { resourcesIn } from "../index/profiles.js";
 import { Actors, type Way } from "./actors.js";
 import { endOfUse, routeOf } from "./feeds.js";
 import { handsIn, originsIn, soleOf } from "./hands.js";
+import { serverOf } from "./lease-exposure.js";
+import { unrevokedCounter } from "./leases.js";
 import {
   disabledSince,
   fits,
@@ -18,6 +20,7 @@ import {
   type Holding,
   holdingKey,
   holdingOf,
+  indexBy,
   inKeyOrder,
   isOpenTo,
   listedLiveGrantsMax,
@@ -29,7 +32,10 @@ import { handoversOf, named, partyOf, refuseUnknown, type Subjects } from "./sub
 import { Values } from "./values.js";
 import { occurrencesOf, type Period, periodOf, standpointOf, type When } from "./when.js";
 
-export type HoldersParams = Pick<Subjects, "secret" | "capability" | "principal" | "credential" | "person" | "stack"> &
+export type HoldersParams = Pick<
+  Subjects,
+  "secret" | "capability" | "lease" | "principal" | "credential" | "person" | "stack"
+> &
   Pick<When, "at">;
 
 /** The ways to hold something: might be handed it, could open it then, was handed it, had it used on its behalf. */
@@ -112,7 +118,7 @@ function gather(
 }
 
 function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[]): HandedOver {
-  const secrets = tallies.filter(({ kind }) => kind !== "capability_call");
+  const secrets = tallies.filter(({ kind }) => kind !== "capability_call" && kind !== "lease");
   const versions = [...new Map(secrets.map((each) => [`${each.scope} ${each.version}`, each])).values()].map(
     (each) => ({
       scope: each.scope,
@@ -137,6 +143,17 @@ function ruleUses(index: AuditIndex, values: Values, tallies: readonly Handed[])
     uses.set(key, use);
   }
   return inKeyOrder(uses).map(({ tallies, ...use }) => ({ ...use, handed: handedOf(index, values, tallies) }));
+}
+
+function managerUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["manager_uses"] {
+  const uses = tallies.filter(({ kind }) => kind === "manager_use");
+  const keyOf = (use: Handed): string => `${use.name} ${serverOf(use)}`;
+  const alike = indexBy(uses, (use) => [keyOf(use)]);
+  return inKeyOrder(new Map(uses.map((use) => [keyOf(use), use]))).map((use) => ({
+    name: use.name,
+    target: serverOf(use),
+    handed: handedOf(index, values, alike(keyOf(use))),
+  }));
 }
 
 function holderOf(
@@ -185,11 +202,13 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
   const tallies = index.handovers.tally(period.range, handoversOf(index, params));
   const actors = new Actors(index, period);
   const opening = new Map<string, Set<Way>>();
-  const all = gather(index, params, period, tallies, actors).map((evidence) => {
+  const unrevoked = unrevokedCounter(index, period.head);
+  const all = gather(index, params, period, tallies, actors).map((evidence): Holder => {
     // With no standing grant, a mint that names it is refused.
     const ways = evidence.standing ? waysTo(actors, evidence) : [];
     opening.set(evidence.principal, new Set([...(opening.get(evidence.principal) ?? []), ...ways]));
-    return holderOf(index, period, values, evidence, { ways, asked: params.person });
+    const holder = holderOf(index, period, values, evidence, { ways, asked: params.person });
+    return holder.kind === "lease" ? { ...holder, unrevoked_leases: unrevoked(holder.principal, holder.name) } : holder;
   });
   const fitsPerson = ({ actor }: Way): boolean => params.person === undefined || actor.people.includes(params.person);
   const items = all.filter(({ since }) => since !== null);
@@ -204,6 +223,7 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
       actors.of(principal).flatMap((way) => (ways.has(way) && fitsPerson(way) ? { principal, ...way.actor } : [])),
     ),
     rule_uses: ruleUses(index, values, tallies),
+    manager_uses: managerUses(index, values, tallies),
     feed_uses: tallies
       .filter(({ kind }) => kind === "feed_use")
       .map((use) => {

@@ -6,6 +6,7 @@ import { never } from "../index/schema.js";
 import type { Cell, HoldingsAnswer } from "../views.js";
 import { Actors } from "./actors.js";
 import { handsIn } from "./hands.js";
+import { unrevokedLeases } from "./leases.js";
 import { disabledSince, type Holding, holdingKey, holdingOf, liveGrantKeys, standingDuring } from "./lookups.js";
 import { type Period, periodOf, standpointOf, type When } from "./when.js";
 
@@ -25,7 +26,8 @@ const byOthers = `SELECT substr(term, 11) AS principal, receipt FROM receipt_ter
   UNION ALL SELECT substr(term, 11), receipts.key
     FROM profile_terms JOIN profiles ON profiles.key = profile_terms.profile JOIN receipts USING (profile)
     WHERE term GLOB 'principal *' AND substr(term, 11) != principal`;
-const resource = "iif(kind = 'capability_call', 'capability', 'secret'), name";
+const resource = `CASE kind WHEN 'capability_call' THEN 'capability' WHEN 'lease' THEN kind ELSE 'secret' END,
+  iif(kind = 'lease', substr(name, 7), name)`;
 
 /** Every holding that `audit holders` could ever name. Only a rule hands anything over with no standing grant. */
 const everHeld = `SELECT principal, kind, name FROM standing
@@ -72,6 +74,10 @@ function cellsOf(index: AuditIndex, period: Period, principals: readonly string[
   for (const receipt of index.sql.rows<ReceiptRow>(involved, { head, principals: JSON.stringify(principals) })) {
     const callers = handsIn(index, [receipt]).callers.filter((principal) => principal !== receipt.principal);
     for (const principal of callers) on({ ...holdingOf(receipt), principal }).caused = true;
+  }
+  for (const { principal, source: name } of unrevokedLeases(index, head)) {
+    const cell = on({ principal, kind: "lease", name });
+    cell.leases = (cell.leases ?? 0) + 1;
   }
   return cells;
 }

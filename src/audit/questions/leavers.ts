@@ -25,7 +25,7 @@ function receiptsOf({ sql }: AuditIndex, person: string, head: number): ReceiptR
   const text = `${selectReceipts} WHERE receipts.key IN (
                   SELECT key FROM receipts JOIN profile_terms USING (profile) WHERE term = :term
                   UNION SELECT receipt FROM receipt_terms WHERE term = :term
-                ) AND kind NOT IN ('capability_call', 'use') AND first <= :head ORDER BY receipts.key`;
+                ) AND kind NOT IN ('capability_call', 'use', 'lease') AND first <= :head ORDER BY receipts.key`;
   return sql.rows(text, { term: term("person", person), head });
 }
 

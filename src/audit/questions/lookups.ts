@@ -3,6 +3,7 @@ import { owningStack } from "../../events/names.js";
 import type { LiveGrant } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow, VersionRow } from "../index/fold-access.js";
+import { sourceIn } from "../index/fold-leases.js";
 import type { GrantRow } from "../index/grants.js";
 import type { Receipt, ReceiptRow } from "../index/handovers.js";
 import type { PositionRange } from "../index/segments.js";
@@ -28,12 +29,13 @@ export function holdingKey({ principal, kind, name, verb }: Holding): string {
 
 export function holdingOf({ principal, kind, name }: ReceiptRow): Holding {
   if (kind === "use" || kind === "echo") return { principal, kind: "secret", name, verb: "use" };
+  if (kind === "lease") return { principal, kind, name: sourceIn(name) };
   return { principal, kind: kind === "capability_call" ? "capability" : "secret", name };
 }
 
 export function fits({ principal, kind, name }: Holding, subjects: Subjects): boolean {
-  const asked = subjects.secret ?? subjects.capability;
-  const named = kind !== "lease" && subjects[kind] === name;
+  const asked = subjects.secret ?? subjects.capability ?? subjects.lease;
+  const named = subjects[kind] === name;
   return (subjects.principal ?? principal) === principal && (asked === undefined || named);
 }
 
@@ -43,7 +45,7 @@ export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {
 
 /** The standing grants that held after any event of the range. */
 export function standingDuring({ sql }: AuditIndex, { first, last }: PositionRange, subjects: Subjects): StandingRow[] {
-  const name = subjects.secret ?? subjects.capability;
+  const name = subjects.secret ?? subjects.capability ?? subjects.lease;
   const { principal } = subjects;
   const narrowed =
     name !== undefined ? "name = :name AND" : principal !== undefined ? "principal = :principal AND" : "";
@@ -74,7 +76,7 @@ export function isOpenTo(stack: string | undefined, row: StandingRow): boolean {
 /** The version that was current at `position`, if the secret existed then. */
 export function currentVersion(
   { sql }: AuditIndex,
-  { name, scope }: Receipt,
+  { name, scope }: Pick<Receipt, "name" | "scope">,
   position: number,
 ): VersionRow | undefined {
   const text = `SELECT * FROM versions

@@ -41,7 +41,7 @@ function* lossesOfPrincipals(index: AuditIndex, head: number): Generator<Receipt
 const revokedGrants = "SELECT key, id, ended FROM grants WHERE cause = 'revoked' AND ended <= ?";
 
 /** The same work held a revoked grant's earlier generations, and the descendants that had ended already. */
-const revokedWork = `WITH RECURSIVE work AS (
+export const revokedWork = `WITH RECURSIVE work AS (
                        ${revokedGrants}
                        UNION SELECT renews, work.id, work.ended FROM work JOIN grants USING (key) WHERE renews IS NOT NULL
                        UNION SELECT grants.key, work.id, work.ended FROM work JOIN grants ON grants.parent = work.key

@@ -2,11 +2,13 @@ import { isoTime } from "../../commands/decision.js";
 import { declaredRoles } from "../../stacks/access/tenant-file.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { credentialsOfPerson, findCredential, type Instant, isLiveAt } from "../index/credentials.js";
+import { leaseReference } from "../index/fold-leases.js";
 import { type Handed, isReceived, nobody, totalOf } from "../index/handovers.js";
 import type { PeopleAnswer, PersonAccess, Usage, WorkloadAccess } from "../views.js";
 import { Actors } from "./actors.js";
 import { storedBy } from "./exposure.js";
 import { handsIn } from "./hands.js";
+import { receiptsOfLease, unrevokedLeases } from "./leases.js";
 import { indexBy } from "./lookups.js";
 import { Values } from "./values.js";
 import { momentOf, periodOf, standpointOf, type When } from "./when.js";
@@ -46,6 +48,10 @@ export class Roster {
     const { access } = actors.catalogue;
     const values = new Values(index, head);
     const handedTo = indexBy(this.#handed(), (each) => handsIn(index, [each]).people);
+    const leasesOf = indexBy(
+      unrevokedLeases(index, head),
+      (lease) => handsIn(index, receiptsOfLease(index, lease, head)).people,
+    );
     const entries = [...access.principals.keys()].flatMap((principal) =>
       actors.declared(principal).map(({ actor }) => ({ principal, ...actor })),
     );
@@ -81,6 +87,7 @@ export class Roster {
         ...this.#usage(handedTo(handle)),
         current: [
           ...new Set(known.flatMap((version) => values.fateOf(version).toRotate.map(({ name }) => name))),
+          ...new Set(leasesOf(handle).map(({ source }) => leaseReference(source))),
         ].sort(),
       };
     });
@@ -135,7 +142,9 @@ export class Roster {
 
   #usage(handed: readonly Handed[]): Usage {
     const total = handed.length === 0 ? undefined : totalOf(handed);
-    const releases = handed.filter(isReceived).reduce((sum, { count }) => sum + count, 0);
+    const releases = handed
+      .filter((each) => isReceived(each) || each.kind === "lease")
+      .reduce((sum, { count }) => sum + count, 0);
     return { releases, last_release_at: total && this.#index.stamps.textOf(total.last) };
   }
 }

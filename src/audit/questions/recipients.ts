@@ -3,6 +3,7 @@ import { type Receipt, type ReceiptRow, selectReceipts, type Tally, totalOf } fr
 import type { Recipient, Tick } from "../views.js";
 import type { Bucketed } from "./buckets.js";
 import { continuingUses, routeOf } from "./feeds.js";
+import { serverOf } from "./lease-exposure.js";
 import { inKeyOrder } from "./lookups.js";
 import { momentOf } from "./when.js";
 
@@ -22,6 +23,7 @@ export interface Recipients {
 function recipientOf(receipt: ReceiptRow): Omit<Recipient, "count"> {
   const { kind, principal, route } = receipt;
   if (kind === "feed_use") return { kind: "feed", name: routeOf(receipt).feed };
+  if (kind === "manager_use") return { kind: "server", name: serverOf(receipt) };
   if (kind !== "rule_use") return { kind: "principal", name: principal };
   const { stack, rule }: { stack?: string; rule?: string } = JSON.parse(route);
   return { kind: "rule", name: [stack, rule].filter(Boolean).join("/") };

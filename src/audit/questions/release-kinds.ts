@@ -10,7 +10,7 @@ export function releaseKinds(
 ): ReleaseKind[] {
   const kinds = new Map<string, ReleaseKind>();
   for (const { kind, profile, route, name: secret, count, last } of index.handovers.tally(range, () => true)) {
-    if (kind !== "release" && kind !== "use") continue;
+    if (kind !== "release" && kind !== "use" && kind !== "lease") continue;
     const { sandbox, ...target }: Required<NetworkRoute> = kind === "use" ? JSON.parse(route) : { sandbox: route };
     const http = kind === "use" ? target : undefined;
     const { principal, stack, nodeClass, sandboxes, admitted: minter } = index.profiles.get(profile);

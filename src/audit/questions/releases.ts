@@ -1,5 +1,6 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { sourceIn } from "../index/fold-leases.js";
 import { type NetworkRoute, nobody } from "../index/handovers.js";
 import { continuingUses } from "./feeds.js";
 import { handsIn, originOf } from "./hands.js";
@@ -26,9 +27,11 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
   const what =
     kind === "capability_call"
       ? { kind, secret: null, scope: null, version: null, capability: name }
-      : { kind, secret: name, scope, version };
+      : kind === "lease"
+        ? { kind, secret: null, scope, version: null, source: sourceIn(name) }
+        : { kind, secret: name, scope, version };
   if (grantKey === nobody) {
-    const { stack, rule, feed, target }: Partial<Release> = JSON.parse(route);
+    const { stack, rule, feed, source, target }: Partial<Release> = JSON.parse(route);
     return {
       ...what,
       principal: null,
@@ -38,6 +41,7 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
       node_class: null,
       chain: [],
       ...(feed === undefined ? { stack, rule } : { feed }),
+      source,
       target,
       ...hands,
     };
@@ -48,6 +52,16 @@ function particularsOf(index: AuditIndex, receiptKey: number, grantKey: number):
   const { entry: allowed_by, ...sent }: Partial<NetworkRoute> =
     kind === "use" || kind === "echo" ? JSON.parse(route) : {};
   return { ...what, ...who, ...sent, allowed_by, ...hands, ...(overrode && { overrode: overrode.split(",") }) };
+}
+
+function leaseIn(
+  { sql }: AuditIndex,
+  position: number,
+  receipt: number,
+): Pick<Release, "lease" | "lease_name"> | undefined {
+  const text = `SELECT id AS lease, name AS lease_name FROM lease_handovers JOIN leases ON requested = lease
+                WHERE position = ? AND receipt = ?`;
+  return sql.row(text, position, receipt);
 }
 
 /** One page of hand-overs, oldest first. A page may pass `limit`, since it never splits an opening. */
@@ -71,7 +85,12 @@ export function releases(index: AuditIndex, params: ReleasesParams, now = index.
     }
     const particulars = known.get(`${receipt} ${grant}`) ?? particularsOf(index, receipt, grant);
     known.set(`${receipt} ${grant}`, particulars);
-    items.push({ position, at: index.stamps.textOf(position), ...particulars });
+    items.push({
+      position,
+      at: index.stamps.textOf(position),
+      ...particulars,
+      ...(particulars.kind === "lease" && leaseIn(index, position, receipt)),
+    });
     return true;
   });
   return { ...standpointOf(period, range.last), count: items.length, items, next };

@@ -6,6 +6,7 @@ import { never } from "../index/schema.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
 import { storyOf } from "../story/index.js";
 import type { Run, RunsAnswer, TreeAnswer } from "../views.js";
+import { leasesOfGrant } from "./leases.js";
 import { chosen, type GrantChoice } from "./lookups.js";
 import { refuseUnknown, type Subjects } from "./subjects.js";
 import { momentOf } from "./when.js";
@@ -73,7 +74,10 @@ export async function tree(
     JSON.stringify(family.slice(0, runsPerPageMax)),
     JSON.stringify([...found.chain, grant]),
   );
-  const items = rows.map((row) => runOf(index, row));
+  const items = rows.map((row): Run => {
+    const leases = leasesOfGrant(index, row.key);
+    return { ...runOf(index, row), ...(leases.length > 0 && { leases }) };
+  });
   const ends = [...new Set(items.flatMap(({ end }) => end?.position ?? []))].sort((a, b) => a - b);
   const stories = new Map<number, string>();
   for await (const body of ledger.bodies(index, ends)) {

@@ -8,7 +8,7 @@ import type { Subjects } from "./subjects.js";
 export const selections = ["refusals", "exposure"] as const;
 export type Selection = (typeof selections)[number];
 
-const suspectKinds = ["run", "grant", "principal", "credential", "person", "rule", "secret", "stack"] as const;
+const suspectKinds = ["run", "grant", "principal", "credential", "person", "rule", "secret", "lease", "stack"] as const;
 
 /** The events that record a refusal. A refused request is left out, since its opening or call is refused too. */
 export function refusalsIn({ postings }: AuditIndex, range: PositionRange): Set<number> {

@@ -1,6 +1,7 @@
 import { Refused } from "../../ledger/errors.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { credentialsOfPerson } from "../index/credentials.js";
+import { leaseReference } from "../index/fold-leases.js";
 import type { HandoverTest } from "../index/handovers.js";
 import { type Field, term, type Wanted } from "../index/postings.js";
 
@@ -13,6 +14,7 @@ const listings = {
   person: "txco person list",
   rule: "txco trace --type RulesFired",
   capability: "txco caps list",
+  lease: "txco lease list",
   secret: "txco secrets list",
   principal: "txco principal list",
   stack: "txco stack list",
@@ -32,7 +34,7 @@ export function named(subjects: Subjects): [keyof Subjects, string][] {
 export function refuseUnknown(index: AuditIndex, subjects: Subjects): void {
   for (const [field, value] of named(subjects)) {
     if (!index.postings.matching([term(field, value)], { first: 0, last: index.size - 1 }).next().done) continue;
-    const what = field === "rid" ? "request id" : field;
+    const what = field === "rid" ? "request id" : field === "lease" ? "source" : field;
     throw new Refused(
       "not_found",
       `unknown ${what} ${value}: no event of this tenant names it; see: ${listings[field]}`,
@@ -79,9 +81,10 @@ export function handoversOfParty({ sql }: AuditIndex, { grants: { column, among 
 }
 
 function handoversOfOne(index: AuditIndex, field: keyof Subjects, value: string): HandoverTest {
-  if (field === "secret" || field === "capability") {
+  if (field === "secret" || field === "capability" || field === "lease") {
     const byName = "SELECT key FROM receipts WHERE name = ? AND (kind = 'capability_call') = ?";
-    const receipts = new Set(index.sql.values<number>(byName, value, Number(field === "capability")));
+    const name = field === "lease" ? leaseReference(value) : value;
+    const receipts = new Set(index.sql.values<number>(byName, name, Number(field === "capability")));
     return (receipt) => receipts.has(receipt);
   }
   const party = partyOf(index, field, value);

@@ -3,6 +3,7 @@ import type { PullPolicy } from "../../events/names.js";
 import type { Holder, PrincipalActor } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { VersionRow } from "../index/fold-access.js";
+import { leaseReference } from "../index/fold-leases.js";
 import { never } from "../index/schema.js";
 import type { PositionRange } from "../index/segments.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
@@ -21,7 +22,9 @@ const namedRecipientsMax = 20;
 const narrowestBucketMs = 1000;
 
 export interface TimelineParams extends Omit<When, "at"> {
-  readonly secret: string;
+  /** One of these two. A source has no versions or policies. */
+  readonly secret?: string | undefined;
+  readonly lease?: string | undefined;
   readonly first_row: number;
   readonly rows: number;
 }
@@ -39,12 +42,12 @@ interface PolicyRow extends SpanRow {
 /** What `audit holders` says at the end of the period: a row for each principal and verb. */
 function holdersAtEnd(
   index: AuditIndex,
-  { secret, to }: TimelineParams,
+  { secret, lease, to }: TimelineParams,
   last: number,
   now: number,
 ): { atEnd: Holder[]; actors: PrincipalActor[] } {
   if (last < 0) return { atEnd: [], actors: [] };
-  const { items, others, actors } = holders(index, { secret, at: to && `@${last}` }, now);
+  const { items, others, actors } = holders(index, { secret, lease, at: to && `@${last}` }, now);
   return { atEnd: [...items, ...others], actors };
 }
 
@@ -66,17 +69,17 @@ async function addRevokeReasons(
   }
 }
 
-/** One secret's versions, pull policies, holders and hand-overs over a period. */
+/** One secret's or source's versions, pull policies, holders and hand-overs over a period. */
 export async function timeline(
   index: AuditIndex,
   params: TimelineParams,
   now: number,
   ledger: IndexedLedger,
 ): Promise<TimelineAnswer> {
-  const { secret, first_row } = params;
+  const { secret, lease, first_row } = params;
   const period = bucketed(index, params, now, narrowestBucketMs);
   const { range } = period;
-  refuseUnknown(index, { secret });
+  refuseUnknown(index, { secret, lease });
   const spanOf = ({ began, ended }: SpanRow): Span => ({
     began: momentOf(index, began),
     ended: ended === never ? undefined : momentOf(index, ended),
@@ -91,7 +94,7 @@ export async function timeline(
     return newest(index.sql.rows<Row>(text, { secret, ...range }));
   };
 
-  const recipients = recipientsOf(index, secret, period);
+  const recipients = recipientsOf(index, secret ?? leaseReference(lease ?? ""), period);
   const values = new Values(index, period.head);
   const versions = during<VersionRow>("versions", "stored", "retired").map((row) => {
     const { scope, version, cause } = row;
@@ -108,9 +111,13 @@ export async function timeline(
   }));
   const rules = newest(recipients.names("rule")).map((rule) => ({ rule, ticks: recipients.ticks("rule", rule) }));
   const feeds = newest(recipients.names("feed")).map((feed) => ({ feed, ticks: recipients.ticks("feed", feed) }));
+  const servers = newest(recipients.names("server")).map((server) => ({
+    server,
+    ticks: recipients.ticks("server", server),
+  }));
 
   // A grant that the period's first event ended was held when the period began.
-  const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret });
+  const standing = standingDuring(index, { first: range.first - 1, last: range.last }, { secret, lease });
   const { atEnd, actors } = holdersAtEnd(index, params, range.last, now);
   const involved = atEnd.filter(
     ({ live_run_grant_count: live, caused, used }) =>
@@ -156,7 +163,7 @@ export async function timeline(
     ledger,
     page.flatMap(({ grants }) => grants),
   );
-  const drawn = { versions, policies, rules, feeds, omitted, holder_count: principals.length, holders: page };
+  const drawn = { versions, policies, rules, feeds, servers, omitted, holder_count: principals.length, holders: page };
   const shown = actors.filter(({ principal }) => page.some((holder) => holder.principal === principal));
   return { ...standpointOf(period, range.last), buckets: period.buckets, ...drawn, actors: shown };
 }

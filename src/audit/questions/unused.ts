@@ -5,7 +5,8 @@ import type { Period } from "./when.js";
 
 /** The position of each principal's last use of each name. An estate has many, so they are read as bare strings. */
 function lastUses({ sql, handovers }: AuditIndex, head: number): Map<string, number> {
-  const text = `SELECT principal || iif(kind = 'capability_call', ' capability ', ' secret ') || name
+  const text = `SELECT principal || CASE kind WHEN 'capability_call' THEN ' capability ' || name
+                WHEN 'lease' THEN ' lease ' || substr(name, 7) ELSE ' secret ' || name END
                 || iif(kind IN ('use', 'echo'), ' use', '')
                 FROM receipts LEFT JOIN profiles ON profiles.key = profile ORDER BY receipts.key`;
   // Receipts are never deleted, so their keys count up from 1.

@@ -47,6 +47,7 @@ export async function* compose(
         section,
         range,
         ...terms,
+        last: basis.positions.last,
         isFirstPart: range.first === basis.positions.first,
         names: section === "people" ? basis.names : undefined,
       });

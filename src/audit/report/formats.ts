@@ -30,7 +30,7 @@ const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
   ],
   refusals: ["by", "origin"],
 };
-const sectionsSinceFirstFormat: readonly SectionName[] = ["feeds", "accepted", "people", "workloads"];
+const sectionsSinceFirstFormat: readonly SectionName[] = ["leases", "feeds", "accepted", "people", "workloads"];
 
 export function sectionsOf(format: ReportFormat): SectionName[] {
   return sectionNames.filter((name) => format !== firstFormat || !sectionsSinceFirstFormat.includes(name));

@@ -39,7 +39,7 @@ function section<Row>(title: string, rows: readonly Row[], columns: readonly (ke
 /** An exposure as a page to print or attach. */
 export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswer, operator: string): string {
   const { tenant, question, issued_at, checkpoint, key } = manifest;
-  const { position, rotate, warnings, items, called, reachable, live_run_grants: live } = exposure;
+  const { position, rotate, warnings, items, leases, called, reachable, live_run_grants: live } = exposure;
   const { from = "the ledger's first event", to, at: _at, ...suspect } = question;
   const subject = Object.entries(suspect).flat().join(" ") || "the whole tenant";
   const flags = Object.entries({ ...question, tenant }).map(
@@ -50,6 +50,9 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
   const cautions = [
     ...warnings.map(({ message }) => message),
     ...(exposure.clock_went_backwards ? ["A node's clock went backwards here, so times do not follow positions."] : []),
+    ...(exposure.lease_count > leases.length
+      ? [`${exposure.lease_count - leases.length} more leases existed than are listed.`]
+      : []),
     ...(unlisted > 0 ? [`${unlisted} more run grants are live than are listed.`] : []),
   ];
   const body = html`<h1>Incident report</h1>
@@ -58,6 +61,7 @@ export function incidentPage(manifest: IncidentManifest, exposure: ExposureAnswe
 ${cautions.map((caution) => html`<p class="warning">${caution}</p>`)}${witnessNotes(manifest)}
 ${section("Must be rotated", rotate, ["secret", "scope", "version"])}
 ${section("Received", items, ["secret", "scope", "version", "rotate", "principals", "count", "first_at", "last_at"])}
+${leases.length === 0 ? "" : section("Leases", leases, ["source", "name", "principal", "run", "state", "note"])}${exposure.managers.length === 0 ? "" : section("Used by the chassis for leases", exposure.managers, ["secret", "scope", "version", "servers", "count", "last_at"])}
 ${fed.length === 0 ? "" : section("Used by feeds until replaced", fed, ["secret", "scope", "version", "feeds"])}
 ${section("Who else had a hand in it", items, ["secret", "scope", "version", "people", "entries", "credentials", "rules", "callers"])}
 ${exposure.stored.length === 0 ? "" : section("Set, and so known", exposure.stored, ["secret", "scope", "version", "rotate", "at"])}

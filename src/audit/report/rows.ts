@@ -16,17 +16,20 @@ import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
 import { feedRows } from "./feed-rows.js";
 import { firstFormat, type ReportFormat } from "./formats.js";
+import { leaseRows } from "./lease-rows.js";
 import type { Basis } from "./manifest.js";
 import { typesIn } from "./registry.js";
 import type { Row, SectionName } from "./sections.js";
 
 export type Bodies = Pick<IndexedLedger, "bodies">;
 
-/** Rows depend only on the events up to `range.last`, so a later export gives the same ones. */
+/** Rows depend only on the events up to `last`, so a later export gives the same ones. */
 export interface RowsAsked {
   readonly format: ReportFormat;
   readonly range: PositionRange;
   readonly isFirstPart?: boolean;
+  /** The last position of the whole period. */
+  readonly last: number;
   /** When the period ends, in epoch milliseconds. */
   readonly end: number;
   readonly unusedDays: number;
@@ -142,7 +145,7 @@ function releaseRows(index: AuditIndex, { range, isFirstPart }: RowsAsked): Row<
     ...rest,
     people: people.join(" "),
     claims: claims?.map(({ name, value }) => `${name}=${value}`).join(" "),
-    name: secret ?? capability,
+    name: secret ?? capability ?? rest.source,
     chain: chain.join(" "),
     overrode: overrode?.join(" "),
     credentials: credentials.join(" "),
@@ -216,6 +219,7 @@ export const rowMakers: { readonly [Name in SectionName]: RowMaker<Name> } = {
   workloads: workloadRows,
   holders: holderRows,
   feeds: feedRows,
+  leases: leaseRows,
   changes: changeRows,
   releases: releaseRows,
   refusals: refusalRows,

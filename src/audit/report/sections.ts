@@ -47,6 +47,16 @@ export const sections = {
     columns: ["feed", "format", "destination", "types", "position", "at", "state", "secrets"],
     shown: ["feed", "format", "destination", "at", "state", "secrets"],
   },
+  leases: {
+    title: "Leases",
+    about: "Each credential that was made for a run and existed in the period, with its state at the period's end.",
+    columns: [
+      ...["position", "at", "lease", "name", "stack", "source", "kind", "access", "server", "manager", "recallable"],
+      ...["principal", "run", "grant", "person", "state", "handed_over_at", "expires_at", "ended_at", "ended_by"],
+      ...["revoked_at", "how"],
+    ],
+    totalledBy: ["stack", "source", "access", "principal", "state"],
+  },
   changes: {
     title: "Changes",
     about: "Each change to grants, principals, credentials, secrets, rules and keys.",

@@ -26,6 +26,6 @@ export const leaseLines = {
     data.how === "expired"
       ? `${lease(data)} of ${work(data)} expired`
       : `${lease(data)} of ${work(data)} was destroyed at its source, and its connections were cut${using(data.manager)}`,
-  SourceSwept: ({ server, manager, strays }) =>
-    `the chassis swept ${server}${using(manager)}, and destroyed ${strays.length === 0 ? "no stray" : strays.join(", ")}`,
+  SourceSwept: ({ server, manager, strays, remaining }) =>
+    `the chassis swept ${server}${using(manager)}, and destroyed ${strays.length === 0 ? "no stray" : strays.join(", ")}${remaining ? `; ${remaining} more remained` : ""}`,
 } satisfies Partial<StoryLines>;

@@ -3,15 +3,30 @@ import type { ExposureAnswer } from "../../audit/answers.js";
 import { usageError } from "../io/errors.js";
 import { act, addListCommand, note, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
-import { called, issued, live, printSection, reachable, received, stored, toRotate, used } from "./sections.js";
+import {
+  called,
+  issued,
+  live,
+  managers,
+  printLeases,
+  printSection,
+  reachable,
+  received,
+  stored,
+  toRotate,
+  used,
+} from "./sections.js";
 
-const subjects = ["run", "grant", "principal", "credential", "person", "rule", "secret"] as const;
+const subjects = ["run", "grant", "principal", "credential", "person", "rule", "lease", "secret"] as const;
 
 type Options = Filters<(typeof subjects)[number] | "stack" | "from" | "to" | "at"> & { format?: string };
 
 async function printSections(session: Session, answer: ExposureAnswer): Promise<void> {
   const { live_run_grants: grants, live_run_grant_count: count } = answer;
   await printSection("Received:", answer.items, received);
+  await printLeases("Leases", answer.leases ?? [], answer.lease_count);
+  if (answer.managers?.length)
+    await printSection("Used by the chassis for leases, and never handed over:", answer.managers, managers);
   if (answer.stored.length > 0) await printSection("Set, and so knows:", answer.stored, stored);
   if (answer.issued.length > 0) await printSection("Issued, and may have kept:", answer.issued, issued(session));
   if (answer.used.length > 0) await printSection("Used through the network, not received:", answer.used, used);
@@ -28,7 +43,7 @@ async function printSections(session: Session, answer: ExposureAnswer): Promise<
 async function exposure(session: Session, { format: _format, ...params }: Options): Promise<void> {
   if (subjects.filter((name) => params[name] !== undefined).length > 1) {
     throw usageError(
-      "name one suspect: give only one of --run, --grant, --principal, --credential, --person, --rule and --secret",
+      "name one suspect: give only one of --run, --grant, --principal, --credential, --person, --rule, --lease and --secret",
     );
   }
   const answer = await session.client.call("audit/exposure", params);

@@ -6,7 +6,7 @@ import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
 import { kindWithVerb, printSection } from "./sections.js";
 
-type Options = Filters<"secret" | "capability" | "principal" | "credential" | "person" | "stack" | "at"> & {
+type Options = Filters<"secret" | "capability" | "lease" | "principal" | "credential" | "person" | "stack" | "at"> & {
   format?: string;
 };
 
@@ -17,7 +17,7 @@ function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Hol
   return [...runs, ...(count > runs.length ? [`${count - runs.length} more`] : [])].join(", ");
 }
 
-function remark({ since, disabled, handed, used, caused }: Holder): string {
+function remark({ since, disabled, handed, used, caused, unrevoked_leases: leases }: Holder): string {
   const overridden = (used ?? handed)?.without_standing;
   const unheld = overridden ? [`${overridden} allowed by a rule with no standing grant`] : [];
   const cutOff = disabled || since === null;
@@ -26,14 +26,20 @@ function remark({ since, disabled, handed, used, caused }: Holder): string {
     ...(used ? [`used in ${used.count} ${used.count === 1 ? "request" : "requests"}`] : []),
     ...(used && handed ? ["an origin echoed it"] : []),
     ...unheld,
+    ...(leases ? [`${leases} ${leases === 1 ? "lease is" : "leases are"} not revoked`] : []),
     ...(caused ? [`its capability calls led to ${caused.count} ${caused.count === 1 ? "use" : "uses"}`] : []),
     ...(cutOff && handed?.versions.some(({ rotate }) => rotate) ? ["the value is still in use"] : []),
   ].join("; ");
 }
 
-function ungrantedHolder(use: HoldersAnswer["rule_uses" | "feed_uses"][number]): Holder {
+function ungrantedHolder(use: HoldersAnswer["rule_uses" | "feed_uses" | "manager_uses"][number]): Holder {
   const { name, handed } = use;
-  const principal = "rule" in use ? `the rule ${use.rule}` : `the feed ${use.feed}, for ${use.target}`;
+  const principal =
+    "rule" in use
+      ? `the rule ${use.rule}`
+      : "feed" in use
+        ? `the feed ${use.feed}, for ${use.target}`
+        : `the chassis, for leases at ${use.target}`;
   const ungranted = {
     since: null,
     standing_grant: null,
@@ -91,15 +97,26 @@ function withAdminsOnce(actors: readonly PrincipalActor[]): PrincipalActor[] {
 
 async function holders(session: Session, { format: _format, ...params }: Options): Promise<void> {
   if (
-    (params.secret ?? params.capability ?? params.principal ?? params.credential ?? params.person ?? params.stack) ===
-    undefined
+    (params.secret ??
+      params.capability ??
+      params.lease ??
+      params.principal ??
+      params.credential ??
+      params.person ??
+      params.stack) === undefined
   ) {
-    throw usageError("say whose or which: give --secret, --capability, --principal, --credential, --person or --stack");
+    throw usageError(
+      "say whose or which: give --secret, --capability, --lease, --principal, --credential, --person or --stack",
+    );
   }
   const answer = await session.client.call("audit/holders", params);
   if (session.json) return session.record(answer);
   await session.list(
-    [...answer.items, ...answer.others, ...[...answer.rule_uses, ...(answer.feed_uses ?? [])].map(ungrantedHolder)],
+    [
+      ...answer.items,
+      ...answer.others,
+      ...[...answer.rule_uses, ...(answer.feed_uses ?? []), ...(answer.manager_uses ?? [])].map(ungrantedHolder),
+    ],
     columns,
     "No holders.",
   );
@@ -113,5 +130,7 @@ async function holders(session: Session, { format: _format, ...params }: Options
 export function holdersCommand(audit: Command): void {
   const description = "show who might be handed something, who could open it, and who was handed it";
   const command = addListCommand(audit, "holders", description, "txco audit holders --secret GITHUB_PAT --at 30d");
-  filtering(command, "secret", "capability", "principal", "credential", "person", "stack", "at").action(act(holders));
+  filtering(command, "secret", "capability", "lease", "principal", "credential", "person", "stack", "at").action(
+    act(holders),
+  );
 }

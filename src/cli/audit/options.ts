@@ -5,6 +5,7 @@ import { note } from "../session.js";
 const flags = {
   secret: ["--secret <name>", "only this secret"],
   capability: ["--capability <name>", "only this capability"],
+  lease: ["--lease <source>", "only the leases of this source"],
   principal: ["--principal <principal>", "only this principal"],
   run: ["--run <run>", "only this run and its descendants"],
   grant: ["--grant <id>", "only this grant, its renewals and their descendants"],

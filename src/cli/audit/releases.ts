@@ -6,14 +6,40 @@ import { act, addListCommand } from "../session.js";
 import { type Filters, filtering, paged, warnOfClock } from "./options.js";
 
 type Options = Filters<
-  "secret" | "capability" | "principal" | "run" | "grant" | "credential" | "person" | "stack" | "rule" | "from" | "to"
+  | "secret"
+  | "capability"
+  | "lease"
+  | "principal"
+  | "run"
+  | "grant"
+  | "credential"
+  | "person"
+  | "stack"
+  | "rule"
+  | "from"
+  | "to"
 >;
 
-function remark({ overrode, rule, feed, stack, target, origin, method }: Release): string | undefined {
+function remark({
+  kind,
+  overrode,
+  rule,
+  feed,
+  stack,
+  source,
+  lease_name,
+  target,
+  origin,
+  method,
+}: Release): string | undefined {
+  if (kind === "manager_use")
+    return `by the chassis at ${target}, ${source ? `for a lease of ${source}` : "to sweep it"}`;
   if (feed !== undefined) return `by the feed ${feed} for ${target}, from then until it is replaced`;
   if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
   const sent = origin && (method === undefined ? `echoed by ${origin}` : `${method} ${origin}`);
-  return [sent, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") || undefined;
+  return (
+    [lease_name, sent, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") || undefined
+  );
 }
 
 function whoIn({ people, issuer, claims = [] }: Release): string {
@@ -25,7 +51,7 @@ const columns: Column<Release>[] = [
   { header: "POSITION", value: (item) => item.position },
   { header: "AT", value: (item) => item.at },
   { header: "KIND", value: (item) => item.kind },
-  { header: "NAME", value: (item) => item.secret ?? item.capability },
+  { header: "NAME", value: (item) => item.secret ?? item.capability ?? item.source },
   { header: "SCOPE", value: (item) => item.scope ?? undefined },
   { header: "VERSION", value: (item) => item.version ?? undefined },
   { header: "PRINCIPAL", value: (item) => item.principal ?? undefined },
@@ -40,11 +66,12 @@ const columns: Column<Release>[] = [
 
 export function releasesCommand(audit: Command): void {
   const example = "txco audit releases --secret GITHUB_PAT --from 7d";
-  const command = addListCommand(audit, "releases", "list every hand-over of a secret or capability", example);
+  const command = addListCommand(audit, "releases", "list every hand-over of a secret, lease or capability", example);
   filtering(
     command,
     "secret",
     "capability",
+    "lease",
     "principal",
     "run",
     "grant",

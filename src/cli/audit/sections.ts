@@ -1,4 +1,4 @@
-import type { ExposureAnswer, LiveGrant, Received } from "../../audit/answers.js";
+import type { ExposureAnswer, LiveGrant, PastLease, Received } from "../../audit/answers.js";
 import { commandLine } from "../io/command-line.js";
 import { type Column, printLine, printList } from "../io/output.js";
 import type { Session } from "../session.js";
@@ -8,7 +8,7 @@ type ToRotate = ExposureAnswer["rotate"][number];
 const version: Column<ToRotate>[] = [
   { header: "SECRET", value: (item) => item.secret },
   { header: "SCOPE", value: (item) => item.scope },
-  { header: "VERSION", value: (item) => item.version },
+  { header: "VERSION", value: (item) => item.version || undefined },
 ];
 
 export const received: Column<Received>[] = [
@@ -83,6 +83,8 @@ export function issued(session: Session): Column<ExposureAnswer["issued"][number
 }
 
 export function rotateCommand(session: Session, { secret, scope }: ToRotate): string {
+  // A lease has no value to store. It ends with its run grant, which this list names.
+  if (secret.startsWith("lease:")) return commandLine(session, ["lease", "list", "--live"]);
   const stack = scope === "tenant" ? [] : ["--stack", scope.slice("stack:".length)];
   return commandLine(session, ["secrets", "rotate", secret, ...stack]);
 }
@@ -100,4 +102,29 @@ export async function printSection<Item>(
   await printLine(title);
   await printList(items, columns, { format: "table", empty: "Nothing." });
   await printLine("");
+}
+
+export const managers: Column<ExposureAnswer["managers"][number]>[] = [
+  ...version,
+  { header: "SERVERS", value: (item) => item.servers.join(", ") },
+  { header: "TIMES", value: (item) => item.count },
+  { header: "LAST", value: (item) => item.last_at },
+];
+
+const leaseColumns: Column<PastLease>[] = [
+  { header: "SOURCE", value: (lease) => `${lease.stack}/${lease.source}` },
+  { header: "NAME", value: (lease) => lease.name },
+  { header: "RUN", value: (lease) => lease.run },
+  { header: "STATE", value: (lease) => lease.state },
+  { header: "NOTE", value: (lease) => lease.note },
+];
+
+/** Prints nothing if there are none. */
+export async function printLeases(title: string, leases: readonly PastLease[], count = leases.length): Promise<void> {
+  if (leases.length === 0) return;
+  await printSection(
+    `${title}${count > leases.length ? ` (${leases.length} of ${count})` : ""}:`,
+    leases,
+    leaseColumns,
+  );
 }

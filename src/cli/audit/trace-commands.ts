@@ -80,6 +80,7 @@ export function traceCommand(program: Command): void {
     "principal",
     "secret",
     "capability",
+    "lease",
     "run",
     "grant",
     "credential",

@@ -2,7 +2,16 @@ import type { ExposureAnswer, TakenAlong } from "../../audit/answers.js";
 import { ApiError } from "../../client/transport.js";
 import type { OpResult } from "../../server/api.js";
 import { paged } from "../audit/options.js";
-import { issued, live, printSection, received, rotateCommand, stored, toRotate } from "../audit/sections.js";
+import {
+  issued,
+  live,
+  printLeases,
+  printSection,
+  received,
+  rotateCommand,
+  stored,
+  toRotate,
+} from "../audit/sections.js";
 import { commandLine } from "../io/command-line.js";
 import { printLine } from "../io/output.js";
 import { note, type Session } from "../session.js";
@@ -10,7 +19,8 @@ import { note, type Session } from "../session.js";
 type Disabled = OpResult<"person/disable">;
 
 /** What a person who has left still knows or can reach. */
-interface Aftermath extends Pick<ExposureAnswer, "stored" | "issued" | "warnings" | "live_run_grants" | "position"> {
+interface Aftermath
+  extends Pick<ExposureAnswer, "stored" | "issued" | "leases" | "warnings" | "live_run_grants" | "position"> {
   readonly run_grants_ended: readonly TakenAlong[];
   readonly received: ExposureAnswer["items"];
   readonly rotate: (ExposureAnswer["rotate"][number] & { readonly command: string })[];
@@ -40,6 +50,7 @@ async function aftermathOf(session: Session, disabled: Disabled): Promise<Afterm
     received: exposure.items.filter(({ rotate }) => rotate),
     stored: exposure.stored.filter(({ rotate }) => rotate),
     issued: exposure.issued,
+    leases: (exposure.leases ?? []).filter(({ state }) => state !== "revoked"),
     rotate: exposure.rotate.map((version) => ({ ...version, command: rotateCommand(session, version) })),
     ...{ warnings, live_run_grants, position },
   };
@@ -55,6 +66,7 @@ async function printOffboarding(session: Session, disabled: Disabled, after: Aft
   await printLine(changed ? `Disabled ${handle}, and ended ${ended}.` : `${handle} was disabled already.`);
   await printLine("");
   await printSection("Received, and still current:", after.received, received);
+  await printLeases("Leases that are not revoked yet", after.leases);
   if (after.stored.length > 0) await printSection(`Set by ${handle}, and still current:`, after.stored, stored);
   if (after.issued.length > 0)
     await printSection(`Issued by ${handle}, who may have kept them:`, after.issued, issued(session));

@@ -8,6 +8,7 @@ export interface ReleaseKind {
   readonly stack: string;
   readonly nodeClass: NodeClass;
   readonly sandbox: string;
+  /** Or `lease:SOURCE`. */
   readonly secret: string;
   /** Set if they were uses through the network. */
   readonly http?: HttpTarget | undefined;

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { ExposureAnswer, LiveGrant, Occurrences, Received } from "#built/audit/answers.js";
 import { counted, figure, inWords, versionLabel } from "../format.js";
+import { leaseColumns } from "../parts/leases.js";
 import { Badge, MomentLink, PersonLink, PrincipalLink, ResourceLink, RunLink, Sentence, Time } from "../parts/marks.js";
 import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Panel } from "../parts/panel.js";
@@ -20,13 +21,21 @@ const occurrenceColumns: Column<Occurrences>[] = [
   { title: "Last (UTC)", cell: (row) => <MomentLink position={row.last_position} at={row.last_at} /> },
 ];
 
+function isLease({ secret }: Pick<Rotation, "secret">): boolean {
+  return secret.startsWith("lease:");
+}
+
 function rotateCommand({ secret, scope }: Rotation): string {
   return txco(`secrets rotate ${secret}${scope === "tenant" ? "" : ` --stack ${scope.replace(/^stack:/, "")}`}`);
 }
 
 const rotationColumns: Column<Rotation>[] = [
   ...secretColumns,
-  { title: "Store the new value with", kind: "prose", cell: (row) => <code>{rotateCommand(row)}</code> },
+  {
+    title: "Store the new value with",
+    kind: "prose",
+    cell: (row) => (isLease(row) ? "A lease has none: see its state below." : <code>{rotateCommand(row)}</code>),
+  },
 ];
 
 /** Each leads to its own exposure. */
@@ -40,9 +49,12 @@ function Hands({ hands: { people, credentials, rules, callers } }: { hands: Omit
   return <span class="links">{suspects.flatMap(([kind, names]) => names.map((name) => link(kind, name)))}</span>;
 }
 
-const stateColumn: Column<Pick<Received, "rotate">> = {
+const stateColumn: Column<Pick<Received, "secret" | "rotate">> = {
   title: "Now",
-  cell: ({ rotate }) => <Badge word={rotate ? "value still in use" : "retired"} tone={rotate ? "bad" : "plain"} />,
+  cell(row) {
+    const [open, over] = isLease(row) ? ["may still work", "revoked"] : ["value still in use", "retired"];
+    return <Badge word={row.rotate ? open : over} tone={row.rotate ? "bad" : "plain"} />;
+  },
 };
 
 const receivedColumns: Column<Received>[] = [
@@ -64,6 +76,12 @@ const usedColumns: Column<ExposureAnswer["used"][number]>[] = [
   { title: "Used by", kind: "prose", cell: ({ principals }) => principals.join(", ") },
   ...occurrenceColumns,
   { title: "Involved", kind: "prose", cell: (row) => <Hands hands={row} /> },
+];
+
+const managerColumns: Column<ExposureAnswer["managers"][number]>[] = [
+  ...secretColumns,
+  { title: "Servers", kind: "prose", cell: ({ servers }) => servers.join(", ") },
+  ...occurrenceColumns,
 ];
 
 const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
@@ -125,6 +143,7 @@ export function Exposure({
     rotate,
     warnings,
     items,
+    leases,
     called,
     reachable,
     live_run_grants: live,
@@ -148,6 +167,17 @@ export function Exposure({
           empty="Nothing that it received in this period is still current."
         />
       </Panel>
+      {leases.length > 0 && (
+        <Panel
+          title="Leases"
+          about={
+            leases.length < exposure.lease_count &&
+            `${figure(leases.length)} of ${figure(exposure.lease_count)}, the unrevoked first.`
+          }
+        >
+          <Table columns={leaseColumns} rows={leases} empty="" />
+        </Panel>
+      )}
       <Panel title="Received">
         <Table columns={receivedColumns} rows={items} empty="It received no secret in this period." />
       </Panel>
@@ -167,6 +197,11 @@ export function Exposure({
       {exposure.used.length > 0 && (
         <Panel title="Used, not received" about="The chassis added these to its requests through the network.">
           <Table columns={usedColumns} rows={exposure.used} empty="" />
+        </Panel>
+      )}
+      {exposure.managers.length > 0 && (
+        <Panel title="Managers" about="The chassis used these to make and destroy leases, and never hands them over.">
+          <Table columns={managerColumns} rows={exposure.managers} empty="" />
         </Panel>
       )}
       {called.length > 0 && (

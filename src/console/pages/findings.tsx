@@ -14,6 +14,7 @@ const findingsShown = 15;
 const tones: Record<Finding["kind"], Tone> = {
   witness_disagreed: "bad",
   not_rotated: "bad",
+  lease_not_revoked: "bad",
   token_after_end: "bad",
   feed_stuck: "bad",
   rule_override: "warn",

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Run, TreeAnswer } from "#built/audit/views.js";
 import { counted, figure, utc } from "../format.js";
+import { LeaseLine } from "../parts/leases.js";
 import { Badge, EventLink, PrincipalLink, Sentence } from "../parts/marks.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { BudgetBar, budgetLeft, TimeLeft } from "../parts/runs.js";
@@ -69,6 +70,9 @@ function Branch({ run, tree, asked }: BranchProps): VNode {
         </div>
         <div>
           <Ending run={run} tree={tree} />
+          {run.leases?.map((lease) => (
+            <LeaseLine key={lease.id} lease={lease} />
+          ))}
         </div>
       </div>
       {run.children > 0 && (

@@ -31,9 +31,9 @@ const keys = {
   "standing live": "A live run grant names it",
 };
 
-function meaningOf({ standing, network, handed, used, live, caused }: Cell, disabled: boolean): string {
+function meaningOf({ standing, network, handed, used, live, caused, leases }: Cell, disabled: boolean): string {
   const grant = standing ? `standing grant${network ? " for use only" : ""}` : "no standing grant";
-  return `${disabled ? "disabled, " : ""}${grant}, ${handed ? "was" : "never"} handed it${used ? ", used it through the network" : ""}${live > 0 ? `, ${counted(live, "live run grant")}` : ""}${caused ? ", and its capability calls had it used" : ""}`;
+  return `${disabled ? "disabled, " : ""}${grant}, ${handed ? "was" : "never"} handed it${used ? ", used it through the network" : ""}${live > 0 ? `, ${counted(live, "live run grant")}` : ""}${leases ? `, ${counted(leases, "lease")} not revoked` : ""}${caused ? ", and its capability calls had it used" : ""}`;
 }
 
 function Mark({ cell, disabled, label, to }: { cell: Cell; disabled: boolean; label: string; to: string }): VNode {
@@ -42,13 +42,14 @@ function Mark({ cell, disabled, label, to }: { cell: Cell; disabled: boolean; la
   return (
     <a href={to} title={meaning} aria-label={meaning}>
       <i class={`swatch ${classes}`} />
+      {cell.leases && <small> {counted(cell.leases, "lease")}</small>}
     </a>
   );
 }
 
 function RulesRow({ grid, to }: { grid: HoldingsAnswer; to: string | undefined }): VNode {
   const mark = (secret: string): VNode => {
-    const meaning = `A rule or a feed had used ${secret}`;
+    const meaning = `A rule, a feed or a source had used ${secret}`;
     return (
       <a href={href("secret", { name: secret, to })} title={meaning} aria-label={meaning}>
         <i class="swatch handed" />
@@ -57,7 +58,7 @@ function RulesRow({ grid, to }: { grid: HoldingsAnswer; to: string | undefined }
   };
   return (
     <tr>
-      <th scope="row">Rules and feeds, which need no grant</th>
+      <th scope="row">Rules, feeds and sources, which need no grant</th>
       {grid.columns.map(({ name }, column) => (
         <td key={column}>{grid.used_by_rules[column] && mark(name)}</td>
       ))}

@@ -17,6 +17,7 @@ const kinds = {
   principal: "Principal",
   person: "Person",
   secret: "Secret",
+  lease: "Source of leases",
   grant: "Run grant",
   credential: "Credential",
   rule: "Rule",
@@ -81,7 +82,9 @@ function Suspect({ asked }: { asked: Query }): VNode {
   );
   return (
     <Loaded answer={answer}>
-      {(exposure) => <Exposure exposure={exposure} ofSecret={asked.secret !== undefined} tools={tools} />}
+      {(exposure) => (
+        <Exposure exposure={exposure} ofSecret={(asked.secret ?? asked.lease) !== undefined} tools={tools} />
+      )}
     </Loaded>
   );
 }

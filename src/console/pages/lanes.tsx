@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import type { Buckets, Span, Tick, TimelineAnswer } from "#built/audit/views.js";
 import { counted, sum, utc, versionLabel, visible } from "../format.js";
 import { bucketLabel, bucketStart } from "../parts/time-axis.js";
-import { href } from "../route.js";
+import { href, type Query } from "../route.js";
 
 const axisLabels = 4;
 
@@ -64,11 +64,11 @@ function byScope<Row extends { scope: string }>(title: string, rows: readonly Ro
   ]);
 }
 
-export function Lanes({ secret, timeline }: { secret: string; timeline: TimelineAnswer }): VNode {
-  const { buckets, versions, policies, holders, rules, feeds } = timeline;
+export function Lanes({ subject, timeline }: { subject: Query; timeline: TimelineAnswer }): VNode {
+  const { buckets, versions, policies, holders, rules, feeds, servers } = timeline;
   const most = Math.max(
     1,
-    ...[...holders, ...rules].flatMap(({ ticks }) => Math.max(0, ...ticks.map(({ count }) => count))),
+    ...[...holders, ...rules, ...servers].flatMap(({ ticks }) => Math.max(0, ...ticks.map(({ count }) => count))),
   );
   // A tick stands at its own time, since the middle of its bucket may lie under another version.
   const drawn = (ticks: readonly Tick[], noun: string): VNode[] =>
@@ -112,7 +112,7 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
       {holders.map(({ principal, grants, disablings, releases, used, ticks }) => (
         <Lane
           key={principal}
-          name={<a href={href("trace", { principal, secret })}>{principal}</a>}
+          name={<a href={href("trace", { principal, ...subject })}>{principal}</a>}
           total={used > 0 && sum(releases) === 0 ? counted(used, "use") : counted(sum(releases), "release")}
         >
           {grants.map((grant) => (
@@ -127,7 +127,7 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
       {rules.map(({ rule, ticks }) => (
         <Lane
           key={rule}
-          name={<a href={href("trace", { secret, rule, type: "SecretUsed" })}>the rule {visible(rule)}</a>}
+          name={<a href={href("trace", { ...subject, rule, type: "SecretUsed" })}>the rule {visible(rule)}</a>}
           total={counted(sum(ticks.map(({ count }) => count)), "use")}
         >
           {drawn(ticks, "use")}
@@ -136,8 +136,17 @@ export function Lanes({ secret, timeline }: { secret: string; timeline: Timeline
       {feeds.map(({ feed, ticks }) => (
         <Lane
           key={feed}
-          name={<a href={href("trace", { secret, type: "FeedSecretUsed" })}>the feed {feed}</a>}
+          name={<a href={href("trace", { ...subject, type: "FeedSecretUsed" })}>the feed {feed}</a>}
           total="until replaced"
+        >
+          {drawn(ticks, "use")}
+        </Lane>
+      ))}
+      {servers.map(({ server, ticks }) => (
+        <Lane
+          key={server}
+          name={<a href={href("incident", subject)}>leases at {visible(server)}</a>}
+          total={counted(sum(ticks.map(({ count }) => count)), "use")}
         >
           {drawn(ticks, "use")}
         </Lane>

@@ -5,7 +5,7 @@ import { ActorTable } from "../parts/actors.js";
 import { Badge, MomentLink, PeopleLinks } from "../parts/marks.js";
 import { Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
-import { href } from "../route.js";
+import { href, type Query } from "../route.js";
 
 type Version = TimelineAnswer["versions"][number];
 type Holder = TimelineAnswer["holders"][number];
@@ -60,10 +60,10 @@ const grantColumns: Column<Grant>[] = [
   { title: "Why revoked", kind: "prose", cell: ({ revoke_reason: reason }) => reason && visible(reason) },
 ];
 
-export function SecretTables({ secret, timeline }: { secret: string; timeline: TimelineAnswer }): VNode {
+export function SecretTables({ subject, timeline }: { subject: Query; timeline: TimelineAnswer }): VNode {
   const { versions, holders, position } = timeline;
   const holderColumns: Column<Holder>[] = [
-    { title: "Principal", cell: ({ principal }) => <a href={href("trace", { principal, secret })}>{principal}</a> },
+    { title: "Principal", cell: ({ principal }) => <a href={href("trace", { principal, ...subject })}>{principal}</a> },
     { title: "State", cell: (holder) => <Badge word={stateOf(holder)} /> },
     { title: "Live run grants", cell: ({ live }) => live > 0 && figure(live) },
     { title: "Received", kind: "prose", cell: receivedBy },
@@ -75,9 +75,11 @@ export function SecretTables({ secret, timeline }: { secret: string; timeline: T
   ];
   return (
     <>
-      <Panel title="Versions" about="Who received each in this period, and how often.">
-        <Table columns={versionColumns} rows={versions.toReversed()} empty="It had no value in this period." />
-      </Panel>
+      {subject.lease === undefined && (
+        <Panel title="Versions" about="Who received each in this period, and how often.">
+          <Table columns={versionColumns} rows={versions.toReversed()} empty="It had no value in this period." />
+        </Panel>
+      )}
       <Panel title="Holders" about={position >= 0 && `As of event @${position}.`}>
         <Table columns={holderColumns} rows={holders} empty="No principal held it in this period." />
       </Panel>

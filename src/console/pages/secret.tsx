@@ -15,8 +15,8 @@ import { SecretTables } from "./secret-tables.js";
 const rows = 25;
 const releasesShown = 8;
 
-function LatestReleases({ secret, from, to }: Query): VNode {
-  const filters = { secret, only: "exposure", from, to } as const;
+function LatestReleases({ secret, lease, from, to }: Query): VNode {
+  const filters = { secret, lease, only: "exposure", from, to } as const;
   const answer = useTrace(filters, { size: releasesShown, live: true });
   return (
     <Panel title="Latest releases and uses by rules" tools={<a href={href("trace", filters)}>All in the trace</a>}>
@@ -34,20 +34,29 @@ function LatestReleases({ secret, from, to }: Query): VNode {
 }
 
 export function Secret({ query }: { query: Query }): VNode {
-  const { name: secret = "", from = "@0", to } = query;
+  const { name = "", lease, from = "@0", to } = query;
+  const subject = lease === undefined ? { secret: name } : { lease };
   const first_row = wholeNumber(query.row) ?? 0;
-  const answer = useAnswer("audit/timeline", { secret, from, to, first_row, rows });
+  const answer = useAnswer("audit/timeline", { ...subject, from, to, first_row, rows });
   const tools = (
     <>
       <PeriodChoice from={from} />
-      <a class="button" href={href("incident", { secret, from: query.from, to })}>
+      <a class="button" href={href("incident", { ...subject, from: query.from, to })}>
         Investigate
       </a>
     </>
   );
   return (
     <>
-      <Heading title={secret || "Secret"} about="Its versions, who held it, and when it was released." tools={tools} />
+      <Heading
+        title={lease === undefined ? name || "Secret" : `lease:${lease}`}
+        about={
+          lease === undefined
+            ? "Its versions, who held it, and when it was released."
+            : "Who could take its leases, and when they did."
+        }
+        tools={tools}
+      />
       <Loaded answer={answer}>
         {(timeline) => (
           <>
@@ -57,11 +66,11 @@ export function Secret({ query }: { query: Query }): VNode {
               {timeline.omitted > 0 && (
                 <p class="warning">{counted(timeline.omitted, "earlier span")} left out. Choose a shorter period.</p>
               )}
-              <Lanes secret={secret} timeline={timeline} />
+              <Lanes subject={subject} timeline={timeline} />
               <Pager noun="Holders" param="row" first={first_row} size={rows} total={timeline.holder_count} />
             </Panel>
-            <SecretTables secret={secret} timeline={timeline} />
-            <LatestReleases secret={secret} from={query.from} to={to} />
+            <SecretTables subject={subject} timeline={timeline} />
+            <LatestReleases {...subject} from={query.from} to={to} />
           </>
         )}
       </Loaded>

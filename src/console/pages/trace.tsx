@@ -28,6 +28,7 @@ const linkedFields: readonly Field[] = [
   { name: "only", label: "Only", choices: { "": "any event", refusals: "refusals", exposure: "its exposure" } },
   { name: "grant", label: "Grant" },
   { name: "capability", label: "Capability" },
+  { name: "lease", label: "Source of leases" },
   { name: "credential", label: "Credential" },
   { name: "rule", label: "Rule" },
 ];

@@ -80,6 +80,8 @@ export function RunLink({ grant, run }: { grant: string; run: string }): VNode {
 
 export function ResourceLink({ kind = "secret", name }: { kind?: string; name: string }): VNode {
   const words = name.split(/(?<=[_.])/).map((word) => [word, <wbr key={word} />]);
+  const lease = kind === "lease" ? name : /^lease:(.*)/.exec(name)?.[1];
+  if (lease !== undefined) return <a href={href("secret", { lease })}>lease:{lease}</a>;
   return <a href={kind === "secret" ? href("secret", { name }) : href("trace", { capability: name })}>{words}</a>;
 }
 

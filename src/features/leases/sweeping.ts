@@ -111,27 +111,31 @@ export class Sweeping implements Reactor {
 
   async #sweepAs(tenant: Tenant, { kind, server }: LeaseServer, { recall, manager, version }: Reach): Promise<void> {
     const { ledger } = tenant;
-    const record = (strays: string[]): Promise<void> =>
+    const record = (strays: string[], remaining = 0): Promise<void> =>
       ledger.record(ledger.ownCaller(), {
         type: "SourceSwept",
-        data: { kind, server, manager: versionOf(version), strays },
+        data: { kind, server, manager: versionOf(version), strays, ...(remaining > 0 && { remaining }) },
       });
     const found = await recall.list(manager, tenant);
     // An intent is durable before its credential exists, so state that is read after the listing knows every live one.
     const strays = await ledger.read((state) => found.filter(({ name }) => isStray(state, name)));
     const { recorded } = this.#scheduleOf(tenant);
     if (strays.length === 0 && !recorded.has(manager.id)) await record([]);
-    recorded.add(manager.id);
+    // The audit waits for a sweep that leaves nothing, so one that does not finish is followed by another record.
+    recorded.delete(manager.id);
 
+    let remaining = strays.length;
     let stuck: Error | undefined;
     for (let start = 0; start < strays.length; start += straysPerEventMax) {
       const batch = strays.slice(start, start + straysPerEventMax);
       const failures = await recall.destroy(manager, batch);
       const gone = batch.map(({ name }) => name).filter((name) => !failures.has(name));
-      await record(gone);
+      remaining -= gone.length;
+      await record(gone, remaining);
       this.#options.metrics.leases.inc({ outcome: "swept" }, gone.length);
       stuck ??= [...failures.values()][0];
     }
     if (stuck !== undefined) throw stuck;
+    recorded.add(manager.id);
   }
 }

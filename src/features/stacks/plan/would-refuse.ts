@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { ReleaseKind } from "../../../commands/access/release-kind.js";
 import { admission } from "../../../commands/identity/admission.js";
-import { appStack, releasedBy } from "../../../events/names.js";
+import { appStack, leasedBy, releasedBy } from "../../../events/names.js";
+import { namedBy } from "../../../projections/grants/run-grants.js";
 import { liveStandingGrant } from "../../../projections/grants/standing-grants.js";
 import { secretFor } from "../../../projections/secrets.js";
 import { pacing } from "../../../runtime/pace.js";
@@ -11,7 +12,7 @@ import type { World } from "./reach.js";
 export const refusedReleases = z.object({
   principal: z.string(),
   who: z.string().optional().describe("The person, or the issuer of the workload"),
-  secret: z.string(),
+  secret: z.string().describe("Or `lease:SOURCE`"),
   verb: z.literal("use").optional().describe("They were uses through the network"),
   count: z.number(),
   last_at: z.string().optional(),
@@ -34,19 +35,23 @@ function listed({ catalogue }: World, { stack, sandbox, secret, http }: ReleaseK
 
 function whyRefused(world: World, kind: ReleaseKind): string | undefined {
   const { state, catalogue, now } = world;
-  const { principal, stack, nodeClass, sandbox, secret: name, http, admitted } = kind;
-  const declared = catalogue.stack(appStack(stack))?.sandboxes.get(sandbox);
+  const { principal, stack, nodeClass, sandbox, secret, http, admitted } = kind;
+  const { name, kind: named } = namedBy(secret);
+  const isLease = named === "lease";
+  const files = catalogue.stack(appStack(stack));
+  const declared = files?.sandboxes.get(sandbox);
   if (declared === undefined) return `${stack} has no sandbox ${sandbox}`;
-  if (http === undefined && !releasedBy(declared).includes(name)) return `the sandbox ${sandbox} does not name it`;
+  if (http === undefined && !(isLease ? leasedBy : releasedBy)(declared).includes(name))
+    return `the sandbox ${sandbox} does not name it`;
   if (listed(world, kind) === "none") return `the sandbox ${sandbox} does not allow ${http?.entry} at ${http?.origin}`;
   const unadmitted =
     admitted &&
     admission(catalogue.access, admitted.identity, { ...admitted, stack, principal, node_class: nodeClass }, now).why;
   if (unadmitted !== undefined) return unadmitted;
-  if (!liveStandingGrant(state, { principal, kind: "secret", name, verb: http && "use" }))
+  if (!liveStandingGrant(state, { principal, kind: isLease ? "lease" : "secret", name, verb: http && "use" }))
     return `${principal} has no standing grant for it`;
   if (http !== undefined) return undefined;
-  const pull = secretFor(state, stack, name)?.pull ?? "any";
+  const pull = isLease ? (files?.sources.get(name)?.pull ?? "none") : (secretFor(state, stack, name)?.pull ?? "any");
   return pull === "any" || pull === nodeClass ? undefined : `its pull policy is ${pull}`;
 }
 
