@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/clean-up.js";
 import { access } from "./access.js";
+import { approvals } from "./approvals.js";
 import { audit } from "./audit.js";
 import { coldCallers } from "./cold.js";
 import { consolePages } from "./console.js";
@@ -30,6 +31,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   "sign-in": signIns,
   expired: expiredSignIns,
   controls,
+  approvals,
   audit,
   access,
   neighbours,

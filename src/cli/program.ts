@@ -54,10 +54,10 @@ export async function carryOut(commands: Commands): Promise<void> {
     await program.parseAsync();
   } catch (error) {
     if (!(error instanceof CommanderError && error.exitCode === 0)) {
-      const { code, message, exitCode } = failureOf(error);
+      const { code, message, exitCode, approval } = failureOf(error);
       // Commander has printed its own.
       if (!(error instanceof CommanderError)) note(`txco: ${message}`);
-      if (program.opts().json) printRecord({ error: { code, message } }, true);
+      if (program.opts().json) printRecord({ error: { code, message, approval } }, true);
       process.exitCode = exitCode;
       if (error instanceof Interrupted) endBySignal(error.signal);
     }

@@ -77,9 +77,9 @@ export class TxcoClient {
     return (await this.opening(runToken, sandboxes)).env;
   }
 
-  /** As `open`, but answers all that the sandboxes give, and which of it is secret. */
-  async opening(runToken: string, sandboxes: readonly string[]): Promise<Opening> {
-    const answer = await this.present(runToken, "/v1/open", JSON.stringify({ sandboxes }));
+  /** As `open`, but answers all that the sandboxes give, and which of it is secret. `reason` is for approvers. */
+  async opening(runToken: string, sandboxes: readonly string[], reason?: string): Promise<Opening> {
+    const answer = await this.present(runToken, "/v1/open", JSON.stringify({ sandboxes, reason }));
     if (answer.status === 403) {
       const refused = answer.headers["txco-sandbox"] ?? sandboxes.join(", ");
       throw new ApiError("refused", `${refused}: refused`, answer.status, answer.headers["txco-rid"]);
@@ -91,8 +91,8 @@ export class TxcoClient {
   }
 
   /** Posts to a route that takes a run token instead of the credential, and answers whatever comes back. */
-  present(runToken: string, path: string, body: Buffer | string): Promise<HttpAnswer> {
-    return exchange(this.#endpoint, path, { headers: { "txco-run-grant": runToken }, body });
+  present(runToken: string, path: string, body: Buffer | string, signal?: AbortSignal): Promise<HttpAnswer> {
+    return exchange(this.#endpoint, path, { headers: { "txco-run-grant": runToken }, body, signal });
   }
 
   /** Posts JSON to a path under this tenant, and answers the JSON that comes back. */

@@ -71,7 +71,7 @@ export const approvalSubject = z.discriminatedUnion("kind", [
       .array(z.strictObject({ kind: resourceKind, name: z.string().max(256), sandbox: sandboxName.optional() }))
       .max(512),
     http: httpTarget.optional(),
-    /** Of a call's input, or of a request's path, query and body. It is keyed, since those can be guessed. */
+    /** Of a call's input, or of a request's path, query, headers and body. It is keyed, since those can be guessed. */
     input: fingerprint.optional(),
   }),
 ]);

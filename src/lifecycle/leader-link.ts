@@ -76,8 +76,9 @@ export class Link {
       code = "not_started",
       message = "the spawn was cut short before the program started",
       exitCode,
+      approval,
     } = line.failed ?? {};
-    throw new LifecycleError(code, message, exitCode);
+    throw new LifecycleError(code, message, exitCode, approval);
   }
 
   close(): void {

@@ -2,11 +2,10 @@ import type { ApprovalPolicy, ApprovalRequester, ApprovalSubject } from "../even
 import type { SealedRef } from "../events/fields.js";
 import type { Identity } from "../events/identity/people.js";
 import type { LedgerEvent } from "../events/index.js";
-import type { RunGrantRows } from "./grants/run-grants.js";
 import type { CredentialRows } from "./identity/credentials.js";
 import type { Projection, TablesOf } from "./projection.js";
 import { type RetentionRows, retain } from "./retention.js";
-import { keyOf, required, rows } from "./table.js";
+import { keyOf, required, rows, under } from "./table.js";
 
 export interface Vote {
   readonly person: string;
@@ -22,7 +21,7 @@ export interface ApprovalEnd {
   /** A person's handle, or else a credential's id. */
   readonly by?: string | undefined;
   readonly reason?: SealedRef | undefined;
-  readonly cause?: "restore" | "break_glass";
+  readonly cause?: "restore" | "break_glass" | "grant_ended";
   /** Those whose votes counted when it was used. */
   readonly approvers?: readonly string[];
 }
@@ -58,7 +57,7 @@ export interface ApprovalRows {
   approvalDeadlines: string;
   /** The same ids, by requester and id. */
   requestersApprovals: string;
-  /** The ids of those among them that hold a use, by the grant's first generation and id. */
+  /** The ids of those among them that are of no use without a grant, by `grantBehind` and id. */
   grantsApprovals: string;
   /** A handle, by an issuer's name and a value of its `person_claim`. */
   personClaims: string;
@@ -71,6 +70,11 @@ export function requesterKey({ person, issuer_url, claims, credential, stack }: 
   return encodeURIComponent(JSON.stringify([person ?? [issuer_url, claims, credential, stack]]));
 }
 
+/** The first generation of the grant that is used, or the very grant that is renewed or narrowed. */
+export function grantBehind(subject: ApprovalSubject): string | undefined {
+  return subject.kind === "mint" ? (subject.renews ?? subject.parent) : subject.grant;
+}
+
 function indexesOf(tables: Tables, approval: Approval): [Tables["openApprovals"], string][] {
   const { id, digest, deadline, requester, subject } = approval;
   const indexes: [Tables["openApprovals"], string][] = [
@@ -78,7 +82,8 @@ function indexesOf(tables: Tables, approval: Approval): [Tables["openApprovals"]
     [tables.approvalDeadlines, keyOf(deadline, id)],
     [tables.requestersApprovals, keyOf(requesterKey(requester), id)],
   ];
-  if (subject.kind !== "mint") indexes.push([tables.grantsApprovals, keyOf(subject.grant, id)]);
+  const grant = grantBehind(subject);
+  if (grant !== undefined) indexes.push([tables.grantsApprovals, keyOf(grant, id)]);
   return approval.end === undefined ? indexes : [];
 }
 
@@ -98,13 +103,20 @@ function amend(tables: Tables, id: string, change: Partial<Approval>): void {
   put(tables, { ...required(tables.approvals, id), ...change });
 }
 
+/** For work that has ended with no renewal to carry it on. People are not asked about what can no longer happen. */
+export function cancelApprovalsOf(tables: Tables, grant: { id: string; first?: string | undefined }, at: string): void {
+  for (const generation of new Set([grant.id, grant.first ?? grant.id]))
+    for (const id of rows(tables.grantsApprovals, { prefix: under(generation) }))
+      amend(tables, id, { end: { state: "cancelled", at, cause: "grant_ended" } });
+}
+
 function begun({ at, rid, data }: LedgerEvent<"ApprovalRequested" | "BreakGlassUsed">): Approval {
   const { approval: id, digest, policies, requester, subject, run } = data;
   const nobodyYet = { barred: [], votes: [], deadline: Date.parse(at) };
   return { id, digest, policies, requester, subject, run, rid, requestedAt: at, ...nobodyYet };
 }
 
-export const approvalTables: Projection<ApprovalRows, CredentialRows & RunGrantRows & RetentionRows> = {
+export const approvalTables: Projection<ApprovalRows, CredentialRows & RetentionRows & { dispatchers: string }> = {
   tables: ["approvals", "openApprovals", "approvalDeadlines", "requestersApprovals", "grantsApprovals", "personClaims"],
   folds: {
     ApprovalRequested(tables, event) {

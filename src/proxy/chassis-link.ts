@@ -75,6 +75,7 @@ export interface SimpleRequest {
   readonly method?: string | undefined;
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly body?: Buffer | string | undefined;
+  readonly reason?: string | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -82,7 +83,7 @@ export interface SimpleRequest {
 export function requestThroughNetwork(
   endpoint: Endpoint,
   runToken: string,
-  { url, method = "GET", headers = {}, body, signal }: SimpleRequest,
+  { url, method = "GET", headers = {}, body, reason, signal }: SimpleRequest,
 ): Promise<OriginAnswer> {
   const { origin, pathname, search } = new URL(url);
   return sendThroughChassis(endpoint, runToken, {
@@ -91,6 +92,7 @@ export function requestThroughNetwork(
     path: pathname + search,
     headers: Object.entries(headers),
     body: body === undefined ? undefined : Buffer.from(body),
+    reason,
     whenAbandoned: (giveUp) => (signal?.aborted ? giveUp() : signal?.addEventListener("abort", giveUp, { once: true })),
   });
 }

@@ -1,24 +1,47 @@
 import { backingOff } from "./back-off.js";
-import { LaunchError } from "./command-line.js";
+import { type CommandLine, LaunchError } from "./command-line.js";
 import { type Opening, openingIn, parseAnswer } from "./opening.js";
-import { type Answer, postOpen } from "./post.js";
+import { type Answer, post } from "./post.js";
+import { approvalWaitPath, grantEndedNote, NotApproved, onceApproved } from "./waiting.js";
 
-/** Opens the sandboxes and answers what they give, or throws a `LaunchError`. */
-export async function openSandboxes(socketPath: string, token: string, sandboxes: string[]): Promise<Opening> {
+type Post = (path: string, body: object) => Promise<Answer>;
+
+/** Opens the sandboxes and answers what they give, or throws a `LaunchError` or `NotApproved`. */
+export async function openSandboxes(
+  socketPath: string,
+  token: string,
+  { sandboxes, reason, waitSeconds }: CommandLine,
+  onHeld: (id: string) => void,
+): Promise<Opening> {
   if (!/^[!-~]+$/.test(token)) {
     throw new LaunchError(69, "TXCO_RUN_GRANT is not a token. Check it for spaces and line endings.");
   }
-  const response = await postPatiently(socketPath, token, JSON.stringify({ sandboxes })).catch(
-    (error: NodeJS.ErrnoException) => {
+  const ask: Post = (path, body) =>
+    postPatiently(socketPath, token, path, JSON.stringify(body)).catch((error: NodeJS.ErrnoException) => {
       const cause = error.code ?? error.message;
       throw new LaunchError(69, `could not ask the chassis at ${socketPath} (${cause}). Check that it is running.`);
-    },
-  );
+    });
+  return onceApproved(async () => openingFrom(await ask("/v1/open", { sandboxes, reason }), sandboxes), {
+    seconds: waitSeconds,
+    onHeld,
+    heldBy: (error) => (error instanceof NotApproved ? error.approval : undefined),
+    isPassing: (error) => error instanceof LaunchError && error.exitCode === 69,
+    poll: async (id, timeout) => stateFrom(await ask(approvalWaitPath, { id, timeout }), id),
+  });
+}
+
+function stateFrom({ status, body }: Answer, id: string): string {
+  if (status === 200) return printable(parseAnswer(body).state);
+  throw status === 403 ? new LaunchError(77, grantEndedNote(id)) : new LaunchError(69, `HTTP ${status}`);
+}
+
+function openingFrom(response: Answer, sandboxes: string[]): Opening {
   const answer = parseAnswer(response.body);
   const { status } = response;
   const opening = status === 200 ? openingIn(answer) : undefined;
   if (opening) return opening;
   if (status === 403 && answer.error?.code === "refused") throw refusal(response, sandboxes);
+  if (status === 409 && answer.error?.approval) throw new NotApproved(printable(answer.error.approval), "pending");
   if (status === 400 && answer.error?.code === "bad_request") {
     throw new LaunchError(2, printable(answer.error.message ?? "the chassis cannot open these sandboxes together"));
   }
@@ -28,10 +51,10 @@ export async function openSandboxes(socketPath: string, token: string, sandboxes
   throw new LaunchError(69, `the chassis ${cause}. Try again, or see its log.`);
 }
 
-async function postPatiently(socketPath: string, token: string, body: string): Promise<Answer> {
+async function postPatiently(socketPath: string, token: string, path: string, body: string): Promise<Answer> {
   const waitAfter = backingOff();
   for (;;) {
-    const answer = await postOpen(socketPath, token, body);
+    const answer = await post(socketPath, token, path, body);
     const waitMs = answer.status === 429 ? waitAfter(answer.header("Retry-After")) : undefined;
     if (waitMs === undefined) return answer;
     await new Promise((resolve) => setTimeout(resolve, waitMs));

@@ -1,3 +1,5 @@
+import { parseDuration } from "./durations.js";
+
 /** Ends the launcher before the program starts. */
 export class LaunchError extends Error {
   constructor(
@@ -8,7 +10,7 @@ export class LaunchError extends Error {
   }
 }
 
-const usage = "Usage: txco sandbox [--dir FOLDER] NAME... -- PROGRAM [ARGUMENT...]";
+const usage = "Usage: txco sandbox [--dir FOLDER] [--wait DURATION] [--reason TEXT] NAME... -- PROGRAM [ARGUMENT...]";
 
 export const help = `${usage}
 
@@ -17,7 +19,9 @@ PROGRAM gets the sandboxes' variables and none of the grant's, so it can open no
 If a sandbox has files, this stays as PROGRAM's parent, and they last until it ends.
 
 Options:
-  --dir FOLDER  where the files' relative paths start (default: the working directory)
+  --dir FOLDER     where the files' relative paths start (default: the working directory)
+  --wait DURATION  if people must approve the opening, wait this long for them, such as 30m
+  --reason TEXT    why you ask, for the approvers
 
 Example:
   "$TXCO_BIN" sandbox github -- git push origin main
@@ -27,7 +31,8 @@ Exit codes before PROGRAM starts:
   65   a secret cannot go in a variable, as when it has a NUL byte
   69   no decision: the chassis is unreachable or unavailable
   73   a file cannot be made, as when its path is taken
-  77   refused
+  75   an approval is still pending, or has expired
+  77   refused, or its approval was denied or cancelled
   126  PROGRAM is there but does not run
   127  there is no such PROGRAM
 `;
@@ -35,6 +40,8 @@ Exit codes before PROGRAM starts:
 export interface CommandLine {
   sandboxes: string[];
   dir: string | undefined;
+  waitSeconds: number;
+  reason: string | undefined;
   program: string;
 }
 
@@ -43,7 +50,8 @@ export function parseCommandLine(args: string[]): CommandLine | "help" {
   const sandboxes = args.slice(0, separator === -1 ? undefined : separator);
   if (sandboxes.includes("--help") || sandboxes.includes("-h")) return "help";
   if (separator === -1) throw usageError("put -- between the sandboxes and the program");
-  const dir = takeDir(sandboxes);
+  const reason = takeOption(sandboxes, "--reason", "say why");
+  const [dir, waitSeconds] = [takeDir(sandboxes), takeWait(sandboxes)];
   if (sandboxes.length === 0) throw usageError("name at least one sandbox before --");
   const misnamed = sandboxes.find((name) => !/^[a-z][a-z0-9_-]{0,63}$/.test(name));
   if (misnamed !== undefined) {
@@ -52,15 +60,28 @@ export function parseCommandLine(args: string[]): CommandLine | "help" {
   }
   const program = args[separator + 1];
   if (!program) throw usageError("name a program after --");
-  return { sandboxes, dir, program };
+  return { sandboxes, dir, waitSeconds, reason, program };
 }
 
-/** Removes `--dir` and its folder from `words`. */
-function takeDir(words: string[]): string | undefined {
-  const at = words.findIndex((word) => /^--dir(=|$)/.test(word));
+/** Removes an option and its value from `words`. */
+function takeOption(words: string[], option: string, ifEmpty: string): string | undefined {
+  const at = words.findIndex((word) => word === option || word.startsWith(`${option}=`));
   if (at === -1) return undefined;
-  const dir = words[at] === "--dir" ? words.splice(at, 2)[1] : words.splice(at, 1)[0]?.slice("--dir=".length);
-  if (!dir) throw usageError("name a folder after --dir");
+  const value = words[at] === option ? words.splice(at, 2)[1] : words.splice(at, 1)[0]?.slice(option.length + 1);
+  if (!value) throw usageError(`${ifEmpty} after ${option}`);
+  return value;
+}
+
+function takeWait(words: string[]): number {
+  const text = takeOption(words, "--wait", "give a duration") ?? "0";
+  const ms = parseDuration(text) ?? parseDuration(`${text}s`);
+  if (ms === undefined) throw usageError("--wait: must be a duration, such as 30s, 10m or 12h");
+  return ms / 1000;
+}
+
+function takeDir(words: string[]): string | undefined {
+  const dir = takeOption(words, "--dir", "name a folder");
+  if (dir === undefined) return undefined;
   if (!process.getBuiltinModule("node:fs").existsSync(`${dir}/.`))
     throw usageError(`--dir: ${JSON.stringify(dir)} is not a folder`);
   return dir;

@@ -7,10 +7,12 @@ import { parentScript } from "./parent-script.js";
 import { keepingPreload } from "./preload.js";
 import { findProgram } from "./program.js";
 import { execScript, grantVariables, quote, shellAdded, shellLoses, VariableError } from "./shell.js";
+import { NotApproved, waitingNote } from "./waiting.js";
 
 const { writeFileSync } = process.getBuiltinModule("node:fs");
 
 const scriptDescriptor = 3;
+const shellCheckMs = 100;
 
 /** bin/txco, which is still as its caller started it. */
 const shell = process.ppid;
@@ -23,10 +25,16 @@ function keepIgnoringSignals(): void {
   }
 }
 
+function beginWaiting(id: string): void {
+  writeFileSync(2, `txco sandbox: ${waitingNote(id)}\n`);
+  // A signal to the shell does not reach this process, which would go on to use the approval up for nobody.
+  setInterval(() => process.ppid === shell || process.exit(69), shellCheckMs);
+}
+
 async function launchScript(args: string[]): Promise<Buffer> {
   const commandLine = parseCommandLine(args);
   if (commandLine === "help") return Buffer.from(`printf %s ${quote(help)}; exit`);
-  const { sandboxes, dir = ".", program } = commandLine;
+  const { dir = ".", program } = commandLine;
 
   const { TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: socketPath, PATH } = process.env;
   if (!token) {
@@ -39,7 +47,7 @@ async function launchScript(args: string[]): Promise<Buffer> {
   if (typeof path !== "string") throw new LaunchError(path.exitCode, path.message);
 
   keepIgnoringSignals();
-  const opening = await openSandboxes(socketPath, token, sandboxes);
+  const opening = await openSandboxes(socketPath, token, commandLine, beginWaiting);
   const shift = `shift ${args.indexOf("--") + 1}\n`;
   if (opening.files.size > 0) return Buffer.concat([Buffer.from(shift), parentScript(opening, dir, shell)]);
 
@@ -59,5 +67,6 @@ launchScript(process.argv.slice(2))
   })
   .catch((error: unknown) => {
     writeFileSync(2, `txco sandbox: ${error instanceof Error ? error.message : error}\n`);
-    process.exit(error instanceof LaunchError || error instanceof VariableError ? error.exitCode : 69);
+    const foreseen = error instanceof LaunchError || error instanceof VariableError || error instanceof NotApproved;
+    process.exit(foreseen ? error.exitCode : 69);
   });

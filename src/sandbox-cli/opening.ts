@@ -6,7 +6,9 @@ interface OpenAnswer {
   files?: unknown;
   dotenv?: unknown;
   expiring?: unknown;
-  error?: { code?: unknown; message?: unknown };
+  /** Of an approval, in the answer to a wait. */
+  state?: unknown;
+  error?: { code?: unknown; message?: unknown; approval?: unknown };
 }
 
 /** A body that is not a JSON object counts as an empty one. A parser's error could quote a value. */

@@ -10,12 +10,12 @@ export interface Answer {
 }
 
 /**
- * Sends `POST /v1/open`. Loading `node:http` would be the slowest step of the launcher, and an HTTP/1.0 answer
+ * Posts to the grant socket. Loading `node:http` would be the slowest step of the launcher, and an HTTP/1.0 answer
  * needs no parser: it is never chunked, and it ends when the connection does.
  */
-export function postOpen(socketPath: string, token: string, body: string): Promise<Answer> {
+export function post(socketPath: string, token: string, path: string, body: string): Promise<Answer> {
   const head = [
-    "POST /v1/open HTTP/1.0",
+    `POST ${path} HTTP/1.0`,
     "Host: localhost",
     `Txco-Run-Grant: ${token}`,
     "Content-Type: application/json",

@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { begin, networkFile, whole } from "../network/support.js";
 import { startNode } from "../support/chassis.js";
 import { startOrigin } from "../support/origin.js";
-import { anId, typesOf } from "../support/tenant.js";
+import { anId, fails, typesOf } from "../support/tenant.js";
 import { approvalTenant, deployKey, grantRules, holdEverything, workWith } from "./support.js";
 
 let node;
@@ -121,8 +121,40 @@ test("a request through the network is sent once, with the path, query and body 
     expect(await send(line, large)).toMatchObject({ status: 413, message: expect.stringContaining("65536 bytes") });
   expect([origin.seen.length, await spent()]).toEqual([0, 0]);
 
-  expect(await send(line, streamed(body))).toMatchObject({ status: 200, text: '{"to":"kim"}' });
+  const { approval } = (await send(line, body, { headers: { "Stripe-Account": "b", Cookie: "session=1" } })).error;
+  expect((await tenant.show(approval)).request.headers).toEqual([
+    { name: "cookie", value: "(a credential, not shown)" },
+    { name: "stripe-account", value: "b" },
+  ]);
+  for (const headers of [{ "Content-Type": "text/xml" }, { "Content-Encoding": "gzip" }])
+    expect(await send(line, body, { headers })).toMatchObject(held);
+
+  const headers = { "User-Agent": "retry/2", "Idempotency-Key": "2", "X-HTTP-Method-Override": "DELETE" };
+  expect(await send(line, streamed(body), { headers })).toMatchObject({ status: 200, text: '{"to":"kim"}' });
+  expect(origin.seen[0].headers).not.toHaveProperty("x-http-method-override");
   expect(await send(line, body)).toMatchObject(held);
   expect(origin.seen).toMatchObject([{ url: "/refunds?amount=5", headers: { authorization: `Bearer ${deployKey}` } }]);
+  await tenant.expectReplayToMatch();
+});
+
+test("an approval ends with the last generation of its grant, however that ends", async () => {
+  const tenant = await approvalTenant(node, { stacks: holdEverything });
+  const { kim } = tenant.people;
+  const asking = async (params) => {
+    const work = await tenant.work(params);
+    return { id: (await work.open()).error.approval, grant: work.grant.id };
+  };
+  const [renewed, replaced] = [await asking({ run: "a" }), await asking({ run: "b" })];
+  const parent = (await tenant.work({ run: "parent" })).grant.id;
+  const child = await asking({ run: "c", parent, budget: 1 });
+  const next = await kim.call("delegate/renew", { id: renewed.grant });
+  expect((await tenant.approve(renewed.id)).state).toBe("approved");
+
+  await kim.call("delegate/close", { id: next.id });
+  await tenant.work({ run: "b" });
+  await kim.call("delegate/revoke", { id: parent });
+  for (const { id } of [renewed, replaced, child])
+    expect(await tenant.show(id)).toMatchObject({ state: "cancelled", cause: "grant_ended" });
+  await fails(tenant.approve(child.id), "txco_approval_not_live");
   await tenant.expectReplayToMatch();
 });

@@ -40,6 +40,7 @@ describe.each(generations)("%s", (_, connect, revision) => {
     const { tools } = await client.listTools();
     expect(tools.map(({ name }) => name)).toEqual([
       "list_access",
+      "wait_for_approval",
       "call_capability",
       "http_request",
       "crm_fail",

@@ -2,14 +2,17 @@ import { join, resolve } from "node:path";
 import type { Launch } from "../../lifecycle/leader-link.js";
 import type { SpawnPlan } from "../../lifecycle/provision.js";
 import { isOver, recover, settle } from "../../lifecycle/recovery.js";
-import type { Access } from "../../lifecycle/seat-file.js";
+import { type Access, clientOf } from "../../lifecycle/seat-file.js";
 import { Worker } from "../../lifecycle/worker.js";
 import { findProgram } from "../../sandbox-cli/program.js";
 import { newId } from "../../system/ids.js";
+import { mintOnceApproved } from "../approvals/requester.js";
+import { fixedCredential } from "../credentials/credential.js";
 import { CliError, usageError } from "../io/errors.js";
 import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import { isolationTerms } from "../isolation/isolation.js";
 import { checkIsolationFlags, type IsolationFlags } from "../isolation/isolation-flags.js";
+import { heldOpening } from "../run/first-opening.js";
 import { programAfterDashes } from "../run/run-commands.js";
 import type { RunFlags } from "../run/run-program.js";
 import type { Session } from "../session.js";
@@ -29,7 +32,8 @@ export interface SpawnFlags extends Acting, WorkplaceFlags, IsolationFlags, Part
   allowRemote?: boolean;
 }
 
-function grantOf(flags: Partial<RunFlags>, seat: Access): Launch["grant"] {
+/** A worker has little time to get ready, so it is this command that waits for people, and not the leader. */
+function grantOf({ wait: _wait, ...flags }: Partial<RunFlags>, seat: Access): Launch["grant"] {
   if (Object.keys(flags).length === 0) return undefined;
   if (flags.principal === undefined) throw usageError("a run grant needs --principal");
   if (!flags.sandbox && !flags.allow) throw usageError("name what the worker may hold, with --sandbox or --allow");
@@ -76,14 +80,31 @@ export async function spawn(
   argv: string[],
 ): Promise<void> {
   const plan = planOf(session, flags, team, agent, programAfterDashes(argv));
+  const { access } = plan.launch.grant ?? {};
+  if (access === undefined) return attempt(session, plan);
+  const requester = { client: clientOf(access), credential: fixedCredential("TXCO_TOKEN", access.token) };
+  return mintOnceApproved(requester, flags, () =>
+    attempt(session, { ...plan, terms: { ...plan.terms, spawn: newId("spn") } }),
+  );
+}
+
+async function attempt(session: Session, plan: SpawnPlan): Promise<void> {
   const host = hostOf(session);
-  const id = plan.terms.spawn;
+  const { spawn: id, team, agent } = plan.terms;
   // An earlier generation may have ended with nobody to tell the ledger, as in a reboot.
   for (const earlier of Worker.named(host, team, agent)) if (isOver(earlier)) await recover(earlier);
 
   const { ready, failure } = (await startWatcher(host, id, plan)) ?? {};
   const log = host.logOf(id);
   if (ready !== undefined) return session.record({ team, agent, ...ready, log });
+  if (failure?.code === heldOpening) {
+    const next = 'name the sandbox in --allow, and have the worker run: "$TXCO_BIN" sandbox --wait DURATION';
+    throw new CliError(
+      heldOpening,
+      `a rule holds the opening for approval, which a spawn cannot wait for; ${next}`,
+      failure.exitCode,
+    );
+  }
   if (failure !== undefined) throw asCliError(failure);
   const begun = Worker.open(join(host.workers, id));
   if (begun !== undefined) await settle(begun, "not_started");

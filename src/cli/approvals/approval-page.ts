@@ -36,7 +36,11 @@ function boundTo({ subject, declared, input, request, input_unreadable }: Detail
     ...terms,
     resources: resources.map(({ kind, name, sandbox }) => `${kind} ${name}${sandbox ? ` through ${sandbox}` : ""}`),
     input: input_unreadable ? "(erased or lost, so it cannot be shown)" : quoted(input),
-    request: request && { ...request, body: quoted(request.body) },
+    request: request && {
+      ...request,
+      headers: request.headers.map(({ name, value }) => `${name}: ${quoted(value)}`),
+      body: quoted(request.body),
+    },
   };
 }
 

@@ -1,8 +1,11 @@
 import type { Command } from "commander";
 import type { Access } from "../../features/capabilities/access-route.js";
+import { waitingNote } from "../../sandbox-cli/waiting.js";
+import { askPatiently } from "../approvals/requester.js";
+import { type WaitFlags, withWaitFlags } from "../approvals/wait-flags.js";
 import { inputFlag, readJsonInput } from "../io/json-input.js";
 import { type Column, printJson } from "../io/output.js";
-import { act, addCommand, addListCommand } from "../session.js";
+import { act, addCommand, addListCommand, note } from "../session.js";
 import { checkCapabilityName, WorkLink } from "./work-link.js";
 
 type Listed = Access["capabilities"][number];
@@ -42,13 +45,19 @@ export function capsCommands(program: Command): void {
   );
 
   const example = `"$TXCO_BIN" caps call crm.lookup --input '{"email": "buyer@example.com"}'`;
-  addCommand(caps, "call <name>", "from inside work that holds a run grant: call one, and print its output", example)
+  const calling = "from inside work that holds a run grant: call one, and print its output";
+  withWaitFlags(addCommand(caps, "call <name>", calling, example))
     .option(...inputFlag)
     .action(
-      act(async (session, options: { input?: string }, name: string) => {
+      act(async (session, options: WaitFlags & { input?: string }, name: string) => {
         const input = await readJsonInput(options.input);
         checkCapabilityName(name);
-        const answer = await new WorkLink().call(name, input);
+        const link = new WorkLink();
+        const answer = await askPatiently(() => link.call(name, input, options.reason), {
+          ...link.polling(),
+          seconds: options.wait ?? 0,
+          onHeld: (id) => note(`txco: ${waitingNote(id)}`),
+        });
         printJson(session.json ? answer : answer.output);
       }),
     );

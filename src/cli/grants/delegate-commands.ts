@@ -3,13 +3,15 @@ import type { TxcoClient } from "../../client/client.js";
 import type { NodeClass } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { OpParams } from "../../server/api.js";
+import { mintOnceApproved } from "../approvals/requester.js";
+import { type WaitFlags, withWaitFlags } from "../approvals/wait-flags.js";
 import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import { wholeSeconds } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note, number, type Session } from "../session.js";
 
-export interface MintFlags extends AsStack {
+export interface MintFlags extends AsStack, WaitFlags {
   principal: string;
   ttl?: number;
   budget?: number;
@@ -17,6 +19,7 @@ export interface MintFlags extends AsStack {
   workspace?: string;
   nodeClass?: NodeClass;
   generation?: number;
+  breakGlass?: string;
 }
 
 interface RevokeOptions extends AsStack {
@@ -31,7 +34,11 @@ export function nodeClassOption(description: string): Option {
 
 /** Adds what every command that mints takes, but for the principal, the run's name and the sandboxes. */
 export function withMintFlags(command: Command): Command {
-  return command
+  const breakGlass = new Option(
+    "--break-glass <reason>",
+    "start with no approval, if its policy lets you; on the record",
+  );
+  command
     .addOption(stackOption())
     .option("--ttl <duration>", "how long the grant lasts, such as 10m", wholeSeconds)
     .option("--budget <calls>", "how many requests the work may make", number)
@@ -39,11 +46,13 @@ export function withMintFlags(command: Command): Command {
     .option("--workspace <name>", "where the work is sent")
     .addOption(nodeClassOption("what may run where the work is (default: unreviewed)"))
     .option("--generation <n>", "a counter of your own, later than any that the run has had", number);
+  return withWaitFlags(command).addOption(breakGlass.conflicts("reason"));
 }
 
 export function mintParams(flags: MintFlags, run: string, allow: string[]): OpParams<"delegate/mint"> {
-  const { principal, ttl, budget, parent, workspace, nodeClass, generation } = flags;
-  return { principal, run, allow, ttl, budget, parent, workspace, node_class: nodeClass, generation };
+  const { principal, ttl, budget, parent, workspace, nodeClass, generation, reason, breakGlass } = flags;
+  const terms = { principal, run, allow, ttl, budget, parent, workspace, node_class: nodeClass, generation };
+  return { ...terms, reason, break_glass: breakGlass };
 }
 
 function stateOf(grant: RunGrantView): string {
@@ -101,9 +110,11 @@ export function delegateCommands(program: Command): void {
     .requiredOption("--run <name>", "the name of the work")
     .requiredOption("--allow <sandboxes>", "the sandboxes that it may open", commaList);
   withMintFlags(mint).action(
-    act(async (session, { run, allow, ...flags }: MintFlags & { run: string; allow: string[] }) =>
-      session.record(await session.client.call("delegate/mint", mintParams(flags, run, allow), { stack: flags.stack })),
-    ),
+    act(async (session, { run, allow, ...flags }: MintFlags & { run: string; allow: string[] }) => {
+      const ask = (): Promise<RunGrantView> =>
+        session.client.call("delegate/mint", mintParams(flags, run, allow), { stack: flags.stack });
+      session.record(await mintOnceApproved(session, flags, ask));
+    }),
   );
 
   add("get <id>", "show a run grant", "get rgr_0mjlq2x4c --stack release")

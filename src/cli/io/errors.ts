@@ -7,9 +7,12 @@ export const refusedExit = 77;
 export class CliError extends Error {
   readonly code: string;
   readonly exitCode: number;
+  /** The approval that held the request back. */
+  readonly approval: string | undefined;
 
-  constructor(code: string, message: string, exitCode: number = 1) {
+  constructor(code: string, message: string, exitCode: number = 1, approval?: string) {
     super(message);
+    this.approval = approval;
     this.name = "CliError";
     this.code = code;
     this.exitCode = exitCode;

@@ -1,12 +1,15 @@
 import type { JsonSchemaType } from "@modelcontextprotocol/server";
 import type { Access } from "../../features/capabilities/access-route.js";
+import { reasonDescription } from "./approvals.js";
 
 type Capability = Access["capabilities"][number];
 
 /** Model APIs refuse any other name for a tool or a field, and then the whole list with it. */
 const acceptedName = /^[\w-]{1,64}$/;
-/** The last is kept free, so that no capability's tool has to change its name for it. */
 const fixedTools = ["list_access", "call_capability", "http_request", "wait_for_approval"];
+
+/** Not `reason`, which many capabilities take as input. */
+const reasonField = "approval_reason";
 
 /** The tool of each capability that can have one of its own, by the capability's name. */
 export function toolNames(capabilities: readonly Capability[]): Map<string, string> {
@@ -37,10 +40,17 @@ export function inputSchemaOf({ input }: Capability): JsonSchemaType {
   const required = fields.flatMap(([field, declared]) => (declared.required ? field : []));
   return {
     type: "object",
-    properties: Object.fromEntries(
-      fields.map(([field, { description }]) => [field, description ? { description } : {}]),
-    ),
+    properties: {
+      [reasonField]: { type: "string", description: reasonDescription },
+      ...Object.fromEntries(fields.map(([field, { description }]) => [field, description ? { description } : {}])),
+    },
     ...(required.length > 0 && { required }),
     additionalProperties: true,
   };
+}
+
+/** Takes the reason out of a tool's arguments, since an approval is bound to the input and a model rewords reasons. */
+export function callOf(capability: Capability, given: Record<string, unknown>): { input: object; reason?: string } {
+  const { [reasonField]: reason, ...input } = given;
+  return typeof reason === "string" && !(reasonField in capability.input) ? { input, reason } : { input: given };
 }

@@ -7,6 +7,7 @@ import { requestThroughNetwork } from "../../proxy/chassis-link.js";
 import type { OriginAnswer } from "../../proxy/messages.js";
 import { version } from "../../system/version.js";
 import { CallFailed, type WorkLink } from "../capabilities/work-link.js";
+import { reasonInput } from "./approvals.js";
 
 /** More would crowd a model's context. */
 const bodyBytesMax = 256 * 1024;
@@ -25,6 +26,7 @@ export const httpRequestInput = z.strictObject({
     .optional()
     .describe("Leave out authorization: the key is added for you"),
   body: z.string().optional().describe("As text. Give its Content-Type in headers"),
+  reason: reasonInput,
 });
 
 function headerOf({ headers }: OriginAnswer, wanted: string): string | undefined {
@@ -76,10 +78,12 @@ function bodyFields(bytes: Buffer, whole: boolean): object {
 }
 
 function refusal(origin: string, answer: OriginAnswer, body: Buffer): CallFailed {
-  const { error, message }: { error?: { code?: string }; message?: string } = JSON.parse(body.toString());
+  const { error, message }: { error?: { code?: string; approval?: string }; message?: string } = JSON.parse(
+    body.toString(),
+  );
   const code = error?.code ?? "failed";
   const why = code === "refused" ? "the request was refused" : (message ?? "the request failed");
-  return new CallFailed(origin, code, why, headerOf(answer, "txco-rid"));
+  return new CallFailed(origin, code, why, headerOf(answer, "txco-rid"), { approval: error?.approval });
 }
 
 /** One request through the grant's network. An origin's own error is an answer like any other. */

@@ -10,11 +10,16 @@ const callMsMax = 11 * 60_000;
 const afterRefusal =
   "Do not repeat it. list_access shows what the grant names and has left; give the request id to whoever runs you.";
 
+const afterHold =
+  "Nothing was done. Call wait_for_approval with that id, and once it is approved, repeat this call with exactly the same arguments.";
+
 function failed(error: unknown): { text: string; error: object } {
   const message = error instanceof Error ? error.message : String(error);
   if (!(error instanceof CallFailed)) return { text: message, error: { code: "failed", message } };
-  const text = ["denied", "refused"].includes(error.code) ? `${message}. ${afterRefusal}` : message;
-  return { text, error: { code: error.code, message, rid: error.rid } };
+  const { code, rid, approval } = error;
+  if (approval !== undefined) return { text: `${message}. ${afterHold}`, error: { code, message, rid, approval } };
+  const text = ["denied", "refused"].includes(code) ? `${message}. ${afterRefusal}` : message;
+  return { text, error: { code, message, rid } };
 }
 
 /** Runs one tool. Whatever comes of it goes into a model's context and transcript, so it is masked first. */

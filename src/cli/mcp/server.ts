@@ -8,7 +8,8 @@ import { version } from "../../system/version.js";
 import { WorkLink } from "../capabilities/work-link.js";
 import { caller } from "../io/caller.js";
 import { note } from "../session.js";
-import { describeTool, inputSchemaOf, toolNames } from "./capability-tools.js";
+import { reasonInput, waitForApproval, waitInput } from "./approvals.js";
+import { callOf, describeTool, inputSchemaOf, toolNames } from "./capability-tools.js";
 import { httpRequest, httpRequestInput } from "./http-request.js";
 import { toolResult } from "./results.js";
 
@@ -16,6 +17,11 @@ const startMsMax = 30_000;
 
 const instructions =
   "These tools act under one run grant. A capability call, or a request that gets a key, is decided, recorded, and costs one from its budget.";
+
+interface Call {
+  readonly input?: object | undefined;
+  readonly reason?: string | undefined;
+}
 
 /** It opens nothing itself, but may have inherited the work's secrets. */
 function maskerFor({ token }: WorkLink, { sandboxes }: Access): Masker {
@@ -30,8 +36,8 @@ function newServer(link: WorkLink, access: Access, masker: Masker): McpServer {
     { instructions, capabilities: { tools: { listChanged: false } } },
   );
   const tools = toolNames(access.capabilities);
-  const call = async (name: string, input: object, signal: AbortSignal): Promise<unknown> =>
-    (await link.call(name, input, signal)).output;
+  const call = async (name: string, { input = {}, reason }: Call, signal: AbortSignal): Promise<unknown> =>
+    (await link.call(name, input, reason, signal)).output;
 
   server.registerTool(
     "list_access",
@@ -54,9 +60,10 @@ function newServer(link: WorkLink, access: Access, masker: Masker): McpServer {
       inputSchema: z.strictObject({
         name: z.string().describe("Such as crm.lookup"),
         input: z.looseObject({}).optional().describe("The capability's input fields"),
+        reason: reasonInput,
       }),
     },
-    ({ name, input = {} }, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => call(name, input, signal)),
+    (given, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => call(given.name, given, signal)),
   );
 
   server.registerTool(
@@ -69,12 +76,23 @@ function newServer(link: WorkLink, access: Access, masker: Masker): McpServer {
     (request, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => httpRequest(link, masker, request, signal)),
   );
 
+  server.registerTool(
+    "wait_for_approval",
+    {
+      description:
+        "Waits for people to decide on a call that was held for approval, and says what to do next. It costs nothing.",
+      inputSchema: waitInput,
+      annotations: { readOnlyHint: true },
+    },
+    (given, { mcpReq }) => toolResult(masker, mcpReq.signal, (signal) => waitForApproval(link, given, signal)),
+  );
+
   for (const capability of access.capabilities) {
     const tool = tools.get(capability.name);
     if (tool === undefined) continue;
-    const inputSchema = fromJsonSchema<object>(inputSchemaOf(capability));
+    const inputSchema = fromJsonSchema<Record<string, unknown>>(inputSchemaOf(capability));
     server.registerTool(tool, { description: describeTool(capability), inputSchema }, (input, { mcpReq }) =>
-      toolResult(masker, mcpReq.signal, (signal) => call(capability.name, input, signal)),
+      toolResult(masker, mcpReq.signal, (signal) => call(capability.name, callOf(capability, input), signal)),
     );
   }
   return server;

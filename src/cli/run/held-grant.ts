@@ -1,9 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import type { TxcoClient } from "../../client/client.js";
-import { type HttpAnswer, isPassing } from "../../client/transport.js";
+import { ApiError, errorOf, type HttpAnswer, isPassing, jsonOf } from "../../client/transport.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { Masker } from "../../masking/index.js";
+import { approvalWaitPath, decisionOn, grantEndedNote } from "../../sandbox-cli/waiting.js";
 import type { OpParams } from "../../server/api.js";
+import { approvalLink, heldBy, pollSignal } from "../approvals/requester.js";
 import type { Credential } from "../credentials/credential.js";
 import { note } from "../session.js";
 
@@ -37,7 +39,8 @@ export class HeldGrant {
   #timer: NodeJS.Timeout | undefined;
   /** Set while no renewal would end later than this generation does. */
   #capped = false;
-  #closed = false;
+  #renewing = false;
+  readonly #closing = new AbortController();
 
   static async mint(holder: Holder, params: OpParams<"delegate/mint">): Promise<HeldGrant> {
     return new HeldGrant(holder, await holder.client.call("delegate/mint", params, { stack: holder.stack }));
@@ -75,11 +78,19 @@ export class HeldGrant {
     return this.#token.fetched;
   }
 
-  present(path: string, body: Buffer): Promise<HttpAnswer> {
+  present(path: string, body: Buffer | string, signal?: AbortSignal): Promise<HttpAnswer> {
     return this.withToken(
-      (token) => this.#client.present(token, path, body),
+      (token) => this.#client.present(token, path, body, signal),
       ({ status }) => status === 401 || status === 403,
     );
+  }
+
+  /** The state of an approval that holds back this work, as soon as it is not pending or after `timeout` seconds. */
+  async approvalState(id: string, timeout: number): Promise<string> {
+    const answer = await this.present(approvalWaitPath, JSON.stringify({ id, timeout }), pollSignal(timeout));
+    if (answer.status === 403) throw new ApiError("refused", grantEndedNote(id), answer.status);
+    if (answer.status !== 200) throw errorOf(answer);
+    return jsonOf<{ state: string }>(answer).state;
   }
 
   /** Presents the current token. A request that a renewal overtook is put again, under the new generation. */
@@ -97,13 +108,26 @@ export class HeldGrant {
 
   /** Renews halfway through each generation's life, measured by the chassis's clock. */
   keepRenewing(): void {
+    this.#renewing = !this.#closing.signal.aborted;
     this.#renewAfter(Math.max(lifeMsOf(this.#grant) / 2, 250));
   }
 
-  async close(reason: string): Promise<void> {
-    this.#closed = true;
+  async stopRenewing(): Promise<void> {
+    this.#renewing = false;
     clearTimeout(this.#timer);
     await this.#renewal;
+  }
+
+  /** Starts the grant's `ttl` afresh, and renews no further. */
+  async renewOnce(): Promise<void> {
+    await this.stopRenewing();
+    this.#renewal = this.#renew(0);
+    await this.#renewal;
+  }
+
+  async close(reason: string): Promise<void> {
+    this.#closing.abort();
+    await this.stopRenewing();
     // A long job outlives its sign-in, whose use would go on the record as a refusal.
     if (this.#credential.extendPast !== undefined && this.#hasExpired()) return;
     const { id, expires_at } = this.#grant;
@@ -130,7 +154,8 @@ export class HeldGrant {
   }
 
   #renewAfter(waitMs: number): void {
-    if (this.#closed) return;
+    if (!this.#renewing) return;
+    clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       this.#renewal = this.#renew(waitMs);
     }, waitMs);
@@ -153,15 +178,37 @@ export class HeldGrant {
   }
 
   async #renew(waitedMs: number): Promise<void> {
+    const { expires_at, approved_until } = this.#grant;
+    if (expires_at === approved_until) {
+      if (this.#renewing)
+        note(`txco run: the grant cannot be renewed past ${expires_at}, when its approval ends (renew_for)`);
+      return;
+    }
     try {
       if ((await this.#signInAgain()) || !this.#capped) await this.#nextGeneration();
+      if (!this.#renewing) return;
       if (!this.#capped) return this.keepRenewing();
       const mayExtend = this.#credential.extendPast !== undefined && !this.#hasExpired();
       if (mayExtend) this.#renewAfter(Math.min(Math.max(lifeMsOf(this.#grant) / 8, 250), signInRetryMsMax));
     } catch (error) {
-      if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
+      const approval = heldBy(error);
+      if (approval !== undefined) void this.#renewOnceApproved(approval);
+      else if (isPassing(error)) this.#renewAfter(Math.min(Math.max(waitedMs / 4, 1000), renewRetryMsMax));
       else note(`txco run: the grant is no longer renewed: ${(error as Error).message}`);
     }
+  }
+
+  /** A renewal is held when a sandbox has changed. The program goes on meanwhile, under the generation that it has. */
+  async #renewOnceApproved(id: string): Promise<void> {
+    const [client, closing] = [this.#client, this.#closing.signal];
+    note(`txco run: renewing the grant needs approval by ${this.#grant.expires_at}: ${approvalLink({ client }, id)}`);
+    const outcome = await decisionOn(id, Number.POSITIVE_INFINITY, {
+      isPassing: (error) => isPassing(error) && !closing.aborted,
+      poll: async (_, timeout) =>
+        (await client.call("approval/wait", { id, timeout }, { signal: pollSignal(timeout, closing) })).state,
+    }).catch(({ message }: Error) => `not decided: ${message}`);
+    if (outcome === "approved") this.#renewAfter(0);
+    else if (!closing.aborted) note(`txco run: the grant is no longer renewed: ${id} was ${outcome}`);
   }
 
   async #nextGeneration(): Promise<void> {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { capabilityName } from "../../events/names.js";
 import type { Masker } from "../../masking/index.js";
 import { openingIn, parseAnswer } from "../../sandbox-cli/opening.js";
+import { approvalWaitPath } from "../../sandbox-cli/waiting.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
 import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
 import type { RunNetwork } from "./run-network.js";
@@ -68,15 +69,15 @@ async function relay(request: IncomingMessage, { token, masker, forward }: Relay
   const opens = path === openPath;
   if (path === networkPath) return failure(403, "refused", "This token has no network.");
   const calls = path.startsWith(capabilityPrefix);
-  if (request.method !== "POST" || !(opens || calls || path === accessPath)) {
+  if (request.method !== "POST" || !(opens || calls || path === accessPath || path === approvalWaitPath)) {
     return failure(
       404,
       "not_found",
-      `This socket serves only POST ${openPath}, ${accessPath} and ${capabilityPrefix}NAME.`,
+      `This socket serves only POST ${openPath}, ${accessPath}, ${approvalWaitPath} and ${capabilityPrefix}NAME.`,
     );
   }
   if (!holdsToken(request, token)) {
-    return opens ? failure(403, "refused") : failure(401, "unauthorized");
+    return opens || path === approvalWaitPath ? failure(403, "refused") : failure(401, "unauthorized");
   }
   if (calls && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
     return failure(404, "no_capability");

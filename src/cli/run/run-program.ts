@@ -3,8 +3,9 @@ import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { bridgePort } from "../../isolation/protocol.js";
 import { Masker } from "../../masking/index.js";
-import { nothingOpened, type Opening } from "../../sandbox-cli/opening.js";
+import { nothingOpened } from "../../sandbox-cli/opening.js";
 import { newId } from "../../system/ids.js";
+import { mintOnceApproved } from "../approvals/requester.js";
 import { type MintFlags, mintParams } from "../grants/delegate-commands.js";
 import type { Place } from "../io/command-line.js";
 import { CliError, Interrupted, usageError } from "../io/errors.js";
@@ -13,6 +14,7 @@ import { callerAuthority, variablesWithout } from "../io/withheld.js";
 import type { Session } from "../session.js";
 import { type ChildOptions, checkProgram, runChild } from "./child.js";
 import { checkFiles, withFiles } from "./files.js";
+import { firstOpening } from "./first-opening.js";
 import { HeldGrant } from "./held-grant.js";
 import type { Ending } from "./job.js";
 import { launchFailure } from "./launch-failure.js";
@@ -57,11 +59,16 @@ export async function runProgram(
   try {
     const { stack, principal } = await interruption.unless(whoseWork(client, flags, allow));
     const params = mintParams({ ...flags, principal }, flags.run ?? newId("run").replace("_", "-"), allow);
-    const claims = { opens: flags.sandbox, isolated: isolation && true };
-    const held = await HeldGrant.mint({ client, credential, stack, masker }, { ...params, ...claims });
+    const claims = { opens: flags.sandbox, isolated: isolation && true, run_generated: flags.run === undefined };
+    const held = await mintOnceApproved(session, { ...flags, unlessInterrupted: interruption.unless }, () =>
+      HeldGrant.mint({ client, credential, stack, masker }, { ...params, ...claims }),
+    );
     heldGrant = held;
     checkFiles(held.grant, flags.sandbox ?? [], { dir: flags.dir, isolation });
-    const { token, opening } = await interruption.unless(openFor(client, held, flags.sandbox));
+    const opening = flags.sandbox
+      ? await interruption.unless(firstOpening(session, held, flags.sandbox, flags))
+      : nothingOpened;
+    const token = await interruption.unless(held.token());
     for (const secret of opening.secrets) masker.add(secret);
     const openedUnder = held.grant.id;
     if (flags.renew) held.keepRenewing();
@@ -116,15 +123,6 @@ function closeReason(exitCode: number | undefined): string {
   return exitCode === 0 ? "done" : `exit ${exitCode}`;
 }
 
-async function openFor(
-  client: TxcoClient,
-  heldGrant: HeldGrant,
-  sandboxes: string[] | undefined,
-): Promise<{ token: string; opening: Opening }> {
-  const token = await heldGrant.token();
-  return { token, opening: sandboxes === undefined ? nothingOpened : await client.opening(token, sandboxes) };
-}
-
 function grantEnv({ grant }: HeldGrant, token: string, relay: Relay): Record<string, string> {
   return { TXCO_RUN: grant.run, TXCO_RUN_GRANT: token, TXCO_GRANT_SOCK: relay.socketPath, TXCO_BIN: relay.binPath };
 }
@@ -146,7 +144,6 @@ class Interruption {
     });
   }
 
-  unless<Value>(work: Promise<Value>): Promise<Value> {
-    return Promise.race([work, this.#arrived.then((error) => Promise.reject(error))]);
-  }
+  readonly unless = <Value>(work: Promise<Value>): Promise<Value> =>
+    Promise.race([work, this.#arrived.then((error) => Promise.reject(error))]);
 }

@@ -3,6 +3,7 @@ import { approvalReason, shownBytesMax } from "../../events/approvals.js";
 import { canonicalJson } from "../../events/canonical-json.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
+import type { HeaderList } from "../../proxy/messages.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Tenant } from "../../runtime/tenant.js";
 
@@ -11,7 +12,8 @@ export const reasonParam = approvalReason
   .describe("Why, in the caller's own words. It is sealed, and kept only if people have to approve");
 
 /** All of a held call or request that the ledger does not hold. `path` has the query, and `body` is in base64. */
-export type Cargo = { readonly input: JsonObject } | { readonly path: string; readonly body: string };
+export type Cargo =
+  { readonly input: JsonObject } | { readonly path: string; readonly headers: HeaderList; readonly body: string };
 
 /** What a use would put before approvers. `cargo` is called only if a rule asks for approval. */
 export interface Showing {

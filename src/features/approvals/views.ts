@@ -10,6 +10,7 @@ import type { SealedRef } from "../../events/fields.js";
 import { erasureOf } from "../../projections/retention.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { Tenant } from "../../runtime/tenant.js";
+import { shownHeaders } from "./held-headers.js";
 import type { Cargo } from "./shown.js";
 
 export const approvalState = z.enum(["pending", "approved", "denied", "expired", "cancelled", "used"]);
@@ -28,7 +29,7 @@ export const approvalSummary = z.object({
   expires_at: timestamp.optional().describe("While it is open: the time to decide by, and then to use it by"),
   ended_at: timestamp.optional(),
   ended_by: z.string().optional(),
-  cause: z.enum(["restore", "break_glass"]).optional(),
+  cause: z.enum(["restore", "break_glass", "grant_ended"]).optional(),
   digest: z.string(),
   rid: z.string(),
 });
@@ -47,6 +48,7 @@ export const approvalDetail = approvalSummary.extend({
       origin: z.string(),
       path: z.string(),
       query: z.string().optional(),
+      headers: z.array(z.object({ name: z.string(), value: z.string() })).describe("Those that it is bound to"),
       body: z.string().optional(),
       body_base64: z.string().optional().describe("In place of `body`, if that is not UTF-8"),
     })
@@ -88,7 +90,7 @@ function cargoView(subject: ApprovalSubject, cargo: Cargo): Pick<ApprovalDetail,
   const [, path = "", query] = /^([^?]*)(?:\?(.*))?$/s.exec(cargo.path) ?? [];
   const bytes = Buffer.from(cargo.body, "base64");
   const body = isUtf8(bytes) ? { body: bytes.toString() } : { body_base64: cargo.body };
-  return { request: { method, origin, path, query, ...body } };
+  return { request: { method, origin, path, query, headers: shownHeaders(cargo.headers), ...body } };
 }
 
 function declaredIn({ ledger }: Tenant, subject: ApprovalSubject): ApprovalDetail["declared"] {

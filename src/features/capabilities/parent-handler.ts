@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { capabilityName } from "../../events/names.js";
+import { capabilityName, idOf } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";
 import { isObject, type Json, type OpAnswer, type OpCall, readPath } from "../../rules/index.js";
@@ -7,13 +7,14 @@ import { parseParams, withoutEngineKeys } from "../../runtime/op.js";
 import type { OpHandler, RunContext } from "../../runtime/op-handler.js";
 import { outsideInput } from "../../runtime/outside-input.js";
 import { timeoutParam, withinTime } from "../../runtime/time-limit.js";
+import { reasonParam } from "../approvals/shown.js";
 import { HttpFailure, readAnswer, send } from "../stacks/http-exchange.js";
 
 /** Longer than the parent's defaults for deciding and answering together, so that its own word arrives first. */
 const timeoutMsDefault = 70_000;
 const into = "_cap";
 
-export const capParams = z.strictObject({ input: outsideInput, timeout: timeoutParam });
+export const capParams = z.strictObject({ input: outsideInput, timeout: timeoutParam, reason: reasonParam });
 
 const failureByStatus: Record<number, readonly [code: string, message: string]> = {
   400: ["invalid_arg", "the parent chassis did not take this input; it must be an object of at most 1 MiB"],
@@ -34,6 +35,9 @@ export function parentHandler(parentUrl: string | undefined): OpHandler {
     } catch (error) {
       if (error instanceof Refused) return failure("invalid_arg", error.message);
       if (!(error instanceof HttpFailure)) throw error;
+      const approval = idOf("apr").safeParse(readPath(error.details, ["answer", "error", "approval"])).data;
+      if (approval !== undefined)
+        return failed("txco_cap_held", `this needs approval; call again once ${approval} is approved`, approval);
       if (error.code === "status") return statusFailure(error.details.status, error.message);
       return failure(
         error.code === "timeout" || error.code === "unavailable" ? error.code : "transport",
@@ -44,7 +48,7 @@ export function parentHandler(parentUrl: string | undefined): OpHandler {
 }
 
 async function callParent(parentUrl: string | undefined, run: RunContext, call: OpCall): Promise<OpAnswer> {
-  const { input, timeout } = parseParams(capParams, withoutEngineKeys(call.params));
+  const { input, timeout, reason } = parseParams(capParams, withoutEngineKeys(call.params));
   const name = call.target.slice("cap://".length);
   if (!capabilityName.safeParse(name).success) return failure("unknown", "EXEC must be like cap://crm.lookup");
   if (parentUrl === undefined) return failure("unconfigured", "start this chassis with --parent-url");
@@ -54,7 +58,7 @@ async function callParent(parentUrl: string | undefined, run: RunContext, call: 
   const url = new URL(`${parentUrl.replace(/\/+$/, "")}/v1/cap/${name}`);
   const request = { url, method: "POST", headers: new Map([["txco-run-grant", token.toString()]]) };
   const response = await withinTime(run.signal, timeout ?? timeoutMsDefault, (signal) =>
-    send({ ...request, body: JSON.stringify({ input }), signal }),
+    send({ ...request, body: JSON.stringify({ input, reason }), signal }),
   );
   // The token enters no envelope, even if the answer repeats it.
   const answer = readAnswer(response, new Masker([token]));
@@ -74,6 +78,6 @@ function failure(code: string, message: string): OpAnswer {
   return failed(`txco_cap_${code}`, message);
 }
 
-function failed(code: string, message: Json): OpAnswer {
-  return { into, value: {}, also: { cap: { error: { code, message } } }, failed: true };
+function failed(code: string, message: Json, approval?: string): OpAnswer {
+  return { into, value: {}, also: { cap: { error: { code, message, ...(approval && { approval }) } } }, failed: true };
 }

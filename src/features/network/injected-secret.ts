@@ -10,7 +10,7 @@ const cachedValueBytesMax = 256 * 1024;
 const cachedMsMax = 60_000;
 
 /** With these, a server acts on another method, path or host than the one that was decided. */
-const rerouting =
+export const rerouting =
   /^(x[-_](http[-_])?method([-_]override)?|x[-_](original|rewrite)[-_]ur[li]|x[-_]forwarded[-_].*|forwarded)$/i;
 
 /** A server may fold the case of what it quotes, or answer in UTF-16. Neither hides much of a key. */

@@ -14,6 +14,7 @@ import { asRefused } from "../../runtime/op.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
 import { heldAnswer } from "../approvals/held-answer.js";
 import { readHeldBody } from "../approvals/held-body.js";
+import { boundHeaders } from "../approvals/held-headers.js";
 import type { Cargo } from "../approvals/shown.js";
 import type { GrantUses } from "../grants/grant-uses.js";
 import type { Bearer } from "../grants/run-token-routes.js";
@@ -126,7 +127,8 @@ export class Network {
     const held: { body?: Buffer | "too_large" } = {};
     const cargo = async (): Promise<Cargo | "too_large"> => {
       held.body = await readHeldBody(request, () => proceed?.(), this.#options.idleMs);
-      return held.body === "too_large" ? held.body : { path: request.path, body: held.body.toString("base64") };
+      if (held.body === "too_large") return held.body;
+      return { path: request.path, headers: boundHeaders(request.headers), body: held.body.toString("base64") };
     };
     const target = { origin, method, path: request.path.split("?", 1)[0] ?? "" };
     const outcome = await this.#options.uses.use(requester, presentation, target, { reason: request.reason, cargo });

@@ -16,9 +16,12 @@ export type WorkspaceErrorCode =
 /** Becomes `workspace.error` in the envelope. */
 export class WorkspaceError extends Error {
   readonly code: WorkspaceErrorCode;
+  /** The approval that holds the command's opening back. */
+  readonly approval: string | undefined;
 
-  constructor(code: WorkspaceErrorCode, message: string) {
+  constructor(code: WorkspaceErrorCode, message: string, approval?: string) {
     super(message);
+    this.approval = approval;
     this.code = code;
   }
 }

@@ -78,7 +78,7 @@ export class Execution {
       return await this.#equipAndRun(this.#plainCommand(folders), folders);
     } catch (error) {
       const known = asWorkspaceError(error);
-      throw known ? new WorkspaceError(known.code, this.#masker.maskText(known.message)) : error;
+      throw known ? new WorkspaceError(known.code, this.#masker.maskText(known.message), known.approval) : error;
     } finally {
       this.#isolation?.close();
       await rm(folders.temp, { recursive: true, force: true }).catch(({ code }: NodeJS.ErrnoException) =>

@@ -42,7 +42,8 @@ const causes: Partial<Record<RefusalReason, string>> = {
 function refusal(denied: Denied): WorkspaceError {
   const { reason, sandbox } = denied;
   const held = heldAnswer(denied);
-  if (held !== undefined) return new WorkspaceError("grant_refused", `grant: ${held.error.message}`);
+  if (held !== undefined)
+    return new WorkspaceError("grant_refused", `grant: ${held.error.message}`, held.error.approval);
   const what = reason === "sandbox_not_named" ? "is not one that the run grant names" : "was refused";
   return new WorkspaceError("grant_refused", `grant: ${causes[reason] ?? `sandbox "${sandbox}" ${what}`}`);
 }

@@ -21,10 +21,11 @@ export function workspaceHandler(workspaces: Workspaces): OpHandler {
     } catch (error) {
       const known = asWorkspaceError(error);
       if (known === undefined) throw error;
+      const { code, message, approval } = known;
       return {
         into,
         value: {},
-        also: { workspace: { error: { code: known.code, message: known.message } } },
+        also: { workspace: { error: { code, message, ...(approval && { approval }) } } },
         failed: true,
       };
     }

@@ -11,11 +11,13 @@ import {
   releasedBy,
   type Sandbox,
 } from "../../events/names.js";
+import { type ApprovalRows, cancelApprovalsOf, grantBehind } from "../approvals.js";
 import type { CredentialRows } from "../identity/credentials.js";
 import { carryLeases, endLeasesOf, type LeaseRows } from "../leases.js";
 import type { LedgerRows } from "../ledger.js";
 import { ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
+import type { RetentionRows } from "../retention.js";
 import { deploymentOf, type StackRows } from "../stacks.js";
 import { keyOf, required, rows, under } from "../table.js";
 import { type RevocationRows, revocationsUnderWay } from "./revocations.js";
@@ -50,6 +52,8 @@ export interface RunGrant {
   readonly parent?: string | undefined;
   readonly depth: number;
   readonly hasChildren?: true;
+  /** It, or an earlier generation, has asked for one. This spares every other grant a look for them as it ends. */
+  readonly hasApprovals?: true | undefined;
   /** The grant that a renewal put in its place. */
   readonly renewedAs?: string;
   /** For a renewal: the grant that its chain of renewals began with. */
@@ -101,8 +105,11 @@ export interface RunGrantRows {
   dispatchers: string;
 }
 
+type Others = ApprovalRows & CredentialRows & LeaseRows & LedgerRows & RetentionRows & StackRows;
 type State = StateOf<RunGrantRows>;
-type Tables = TablesOf<RunGrantRows & CredentialRows & LeaseRows & LedgerRows & StackRows>;
+type Tables = TablesOf<RunGrantRows & Others>;
+
+const restored = "the ledger was restored";
 
 export function resourceOf(kind: ResourceKind, name: string, verb?: "use"): string {
   return kind === "capability" ? name : `${verb ?? kind}:${name}`;
@@ -168,6 +175,8 @@ function appliedByOperator(tables: Tables, stack: string): true | undefined {
 function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">): void {
   const { at, actor, data } = event;
   const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
+  const previous = tables.runGrants.get(tables.runs.get(runKey(data.stack, data.run)) ?? "");
+  if (previous?.hasApprovals && previous.id !== data.renews) cancelApprovalsOf(tables, previous, at);
   const grant: RunGrant = {
     id: data.grant,
     stack: data.stack,
@@ -188,6 +197,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     identity: data.identity,
     first: data.renews && (required(tables.runGrants, data.renews).first ?? data.renews),
     approved: data.approved,
+    hasApprovals: data.renews === undefined ? undefined : previous?.hasApprovals,
     rule: actor.rule,
     dispatcher: actor.kind === "rule" ? tables.dispatchers.get(event.rid) : undefined,
     byOperator: data.sandboxes.some(({ uses }) => uses) ? appliedByOperator(tables, data.stack) : undefined,
@@ -230,16 +240,16 @@ function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   tallyUnderMinter(tables, grant, -1);
   if (grant.parent !== undefined) tables.liveChildren.delete(keyOf(grant.parent, id));
   if (grant.sandboxes.some(({ leases }) => leases)) endLeasesOf(tables, id, end.position);
+  // The mint that follows says whether a superseded grant was renewed, and a restore gives its own cause.
+  const mayGoOn = end.reason === "superseded" && end.through === undefined;
+  if (grant.hasApprovals && !mayGoOn && end.reason !== restored) cancelApprovalsOf(tables, grant, end.at);
   if (!grant.hasChildren) return;
   for (const child of rows(tables.liveChildren, { prefix: under(id) })) {
     endRunGrant(tables, child, { ...end, through: end.through ?? id });
   }
 }
 
-export const runGrantTables: Projection<
-  RunGrantRows,
-  LeaseRows & LedgerRows & CredentialRows & RevocationRows & StackRows
-> = {
+export const runGrantTables: Projection<RunGrantRows, Others & RevocationRows> = {
   tables: [
     "runGrants",
     "runs",
@@ -256,6 +266,10 @@ export const runGrantTables: Projection<
   folds: {
     RunGrantMinted: mint,
     RunGrantNarrowed: mint,
+    ApprovalRequested(tables, { data: { subject } }) {
+      const id = subject.kind === "mint" ? grantBehind(subject) : tables.runs.get(runKey(subject.stack, subject.run));
+      if (id !== undefined) tables.runGrants.set(id, { ...required(tables.runGrants, id), hasApprovals: true });
+    },
     StackRunStarted(tables, { actor, rid }) {
       const dispatcher = credentialOf(actor);
       if (dispatcher !== undefined) tables.dispatchers.set(rid, dispatcher);
@@ -289,7 +303,7 @@ export const runGrantTables: Projection<
       endRunGrant(tables, data.grant, { cause: "expired", at, position }),
     LedgerRestored(tables, { at, position }) {
       for (const id of rows(tables.liveRunGrants)) {
-        endRunGrant(tables, id, { cause: "revoked", at, position, reason: "the ledger was restored" });
+        endRunGrant(tables, id, { cause: "revoked", at, position, reason: restored });
       }
     },
     CredentialRevoked(tables, { at, position, data }) {

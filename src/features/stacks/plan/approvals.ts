@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ApprovalPolicy } from "../../../events/approvals.js";
 import { tenantScope } from "../../../events/fields.js";
-import { releasedBy } from "../../../events/names.js";
+import { leasedBy, releasedBy } from "../../../events/names.js";
 import { secretFor } from "../../../projections/secrets.js";
 import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import { withMembers } from "./gains.js";
@@ -71,14 +71,19 @@ export function approvalChanges(before: World, after: World): PlannedChange[] {
   return [...policyChanges(before.catalogue.access, after.catalogue.access), ...sandboxChanges(before, after)];
 }
 
-/** An approval holds back a sandbox and not its secrets, so another sandbox that names one is a way round. */
+/** An approval holds back a sandbox and not its secrets or sources, so another sandbox that names one is a way round. */
 export function waysRoundApprovals({ state, catalogue }: World): string[] {
   if (catalogue.access.approvals.size === 0) return [];
   const places = new Map<string, { name: string; held: string[]; free: string[] }>();
   for (const { name: stack, sandboxes } of catalogue.stacks) {
     for (const sandbox of sandboxes.values()) {
-      for (const name of new Set([...releasedBy(sandbox), ...(sandbox.uses ?? [])])) {
-        const key = `${name} ${secretFor(state, stack, name)?.scope ?? tenantScope}`;
+      const secrets = [...new Set([...releasedBy(sandbox), ...(sandbox.uses ?? [])])];
+      const scoped = [
+        ...secrets.map((name) => [`secret ${name}`, secretFor(state, stack, name)?.scope ?? tenantScope] as const),
+        ...leasedBy(sandbox).map((name) => [`source ${name}`, stack] as const),
+      ];
+      for (const [name, scope] of scoped) {
+        const key = `${name} ${scope}`;
         const found = places.get(key) ?? { name, held: [], free: [] };
         found[sandbox.approval ? "held" : "free"].push(`${stack}/SANDBOXES/${sandbox.name}.yaml`);
         places.set(key, found);
@@ -89,8 +94,5 @@ export function waysRoundApprovals({ state, catalogue }: World): string[] {
     paths.slice(0, sandboxesShownMax).join(", ") + (paths.length > sandboxesShownMax ? ", and more" : "");
   return [...places.values()]
     .filter(({ held, free }) => held.length > 0 && free.length > 0)
-    .map(
-      ({ name, held, free }) =>
-        `the secret ${name} is behind an approval in ${listed(held)}, but not in ${listed(free)}`,
-    );
+    .map(({ name, held, free }) => `the ${name} is behind an approval in ${listed(held)}, but not in ${listed(free)}`);
 }
