@@ -38,10 +38,10 @@ async function setUp(shell, folder, remote, token) {
 }
 
 async function tell(shell, folder, [remote, other], token) {
-  say("9. An agent may use a second token for one repository. Nobody may be handed it.");
+  say("10. An agent may use a second token for one repository. Nobody may be handed it.");
   const runner = await setUp(shell, folder, remote.url, token);
 
-  say("10. Spawn the agent, isolated. It pushes, tries what it should not, and polls until its budget is spent.");
+  say("11. Spawn the agent, isolated. It pushes, tries what it should not, and polls until its budget is spent.");
   const flags = `--isolate --project project ${asAgent} --sandbox site --run fix-typo --budget 5`;
   const command = `${asLead} txco agent spawn crew fixer ${flags} -- sh agent.sh ${remote.url} ${other.url}`;
   const spawned = await shell.run(command, { env: { TXCO_TOKEN: runner } });
@@ -55,7 +55,7 @@ async function tell(shell, folder, [remote, other], token) {
   console.log(`  The agent's remote now holds: ${held.trim()}`);
   console.log(`  Requests that reached the other host: ${other.requests()}`);
 
-  say("11. A typed control stops it. It never held the token, so there is nothing to rotate.");
+  say("12. A typed control stops it. It never held the token, so there is nothing to rotate.");
   await shell.run(`${asLead} txco agent despawn crew fixer`);
   await shell.run("txco trace --run fix-typo");
   await shell.run("txco audit exposure --principal service:agent");

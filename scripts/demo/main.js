@@ -4,6 +4,7 @@ import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { approvalDemo } from "./approval.js";
 import { consoleDemo } from "./console.js";
 import { deployDemo } from "./deploy.js";
 import { isolatedAgentDemo } from "./isolated-agent.js";
@@ -33,7 +34,7 @@ async function end(exitCode) {
 
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => end(130));
 try {
-  const parts = process.argv.includes("--console") ? [consoleDemo] : [deployDemo, isolatedAgentDemo];
+  const parts = process.argv.includes("--console") ? [consoleDemo] : [deployDemo, approvalDemo, isolatedAgentDemo];
   for (const part of parts) await part(shell, folder);
   await end(0);
 } catch (error) {

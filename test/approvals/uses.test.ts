@@ -5,7 +5,7 @@ import { begin, networkFile, whole } from "../network/support.js";
 import { startNode } from "../support/chassis.js";
 import { startOrigin } from "../support/origin.js";
 import { anId, fails, typesOf } from "../support/tenant.js";
-import { approvalTenant, deployKey, grantRules, holdEverything, workWith } from "./support.js";
+import { approvalTenant, deployKey, grantRules, holdEverything, stack, workWith } from "./support.js";
 
 let node;
 beforeAll(async () => {
@@ -152,9 +152,15 @@ test("an approval ends with the last generation of its grant, however that ends"
 
   await kim.call("delegate/close", { id: next.id });
   await tenant.work({ run: "b" });
-  await kim.call("delegate/revoke", { id: parent });
+  await tenant.admin.call("delegate/revoke", { id: parent }, { stack });
   for (const { id } of [renewed, replaced, child])
     expect(await tenant.show(id)).toMatchObject({ state: "cancelled", cause: "grant_ended" });
   await fails(tenant.approve(child.id), "txco_approval_not_live");
   await tenant.expectReplayToMatch();
+});
+
+test("work with 20 approvals pending is told so at once", async () => {
+  const { call } = await (await approvalTenant(node, { stacks: holdEverything })).work();
+  for (let n = 0; n < 20; n++) expect(await call({ n })).toMatchObject(held);
+  expect(await call({ n: 20 })).toMatchObject({ status: 429, error: { code: "too_many" } });
 });

@@ -36,7 +36,7 @@ describe("a held mint", () => {
 
     const run = begin(tenant, deploy("--wait", "1h"));
     expect(await run.held()).toBe(id);
-    for (const signal of ["SIGSTOP", "SIGCONT", "SIGWINCH"]) run.child.kill(signal);
+    for (const signal of ["SIGSTOP", "SIGCONT", "SIGWINCH", "SIGUSR1"]) run.child.kill(signal);
     await first.stop();
     await startNode({ adminAddr, data: first.data });
     await tenant.approve(id);
@@ -72,8 +72,12 @@ describe("a held mint", () => {
     expect(JSON.parse((await minting.ended).stdout)).toMatchObject({ live: true, approval: anId("apr") });
   });
 
-  test.skipIf(lacks("bwrap"))("is passed by breaking glass, isolated too, for those who may", async () => {
+  test.skipIf(lacks("bwrap"))("starts isolated work once approved, or for those who may break glass", async () => {
     const tenant = await approvalTenant(node);
+    const run = begin(tenant, deploy("--isolate", "--wait", "1h"));
+    await tenant.approve(await run.held());
+    expect(await run.ended).toMatchObject({ code: 0, stdout: "deployed\n" });
+
     const args = deploy("--isolate", "--break-glass", "the site is down");
     expect(await tenant.cli("kim", args)).toMatchObject({ code: 77, stdout: "" });
     expect(await tenant.cli("pat", args)).toMatchObject({ code: 0, stdout: "deployed\n" });

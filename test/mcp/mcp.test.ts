@@ -40,9 +40,9 @@ describe.each(generations)("%s", (_, connect, revision) => {
     const { tools } = await client.listTools();
     expect(tools.map(({ name }) => name)).toEqual([
       "list_access",
-      "wait_for_approval",
       "call_capability",
       "http_request",
+      "wait_for_approval",
       "crm_fail",
       "crm_lookup",
     ]);

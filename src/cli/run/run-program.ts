@@ -133,6 +133,8 @@ class Interruption {
   readonly #arrived: Promise<CliError>;
 
   constructor() {
+    // Node would open a debugger, and a run may wait for hours.
+    process.on("SIGUSR1", () => {});
     this.#arrived = new Promise((resolve) => {
       for (const signal of endingSignals()) {
         process.on(signal, () => {

@@ -4,6 +4,7 @@ import { shownBytesMax } from "../../events/approvals.js";
 
 export interface HeldAnswer {
   readonly status: number;
+  readonly headers?: Record<string, string>;
   readonly error: { readonly code: string; readonly message: string; readonly approval?: string | undefined };
 }
 
@@ -15,7 +16,8 @@ export function heldAnswer({ reason, approval }: Denied): HeldAnswer | undefined
   }
   if (reason === "too_many_approvals") {
     const message = `this needs approval, and its requester has ${pendingPerRequesterMax} pending already`;
-    return { status: 429, error: { code: "too_many", message } };
+    // Only people can make room, so clients must not wait this out as they do a rate.
+    return { status: 429, headers: { "retry-after": "300" }, error: { code: "too_many", message } };
   }
   if (reason !== "too_large_to_show") return undefined;
   const message = `this needs approval, and approvers can be shown an input or body of at most ${shownBytesMax} bytes`;

@@ -85,8 +85,11 @@ export function fail(reply: FastifyReply, status: number, code: string, message?
   return failWith(reply, { status, error: { code, message } });
 }
 
-export function failWith(reply: FastifyReply, { status, error }: { status: number; error: object }): object {
-  reply.code(status);
+export function failWith(
+  reply: FastifyReply,
+  { status, error, headers = {} }: { status: number; error: object; headers?: Record<string, string> },
+): object {
+  reply.code(status).headers(headers);
   return { ok: false, error };
 }
 
