@@ -1,6 +1,6 @@
 // From sending the last vote to the program's first output, for each way in which `txco run` can be held.
 import { approvalTenant, holdEverything } from "../test/approvals/support.js";
-import { type Figure, timed } from "./figures.js";
+import { atMost, type Figure, timed } from "./figures.js";
 import { startOurs } from "./ours.js";
 
 const starts = Number(process.env.BENCH_STARTS ?? 21);
@@ -30,7 +30,7 @@ export async function approvals(): Promise<Figure[]> {
     times.sort((one, other) => one - other);
     figures.push(
       { measure: `${way}: last vote to start, median (ms)`, value: times[starts >> 1] },
-      { measure: "  The slowest, and the target (ms)", value: times[starts - 1], against: 1000 },
+      { measure: "  The slowest (ms)", value: times[starts - 1], target: atMost(1000) },
     );
   }
   return figures;
