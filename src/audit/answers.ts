@@ -2,6 +2,7 @@ import { z } from "zod";
 import { actor } from "../events/fields.js";
 import { nodeClass, resourceKind } from "../events/names.js";
 import { leaseStates } from "../projections/leases.js";
+import { approvalNeeded, approvalRecord } from "./approval-record.js";
 
 const name = z.string();
 const whole = z.number();
@@ -96,6 +97,7 @@ const release = z.object({
   target: name.optional(),
   origin: name.optional(),
   method: name.optional(),
+  approvals: z.array(approvalRecord).optional().describe("The approval of its run grant, and its own"),
   allowed_by: name.optional().describe("The entry of `allow` that a use matched"),
   ...origin.shape,
   ...hands.shape,
@@ -176,6 +178,7 @@ const holder = z.object({
     .object({ id: name, position: whole, stack: name, granted_by: actor, reason: z.string().optional() })
     .nullable(),
   disabled: z.boolean(),
+  approval: approvalNeeded.optional(),
   person: onePerson,
   people: z
     .array(name)
@@ -202,6 +205,7 @@ export const principalActor = z.object({
   issuer: name.optional(),
   claims: z.record(name, z.array(z.string()).readonly()).optional().describe("The values that a workload must have"),
   sandboxes: z.array(name).readonly().optional().describe("All that it may name. Absent if it may name any"),
+  needs_approval: z.array(name).optional().describe("Those of its sandboxes that need an approval"),
   until: time.optional(),
 });
 export type PrincipalActor = z.infer<typeof principalActor>;
@@ -234,6 +238,9 @@ const received = secretVersion.extend({
   ...occurrences.shape,
 });
 export type Received = z.infer<typeof received>;
+const approvalWithNames = approvalRecord.extend({
+  names: z.array(name).describe("The secrets and capabilities that it let through"),
+});
 export const exposureAnswer = listing(received).extend({
   stored: z
     .array(secretVersion.extend({ rotate, position: whole, at: time }))
@@ -251,6 +258,13 @@ export const exposureAnswer = listing(received).extend({
   managers: z
     .array(secretVersion.extend({ servers: z.array(name), ...occurrences.shape }))
     .describe("What the chassis itself used to make and destroy leases. It is never handed over"),
+  approvals: z.array(approvalWithNames).optional().describe("The approvals behind what it received, used or called"),
+  approved: z
+    .array(approvalWithNames.extend({ position: whole, at: time }))
+    .optional()
+    .describe(
+      "What the person or credential voted for in the period. `names` went to the requester's work, not to them",
+    ),
   called: z.array(occurrences.extend({ capability: name })),
   reachable: z
     .array(
@@ -260,6 +274,7 @@ export const exposureAnswer = listing(received).extend({
         name,
         verb: useVerb,
         through: z.enum(["run_grant", "standing_grant"]),
+        approval: approvalNeeded.optional(),
       }),
     )
     .describe("What could have been received or used in the period, and was not"),
@@ -292,6 +307,7 @@ export const findingKind = z.enum([
   "witness_disagreed",
   "not_rotated",
   "lease_not_revoked",
+  "break_glass",
   "token_after_end",
   "feed_stuck",
   "rule_override",

@@ -5,6 +5,7 @@ import type { AuditIndex } from "./index/audit-index.js";
 import type { PositionRange } from "./index/segments.js";
 import type { IndexedLedger } from "./indexed-ledger.js";
 import { activity } from "./questions/activity.js";
+import { approvalEvents } from "./questions/approvals.js";
 import { exposure } from "./questions/exposure.js";
 import { findings } from "./questions/findings.js";
 import { holders } from "./questions/holders.js";
@@ -55,6 +56,7 @@ export const jobs = {
   tree,
   scopeOfReport,
   reportPart,
+  approvalEvents,
   lookBack,
   spending,
   range: (index: AuditIndex, when: When, now: number): PositionRange => periodOf(index, when, now).range,

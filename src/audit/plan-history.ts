@@ -13,6 +13,7 @@ interface RefusedByRule {
   readonly count: number;
   readonly last_at: string;
   readonly why: string;
+  readonly held?: true | undefined;
 }
 
 /** What `txco plan` asks of a ledger's history. */
@@ -41,9 +42,11 @@ export class PlanHistory {
     const refused = new Map<string, RefusedByRule>();
     for (const { principal, kind, name, verb, at: last_at, rule, would_reason } of items) {
       const secret = kind === "lease" ? leaseReference(name) : name;
-      const why = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;
+      const held = would_reason === "approval_required" ? true : undefined;
+      const refusal = rule === undefined ? `the proposal stands (${would_reason})` : `the rule ${rule} refuses it`;
+      const why = held ? `${rule === undefined ? "a rule" : `the rule ${rule}`} holds it for approval` : refusal;
       const key = [principal, secret, verb, why].join(" ");
-      refused.set(key, { principal, secret, verb, count: (refused.get(key)?.count ?? 0) + 1, last_at, why });
+      refused.set(key, { principal, secret, verb, count: (refused.get(key)?.count ?? 0) + 1, last_at, why, held });
     }
     // A backtest lists only so many flips, and whose the rest are is not known.
     return { refused: [...refused.values()], unknown: unknown + flipped - count };

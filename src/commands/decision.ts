@@ -36,6 +36,8 @@ export interface Refusal {
   readonly cause?: DenialCause;
   /** With `approval_required`: the approval to wait for. */
   readonly approval?: string;
+  /** The approval on which a vote was refused, for the record alone. */
+  readonly ballot?: string;
 }
 
 type Uncounted<Type extends "RefusalsRepeated" | "OpRefusalsRepeated"> = {

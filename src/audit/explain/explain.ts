@@ -2,7 +2,10 @@ import type { Actor } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { Refused } from "../../ledger/errors.js";
 import { subjects } from "../index/fold-changes.js";
+import { concerns } from "../index/registry.js";
 import { ownedCount } from "../replay/replayers.js";
+import { lifeOf } from "./approval-standing.js";
+import { explainApproval, withApprovals } from "./approvals.js";
 import { type Explainer, explainerOf } from "./explainers.js";
 import { forItsSubject, isOwnRefusal } from "./own-refusals.js";
 import { causeOf, type Past } from "./past.js";
@@ -18,7 +21,7 @@ export interface Archive {
   before(position: number): Past;
 }
 
-export type Target = { readonly rid: string } | { readonly position: number };
+export type Target = { readonly rid: string } | { readonly position: number } | { readonly approval: string };
 
 interface Found {
   readonly explainer: Explainer;
@@ -70,7 +73,8 @@ function flagged(explanation: Explanation): Explanation {
 
 async function explainOne(archive: Archive, found: Found, known?: Repeat): Promise<Explanation> {
   const { explainer, outcome, events } = found;
-  const explanation = flagged(await explainer(archive.before((events[0] ?? outcome).position), outcome, events));
+  const past = archive.before((events[0] ?? outcome).position);
+  const explanation = flagged(await withApprovals(past, await explainer(past, outcome, events), outcome, events));
   const repeat = known ?? (await archive.before(archive.size).last<Repeat["type"]>(subjects.repeats(outcome.rid)));
   if (repeat === undefined || !repeats(found, repeat)) return explanation;
   const times = `${repeat.data.count} more ${repeat.data.count === 1 ? "time" : "times"}`;
@@ -78,7 +82,17 @@ async function explainOne(archive: Archive, found: Found, known?: Repeat): Promi
   return { ...explanation, outcome: [...explanation.outcome, told] };
 }
 
+async function wholeApproval(archive: Archive, id: string): Promise<Explained> {
+  const now = archive.before(archive.size);
+  const life = await lifeOf(now, id);
+  if (life === undefined) throw new Refused("not_found", `this tenant has no approval ${id}; see: txco approval list`);
+  return { rid: life.approval.rid, count: 1, items: [explainApproval(now, life)], omitted: 0, events: [] };
+}
+
 async function answer(archive: Archive, rid: string, found: Found[], told: LedgerEvent[]): Promise<Explained> {
+  const [only, other] = told;
+  if (found.length === 0 && only !== undefined && other === undefined && concerns("approvals", only))
+    return { ...(await wholeApproval(archive, only.data.approval)), rid };
   // Whoever asks is most likely after a refusal.
   const kept = new Set([...new Set([...found.filter(isRefusal), ...found])].slice(0, decisionsExplainedMax));
   const repeat = told.find(isRepeat);
@@ -96,8 +110,9 @@ async function explainEvent(archive: Archive, event: LedgerEvent): Promise<Expla
   return answer(archive, rid, found, [event]);
 }
 
-/** Explains the decisions of a request, or the one that the event at a position is part of. */
+/** Explains the decisions of a request, the one that the event at a position is part of, or an approval. */
 export async function explain(archive: Archive, target: Target): Promise<Explained> {
+  if ("approval" in target) return wholeApproval(archive, target.approval);
   if ("position" in target) {
     const event = target.position < archive.size && (await archive.before(archive.size).at(target.position));
     if (event) return explainEvent(archive, event);

@@ -1,7 +1,7 @@
 import type { EventType, LedgerEvent } from "../../events/index.js";
 import type { OutcomeType } from "../replay/replayers.js";
+import { explainRefusedCaller, explainVote } from "./approvals.js";
 import { explainControl } from "./control.js";
-import { explainCredential } from "./credential.js";
 import { explainUse } from "./grant-use.js";
 import { explainMint } from "./mint.js";
 import type { Past } from "./past.js";
@@ -28,12 +28,13 @@ const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } 
   CapabilityRefused: explainUse,
   NetworkCalled: explainUse,
   NetworkRefused: explainUse,
-  CredentialRefused: explainCredential,
+  CredentialRefused: explainRefusedCaller,
   SignedIn: explainSignIn,
   SignInRefused: explainSignIn,
-  ApprovalVoted: undefined,
+  ApprovalVoted: explainVote,
+  // The vote before it is the decision.
   ApprovalGranted: undefined,
-  ApprovalDenied: undefined,
+  ApprovalDenied: explainVote,
   ControlRequested: explainControl,
   // A claim only says which watcher will decide.
   ControlClaimed: undefined,

@@ -30,6 +30,17 @@ export async function isOwnRefusal(past: Past, asker: Actor, outcome: LedgerEven
  * stack's sandboxes and secrets by asking for them.
  */
 export function forItsSubject(explanation: Explanation): Explanation {
+  if (explanation.kind === "vote") {
+    // Trying to vote must not show an approval to someone who may not see it.
+    const checks = explanation.checks.filter(({ name }) => name === "voter");
+    return {
+      ...explanation,
+      checks,
+      approvals: undefined,
+      outcome: ["No vote was cast."],
+      fixes: checks.flatMap(({ fix }) => fix ?? []),
+    };
+  }
   const requests = explanation.requests.map((each) => ({
     ...each,
     rules: each.rules && { ...each.rules, text: undefined },

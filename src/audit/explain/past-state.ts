@@ -45,6 +45,7 @@ const rewinders: { readonly [Name in TableName]?: (past: Past, key: string) => P
     const [row, change] = [past.today.people.get(handle), await past.last(subjects.person(handle))];
     return row && change && { ...row, disabledAt: change.type === "PersonDisabled" ? change.at : undefined };
   },
+  personClaims: async (past, key) => (await past.last<"PersonClaimLinked">(subjects.personClaim(key)))?.data.person,
   async holdings(past, key) {
     const [kind, name = "", principal = "", verb] = key.split(" ");
     const change = await past.last<"StandingGrantPut">(

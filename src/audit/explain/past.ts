@@ -4,6 +4,7 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import { storedFile } from "../../projections/stacks.js";
 import type { State } from "../../projections/state.js";
+import type { ApprovalEvent } from "../index/fold-approvals.js";
 import { subjects } from "../index/fold-changes.js";
 import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
@@ -22,6 +23,10 @@ export interface Past {
   at(position: number): Promise<LedgerEvent | undefined>;
   mintOf(grant: string): Promise<MintEvent | undefined>;
   lastMintOfRun(stack: string, run: string): Promise<MintEvent | undefined>;
+  /** Every event of an approval, with those that came later. */
+  lifeOf(approval: string): Promise<ApprovalEvent[]>;
+  /** The same ledger from just before another position. */
+  before(position: number): Past;
   /** What the grant had spent, and the charge or child that last added to it. */
   spending(grant: string): Promise<{ spent: number; last: LedgerEvent | undefined }>;
 }

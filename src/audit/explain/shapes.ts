@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { approvalRecord } from "../approval-record.js";
 
 const cause = z.object({ position: z.number(), at: z.string(), type: z.string(), by: z.string(), story: z.string() });
 export type Cause = z.infer<typeof cause>;
@@ -46,6 +47,12 @@ const request = z.object({
 });
 export type RequestExplained = z.infer<typeof request>;
 
+const approval = approvalRecord.extend({
+  approvers: z.array(z.string()).describe("Those whose votes counted when it ended, or count now."),
+  not_counted: z.array(z.object({ person: z.string(), why: z.string() })).describe("Votes that no longer counted."),
+});
+export type ApprovalExplained = z.infer<typeof approval>;
+
 const decision = z.object({
   kind: z.string().describe("Such as `opening`, `call`, `use` or `mint`."),
   position: z.number().describe("Of the event that holds the outcome, or else of the last event before it."),
@@ -58,6 +65,7 @@ const decision = z.object({
   grant: z.string().optional(),
   checks: z.array(check),
   requests: z.array(request),
+  approvals: z.array(approval).optional().describe("Those that it waited for, rested on or voted on, as they are now."),
   outcome: z.array(z.string()).describe("What was handed over, charged or ended."),
   fixes: z.array(fix).describe("For a refusal, what would let the same request through."),
 });

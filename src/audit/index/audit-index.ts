@@ -1,6 +1,7 @@
 import type { LedgerEvent } from "../../events/index.js";
 import type { Frontier } from "../../ledger/merkle.js";
 import { Digests } from "./digests.js";
+import { ApprovalFold } from "./fold-approvals.js";
 import { foldFeed } from "./fold-feeds.js";
 import { foldLease } from "./fold-leases.js";
 import { RunFold } from "./fold-runs.js";
@@ -32,6 +33,7 @@ export class AuditIndex {
   readonly files: PastFiles;
   readonly #runs = new RunFold(this);
   readonly #terms = new TermFold(this);
+  readonly #approvals = new ApprovalFold(this);
   #size: number;
 
   /** With no path, the file is temporary. */
@@ -78,6 +80,7 @@ export class AuditIndex {
     // A mint names its grant only once it is folded. Work that holds a grant need not name it at all.
     const grant = named ?? this.#grantNamed((event.data as CommonFields).grant) ?? this.#grantNamed(event.actor.id);
     this.#terms.add(event, grant, hands);
+    this.#approvals.add(event, grant);
     for (const staged of madeEffective) this.#terms.addTakingEffect(staged);
     this.#size += 1;
   }

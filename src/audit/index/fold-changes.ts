@@ -1,6 +1,7 @@
 import type { LedgerEvent } from "../../events/index.js";
 import { nameKey } from "../../projections/agents/teams.js";
 import { type Holding, holdingsOf } from "../../projections/grants/standing-grants.js";
+import { keyOf } from "../../projections/table.js";
 import type { Sql } from "./sql.js";
 
 interface Scoped {
@@ -18,6 +19,7 @@ export const subjects = {
   tenant: "tenant",
   principal: (name: string): string => `principal ${name}`,
   person: (handle: string): string => `person ${handle}`,
+  personClaim: (key: string): string => `claim ${key}`,
   standing: ({ principal, kind, name, verb }: Holding): string => `standing ${principal} ${kind} ${name} ${verb ?? ""}`,
   secret: ({ name, scope }: Scoped): string => `secret ${name} ${scope}`,
   policy: ({ name, scope }: Scoped): string => `policy ${name} ${scope}`,
@@ -47,6 +49,8 @@ function subjectsOf({ type, data }: LedgerEvent): string[] {
     case "PersonDisabled":
     case "PersonEnabled":
       return [subjects.person(data.person)];
+    case "PersonClaimLinked":
+      return [subjects.personClaim(keyOf(data.issuer, data.value))];
     case "StandingGrantPut":
     case "StandingGrantRevoked":
       return holdingsOf(data).map(subjects.standing);

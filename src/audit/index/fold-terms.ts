@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { LedgerEvent } from "../../events/index.js";
+import { isHold } from "../holds.js";
 import { findCredential } from "./credentials.js";
 import type { Grant } from "./grants.js";
 import type { IndexTables } from "./index-tables.js";
@@ -47,11 +48,12 @@ export class TermFold {
       for (const field of ["grant", "principal", "run"] as const) this.#post(field, data[field]);
     }
     if (grant === undefined) this.#postOwners(event);
-    this.#post("verdict", concerns("refusal", event) ? "refuse" : data.verdict);
+    this.#post("verdict", isHold(event) ? "hold" : concerns("refusal", event) ? "refuse" : data.verdict);
     if (data.kind === "secret" || data.kind === "capability" || data.kind === "lease") this.#post(data.kind, data.name);
     this.#postByType(event, grant);
 
-    if (type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
+    const gatesUse = event.actor.kind === "run" && (type === "ApprovalRequested" || type === "ApprovalUsed");
+    if (gatesUse || type === "RequestDecided" || type === "BudgetCharged") this.#leadUp ??= event.position;
     else this.#link(event);
   }
 

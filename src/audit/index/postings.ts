@@ -3,6 +3,7 @@ import type { Sql } from "./sql.js";
 
 export type Field =
   | "rid"
+  | "approval"
   | "type"
   | "verdict"
   | "principal"

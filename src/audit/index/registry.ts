@@ -2,9 +2,10 @@ import type { EventType, LedgerEvent } from "../../events/index.js";
 
 /**
  * `access`: it changes who may have what. `runs`: it bears on a run grant's life or on a hand-over.
+ * `approvals`: it is a step in the life of one.
  * `refusal`: `trace --verdict refuse` finds it. `feeds`: it is about a feed. `leases`: it bears on a lease's life.
  */
-type Concern = "access" | "runs" | "refusal" | "feeds" | "leases";
+type Concern = "access" | "runs" | "refusal" | "approvals" | "feeds" | "leases";
 
 /** What the index does with each type of event, besides posting it under its actor and its common fields. */
 const registry = {
@@ -74,14 +75,14 @@ const registry = {
   LeaseExtended: ["leases"],
   LeaseRevoked: ["leases"],
   SourceSwept: ["leases"],
-  ApprovalRequested: [],
-  ApprovalVoted: [],
-  ApprovalGranted: [],
-  ApprovalDenied: ["refusal"],
-  ApprovalCancelled: [],
-  ApprovalExpired: [],
-  ApprovalUsed: [],
-  BreakGlassUsed: [],
+  ApprovalRequested: ["approvals"],
+  ApprovalVoted: ["approvals"],
+  ApprovalGranted: ["approvals"],
+  ApprovalDenied: ["approvals", "refusal"],
+  ApprovalCancelled: ["approvals"],
+  ApprovalExpired: ["approvals"],
+  ApprovalUsed: ["approvals"],
+  BreakGlassUsed: ["approvals"],
   PersonClaimLinked: [],
   TeamCreated: [],
   TeamModeChanged: [],

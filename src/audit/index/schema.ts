@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 12;
+export const indexVersion = 13;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -66,6 +66,12 @@ export const schema = `
   CREATE INDEX credentials_by_role ON credentials (role, expires_at);
   CREATE INDEX credentials_by_person ON credentials (person) WHERE person IS NOT NULL;
   CREATE INDEX credentials_by_issuer ON credentials (issued_by) WHERE issued_by IS NOT NULL;
+
+  CREATE TABLE approval_events (position INTEGER PRIMARY KEY, approval TEXT, type TEXT, event TEXT);
+  CREATE INDEX approval_events_by_id ON approval_events (approval);
+  CREATE TABLE approved (position INTEGER PRIMARY KEY, approval TEXT, grant INT);
+  CREATE INDEX approved_by_grant ON approved (grant) WHERE grant IS NOT NULL;
+  CREATE TABLE voter_changes (position INTEGER PRIMARY KEY, event TEXT);
 
   CREATE TABLE people (handle TEXT PRIMARY KEY, added INT) WITHOUT ROWID;
   CREATE TABLE offboardings (person TEXT, disabled INT, enabled INT, PRIMARY KEY (person, disabled)) WITHOUT ROWID;

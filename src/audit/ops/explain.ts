@@ -24,12 +24,13 @@ function explainAny(
 
 export const explainOps = {
   "audit/explain": defineOp({
-    summary: "Say why each decision of a request, or the one at a position, went as it did, and how to fix a refusal.",
+    summary:
+      "Say why each decision of a request, the one at a position, or an approval, went as it did, and how to fix a refusal.",
     callers: [...reviewers, ...signedIn],
     params: z
-      .strictObject({ rid: idOf("rid"), position: count })
+      .strictObject({ rid: idOf("rid"), position: count, approval: idOf("apr") })
       .partial()
-      .refine((target) => Object.keys(target).length === 1, { error: "give one of rid and position" }),
+      .refine((target) => Object.keys(target).length === 1, { error: "give one of rid and position, or an approval" }),
     result: explained,
     async run(target, context, { audit, unrecorded }: AuditNeeds) {
       const { ledger } = context.tenant;

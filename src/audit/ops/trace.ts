@@ -31,6 +31,7 @@ const lastEventsMax = 100_000;
 
 const params = z.strictObject({
   rid: idOf("rid").optional().describe("One request or run, with what was done with the tokens that it issued"),
+  approval: idOf("apr").optional().describe("One approval, with what the work that it let through did"),
   principal,
   secret,
   capability,
@@ -44,7 +45,7 @@ const params = z.strictObject({
   person,
   stack,
   rule,
-  verdict: z.enum(["allow", "refuse"]).optional(),
+  verdict: z.enum(["allow", "refuse", "hold"]).optional(),
   type: z
     .string()
     .refine((type) => Object.hasOwn(eventSchemas, type), { error: "must be an event type, such as SandboxOpened" })

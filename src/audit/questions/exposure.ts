@@ -9,8 +9,10 @@ import { type Handed, type HandoverTest, isReceived, nobody, totalOf } from "../
 import { term } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import type { PositionRange } from "../index/segments.js";
+import { approvalsInExposure } from "./approvals.js";
 import { continuingUses, feedsIn } from "./feeds.js";
 import { originsIn } from "./hands.js";
+import { HeldSandboxes } from "./held-sandboxes.js";
 import { leaseExposure, managersAmong } from "./lease-exposure.js";
 import {
   chosen,
@@ -112,7 +114,11 @@ function reachable(
     }
   }
   for (const each of handed) if (each.profile !== nobody) found.delete(holdingKey(holdingOf(each)));
-  return inKeyOrder(found);
+  const held = new HeldSandboxes(index, range.last);
+  return inKeyOrder(found).map((each) => {
+    const approval = each.through === "standing_grant" ? held.neededFor(each) : undefined;
+    return approval === undefined ? each : { ...each, approval };
+  });
 }
 
 /** What a suspect received in a period, what else it could have, what is still live, and what must be rotated. */
@@ -186,6 +192,7 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
     leases: leased.leases,
     lease_count: leased.lease_count,
     managers: managersAmong(index, handed),
+    ...approvalsInExposure(index, params, period, passes),
     called: calls.map((group) => ({ capability: group[0].name, ...occurrencesOf(index, totalOf(group)) })),
     reachable: withinReach.filter(
       ({ kind, name, verb }) => !had.has(kind === "lease" ? leaseReference(name) : verb ? `${name} ${verb}` : name),

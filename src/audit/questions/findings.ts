@@ -4,6 +4,7 @@ import type { AcceptedFinding, Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
 import { secretLabel } from "../story/line.js";
+import { brokenGlass } from "./approvals.js";
 import { witnessDisagreements } from "./disagreements.js";
 import { stuckFeeds } from "./feeds.js";
 import type { Found } from "./found.js";
@@ -112,6 +113,7 @@ export function findings(index: AuditIndex, params: FindingsParams, now = index.
     witness_disagreed: () => witnessDisagreements(index, period),
     not_rotated: () => (params.rotationByVersion ? notRotatedByVersion : notRotated)(index, period),
     lease_not_revoked: () => leasesNotRevoked(index, period),
+    break_glass: () => brokenGlass(index, period.range),
     token_after_end: () => marked(index, period, "token_after_end"),
     feed_stuck: () => stuckFeeds(index, head),
     rule_override: () => marked(index, period, "rule_override"),

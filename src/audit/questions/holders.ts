@@ -11,6 +11,7 @@ import { resourcesIn } from "../index/profiles.js";
 import { Actors, type Way } from "./actors.js";
 import { endOfUse, routeOf } from "./feeds.js";
 import { handsIn, originsIn, soleOf } from "./hands.js";
+import { HeldSandboxes } from "./held-sandboxes.js";
 import { serverOf } from "./lease-exposure.js";
 import { unrevokedCounter } from "./leases.js";
 import {
@@ -201,13 +202,17 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
   const values = new Values(index, period.head);
   const tallies = index.handovers.tally(period.range, handoversOf(index, params));
   const actors = new Actors(index, period);
+  const held = new HeldSandboxes(index, period.head);
   const opening = new Map<string, Set<Way>>();
   const unrevoked = unrevokedCounter(index, period.head);
   const all = gather(index, params, period, tallies, actors).map((evidence): Holder => {
     // With no standing grant, a mint that names it is refused.
     const ways = evidence.standing ? waysTo(actors, evidence) : [];
     opening.set(evidence.principal, new Set([...(opening.get(evidence.principal) ?? []), ...ways]));
-    const holder = holderOf(index, period, values, evidence, { ways, asked: params.person });
+    const holder = {
+      ...holderOf(index, period, values, evidence, { ways, asked: params.person }),
+      approval: held.neededFor(evidence),
+    };
     return holder.kind === "lease" ? { ...holder, unrevoked_leases: unrevoked(holder.principal, holder.name) } : holder;
   });
   const fitsPerson = ({ actor }: Way): boolean => params.person === undefined || actor.people.includes(params.person);
@@ -220,7 +225,13 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
     others,
     at: isoTime(period.moment),
     actors: [...opening].flatMap(([principal, ways]) =>
-      actors.of(principal).flatMap((way) => (ways.has(way) && fitsPerson(way) ? { principal, ...way.actor } : [])),
+      actors
+        .of(principal)
+        .flatMap((way) =>
+          ways.has(way) && fitsPerson(way)
+            ? { principal, ...way.actor, needs_approval: held.among(principal, way.actor.sandboxes) }
+            : [],
+        ),
     ),
     rule_uses: ruleUses(index, values, tallies),
     manager_uses: managerUses(index, values, tallies),

@@ -1,7 +1,9 @@
 import type { Release, ReleasesAnswer } from "../answers.js";
+import type { ApprovalRecord } from "../approval-record.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { sourceIn } from "../index/fold-leases.js";
 import { type NetworkRoute, nobody } from "../index/handovers.js";
+import { approvalAt, approvalsBehind } from "./approvals.js";
 import { continuingUses } from "./feeds.js";
 import { handsIn, originOf } from "./hands.js";
 import { handoversOf, refuseUnknown, type Subjects } from "./subjects.js";
@@ -76,6 +78,12 @@ export function releases(index: AuditIndex, params: ReleasesParams, now = index.
   const items = (isFirstPage ? continuingUses(index, range, passes) : []).map(
     ({ key, first }): Release => ({ ...momentOf(index, first), ...particularsOf(index, key, nobody) }),
   );
+  const behind = approvalsBehind(index, range);
+  const records = new Map<string, ApprovalRecord | undefined>();
+  const recordOf = (id: string): ApprovalRecord | [] => {
+    if (!records.has(id)) records.set(id, approvalAt(index, id, range.last));
+    return records.get(id) ?? [];
+  };
   let next: string | undefined;
   index.handovers.scan(range, (position, receipt, grant) => {
     if (!passes(receipt, grant)) return true;
@@ -85,11 +93,13 @@ export function releases(index: AuditIndex, params: ReleasesParams, now = index.
     }
     const particulars = known.get(`${receipt} ${grant}`) ?? particularsOf(index, receipt, grant);
     known.set(`${receipt} ${grant}`, particulars);
+    const approvals = particulars.kind === "manager_use" ? [] : behind?.(position, grant).flatMap(recordOf);
     items.push({
       position,
       at: index.stamps.textOf(position),
       ...particulars,
       ...(particulars.kind === "lease" && leaseIn(index, position, receipt)),
+      ...(approvals?.[0] && { approvals }),
     });
     return true;
   });

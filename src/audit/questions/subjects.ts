@@ -4,10 +4,12 @@ import { credentialsOfPerson } from "../index/credentials.js";
 import { leaseReference } from "../index/fold-leases.js";
 import type { HandoverTest } from "../index/handovers.js";
 import { type Field, term, type Wanted } from "../index/postings.js";
+import { grantsUnder } from "./approvals.js";
 
 /** Each with where to look for the right name, rarest first. */
 const listings = {
   rid: "txco trace",
+  approval: "txco approval list",
   grant: "txco delegate list",
   run: "txco delegate list",
   credential: "txco auth token list",
@@ -45,6 +47,7 @@ export function refuseUnknown(index: AuditIndex, subjects: Subjects): void {
 /** What `trace` looks for. An event is posted under its grant's ancestors, so those alone stand for a family. */
 export function wantedOf(index: AuditIndex, subjects: Subjects): Wanted[] {
   return named(subjects).map(([field, value]) => {
+    if (field === "approval") return [term(field, value), ...grantsUnder(index, value).map((id) => term("grant", id))];
     if (field !== "run" && field !== "grant") return term(field, value);
     const family = index.grants.family(field === "run" ? "run" : "id", value);
     const keys = new Set<number | null>(family.map(({ key }) => key));

@@ -83,7 +83,8 @@ export class Backtest implements Visitor {
   }
 
   #tryMint(recorded: RecordedDecision, mint: LedgerEvent<"RunGrantMinted" | "RunGrantNarrowed">, state: State): void {
-    if (this.#withdrawn.size === 0) return;
+    const held = this.#newlyHeld(mint.data, state);
+    if (this.#withdrawn.size === 0 && held === undefined) return;
     const { grant, parent, allow, principal, run } = mint.data;
     const outcome = redecide(recorded, this.#lessWithdrawn(state), recordedInputs(recorded)).at(-1);
     const refused: Would | undefined =
@@ -91,7 +92,17 @@ export class Backtest implements Visitor {
     const would = refused ?? (this.#unminted.has(parent ?? "") ? neverMinted : undefined);
     if (would !== undefined) this.#markUnminted(grant, state);
     const past = { kind: "mint", name: allow.join(","), principal, run, was: "allow" } as const;
-    this.#tally(mint, past, () => would ?? { would: "allow" });
+    this.#tally(mint, past, () => would ?? held ?? { would: "allow" });
+  }
+
+  /** People may approve it, so its requests are still tried. A renewal or a child would carry on that approval. */
+  #newlyHeld({ stack, sandboxes, renews, parent }: EventData<"RunGrantMinted">, state: State): Would | undefined {
+    if ((renews ?? parent) !== undefined) return undefined;
+    const edited = this.#catalogueOf(state).stack(appStack(stack))?.sandboxes;
+    const held = sandboxes.find(({ name, approval = [] }) =>
+      edited?.get(name)?.approval?.some((policy) => !approval.includes(policy)),
+    );
+    return held && { would: "refuse", would_reason: "approval_required" };
   }
 
   #markUnminted(grant: string, state: State): void {

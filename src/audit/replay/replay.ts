@@ -5,6 +5,7 @@ import { type Difference, firstDifference } from "./difference.js";
 import { AwaitedErasures, missingEvidence, outOfReach } from "./missing-evidence.js";
 import { recordedInputs, redecide, trustingInputs } from "./redecide.js";
 import { type Finding, findingsListedMax, type ReplayReport } from "./shapes.js";
+import { UsedApprovals } from "./used-approvals.js";
 import type { RecordedDecision, Visitor } from "./walk.js";
 
 type Doubt = "mismatched" | "unverifiable";
@@ -45,11 +46,13 @@ export class Replay implements Visitor {
   readonly #counts = { matched: 0, mismatched: 0, unverifiable: 0 };
   readonly #findings: Record<Doubt, Finding[]> = { mismatched: [], unverifiable: [] };
   readonly #erasures = new AwaitedErasures();
+  readonly #approvals = new UsedApprovals();
   #lastStray: LedgerEvent | undefined;
 
   decision(recorded: RecordedDecision, state: State): void {
     const result = checkSafely(recorded, state);
     this.#counts[result.kind] += Math.max(1, recorded.requests.length);
+    this.#approvals.add(recorded, state, result.kind);
     if (result.kind !== "matched") this.#list(result.kind, result);
   }
 
@@ -67,7 +70,13 @@ export class Replay implements Visitor {
   report(events: number): ReplayReport {
     const { matched, mismatched, unverifiable } = this.#counts;
     const findings = { mismatches: this.#findings.mismatched, unverified: this.#findings.unverifiable };
-    return { decisions: matched + mismatched + unverifiable, ...this.#counts, events, ...findings };
+    return {
+      decisions: matched + mismatched + unverifiable,
+      ...this.#counts,
+      events,
+      ...findings,
+      ...this.#approvals.report(),
+    };
   }
 
   #list(doubt: Doubt, { event: { position, at, rid, type }, problem, missing }: Doubted): void {

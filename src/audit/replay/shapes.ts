@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { stackPath } from "../../events/fields.js";
 import { idOf, stackName } from "../../events/names.js";
+import { approvalRecord } from "../approval-record.js";
 
 export const findingsListedMax = 1000;
 export const flipsListedMax = 50_000;
@@ -11,6 +12,15 @@ const place = { position: z.number(), at: z.string(), rid: z.string() };
 const finding = z.object({ ...place, type: z.string(), problem: z.string() });
 export type Finding = z.infer<typeof finding>;
 
+const usedApproval = approvalRecord.extend({
+  position: z.number(),
+  at: z.string(),
+  result: z
+    .enum(["matched", "mismatched", "unverifiable"])
+    .describe("The worst of its request, its votes and its use."),
+});
+export type UsedApproval = z.infer<typeof usedApproval>;
+
 export const replayReport = z.object({
   decisions: z.number().describe("Mints, requests, and openings or calls that made no request."),
   matched: z.number(),
@@ -19,6 +29,8 @@ export const replayReport = z.object({
   events: z.number(),
   mismatches: z.array(finding).describe(`The first ${findingsListedMax}.`),
   unverified: z.array(finding).describe(`The first ${findingsListedMax}.`),
+  approvals_used: z.number().optional().describe("With each break glass. Absent if there was none."),
+  approvals: z.array(usedApproval).optional().describe(`The last ${findingsListedMax} of those.`),
 });
 export type ReplayReport = z.infer<typeof replayReport>;
 

@@ -10,7 +10,15 @@ import { csvFile, pageFile, type SectionName, shownRowsMax } from "./sections.js
 /** Bounds a part's memory, and how long other audit questions wait behind one. */
 const eventsPerPartMax = 4096;
 /** These describe the period as a whole, so they come in one part. */
-const wholeSections: readonly SectionName[] = ["feeds", "findings", "accepted", "people", "workloads", "holders"];
+const wholeSections: readonly SectionName[] = [
+  "feeds",
+  "findings",
+  "accepted",
+  "approvals",
+  "people",
+  "workloads",
+  "holders",
+];
 
 /** More of a file's text. */
 export interface Piece {

@@ -13,7 +13,7 @@ export const currentFormat = "txco-report/2";
 
 const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
   findings: ["person", "entry", "id"],
-  holders: ["could_act", "handed_to", "verb"],
+  holders: ["could_act", "handed_to", "verb", "approval"],
   releases: [
     "credentials",
     "rules",
@@ -26,11 +26,20 @@ const addedSinceFirstFormat: Partial<Record<SectionName, readonly string[]>> = {
     "origin",
     "method",
     "allowed_by",
+    "approval",
+    "approvers",
     "feed",
   ],
   refusals: ["by", "origin"],
 };
-const sectionsSinceFirstFormat: readonly SectionName[] = ["leases", "feeds", "accepted", "people", "workloads"];
+const sectionsSinceFirstFormat: readonly SectionName[] = [
+  "leases",
+  "feeds",
+  "accepted",
+  "approvals",
+  "people",
+  "workloads",
+];
 
 export function sectionsOf(format: ReportFormat): SectionName[] {
   return sectionNames.filter((name) => format !== firstFormat || !sectionsSinceFirstFormat.includes(name));

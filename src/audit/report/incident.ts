@@ -2,6 +2,7 @@ import { isoTime } from "../../commands/decision.js";
 import { quote } from "../../sandbox-cli/shell.js";
 import { parseTime } from "../../system/time.js";
 import type { ExposureAnswer } from "../answers.js";
+import { approversInWords } from "../approval-record.js";
 import type { When } from "../questions/when.js";
 import { html, type Markup } from "./html.js";
 import type { IncidentManifest } from "./incident-signature.js";
@@ -67,6 +68,16 @@ ${section("Who else had a hand in it", items, ["secret", "scope", "version", "pe
 ${exposure.stored.length === 0 ? "" : section("Set, and so known", exposure.stored, ["secret", "scope", "version", "rotate", "at"])}
 ${exposure.issued.length === 0 ? "" : section("Credentials issued, and perhaps kept", exposure.issued, ["credential", "role", "at", "live"])}
 ${exposure.used.length === 0 ? "" : section("Used through the network, not received", exposure.used, ["secret", "scope", "version", "origins", "principals", "count", "first_at", "last_at"])}
+${
+  exposure.approvals === undefined
+    ? ""
+    : section(
+        "Approvals behind it",
+        exposure.approvals.map((each) => ({ ...each, approvers: approversInWords(each) })),
+        ["approval", "requester", "run", "names", "approvers"],
+      )
+}
+${exposure.approved === undefined ? "" : section("Approved for others, not received", exposure.approved, ["approval", "at", "requester", "run", "request", "state", "names"])}
 ${section("Called", called, ["capability", "count", "first_at", "last_at"])}
 ${section("Still live", live, ["run", "principal", "grant", "expires_at"])}
 ${section(

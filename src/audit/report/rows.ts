@@ -2,6 +2,8 @@ import { variablesPerOpeningMax } from "../../events/grants/requests.js";
 import type { EventType, LedgerEvent } from "../../events/index.js";
 import { stagingOf } from "../../projections/access.js";
 import { type Finding, type FindingsAnswer, findingKind } from "../answers.js";
+import { approversInWords, neededInWords } from "../approval-record.js";
+import { isHold } from "../holds.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { PositionRange } from "../index/segments.js";
@@ -14,6 +16,7 @@ import { releases } from "../questions/releases.js";
 import { cursorOf } from "../questions/when.js";
 import { storyOf } from "../story/index.js";
 import { who } from "../story/line.js";
+import { approvalRows } from "./approval-rows.js";
 import { feedRows } from "./feed-rows.js";
 import { firstFormat, type ReportFormat } from "./formats.js";
 import { leaseRows } from "./lease-rows.js";
@@ -84,7 +87,8 @@ async function accessRows(index: AuditIndex, { range }: RowsAsked, source: Bodie
 async function refusalRows(index: AuditIndex, { range }: RowsAsked, source: Bodies): Promise<Row<"refusals">[]> {
   const leadUp = { first: Math.max(0, range.first - leadUpEventsMax), last: range.last };
   const requests = index.postings.matching([term("verdict", "refuse"), term("type", "RequestDecided")], leadUp);
-  const events = await eventsAt(index, source, [...requests, ...positionsOf(index, refusalTypes, leadUp)]);
+  const recorded = await eventsAt(index, source, [...requests, ...positionsOf(index, refusalTypes, leadUp)]);
+  const events = recorded.filter((event) => !isHold(event));
   return events.flatMap(({ position, at, type, rid, actor, data }, order): Row<"refusals">[] => {
     if (position < range.first) return [];
     const { principal, run, grant, name, reason, origin } = data as Row<"refusals">;
@@ -131,6 +135,7 @@ function holderRows(index: AuditIndex, { range }: RowsAsked): Row<"holders">[] {
     could_act: actorsOf(holder.principal)
       .map(({ name }) => name)
       .join("; "),
+    approval: holder.approval && neededInWords(holder.approval),
     handed_to: handed?.people.join(" "),
   }));
 }
@@ -151,6 +156,8 @@ function releaseRows(index: AuditIndex, { range, isFirstPart }: RowsAsked): Row<
     credentials: credentials.join(" "),
     rules: rules.join(" "),
     callers: callers.join(" "),
+    approval: rest.approvals?.map(({ approval }) => approval).join(" "),
+    approvers: rest.approvals?.map(approversInWords).join("; "),
   }));
 }
 
@@ -215,6 +222,7 @@ type RowMaker<Name extends SectionName> = (
 export const rowMakers: { readonly [Name in SectionName]: RowMaker<Name> } = {
   findings: findingRows,
   accepted: acceptedRows,
+  approvals: approvalRows,
   people: peopleRows,
   workloads: workloadRows,
   holders: holderRows,

@@ -17,6 +17,16 @@ export const sections = {
     ],
     shown: ["kind", "principal", "finding", "accepted_by", "reason", "until"],
   },
+  approvals: {
+    title: "Approvals",
+    about:
+      "Each request for approval and each break glass, with the changes to its policy or its people that it followed.",
+    columns: [
+      ...["position", "at", "approval", "state", "outcome", "requester", "principal", "run", "request", "policies"],
+      ...["approvers", "not_counted", "denied_by", "break_glass", "followed_change"],
+    ],
+    shown: ["at", "requester", "run", "request", "outcome", "approvers", "followed_change"],
+  },
   people: {
     title: "People",
     about: "Each person at the end of the period, with what the files let them run. An erased name is left out.",
@@ -37,7 +47,7 @@ export const sections = {
     about: "Each standing grant in force at the end of the period. A disabled principal is handed nothing.",
     columns: [
       ...["principal", "kind", "name", "stack", "grant", "position", "granted_at", "granted_by", "reason"],
-      ...["disabled", "last_use", "uses", "could_act", "handed_to", "verb"],
+      ...["disabled", "last_use", "uses", "could_act", "handed_to", "verb", "approval"],
     ],
     shown: ["principal", "name", "granted_at", "granted_by", "reason", "disabled", "last_use"],
   },
@@ -69,7 +79,19 @@ export const sections = {
     columns: [
       ...["position", "at", "kind", "name", "scope", "version", "principal", "run", "grant", "chain", "sandbox"],
       ...["node_class", "stack", "overrode", "rule", "target", "credentials", "rules", "callers"],
-      ...["person", "people", "issuer", "claims", "entry", "origin", "method", "allowed_by", "feed"],
+      ...[
+        "person",
+        "people",
+        "issuer",
+        "claims",
+        "entry",
+        "origin",
+        "method",
+        "allowed_by",
+        "feed",
+        "approval",
+        "approvers",
+      ],
     ],
     totalledBy: ["name", "kind", "principal", "people", "issuer"],
   },

@@ -30,8 +30,8 @@ export const administrationLines = {
   CredentialIssued: ({ role, credential, person, label }, { actor }) =>
     `${who(actor)} issued the ${role} credential ${credential}${person ? ` to ${person}` : ""}${because(label)}`,
   CredentialRevoked: ({ credential }, { actor }) => `${who(actor)} revoked the credential ${credential}`,
-  CredentialRefused: ({ op, cause }, { actor }) =>
-    `${who(actor)} was refused${op ? ` ${op}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
+  CredentialRefused: ({ op, cause, approval }, { actor }) =>
+    `${who(actor)} was refused${op ? ` ${op}` : ""}${approval ? ` of ${approval}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
   OpRefusalsRepeated: ({ op, count, first_rid, reason }, { actor }) =>
     `${who(actor)} was refused${op ? ` ${op}` : ""} ${count} more ${count === 1 ? "time" : "times"} after ${first_rid} (${reason})`,
   PrincipalCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,

@@ -22,7 +22,7 @@ export const grantLines = {
   RunGrantMinted: minted,
   RunGrantNarrowed: minted,
   MintRefused: ({ principal, run, allow, code }, { actor }) =>
-    `${who(actor)} was refused a run grant for ${principal} (run ${run}) to open ${allow.join(", ")}: ${code}`,
+    `${who(actor)} ${code === "approval_required" ? "had to wait for" : "was refused"} a run grant for ${principal} (run ${run}) to open ${allow.join(", ")}: ${code}`,
   RunGrantClosed: (data, { actor }) => `${who(actor)} closed ${data.grant} of ${work(data)}${because(data.reason)}`,
   RunGrantRevoked(data, { actor }): string {
     if (actor.kind === "run" && data.revocation)

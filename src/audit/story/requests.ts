@@ -44,6 +44,10 @@ function why(reason: RefusalReason): string {
   return `${reason}: ${reasonInWords[reason]}`;
 }
 
+function stopped({ reason }: { readonly reason: RefusalReason }): string {
+  return reason === "approval_required" ? "had to wait for" : "was refused";
+}
+
 function ruled({ file, stack, version, note }: Ruling): string {
   if (file === undefined) return `no rule of _grant v${version} decided`;
   return `rule ${stack}/${file} (v${version})${because(note)}`;
@@ -66,7 +70,7 @@ function request(data: EventData<"RequestDecided">): string {
     `${work(data)} asked ${http ? `to use ${wanted} for ${targetInWords(http)}` : `for ${wanted}`}${sandbox ? ` through ${sandbox}` : ""}${env ? ` as ${env}` : ""}${file ? ` as the file ${file}` : ""}`,
     proposal && `proposal ${proposal === "allow" ? "allow" : `refuse (${proposal})`}`,
     rules && ruled(rules),
-    `verdict ${reason === undefined ? "allow" : `refuse (${why(reason)})`}`,
+    `verdict ${reason === undefined ? "allow" : `${reason === "approval_required" ? "hold" : "refuse"} (${why(reason)})`}`,
   ]
     .filter(Boolean)
     .join("; ");
@@ -77,11 +81,11 @@ export const requestLines = {
   BudgetCharged: ({ grant, spent }) => `${grant} was charged one call, ${spent} so far`,
   SandboxOpened: (data) => `${work(data)} opened ${data.sandboxes.join(", ")} and was handed ${handedInWords(data)}`,
   SandboxRefused: (data) =>
-    `${work(data)} was refused ${data.sandbox ?? (data.sandboxes.join(", ") || "the use of its grant")} and handed nothing (${why(data.reason)})`,
+    `${work(data)} ${stopped(data)} ${data.sandbox ?? (data.sandboxes.join(", ") || "the use of its grant")} and handed nothing (${why(data.reason)})`,
   CapabilityCalled: (data) => `${work(data)} called ${data.name}`,
-  CapabilityRefused: (data) => `${work(data)} was refused the call ${data.name} (${why(data.reason)})`,
+  CapabilityRefused: (data) => `${work(data)} ${stopped(data)} the call ${data.name} (${why(data.reason)})`,
   NetworkCalled: (data) => `${work(data)} used ${secretLabel(data)} for ${targetInWords(data)}, and was not handed it`,
-  NetworkRefused: (data) => `${work(data)} was refused ${targetInWords(data)} (${why(data.reason)})`,
+  NetworkRefused: (data) => `${work(data)} ${stopped(data)} ${targetInWords(data)} (${why(data.reason)})`,
   SecretEchoed: (data) =>
     `${data.origin} echoed ${secretLabel(data)} to ${work(data)}: it was masked, and counts as received`,
   RefusalsRepeated: (data) =>

@@ -54,14 +54,14 @@ function requestLines(request: RequestExplained): string[] {
 function decisionLines(rid: string, decision: Explanation): string[] {
   const { verdict, reason, summary, position, unrecorded, at, checks, requests, outcome, fixes } = decision;
   return [
-    `${verdict === "allow" ? "Allowed" : `Refused (${reason})`}: ${summary}`,
+    `${verdict === "allow" ? "Allowed" : reason === "approval_required" ? "Held" : `Refused (${reason})`}: ${summary}`,
     `${unrecorded ? "(no event)" : `@${position}`} ${at} ${rid}`,
     "",
     ...checks.flatMap(checkLines),
     ...requests.flatMap(requestLines),
     "",
-    outcome.join(" "),
-    ...(fixes.length > 0 ? ["", "To fix it:"] : []),
+    ...(decision.approvals ? outcome : [outcome.join(" ")]),
+    ...(fixes.length > 0 ? ["", decision.approvals ? "What to do next:" : "To fix it:"] : []),
     ...fixes.flatMap(({ text, command }) => [`  ${text}`, ...(command ? [`    ${command}`] : [])]),
   ];
 }
@@ -78,15 +78,21 @@ function linesOf({ rid, items, omitted, events }: Explained): string[] {
 }
 
 export function explainCommand(audit: Command): void {
-  const description = "say why one request was allowed or refused, and how to fix a refusal";
-  addCommand(audit, "explain <rid|@position>", description, "txco audit explain @412").action(
+  const description = "say why one request was allowed, held or refused, and what to do next";
+  addCommand(audit, "explain <rid|@position|approval>", description, "txco audit explain @412").action(
     act(async (session, _options, given: string) => {
       // A refusal prints the id at the end of a sentence, and a copy may take the full stop along.
-      const [, rid, position] = /^(?:(rid_[A-Za-z0-9]+)|@?(\d{1,15}))\.?$/.exec(given.trim()) ?? [];
-      if (rid === undefined && position === undefined) {
-        throw usageError("name a request id (rid_…) or a position (@412); `txco trace --verdict refuse` lists both");
+      const [, rid, approval, position] =
+        /^(?:(rid_[A-Za-z0-9]+)|(apr_[A-Za-z0-9]+)|@?(\d{1,15}))\.?$/.exec(given.trim()) ?? [];
+      if ((rid ?? approval ?? position) === undefined) {
+        throw usageError(
+          "name a request id (rid_…) or a position (@412); `txco trace --verdict refuse` lists both. An approval's id (apr_…) will do too",
+        );
       }
-      const explained = await session.client.call("audit/explain", rid ? { rid } : { position: Number(position) });
+      const explained = await session.client.call(
+        "audit/explain",
+        rid ? { rid } : approval ? { approval } : { position: Number(position) },
+      );
       if (session.json) session.record(explained);
       else console.log(linesOf(explained).map(terminalText).join("\n"));
     }),

@@ -4,6 +4,7 @@ import { usageError } from "../io/errors.js";
 import { act, addListCommand, note, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
 import {
+  approvals,
   called,
   issued,
   live,
@@ -31,6 +32,8 @@ async function printSections(session: Session, answer: ExposureAnswer): Promise<
   if (answer.issued.length > 0) await printSection("Issued, and may have kept:", answer.issued, issued(session));
   if (answer.used.length > 0) await printSection("Used through the network, not received:", answer.used, used);
   if (answer.called.length > 0) await printSection("Called:", answer.called, called);
+  if (answer.approvals) await printSection("Approvals behind that:", answer.approvals, approvals);
+  if (answer.approved) await printSection("Approved for others, not received:", answer.approved, approvals);
   await printSection("Could have received, but did not:", answer.reachable, reachable);
   await printSection(
     `Still live${count > grants.length ? ` (the newest ${grants.length} of ${count})` : ""}:`,

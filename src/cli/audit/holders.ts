@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Holder, HoldersAnswer, PrincipalActor } from "../../audit/answers.js";
+import { neededInWords } from "../../audit/approval-record.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
@@ -17,7 +18,7 @@ function couldOpen({ live_run_grants: grants, live_run_grant_count: count }: Hol
   return [...runs, ...(count > runs.length ? [`${count - runs.length} more`] : [])].join(", ");
 }
 
-function remark({ since, disabled, handed, used, caused, unrevoked_leases: leases }: Holder): string {
+function remark({ since, disabled, handed, used, caused, approval, unrevoked_leases: leases }: Holder): string {
   const overridden = (used ?? handed)?.without_standing;
   const unheld = overridden ? [`${overridden} allowed by a rule with no standing grant`] : [];
   const cutOff = disabled || since === null;
@@ -25,6 +26,7 @@ function remark({ since, disabled, handed, used, caused, unrevoked_leases: lease
     ...(disabled ? ["disabled"] : []),
     ...(used ? [`used in ${used.count} ${used.count === 1 ? "request" : "requests"}`] : []),
     ...(used && handed ? ["an origin echoed it"] : []),
+    ...(approval ? [neededInWords(approval)] : []),
     ...unheld,
     ...(leases ? [`${leases} ${leases === 1 ? "lease is" : "leases are"} not revoked`] : []),
     ...(caused ? [`its capability calls led to ${caused.count} ${caused.count === 1 ? "use" : "uses"}`] : []),
@@ -70,13 +72,16 @@ const columns: Column<Holder>[] = [
   { header: "HANDED TO", value: handedTo },
 ];
 
-function actorRemark({ kind, people, credentials, role, issuer, idp_group }: PrincipalActor): string {
+function actorRemark({ kind, people, credentials, role, issuer, idp_group, needs_approval }: PrincipalActor): string {
   return [
     ...(role ? ["an operator"] : []),
     ...(kind === "group" ? [people.join(", ") || "nobody by name"] : []),
     ...(idp_group === undefined ? [] : [`anyone whom ${issuer} puts in ${JSON.stringify(idp_group)}`]),
     ...(kind === "admin" ? [credentials.join(", ")] : []),
-  ].join("; ");
+    ...(needs_approval ? [`needs approval for ${needs_approval.join(", ")}`] : []),
+  ]
+    .filter(Boolean)
+    .join("; ");
 }
 
 const actorColumns: Column<PrincipalActor>[] = [
@@ -91,7 +96,9 @@ const actorColumns: Column<PrincipalActor>[] = [
 /** Admins and operators are the same for every principal, so they are shown once. */
 function withAdminsOnce(actors: readonly PrincipalActor[]): PrincipalActor[] {
   const isAdmin = ({ kind, role }: PrincipalActor): boolean => kind === "admin" || (role ?? kind) === "operator";
-  const admins = new Map(actors.filter(isAdmin).map((actor) => [actor.name, { ...actor, principal: "any" }]));
+  const admins = new Map(
+    actors.filter(isAdmin).map((actor) => [actor.name, { ...actor, principal: "any", needs_approval: undefined }]),
+  );
   return [...actors.filter((actor) => !isAdmin(actor)), ...admins.values()];
 }
 

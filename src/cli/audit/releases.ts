@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Release } from "../../audit/answers.js";
+import { approversInWords } from "../../audit/approval-record.js";
 import { workloadInWords } from "../../audit/story/people.js";
 import type { Column } from "../io/output.js";
 import { act, addListCommand } from "../session.js";
@@ -31,14 +32,17 @@ function remark({
   target,
   origin,
   method,
+  approvals = [],
 }: Release): string | undefined {
   if (kind === "manager_use")
     return `by the chassis at ${target}, ${source ? `for a lease of ${source}` : "to sweep it"}`;
   if (feed !== undefined) return `by the feed ${feed} for ${target}, from then until it is replaced`;
   if (target !== undefined) return `by the rule ${stack}/${rule} for ${target}`;
   const sent = origin && (method === undefined ? `echoed by ${origin}` : `${method} ${origin}`);
+  const approved = approvals.map((each) => `${each.approval} approved by ${approversInWords(each)}`);
   return (
-    [lease_name, sent, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") || undefined
+    [lease_name, sent, ...approved, overrode && `a rule overrode: ${overrode.join(", ")}`].filter(Boolean).join("; ") ||
+    undefined
   );
 }
 

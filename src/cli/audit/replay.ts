@@ -4,6 +4,7 @@ import { fromOfflineThread } from "../../audit/proof/offline.js";
 import type { BacktestReport, Finding, ReplayReport } from "../../audit/replay/shapes.js";
 import { type Column, progress } from "../io/output.js";
 import { act, addCommand, addListCommand, commaList, note, type Session } from "../session.js";
+import { printSection, whoApproved } from "./sections.js";
 
 interface BacktestOptions {
   withoutGrant?: string[];
@@ -27,8 +28,8 @@ const flipColumns: Column<BacktestReport["items"][number]>[] = [
   { header: "RUN", value: (flip) => flip.run },
   { header: "KIND", value: (flip) => flip.verb ?? flip.kind },
   { header: "NAME", value: (flip) => flip.name },
-  { header: "WAS", value: (flip) => flip.was },
-  { header: "WOULD", value: (flip) => flip.would },
+  { header: "WAS", value: (flip) => (flip.was_reason === "approval_required" ? "hold" : flip.was) },
+  { header: "WOULD", value: (flip) => (flip.would_reason === "approval_required" ? "hold" : flip.would) },
   { header: "WHY", value: (flip) => flip.rule ?? flip.would_reason ?? "proposal" },
 ];
 
@@ -73,6 +74,16 @@ async function printReplay(session: Session, report: ReplayReport): Promise<void
   );
   const [unseen] = unverified;
   if (unseen) console.log(`The first unverifiable one is at position ${unseen.position}: ${unseen.problem}.`);
+  const { approvals = [], approvals_used = 0 } = report;
+  if (approvals.length > 0) {
+    const shown = approvals.slice(-findingsShownMax);
+    const title =
+      approvals_used > shown.length ? ` (the last ${shown.length} of ${approvals_used}; --json lists more)` : "";
+    await printSection(`\nApprovals used${title}:`, shown, [
+      ...whoApproved,
+      { header: "REPLAY", value: ({ result }) => result },
+    ]);
+  }
   await session.list(mismatches.slice(0, findingsShownMax), findingColumns, "");
   if (mismatches.length > findingsShownMax) note(`These are the first ${findingsShownMax}; --json lists more.`);
   if (mismatches[0]) note(`To look into one: txco audit explain @${mismatches[0].position}`);

@@ -1,4 +1,5 @@
 import type { ExposureAnswer, LiveGrant, PastLease, Received } from "../../audit/answers.js";
+import { type ApprovalRecord, approversInWords, neededInWords } from "../../audit/approval-record.js";
 import { commandLine } from "../io/command-line.js";
 import { type Column, printLine, printList } from "../io/output.js";
 import type { Session } from "../session.js";
@@ -52,7 +53,25 @@ export const reachable: Column<ExposureAnswer["reachable"][number]>[] = [
   { header: "PRINCIPAL", value: (item) => item.principal },
   { header: "KIND", value: kindWithVerb },
   { header: "NAME", value: (item) => item.name },
-  { header: "THROUGH", value: (item) => item.through },
+  {
+    header: "THROUGH",
+    value: ({ through, approval }) => (approval ? `${through}; ${neededInWords(approval)}` : through),
+  },
+];
+
+export const whoApproved: Column<ApprovalRecord>[] = [
+  { header: "APPROVAL", value: (item) => item.approval },
+  { header: "ASKED BY", value: (item) => item.requester },
+  { header: "RUN", value: (item) => item.run },
+  { header: "TO", value: (item) => item.request },
+  { header: "POLICY", value: (item) => item.policies.join(", ") },
+  { header: "APPROVED BY", value: approversInWords },
+];
+
+export const approvals: Column<NonNullable<ExposureAnswer["approvals"]>[number]>[] = [
+  ...whoApproved,
+  { header: "STATE", value: (item) => item.state },
+  { header: "LET THROUGH", value: (item) => item.names.join(", ") },
 ];
 
 export const live: Column<LiveGrant>[] = [

@@ -90,7 +90,14 @@ export function traceCommand(program: Command): void {
     "from",
     "to",
   )
-    .addOption(new Option("--verdict <verdict>", "only what was allowed, or refused").choices(["allow", "refuse"]))
+    .addOption(
+      new Option("--verdict <verdict>", "only what was allowed, refused, or held for approval").choices([
+        "allow",
+        "refuse",
+        "hold",
+      ]),
+    )
+    .option("--approval <id>", "only this approval, and the work that it let through")
     .option("--type <type>", "only events of this type, such as SandboxOpened")
     .option("--last <count>", "only this many of the newest", number)
     .addOption(

@@ -48,6 +48,10 @@ function refusalInWords({ count, secret, verb, who, principal, last_at, why }: P
 }
 
 /** What a reviewer must not miss comes first. */
+function stopped(releases: Plan["refused"]): string {
+  return releases.some(({ held }) => held) ? "refused or held" : "refused";
+}
+
 function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
   const texts = (wanted: (change: Change) => boolean): string[] => changes.filter(wanted).map(({ text }) => text);
   const doing = (actions: readonly Change["action"][]): string[] =>
@@ -61,7 +65,7 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
     },
     { title: "Who gains access", sign: "+", lines: doing(widening) },
     { title: "Who loses access", sign: "-", lines: doing(narrowing) },
-    { title: "Releases that it would have refused", sign: "!", lines: refused.map(refusalInWords) },
+    { title: `Releases that it would have ${stopped(refused)}`, sign: "!", lines: refused.map(refusalInWords) },
     { title: "Drift: undoes what was loosened by hand", sign: "!", lines: texts(({ drift }) => drift === "loosened") },
     { title: "Warnings", sign: "!", lines: warnings },
     { title: "Retention", sign: "~", lines: doing(ofRetention) },
@@ -77,13 +81,13 @@ function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
   return sections.filter(({ lines }) => lines.length > 0);
 }
 
-function summaryOf({ changes, would_refuse, unknown, days }: Plan): string {
+function summaryOf({ changes, would_refuse, unknown, days, refused: releases }: Plan): string {
   if (changes.length === 0) return "No changes.";
   const refused = would_refuse === 0 ? "none of the releases" : counted(would_refuse, "release");
   const past =
     unknown === 0
-      ? `It would have refused ${refused} of the last ${days} days.`
-      : `Of the last ${days} days' releases, it would have refused ${would_refuse.toLocaleString("en")}, and ` +
+      ? `It would have ${stopped(releases)} ${refused} of the last ${days} days.`
+      : `Of the last ${days} days' releases, it would have ${stopped(releases)} ${would_refuse.toLocaleString("en")}, and ` +
         `${unknown.toLocaleString("en")} could not be judged.`;
   return `${counted(changes.length, "change")}. ${past}`;
 }

@@ -1,4 +1,5 @@
 import type { SealedRef } from "../../events/fields.js";
+import type { DenialCause } from "../../events/identity/credentials.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { NewEvent } from "../../events/index.js";
 import type { Approval } from "../../projections/approvals.js";
@@ -30,20 +31,24 @@ function ballotBox(
   { id, digest }: Ballot,
 ): { approval: Approval; person: string; identity: Identity } | Declined {
   const identity = identityOf(state, context.actor);
-  if (identity?.person === undefined) return deny("role", "forbidden", "only people vote; sign in with: txco login");
-  const { person } = identity;
   const approval = state.approvals.get(id);
+  const bar = (cause: DenialCause, message: string): Declined => {
+    const denied = deny(cause, "forbidden", message);
+    return approval === undefined ? denied : { ...denied, refusal: { ...denied.refusal, ballot: id } };
+  };
+  if (identity?.person === undefined) return bar("role", "only people vote; sign in with: txco login");
+  const { person } = identity;
   if (approval === undefined) return refuse("not_found", `no approval ${id}; see: txco approval list`);
 
   if (barredFrom(state, approval).includes(person)) {
     const hand = "asked for this, started the work that did, or issued its credential";
-    return deny("not_its_own", "forbidden", `${person} ${hand}, so someone else must vote`);
+    return bar("not_its_own", `${person} ${hand}, so someone else must vote`);
   }
   const naming = policiesOf(state, approval).filter(({ by }) => isNamed(state, by, identity));
-  if (naming.length === 0) return deny("role", "forbidden", `${person} is not among the approvers of ${id}`);
+  if (naming.length === 0) return bar("role", `${person} is not among the approvers of ${id}`);
   if (!naming.some((policy) => takesVoteOf(state, policy, identity))) {
     const message = "a personal credential votes only under personal_credentials: true; sign in with: txco login";
-    return deny("role", "forbidden", message);
+    return bar("role", message);
   }
   if ((digest ?? approval.digest) !== approval.digest)
     return refuse("conflict", `digest: is not that of ${id}; read it again with: txco approval show ${id}`);
@@ -83,8 +88,17 @@ export function grantIfMet(id: string): Decider<void> {
   return (state, context) => {
     const approval = state.approvals.get(id);
     const isOpen = approval !== undefined && refuseIfEnded(state, approval, context.now) === undefined;
-    return accept(isOpen ? granting(state, approval, context) : [], () => undefined);
+    return accept(
+      isOpen && followsDecidingVote(state, approval, context.now) ? granting(state, approval, context) : [],
+      () => undefined,
+    );
   };
+}
+
+/** Any other grant would put off the time by which the approval is used. */
+function followsDecidingVote(state: State, approval: Approval, now: number): boolean {
+  const before = { ...approval, votes: approval.votes.slice(0, -1) };
+  return approval.votes.at(-1)?.at === isoTime(now) && stateOf(state, before, now) === "pending";
 }
 
 /** One denial ends it, for as long as it is unused. So whoever approved may still think better of it. */

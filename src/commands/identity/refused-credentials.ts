@@ -17,7 +17,7 @@ export function underAuthority<Answer>(purpose: Purpose, decide: Decider<Answer>
 }
 
 function recordingCredential(declined: Declined, purpose: Purpose, context: Context): Declined {
-  const { code, cause = code === "not_owner" ? "other_stack" : undefined } = declined.refusal;
+  const { code, ballot, cause = code === "not_owner" ? "other_stack" : undefined } = declined.refusal;
   const credential = credentialOf(context.actor);
   const recorded = declined.remember !== undefined || declined.repeats !== undefined;
   // An admin may act as any stack, so naming the wrong one is a slip and no trespass.
@@ -28,9 +28,14 @@ function recordingCredential(declined: Declined, purpose: Purpose, context: Cont
   // A credential that is of no use here has one window for all that it tries.
   const tried = code === "unauthorized" ? undefined : op;
   const memo = {
-    key: `${credential} ${cause} ${tried}`,
+    key: `${credential} ${cause} ${tried} ${ballot}`,
     type: "OpRefusalsRepeated" as const,
     data: { op: tried, reason: cause },
   };
-  return recordOnce(declined, { type: "CredentialRefused", data: { credential, op, cause } }, memo, context);
+  return recordOnce(
+    declined,
+    { type: "CredentialRefused", data: { credential, op, cause, approval: ballot } },
+    memo,
+    context,
+  );
 }

@@ -1,8 +1,16 @@
 import type { VNode } from "preact";
-import type { Cause, Check, Explanation, RequestExplained, RulesExplained } from "#built/audit/explain/shapes.js";
+import type {
+  ApprovalExplained,
+  Cause,
+  Check,
+  Explanation,
+  RequestExplained,
+  RulesExplained,
+} from "#built/audit/explain/shapes.js";
 import { inWords, utc, visible } from "../format.js";
-import { Badge, EventLink, ResourceLink, Sentence } from "../parts/marks.js";
+import { ApprovalLink, Badge, EventLink, PeopleLinks, PersonLink, ResourceLink, Sentence } from "../parts/marks.js";
 import { Facts } from "../parts/panel.js";
+import { href } from "../route.js";
 
 function Because({ cause: { position, at, story } }: { cause: Cause }): VNode {
   return (
@@ -53,6 +61,7 @@ function Rules({ rules: { detail, text, applied } }: { rules: RulesExplained }):
 }
 
 function Verdict({ verdict, reason }: { verdict: string; reason?: string | undefined }): VNode {
+  if (reason === "approval_required") return <Badge word="hold" />;
   return (
     <>
       <Badge word={verdict} /> {reason && `(${inWords(reason)})`}
@@ -82,8 +91,32 @@ function Request({ request }: { request: RequestExplained }): VNode {
   );
 }
 
+function Approval({ record }: { record: ApprovalExplained }): VNode {
+  const { approval, state, requester, request, policies, approvers, not_counted, break_glass, denied_by } = record;
+  return (
+    <>
+      <h3>
+        Approval <ApprovalLink approval={approval} />
+      </h3>
+      <Facts
+        facts={{
+          Now: <Badge word={state} />,
+          "Asked by": visible(requester),
+          To: visible(request),
+          Policy: policies.join(", "),
+          "Approved by": approvers.length > 0 ? <PeopleLinks people={approvers} /> : undefined,
+          "No longer counted": not_counted.map(({ why }) => why).join("; ") || undefined,
+          "Denied by": denied_by && <PersonLink person={denied_by} />,
+          "Broke glass": break_glass && <PersonLink person={break_glass} />,
+          Trace: <a href={href("trace", { approval })}>Its events</a>,
+        }}
+      />
+    </>
+  );
+}
+
 export function Decision({ decision }: { decision: Explanation }): VNode {
-  const { kind, checks, requests, outcome, fixes } = decision;
+  const { kind, checks, requests, outcome, fixes, approvals } = decision;
   return (
     <div class="decision">
       {requests.map(
@@ -94,6 +127,9 @@ export function Decision({ decision }: { decision: Explanation }): VNode {
             </p>
           ),
       )}
+      {approvals?.map((record) => (
+        <Approval key={record.approval} record={record} />
+      ))}
       <h3>Checks of the {kind}</h3>
       <Checks checks={checks} />
       {requests.map((request) => (
@@ -106,7 +142,7 @@ export function Decision({ decision }: { decision: Explanation }): VNode {
       {outcome.map((line) => (
         <p key={line}>{visible(line)}</p>
       ))}
-      {fixes.length > 0 && <h4>What would let it through</h4>}
+      {fixes.length > 0 && <h4>{approvals ? "What to do next" : "What would let it through"}</h4>}
       {fixes.map(({ text, command }) => (
         <div key={text}>
           <p>{visible(text)}</p>

@@ -2,7 +2,18 @@ import type { VNode } from "preact";
 import type { ExposureAnswer, LiveGrant, Occurrences, Received } from "#built/audit/answers.js";
 import { counted, figure, inWords, versionLabel } from "../format.js";
 import { leaseColumns } from "../parts/leases.js";
-import { Badge, MomentLink, PersonLink, PrincipalLink, ResourceLink, RunLink, Sentence, Time } from "../parts/marks.js";
+import {
+  ApprovalLink,
+  Badge,
+  MomentLink,
+  PeopleLinks,
+  PersonLink,
+  PrincipalLink,
+  ResourceLink,
+  RunLink,
+  Sentence,
+  Time,
+} from "../parts/marks.js";
 import { Outdated } from "../parts/outdated.js";
 import { ClockWarning, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
@@ -96,7 +107,11 @@ const calledColumns: Column<ExposureAnswer["called"][number]>[] = [
 const reachableColumns: Column<ExposureAnswer["reachable"][number]>[] = [
   { title: "Name", cell: (row) => <ResourceLink {...row} /> },
   { title: "Principal", cell: (row) => <PrincipalLink {...row} /> },
-  { title: "Through", cell: ({ through, verb }) => `a ${inWords(through)}${verb ? ", for use only" : ""}` },
+  {
+    title: "Through",
+    cell: ({ through, verb, approval }) =>
+      `a ${inWords(through)}${verb ? ", for use only" : ""}${approval ? `; approval needed for ${approval.through.join(", ")}` : ""}`,
+  },
 ];
 
 const liveColumns: Column<LiveGrant>[] = [
@@ -128,6 +143,23 @@ const issuedColumns: Column<ExposureAnswer["issued"][number]>[] = [
   { title: "Label", kind: "prose", cell: ({ label }) => label && <Sentence text={label} /> },
   { title: "Issued (UTC)", cell: ({ at }) => <Time at={at} /> },
   { title: "Now", cell: ({ live }) => <Badge word={live ? "live" : "ended"} tone={live ? "bad" : "plain"} /> },
+];
+
+const approvalColumns: Column<NonNullable<ExposureAnswer["approvals"]>[number]>[] = [
+  { title: "Approval", cell: (row) => <ApprovalLink {...row} /> },
+  {
+    title: "Request",
+    kind: "prose",
+    cell: ({ requester, run, request }) => <Sentence text={`${requester} asked for the run ${run} to ${request}`} />,
+  },
+  {
+    title: "Approved by",
+    kind: "prose",
+    cell: ({ approvers, break_glass }) =>
+      break_glass ? `nobody (${break_glass} broke glass)` : <PeopleLinks people={approvers} />,
+  },
+  { title: "Now", cell: ({ state }) => <Badge word={state} /> },
+  { title: "Let through", kind: "prose", cell: ({ names }) => names.join(", ") },
 ];
 
 export function Exposure({
@@ -207,6 +239,16 @@ export function Exposure({
       {called.length > 0 && (
         <Panel title="Called">
           <Table columns={calledColumns} rows={called} empty="" />
+        </Panel>
+      )}
+      {exposure.approvals && (
+        <Panel title="Approvals behind that">
+          <Table columns={approvalColumns} rows={exposure.approvals} empty="" />
+        </Panel>
+      )}
+      {exposure.approved && (
+        <Panel title="Approved, not received" about="What their votes let through went to the requester's work.">
+          <Table columns={approvalColumns} rows={exposure.approved} empty="" />
         </Panel>
       )}
       <div class="pair even">

@@ -15,6 +15,7 @@ const tones: Record<Finding["kind"], Tone> = {
   witness_disagreed: "bad",
   not_rotated: "bad",
   lease_not_revoked: "bad",
+  break_glass: "bad",
   token_after_end: "bad",
   feed_stuck: "bad",
   rule_override: "warn",

@@ -47,7 +47,7 @@ async function accessReview({ from = "@0", to = "now" }: Query): Promise<File> {
 }
 
 function LatestRefusals(): VNode {
-  const answer = useTrace({ type: "SandboxRefused" }, { size: refusalsShown, live: true });
+  const answer = useTrace({ type: "SandboxRefused", verdict: "refuse" }, { size: refusalsShown, live: true });
   return (
     <Panel
       title="Latest refused openings"

@@ -19,13 +19,14 @@ const usualFields: readonly Field[] = [
   { name: "secret", label: "Secret", hint: "GITHUB_PAT" },
   { name: "run", label: "Run", hint: "deploy-42" },
   { name: "type", label: "Event", hint: "SandboxOpened" },
-  { name: "verdict", label: "Verdict", choices: { "": "any", allow: "allow", refuse: "refuse" } },
+  { name: "verdict", label: "Verdict", choices: { "": "any", allow: "allow", refuse: "refuse", hold: "hold" } },
   ...periodFields,
 ];
 
 /** Links lead to these, and each is shown once it is in use. */
 const linkedFields: readonly Field[] = [
   { name: "only", label: "Only", choices: { "": "any event", refusals: "refusals", exposure: "its exposure" } },
+  { name: "approval", label: "Approval" },
   { name: "grant", label: "Grant" },
   { name: "capability", label: "Capability" },
   { name: "lease", label: "Source of leases" },

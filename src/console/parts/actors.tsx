@@ -30,7 +30,11 @@ const columns: Column<PrincipalActor>[] = [
   { title: "As", cell: ({ principal }) => principal },
   { title: "Who", kind: "prose", cell: (actor) => <Who {...actor} /> },
   { title: "Members", kind: "prose", cell: (actor) => actor.kind === "group" && <Members {...actor} /> },
-  { title: "Sandboxes", cell: ({ sandboxes }) => sandboxes?.join(", ") ?? "any" },
+  {
+    title: "Sandboxes",
+    cell: ({ sandboxes, needs_approval: held }) =>
+      `${sandboxes?.join(", ") ?? "any"}${held ? ` (approval needed for ${held.join(", ")})` : ""}`,
+  },
   { title: "Until (UTC)", cell: ({ until }) => until && <Time at={until} /> },
   { title: "Declared in", kind: "prose", cell: ({ entry }) => entry },
 ];
@@ -38,7 +42,11 @@ const columns: Column<PrincipalActor>[] = [
 /** Admins and operators are the same for every principal, so they are shown once. */
 export function ActorTable({ actors }: { actors: readonly PrincipalActor[] }): VNode {
   const isAdmin = ({ kind, role }: PrincipalActor): boolean => kind === "admin" || (role ?? kind) === "operator";
-  const admins = new Map(actors.filter(isAdmin).map((actor) => [actor.name, { ...actor, principal: "any principal" }]));
+  const admins = new Map(
+    actors
+      .filter(isAdmin)
+      .map((actor) => [actor.name, { ...actor, principal: "any principal", needs_approval: undefined }]),
+  );
   const rows = [...actors.filter((actor) => !isAdmin(actor)), ...admins.values()];
   return <Table columns={columns} rows={rows} empty="No principal had a standing grant for it then." />;
 }

@@ -8,7 +8,13 @@ import { Table } from "./table.js";
 const handOvers = ["SandboxOpened", "CapabilityCalled", "NetworkCalled"];
 
 function verdictOf({ type, data }: Traced): string | undefined {
-  if (/Refus(ed|als)/.test(type) || (type === "ControlRequested" && data.state !== "pending")) return "refuse";
+  if ((data.code ?? data.reason) === "approval_required") return "hold";
+  if (
+    type === "ApprovalDenied" ||
+    /Refus(ed|als)/.test(type) ||
+    (type === "ControlRequested" && data.state !== "pending")
+  )
+    return "refuse";
   return handOvers.includes(type) ? "allow" : type === "RequestDecided" ? String(data.verdict) : undefined;
 }
 

@@ -1,13 +1,13 @@
 import type { ComponentChildren, VNode } from "preact";
 import { inWords, utc, visible } from "../format.js";
-import { href } from "../route.js";
+import { href, pathTo, tenant } from "../route.js";
 
 export type Tone = "good" | "bad" | "warn" | "plain";
 
 const tones: Readonly<Record<string, Tone>> = {
   ...{ allow: "good", live: "good", active: "good", completed: "good" },
   ...{ refuse: "bad", revoked: "bad", rejected: "bad", failed: "bad", forced: "bad", indeterminate: "bad" },
-  ...{ expired: "warn", provisioning: "warn", terminating: "warn", maintenance: "warn" },
+  ...{ hold: "warn", expired: "warn", provisioning: "warn", terminating: "warn", maintenance: "warn" },
   ...{ pending: "warn", approved: "good", used: "good", denied: "bad" },
   ...{ needs_recovery: "bad", holds: "good", current: "good", disabled: "warn", no_standing_grant: "warn" },
 };
@@ -71,6 +71,14 @@ export function PeopleLinks({ people }: { people: readonly string[] }): VNode {
         <PersonLink key={person} person={person} />
       ))}
     </span>
+  );
+}
+
+export function ApprovalLink({ approval }: { approval: string }): VNode {
+  return (
+    <a href={pathTo("approvals", { id: approval }, tenant)}>
+      <Sentence text={approval} />
+    </a>
   );
 }
 

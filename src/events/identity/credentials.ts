@@ -49,6 +49,8 @@ export const identityEvents = {
     credential: idOf("tok"),
     op: opName.optional(),
     cause: denialCause,
+    /** What it tried to vote on. */
+    approval: idOf("apr").optional(),
   }),
   OpRefusalsRepeated: event(
     "The refused mint, sign-in or credential in the request `first_rid` was refused `count` more times inside its window.",

@@ -17,6 +17,7 @@ export const refusedReleases = z.object({
   count: z.number(),
   last_at: z.string().optional(),
   why: z.string(),
+  held: z.literal(true).optional().describe("They would have waited for an approval"),
 });
 export type RefusedReleases = z.infer<typeof refusedReleases>;
 
@@ -55,6 +56,13 @@ function whyRefused(world: World, kind: ReleaseKind): string | undefined {
   return pull === "any" || pull === nodeClass ? undefined : `its pull policy is ${pull}`;
 }
 
+function whyHeld(before: World, after: World, { stack, sandbox }: ReleaseKind): string | undefined {
+  const policiesIn = ({ catalogue }: World): readonly string[] =>
+    catalogue.stack(appStack(stack))?.sandboxes.get(sandbox)?.approval ?? [];
+  const added = policiesIn(after).filter((policy) => !policiesIn(before).includes(policy));
+  return added.length === 0 ? undefined : `the sandbox ${sandbox} holds it for the approval ${added.join(", ")}`;
+}
+
 /** Whether an entry would admit a workload if only the claims that nobody recorded had the right values. */
 function restsOnUnrecorded({ catalogue: { access } }: World, { principal, admitted }: ReleaseKind): boolean {
   const { identity } = admitted ?? {};
@@ -79,10 +87,11 @@ export async function judgeReleases(
   for (const kind of kinds) {
     await pace();
     // As of its own time, so that an entry that has run out since still counts.
-    const why = whyRefused({ ...after, now: kind.last }, kind);
+    const refusal = whyRefused({ ...after, now: kind.last }, kind);
+    const why = refusal ?? whyHeld(before, after, kind);
     if (why === undefined && listed(after, kind) === "some" && listed(before, kind) === "all") unknown += kind.count;
     if (why === undefined || whyRefused({ ...before, now: kind.last }, kind) !== undefined) continue;
-    if (restsOnUnrecorded(after, kind)) {
+    if (refusal !== undefined && restsOnUnrecorded(after, kind)) {
       unknown += kind.count;
       continue;
     }
@@ -92,7 +101,8 @@ export async function judgeReleases(
     const key = [principal, who, secret, verb, why].join("\n");
     const earlier = refused.get(key);
     const last_at = [earlier?.last_at ?? "", new Date(kind.last).toISOString()].sort().at(-1);
-    refused.set(key, { principal, who, secret, verb, count: (earlier?.count ?? 0) + kind.count, last_at, why });
+    const held = refusal === undefined ? true : undefined;
+    refused.set(key, { principal, who, secret, verb, count: (earlier?.count ?? 0) + kind.count, last_at, why, held });
   }
   return { refused: [...refused.values()], unknown };
 }
