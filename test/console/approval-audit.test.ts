@@ -18,7 +18,6 @@ describe.skipIf(lacks("chromium"))("approvals in the console's audit pages", { t
     await ui.textOf(ui.panel(`Event @${held.position}`)).toMatch(/Asked by\s+kim.*Approved by\s+sid\s*sue/s);
     expect(await ui.page.locator(".events .badge").allTextContents()).toEqual(["hold"]);
     await ui.page.locator(`.decision a[href$="approvals?id=${approval}"]`).waitFor();
-    await ui.page.screenshot({ path: "/tmp/approvalaudit.png", fullPage: true });
 
     await ui.visit("");
     await ui.textOf(ui.panel("Findings")).toContain("pat broke glass for the run fire");

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { inWords, utc, visible } from "../format.js";
-import { href, pathTo, tenant } from "../route.js";
+import { href } from "../route.js";
 
 export type Tone = "good" | "bad" | "warn" | "plain";
 
@@ -76,7 +76,7 @@ export function PeopleLinks({ people }: { people: readonly string[] }): VNode {
 
 export function ApprovalLink({ approval }: { approval: string }): VNode {
   return (
-    <a href={pathTo("approvals", { id: approval }, tenant)}>
+    <a href={href("approvals", { id: approval })}>
       <Sentence text={approval} />
     </a>
   );
