@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { mint, mintToken, principal, setUpRelease, stack } from "../test/support/release.js";
 import { times } from "../test/support/tenant.js";
-import { type Figure, memoryMiB, timed } from "./figures.js";
+import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { type Ours, startOurs } from "./ours.js";
 
 /** 0.1 is a tenth of every size. */
@@ -137,8 +137,8 @@ async function besideReleases(name: string, caller: Caller): Promise<Figure[]> {
   const peak = memoryMiB(node.process.child.pid, "VmHWM");
   await node.stop();
   return [
-    { measure: `${name}: slowest release (ms)`, value: slowestMs, against: heldMsMax },
-    { measure: "  its own time (ms)", value: ms, ...(name.startsWith("revoking") && { against: revokeMsMax }) },
+    { measure: `${name}: slowest release (ms)`, value: slowestMs, target: atMost(heldMsMax) },
+    { measure: "  its own time (ms)", value: ms, ...(name.startsWith("revoking") && { target: atMost(revokeMsMax) }) },
     { measure: "  the node's peak memory (MiB)", value: peak },
   ];
 }
