@@ -102,11 +102,11 @@ export interface FeedSecret {
   readonly outgoing?: true;
 }
 
-/** The versions that a feed is to use now. One that is not stored is left out. */
+/** The versions that a feed is to use now. One that is not stored, or was stored after its removal, is left out. */
 export function secretsOfFeed(state: State, feed: Feed, now: number): FeedSecret[] {
   return secretsNamedBy(feed.settings).flatMap(({ use, name }): FeedSecret[] => {
     const secret = liveSecret(state, name, tenantScope);
-    if (secret === undefined) return [];
+    if (secret === undefined || feed.removed?.values.includes(secret.value.id) === false) return [];
     const { version, value, rotatedAt } = secret;
     const overlaps = use === "signing_key" && feed.startedAt <= rotatedAt && now < Date.parse(rotatedAt) + keyOverlapMs;
     const before = overlaps ? state.secretValues.get(keyOf(name, tenantScope, version - 1)) : undefined;

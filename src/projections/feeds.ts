@@ -1,8 +1,9 @@
-import type { FeedSettings } from "../events/feeds.js";
+import { type FeedSettings, secretsNamedBy } from "../events/feeds.js";
 import { tenantScope } from "../events/fields.js";
 import type { EventData } from "../events/index.js";
 import { type LedgerRows, ledgerFacts } from "./ledger.js";
 import type { Projection } from "./projection.js";
+import { liveSecret, type SecretRows } from "./secrets.js";
 import { keyOf, required, rows, under } from "./table.js";
 
 const rewindsKeptMax = 16;
@@ -12,6 +13,13 @@ export interface Rewind {
   readonly epoch: number;
   readonly position: number;
   readonly to: number;
+}
+
+interface Removal {
+  readonly position: number;
+  readonly byOperator?: true | undefined;
+  /** The ids of its secrets' values then. A rotation that follows a removal must not reach the receiver. */
+  readonly values: readonly string[];
 }
 
 /** How far a feed has got is not here, since that is no history: it is in a slot. */
@@ -26,7 +34,7 @@ export interface Feed {
   readonly revision: number;
   /** In order, each to a later position than the one before. */
   readonly rewinds: readonly Rewind[];
-  readonly removed?: { readonly position: number; readonly byOperator?: true | undefined } | undefined;
+  readonly removed?: Removal | undefined;
   readonly stalled?: true | undefined;
 }
 
@@ -51,15 +59,19 @@ function rewound(feed: Feed, rewind: Rewind): Feed {
   return { ...feed, rewinds, revision: rewind.position };
 }
 
-export const feedTables: Projection<FeedRows, LedgerRows> = {
+export const feedTables: Projection<FeedRows, LedgerRows & SecretRows> = {
   tables: ["feeds", "feedSecretUses", "operatorSecrets"],
   folds: {
     FeedDeclared(tables, { id, position, at, data: { feed: name, settings } }) {
       const feed = tables.feeds.get(name) ?? { name, id, start: position, startedAt: at, rewinds: [] };
       tables.feeds.set(name, { ...feed, settings, revision: position, removed: undefined });
     },
-    FeedRemoved(tables, { position, data: { feed, by_operator: byOperator } }) {
-      tables.feeds.set(feed, { ...required(tables.feeds, feed), removed: { position, byOperator } });
+    FeedRemoved(tables, { position, data: { feed: name, by_operator: byOperator } }) {
+      const feed = required(tables.feeds, name);
+      const values = secretsNamedBy(feed.settings).flatMap(
+        (secret) => liveSecret(tables, secret.name, tenantScope)?.value.id ?? [],
+      );
+      tables.feeds.set(name, { ...feed, removed: { position, byOperator, values } });
     },
     FeedEnded(tables, { data: { feed } }) {
       tables.feeds.delete(feed);

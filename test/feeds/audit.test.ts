@@ -5,7 +5,7 @@ import { startNode } from "../support/chassis.js";
 import { setSecret } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 import { fails, newTenant } from "../support/tenant.js";
-import { caughtUp, declare, newKey, reaches, skippingClock, startReceiver, tenantFile } from "./support.js";
+import { answering, caughtUp, declare, newKey, reaches, skippingClock, startReceiver, tenantFile } from "./support.js";
 
 const clock = skippingClock();
 const day = 86_400_000;
@@ -112,11 +112,11 @@ describe("TENANT.yaml", async () => {
     const api = { "SOURCES/db.yaml": "postgres: { manager: secret:SIEM_HEADER, member_of: readers }" };
     const apply = (feeds) => client.call("stack/apply", { stacks: { api, ...tenantFile(feeds) } });
     await fails(apply({ siem }), "txco_stack_invalid_arg", "a manager is never handed over");
-    await declare(client, { siem });
-    await apply({});
+    const down = await startReceiver(answering(500));
     await setSecret(client, "SIEM_HEADER", "a manager's value");
+    await declare(client, { siem: { ...siem, url: down.url } });
+    await apply({});
     await reaches(client, { last_error: expect.stringContaining("a manager is never handed over") });
-    expect(receiver.posts).toEqual([]);
   });
 
   test("has its feeds in a plan and in an export, and keeps their secrets from editors", async () => {

@@ -150,6 +150,18 @@ describe.concurrent("a feed", () => {
     expect(typesOf(receiver.events()).slice(-2)).toEqual(["StacksActivated", "FeedRemoved"]);
   });
 
+  test("that is removed is not given a secret's next version, unless it is declared again", async () => {
+    const { client, receiver, out, gotEverything } = await fed({ authorization: "secret:GITHUB_PAT" }, answering(500));
+    await reaches(client, { state: "failing" });
+    await declare(client, {});
+    await setSecret(client, "GITHUB_PAT", "rotated");
+    await reaches(client, { last_error: expect.stringContaining("a removed feed gets no new value of GITHUB_PAT") });
+    expect(receiver.posts.map(({ headers }) => headers.authorization)).not.toContain("rotated");
+    receiver.answer = answering(200);
+    await declare(client, { out });
+    await gotEverything();
+  });
+
   test("is dropped only once it is removed, on the record, and by no auditor", async () => {
     const { client, start, credential } = await fed({}, answering(500));
     const drop = (by) => by.call("feed/drop", { name: "out" });

@@ -26,12 +26,16 @@ const expected = {
 /** Decrypts a feed's secrets, and answers those that it will use. It throws if one is missing or unfit. */
 export async function unlock(
   { values }: Tenant,
-  { settings }: Feed,
+  { name: feed, settings, removed }: Feed,
   secrets: readonly FeedSecret[],
 ): Promise<{ destination: Destination; used: FeedSecret[] }> {
   const missing = secretsNamedBy(settings).find(({ use }) => !secrets.some((secret) => secret.use === use));
   if (missing !== undefined) {
-    throw new DeliveryFailure(`there is no secret ${missing.name}; store it with: txco secrets set ${missing.name}`);
+    throw new DeliveryFailure(
+      removed === undefined
+        ? `there is no secret ${missing.name}; store it with: txco secrets set ${missing.name}`
+        : `a removed feed gets no new value of ${missing.name}; declare it again, or run: txco feed drop ${feed}`,
+    );
   }
   const destination = { url: settings.url ?? "", authorization: undefined as string | undefined, keys: [] as Buffer[] };
   const used: FeedSecret[] = [];
