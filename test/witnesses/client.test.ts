@@ -211,6 +211,13 @@ describe.concurrent("with witnesses that were written from the specification", (
     expect((await client.call("audit/findings", { from: "now" })).items).toMatchObject([{ kind: "witness_disagreed" }]);
   });
 
+  test("a cosignature of more than the checkpoint is none", async () => {
+    const { client } = await witnessed(1, (each) => {
+      each.instead = (response, _, { note }) => response.end(`\n${cosignatureLine(each.signer, `${note}\n`)}`);
+    });
+    await reaches(client, { status: "failing", last_error: expect.stringContaining("has no cosignature") });
+  });
+
   test("the live ledger does not pass on an old cosignature", async () => {
     const { cli, witness } = await witnessed(1, (each) => {
       each.instead = (response, _, { note }) => response.end(cosignatureLine(each.signer, note, 1_700_000_000));

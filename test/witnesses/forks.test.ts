@@ -73,8 +73,10 @@ describe("whoever has the master key", () => {
     const { exported, receipt, review, incident, warnings } = real;
     const paths = [[], [exported], [receipt], [review], [review, exported], [incident]];
     const passed = { code: 0, witnesses: [{ name: "witness.example.org", at: expect.any(String) }] };
-    for (const result of await Promise.all(paths.map((path) => verify([...path, ...honest.trust], honest.node))))
-      expect(result).toMatchObject(passed);
+    const results = await Promise.all(paths.map((path) => verify([...path, ...honest.trust], honest.node)));
+    for (const result of results) expect(result).toMatchObject(passed);
+    const rowsUnchecked = paths.filter((_, index) => results[index].caveats.join().includes("not for its rows"));
+    expect(rowsUnchecked).toEqual([[review], [incident]]);
     expect(warnings).toBe("");
     expect(readFileSync(join(review, "report.html"), "utf8")).toContain("Cosigned by witness.example.org");
 

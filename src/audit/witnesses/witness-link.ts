@@ -63,7 +63,8 @@ export class WitnessLink {
   #read(status: number, body: string, checkpoint: string): WitnessAnswer {
     if (status === 200) {
       const cosignature = cosignatureIn(checkpoint + body, noteKeyOf(this.witness));
-      if (cosignature !== undefined) return { kind: "cosigned", cosignature };
+      // After an empty line, it would be a cosignature of some longer text.
+      if (cosignature !== undefined && !/^\n|\n\n/.test(body)) return { kind: "cosigned", cosignature };
       return { kind: "failed", why: "its answer has no cosignature by the key in TENANT.yaml" };
     }
     if (status === 409 && /^(0|[1-9]\d{0,14})\n?$/.test(body)) return { kind: "other_size", size: Number(body) };

@@ -23,6 +23,12 @@ function keyCaveats({ key }: Trust, place: string): string[] {
   return [`This trusted the key found in the ${place}. To prove who signed it, pass --key with a key that you kept.`];
 }
 
+/** A witness signs a head, so whoever has the ledger's key could put other rows beside a cosigned one. */
+function rowCaveats({ witnessed }: Trust): string[] {
+  if (!witnessed) return [];
+  return ["Witnesses vouch for the history that the report names, and not for its rows, which only the ledger signed."];
+}
+
 function coverOf(what: string, notes: readonly string[]): Cover {
   const advice = "either it was made while the witness could not be reached, or the witness was shown another history";
   return { subject: `the ${what}`, notes, advice };
@@ -88,7 +94,7 @@ async function verifyIncident(file: string, trust: Trust): Promise<Outcome> {
     summary,
     ...shown,
     details: { question, issued_at },
-    caveats: keyCaveats(trust, "report"),
+    caveats: [...keyCaveats(trust, "report"), ...rowCaveats(trust)],
   };
 }
 
@@ -114,7 +120,7 @@ async function verifyReport(
   const caveats = keyCaveats(trust, "report");
   if (exported === undefined) {
     const advice = `To compute its rows again from the events, name an export too: txco ledger verify ${named} EXPORT`;
-    return { ...passed, summary: `${summary}.`, caveats: [...caveats, advice] };
+    return { ...passed, summary: `${summary}.`, caveats: [...caveats, ...rowCaveats(trust), advice] };
   }
 
   const { kept, head, restores, covers } = await verifyExport(exported, trust);

@@ -83,6 +83,7 @@ async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust
   const caveats = [`This read the store of ${folder.root} with no chassis, so the pass is not recorded.`];
   if (!remembered && !kept)
     caveats.push("heads/ does not remember this ledger, so a lost tail would not show; use --since.");
+  if (trust.witnessed) caveats.push("A cosignature of any age counted, so its time is all that shows this is current.");
   const advice = "with no chassis running, only a cosignature that the store holds for its very last event counts";
   const covers = [{ subject: "the store's head", notes, advice }];
   const summary = `${events(head.size)} verified in the store.`;
