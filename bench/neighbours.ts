@@ -124,6 +124,8 @@ async function besideReleases(name: string, caller: Caller): Promise<Figure[]> {
   const { token } = await mintToken(node.client, { budget: 1_000_000, ttl: 3600 });
   const release = () => node.client.open(token, ["github"]);
   await inParallel(scaled(500), 1, release);
+  // The first `fetch` loads a library, which would hold up this process and pass for a slow release.
+  await (await fetch(`${node.url}/healthz`)).arrayBuffer();
 
   let [running, slowestMs] = [true, 0];
   const releasing = (async () => {
