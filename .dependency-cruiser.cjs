@@ -22,7 +22,9 @@ const mayImport = {
   lifecycle: [...core, "client", "sandbox-cli"],
   witness: [...core, "runtime", "audit"],
   server: [...core, "runtime", "features", "audit"],
-  console: [],
+  // Both the console and the CLI run it.
+  wording: [],
+  console: ["wording"],
   client: ["sandbox-cli"],
   "sandbox-cli": [],
 };
@@ -43,7 +45,7 @@ module.exports = {
         path: "^src/",
         pathNot: `^src/(${[folder, ...allowed].join("|")})/`,
         // The API's consumers share its types and none of its code.
-        ...(["client", "console"].includes(folder) && { dependencyTypesNot: ["type-only"] }),
+        ...(["client", "console", "wording"].includes(folder) && { dependencyTypesNot: ["type-only"] }),
       },
     })),
     {
@@ -55,7 +57,7 @@ module.exports = {
     {
       name: "pure-folders-do-no-io",
       severity: "error",
-      from: { path: "^src/(events|projections|commands)/" },
+      from: { path: "^src/(events|projections|commands|wording)/" },
       to: { pathNot: ["^src/", "node_modules/(zod|lru-cache|canonicalize)/", "^(node:)?assert"] },
     },
     {
@@ -68,6 +70,7 @@ module.exports = {
   options: {
     doNotFollow: { path: "node_modules" },
     tsPreCompilationDeps: true,
+    // Its `paths` lead the console's `#built` imports back to src, so that these rules hold for them too.
     tsConfig: { fileName: "tsconfig.json" },
     enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "require", "node", "default"] },
   },

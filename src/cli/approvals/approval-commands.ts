@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import type { OpParams, OpResult } from "../../server/api.js";
+import { approvalPage, votesInWords } from "../../wording/approval-page.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, type Session } from "../session.js";
-import { approvalPage, votesInWords } from "./approval-page.js";
 
 type Summary = OpResult<"approval/approve">;
 type Filter = Pick<OpParams<"approval/list">, "state">;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useContext, useState } from "preact/hooks";
-import { approvalPage, votesInWords } from "#built/cli/approvals/approval-page.js";
+import { approvalPage, votesInWords } from "#built/wording/approval-page.js";
 import { call, type OpResult } from "../api.js";
 import { nextPoll } from "../changes.js";
 import { inWords, visible } from "../format.js";

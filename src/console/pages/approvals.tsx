@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { votesInWords } from "#built/cli/approvals/approval-page.js";
+import { votesInWords } from "#built/wording/approval-page.js";
 import { call, type OpResult } from "../api.js";
 import { nextPoll } from "../changes.js";
 import { Badge, Sentence, Time } from "../parts/marks.js";

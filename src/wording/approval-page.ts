@@ -1,5 +1,5 @@
-import type { Sandbox } from "../../events/names.js";
-import type { OpResult } from "../../server/api.js";
+import type { Sandbox } from "../events/names.js";
+import type { OpResult } from "../server/api.js";
 
 type Detail = OpResult<"approval/show">;
 
