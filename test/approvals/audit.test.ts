@@ -108,6 +108,7 @@ describe("a tenant with an approval of each fate", () => {
     const at = (type, id) => explain({ position: find(type, id).position });
     expect(await at("ApprovalRequested", ids.call)).toMatchObject({
       kind: "call",
+      requests: [{ rules: { detail: "_grant/0/rule-0.txcl asked for the approval production" } }],
       approvals: [{ state: "used" }],
       fixes: [],
     });

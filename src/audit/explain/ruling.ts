@@ -28,9 +28,13 @@ export function isRulesRefusal(reason: RefusalReason): boolean {
   return reason in refusals;
 }
 
-function detailOf({ reason, proposal }: Request, rule: string | undefined): string {
+function detailOf({ reason, proposal, rules }: Request, rule: string | undefined): string {
   const refusal = reason && refusals[reason];
   if (refusal) return `${rule ?? "the rules"} ${refusal.did}`;
+  if (rules?.approval !== undefined) {
+    const overriding = proposal === "allow" ? "" : `, overriding the failed ${proposal} check`;
+    return `${rule ?? "the rules"} asked for the approval ${rules.approval.join(", ")}${overriding}`;
+  }
   if (rule === undefined) return "no rule gave a verdict, so the proposal stood";
   return proposal === "allow" ? `${rule} allowed it` : `${rule} allowed it, overriding the failed ${proposal} check`;
 }

@@ -45,7 +45,7 @@ function requestLines(request: RequestExplained): string[] {
     ...checks.flatMap(checkLines),
     ...(proposal ? [row("", "proposal", proposal === "allow" ? proposal : `refuse (${proposal})`)] : []),
     ...(rules ? rulesLines(rules) : []),
-    row("", "verdict", reason ? `${verdict} (${reason})` : verdict),
+    row("", "verdict", reason ? `${reason === "approval_required" ? "hold" : verdict} (${reason})` : verdict),
     row("", "charge", charge ? `1, making ${charge.spent} of ${charge.budget} (@${charge.position})` : "none"),
   ];
 }

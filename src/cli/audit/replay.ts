@@ -79,7 +79,7 @@ async function printReplay(session: Session, report: ReplayReport): Promise<void
     const shown = approvals.slice(-findingsShownMax);
     const title =
       approvals_used > shown.length ? ` (the last ${shown.length} of ${approvals_used}; --json lists more)` : "";
-    await printSection(`\nApprovals used${title}:`, shown, [
+    await printSection(`Approvals used${title}:`, shown, [
       ...whoApproved,
       { header: "REPLAY", value: ({ result }) => result },
     ]);
