@@ -11,6 +11,7 @@ import {
   caughtUp,
   declare,
   eventually,
+  listed,
   newKey,
   range,
   reaches,
@@ -93,8 +94,12 @@ describe("a feed", () => {
     await node.client.open(token, ["github"]);
     await caughtUp(node.client);
     const ahead = await node.chassis.storage.store.readSlot("default", "feed/out");
+    await declare(node.client, {});
+    await eventually(async () => expect(await listed(node.client)).toEqual([]));
     await node.stop();
-    await restoreLedgers(node.chassis.settings, { progress: () => {}, backup });
+    const report = await restoreLedgers(node.chassis.settings, { progress: () => {}, backup });
+    const toRedo = report.ledgers.flatMap(({ lost }) => lost?.redo ?? []).map(({ type }) => type);
+    expect(toRedo).toContain("FeedRemoved");
     await inStore(node.chassis.storage.storeUrl, (store) =>
       store.writeSlot("default", "feed/out", { ...ahead, version: 2 }),
     );

@@ -7,6 +7,7 @@ import type { EventType } from "../../events/index.js";
  */
 export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   CredentialRevoked: true,
+  FeedRemoved: true,
   KeysRotated: true,
   IssuerKeyCreated: false,
   IssuerKeysWithdrawn: true,
@@ -29,7 +30,6 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   AuditQueried: false,
   FindingAccepted: false,
   FeedDeclared: false,
-  FeedRemoved: false,
   FeedEnded: false,
   FeedRewound: false,
   FeedStalled: false,
