@@ -10,7 +10,7 @@ import { setUpRelease } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
 import { atLeast, type Figure, timed } from "./figures.js";
 import { measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
-import { rounds } from "./wrk.js";
+import { median, rounds } from "./wrk.js";
 
 const connections = 64;
 
@@ -50,8 +50,6 @@ async function caughtUp(node: Ours) {
   }
 }
 
-const median = (values: number[]) => values.sort((a, b) => a - b)[values.length >> 1];
-
 export async function feeds(): Promise<Figure[]> {
   const url = await startReceiver();
   const feedOf = (format: string) => ({ feeds: { out: { url, format, signing_key: "secret:HOOK_KEY" } } });
@@ -73,6 +71,12 @@ export async function feeds(): Promise<Figure[]> {
       rates.push((await measure(node, load)).rate);
       behindMs.push(await timed(() => caughtUp(node)));
     }
+  }
+
+  // A witness that failed would cost less than one that works.
+  for (const { node } of runs) {
+    const [witness] = (await node.client.call("witness/list", {})).items;
+    if (witness && witness.status !== "cosigning") throw new Error(`The witness is ${witness.status}`);
   }
 
   const [none, ...fed] = runs;
