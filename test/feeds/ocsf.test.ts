@@ -3,22 +3,29 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
+import { ocsfEvent } from "../../src/audit/feeds/ocsf.js";
 import { eventSchemas } from "../../src/events/index.js";
 import { startNode } from "../support/chassis.js";
 import { scratch } from "../support/scratch.js";
 import { caughtUp, startReceiver } from "./support.js";
 
-// What OCSF asks of the three classes, for the attributes that are sent. Any other attribute is refused.
-const text = z.string().min(1);
+// What OCSF 1.3.0 asks of the three classes with no profile, for the attributes that are sent. It is stricter than the
+// schema: any other attribute is refused, and some that are only recommended must be there.
+const text = z
+  .string()
+  .min(1)
+  .refine((each) => Buffer.byteLength(each) <= 65_535);
 const among = (...ids) => z.literal(ids);
 const user = z.strictObject({
   name: text,
   uid: text.optional(),
+  type_id: among(0, 1, 2, 3, 99).optional(),
   type: text.optional(),
   credential_uid: text.optional(),
 });
 const service = z.strictObject({ name: text });
 const base = {
+  activity_id: z.int(),
   activity_name: text,
   type_uid: z.int(),
   time: z.int().min(1e12),
@@ -29,7 +36,7 @@ const base = {
   metadata: z.strictObject({
     version: z.literal("1.3.0"),
     product: z.strictObject({ name: text, vendor_name: text, version: text }),
-    ...{ uid: text, sequence: z.int(), correlation_uid: text, event_code: text, tenant_uid: text },
+    ...{ uid: text, sequence: z.int32(), correlation_uid: text, event_code: text, tenant_uid: text },
   }),
   actor: z.strictObject({ user }),
   unmapped: z.looseObject({}),
@@ -41,21 +48,26 @@ const ofClass = (category, category_name, uid, class_name, attributes) =>
     ...{ class_uid: z.literal(category * 1000 + uid), class_name: z.literal(class_name) },
     ...attributes,
   });
+/** An id's text is its caption, unless it is 99. */
+const activities = {
+  3002: { 1: "Logon", 2: "Logoff" },
+  3004: { 1: "Create", 2: "Read", 3: "Update", 4: "Delete", 8: "Enable", 9: "Disable" },
+  6003: { 1: "Create", 2: "Read", 3: "Update", 4: "Delete" },
+};
 const iam = [3, "Identity & Access Management"];
 const ocsf = z
   .discriminatedUnion("class_uid", [
-    ofClass(...iam, 2, "Authentication", { activity_id: among(1, 2), user, service }),
+    ofClass(...iam, 2, "Authentication", { user, service }),
     ofClass(...iam, 4, "Entity Management", {
-      activity_id: among(1, 2, 3, 4),
-      entity: z.strictObject({ type: text, name: text }),
+      entity: z.strictObject({ type_id: among(0, 1, 2, 3, 4, 5, 6, 99), type: text, name: text }),
     }),
     ofClass(6, "Application Activity", 3, "API Activity", {
-      activity_id: among(1, 2, 3, 4, 99),
       api: z.strictObject({ operation: text, service }),
       src_endpoint: z.strictObject({ uid: text.optional(), svc_name: text }),
       resources: z.array(z.strictObject({ type: text, name: text, version: text.optional() })).optional(),
     }),
   ])
+  .refine(({ class_uid, activity_id: id, activity_name }) => id === 99 || activities[class_uid][id] === activity_name)
   .refine(({ type_uid, class_uid, activity_id }) => type_uid === class_uid * 100 + activity_id);
 
 const data = scratch();
@@ -93,4 +105,15 @@ test("a release names its secret and its principal, and a refusal is a failure w
   expect(sent("SecretRevoked")).toMatchObject({ type_uid: 300404, entity: { type: "secret" } });
   expect(sent("CommandExited")).toMatchObject({ type_uid: 600399, activity_name: "CommandExited" });
   expect(sent("CommandExited")).not.toHaveProperty("status_id");
+});
+
+test("a witness's alarm has a high severity, and disabling someone is its own activity", () => {
+  expect(sent("WitnessDisagreed")).toMatchObject({ severity_id: 4 });
+  expect([sent("PersonEnabled"), sent("PersonDisabled")]).toMatchObject([{ type_uid: 300408 }, { type_uid: 300409 }]);
+});
+
+test("a sentence that is too long for an OCSF string is cut", async () => {
+  const event = (await node.events()).find(({ type }) => type === "StacksActivated");
+  const line = JSON.stringify(ocsfEvent({ ...event, story: "語".repeat(30_000) }));
+  expect(ocsf.safeParse(JSON.parse(line)).error).toBeUndefined();
 });

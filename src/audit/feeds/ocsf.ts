@@ -2,6 +2,7 @@ import type { EventType } from "../../events/index.js";
 import { version } from "../../system/version.js";
 import { concerns } from "../index/registry.js";
 import type { TracedEvent } from "../story/index.js";
+import { shortened } from "./shortened.js";
 
 export const ocsfVersion = "1.3.0";
 
@@ -18,10 +19,13 @@ const apiActivity = {
   class_name: "API Activity",
 };
 
-/** Entity Management and API Activity number these alike. */
-const activityIds = { Create: 1, Read: 2, Update: 3, Delete: 4 } as const;
+/** Entity Management's. API Activity numbers the first four alike. */
+const activityIds = { Create: 1, Read: 2, Update: 3, Delete: 4, Enable: 8, Disable: 9 } as const;
 type Activity = keyof typeof activityIds;
-const otherActivity = 99;
+/** In any enumeration. The text beside it then says what it is. */
+const other = 99;
+/** A string has at most 65,535 bytes, and each of these characters takes up to three. */
+const messageCharsMax = 21_000;
 
 const signIns: ReadonlySet<EventType> = new Set(["SignedIn", "SignInRefused"]);
 
@@ -31,12 +35,14 @@ const changes: Partial<Record<EventType, [Activity, entity: string, field: strin
   CredentialRevoked: ["Delete", "credential", "credential"],
   PersonAdded: ["Create", "person", "person"],
   PersonLinked: ["Update", "person", "person"],
-  PersonDisabled: ["Update", "person", "person"],
-  PersonEnabled: ["Update", "person", "person"],
+  PersonDisabled: ["Disable", "person", "person"],
+  PersonEnabled: ["Enable", "person", "person"],
+  PersonErased: ["Update", "person", "person"],
+  UserErased: ["Update", "principal", "principal"],
   PrincipalCreated: ["Create", "principal", "principal"],
   UserCreated: ["Create", "principal", "principal"],
-  PrincipalDisabled: ["Update", "principal", "principal"],
-  PrincipalEnabled: ["Update", "principal", "principal"],
+  PrincipalDisabled: ["Disable", "principal", "principal"],
+  PrincipalEnabled: ["Enable", "principal", "principal"],
   PasswordCreated: ["Create", "password", "password_id"],
   PasswordRevoked: ["Delete", "password", "password_id"],
   SecretVersionStored: ["Update", "secret", "name"],
@@ -54,7 +60,13 @@ const changes: Partial<Record<EventType, [Activity, entity: string, field: strin
 };
 
 const reads: ReadonlySet<EventType> = new Set(["SandboxOpened", "SandboxRefused", "SecretUsed", "FeedSecretUsed"]);
-const alarms: ReadonlySet<string> = new Set(["BreakGlassUsed", "LedgerRestored", "SecretEchoed", "FeedStalled"]);
+const alarms: ReadonlySet<EventType> = new Set([
+  "BreakGlassUsed",
+  "LedgerRestored",
+  "SecretEchoed",
+  "FeedStalled",
+  "WitnessDisagreed",
+]);
 
 type Fields = Partial<Record<string, unknown>>;
 
@@ -91,13 +103,14 @@ function classOf(event: TracedEvent): [typeof apiActivity, id: number, name: str
   // A staged change may never take effect.
   if (change !== undefined && data.staged === undefined) {
     const activity = type === "SecretVersionStored" && data.version === 1 ? "Create" : change;
-    return [entityManagement, activityIds[activity], activity, { entity: { type: entity, name: data[field] } }];
+    const changed = { type_id: other, type: entity, name: data[field] };
+    return [entityManagement, activityIds[activity], activity, { entity: changed }];
   }
   // The ledger keeps no network address, so the source is the credential, run grant or node that acted.
   const source = { uid: actor.id, svc_name: actor.stack ?? actor.kind };
   const attributes = { api: { operation: type, service }, src_endpoint: source, resources: resourcesOf(event) };
   if (reads.has(type)) return [apiActivity, activityIds.Read, "Read", attributes];
-  return [apiActivity, otherActivity, type, attributes];
+  return [apiActivity, other, type, attributes];
 }
 
 /** Any event that is no sign-in or change of access is API Activity, under its own type's name. */
@@ -112,7 +125,7 @@ export function ocsfEvent(event: TracedEvent): object {
     ...eventClass,
     type_uid: eventClass.class_uid * 100 + activity_id,
     time: Date.parse(at),
-    message: story,
+    message: shortened(story, messageCharsMax),
     ...outcomeOf(event),
     metadata: {
       version: ocsfVersion,
@@ -123,7 +136,7 @@ export function ocsfEvent(event: TracedEvent): object {
       event_code: type,
       tenant_uid: tenant,
     },
-    actor: { user: { name: name ?? actor.kind, uid: actor.id, type: actor.kind } },
+    actor: { user: { name: name ?? actor.kind, uid: actor.id, type_id: other, type: actor.kind } },
     ...attributes,
     unmapped: { actor, data, person, issuer, claims, entry, ended },
   };
