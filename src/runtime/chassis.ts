@@ -6,11 +6,13 @@ import { openStorage, type Storage } from "../ledger/storage.js";
 import { newId } from "../system/ids.js";
 import { version } from "../system/version.js";
 import { Caretaker } from "./caretaker.js";
+import { compileDeployed } from "./compile-stacks.js";
 import { countRepeats, ledgerReactors } from "./ledger-reactors.js";
 import { Metrics } from "./metrics.js";
 import { type Rates, ratesOf } from "./rates.js";
 import { type Reactor, ReactorLoop } from "./reactors.js";
 import type { Settings } from "./settings.js";
+import type { Tenant } from "./tenant.js";
 import { Tenants } from "./tenants.js";
 
 /** One running node, from start to stop. Only the server holds it: a feature is given just the parts that it needs. */
@@ -44,7 +46,9 @@ export class Chassis {
     this.rates = ratesOf(settings, (rate) => metrics.throttled.inc({ rate }));
     const refusalWindowMs = settings.grantRefusalWindow;
     const beforeAppend = (tenant: string): Promise<void> | undefined => this.#caretaker.enter(tenant);
-    this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs, beforeAppend });
+    // What fails here is done again, and reported, by the decision that needs it.
+    const prepare = (tenant: Tenant): Promise<void> => compileDeployed(tenant, this.stopping).catch(() => {});
+    this.tenants = new Tenants({ storage, log, metrics, clock, node, refusalWindowMs, beforeAppend, prepare });
     const failed = ({ name }: Reactor): void => metrics.reactorFailures.inc({ reactor: name });
     this.reactors = new ReactorLoop({ tenants: () => this.tenants.open, shared: storage.shared, log, failed });
     metrics.watchReactors(this.reactors);

@@ -31,6 +31,8 @@ export interface TenantsOptions {
   readonly refusalWindowMs: number;
   /** What must be durable before a commit to a tenant is, if anything. */
   readonly beforeAppend?: (tenant: string) => Promise<void> | undefined;
+  /** Does in slices what a tenant's first decision would otherwise do in one go. */
+  readonly prepare?: (tenant: Tenant) => Promise<void>;
 }
 
 /** The ledgers that this node has open. One that cannot be trusted is stopped, and the others carry on. */
@@ -75,9 +77,9 @@ export class Tenants {
       const served = this.#options.storage.heads.tenants();
       for (const name of new Set([defaultTenant, ...(served.length > checkedAtStartMax ? [] : served)])) {
         try {
-          const { ledger } = await this.#load(name, false);
-          ledger.noteUse();
-          await ledger.sync();
+          const tenant = await this.#load(name, false);
+          tenant.ledger.noteUse();
+          await this.#check(tenant);
         } catch (error) {
           if (!(error instanceof Refused && error.code === "disabled")) throw error;
         }
@@ -111,8 +113,13 @@ export class Tenants {
     }
     const tenant = await this.#load(name, false);
     // Callers read its keys and state at once, so it must first have been checked against the store.
-    if (!tenant.ledger.checked && tenant.ledger.fault === undefined) await tenant.ledger.sync();
+    if (!tenant.ledger.checked && tenant.ledger.fault === undefined) await this.#check(tenant);
     return tenant;
+  }
+
+  async #check(tenant: Tenant): Promise<void> {
+    await tenant.ledger.sync();
+    await this.#options.prepare?.(tenant);
   }
 
   async get(name: string): Promise<Tenant> {
