@@ -100,17 +100,18 @@ test("neither the cookie nor the page's key is enough alone, and signing out end
 test("even an admin's session reaches only ops that read, and nothing under /v1", async () => {
   const { headers } = await signIn({ code: await linkCode() });
   const before = (await node.events()).length;
-  const reached = [];
+  const [reached, votes] = [[], []];
   for (const op of Object.keys(node.features.ops)) {
     const api = await fetch(`${node.url}/v1/tenants/default/ops/${op}`, { method: "POST", headers, body: "{}" });
     expect(api.status, op).toBe(401);
     const { error } = await (await post(`default/ops/${op}`, {}, headers)).json();
-    if (error?.code !== "no_route") reached.push(op);
+    if (error?.code !== "no_route") (error?.message.includes("only people vote") ? votes : reached).push(op);
   }
+  expect(votes).toEqual(["approval/approve", "approval/deny"]);
   expect(reached.sort().join(" ")).toBe(
-    "agent/list agent/status agent/teams audit/activity audit/explain audit/exposure audit/findings audit/holdings " +
-      "audit/incident audit/people audit/runs audit/timeline audit/trace audit/tree ledger/checkpoint ledger/prove " +
-      "ledger/status person/show",
+    "agent/list agent/status agent/teams approval/list approval/show audit/activity audit/explain audit/exposure " +
+      "audit/findings audit/holdings audit/incident audit/people audit/runs audit/timeline audit/trace audit/tree " +
+      "feed/list ledger/checkpoint ledger/prove ledger/status person/show witness/list",
   );
   expect(new Set((await node.events("default", before)).map(({ type }) => type))).toEqual(new Set(["AuditQueried"]));
 });
