@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { exposure } from "../../src/audit/questions/exposure.js";
@@ -6,6 +7,7 @@ import { readOwnLedgers, writeBackup } from "../../src/ledger/maintenance/backup
 import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
 import { indexOf } from "../audit/support.js";
 import { issuingNode, tokenTenant } from "../issuer/support.js";
+import { verify } from "../proof/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { lacksPostgres } from "../support/postgres.js";
 import { scratch } from "../support/scratch.js";
@@ -207,6 +209,30 @@ describe.skipIf(lacksPostgres())("PostgreSQL leases in the audit", { timeout: 12
     const logged = `2026-03-02 10:00:00 UTC [42] ${roleOf(url)}@orders ERROR:  permission denied for table cards`;
     expect(await identify(ask, logged)).toMatchObject([{ found: "name", lease: { grant: grant.id } }]);
     expect(await identify(ask, password.slice(1))).toEqual([]);
+  });
+
+  test("the review has each lease of its period as it stood at the end, and a later export recomputes it", async () => {
+    const tenant = await leasingTenant(node, postgres);
+    const close = async ({ grant }, revoked) => {
+      await tenant.call("delegate/close", { id: grant.id });
+      await expect.poll(() => tenant.events("LeaseRevoked"), patience).toHaveLength(revoked);
+    };
+    await close(await tenant.lease({ run: "earlier" }), 1);
+    const inherited = await tenant.lease({ run: "inherited" });
+    const from = `@${(await tenant.events()).length}`;
+    await close(await tenant.lease({ run: "within" }), 2);
+    const [report, exported] = [join(scratch(), "report"), join(scratch(), "export")];
+    await node.json(["audit", "report", "--tenant", tenant.name, "--from", from, "--to", "now", "--out", report]);
+    const rows = readFileSync(join(report, "leases.csv"), "utf8").trimEnd().split("\n").slice(1);
+    expect(rows).toEqual([
+      expect.stringMatching(`${roleOf(inherited.url)}.*,inherited,.*,live,`),
+      expect.stringMatching(/,within,.*,revoked,.*,destroyed$/),
+    ]);
+    expect(readFileSync(join(report, "releases.csv"), "utf8")).toMatch(/,lease,db,stack:api,,service:api,within,/);
+
+    await close(inherited, 3);
+    await node.json(["ledger", "export", "--tenant", tenant.name, "--out", exported]);
+    expect(await verify([report, exported], node.data)).toMatchObject({ code: 0, ok: true });
   });
 
   test("a lease that a restore lost is not cleared until a sweep of its server has finished", async () => {
