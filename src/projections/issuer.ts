@@ -36,9 +36,12 @@ export function isIssuer(state: State): boolean {
   return state.issuer.get(onlyRow) !== undefined;
 }
 
-export function issuerKeys(state: State, now: number): IssuerKeys {
-  const { active, retired } = state.issuer.get(onlyRow) ?? noKeys;
+export function publishedAt({ active, retired }: IssuerKeys, now: number): IssuerKeys {
   return { active, retired: retired.filter(({ until }) => until > now) };
+}
+
+export function issuerKeys(state: State, now: number): IssuerKeys {
+  return publishedAt(state.issuer.get(onlyRow) ?? noKeys, now);
 }
 
 export function lacksIssuerKey(state: State): boolean {

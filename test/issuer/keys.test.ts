@@ -6,7 +6,7 @@ import { copyLedgers } from "../../src/ledger/maintenance/copy.js";
 import { rotateMasterKey } from "../../src/ledger/maintenance/master-key.js";
 import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
 import { settingsSchema } from "../../src/runtime/settings.js";
-import { eventually, newPath, newStore, sqlite } from "../fleet/support.js";
+import { eventually, newPath, newStore, postgres, sqlite } from "../fleet/support.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { fails, times } from "../support/tenant.js";
 import { audience, issuerAt, issuingNode, verified } from "./support.js";
@@ -44,6 +44,22 @@ test("anyone gets discovery and keys from either listener, and no such request m
   expect(await answer.json()).toEqual({ keys: [key, key] });
   await expect(verifies(token, (await show(node)).jwks)).rejects.toThrow("no applicable key");
 });
+
+test.skipIf(postgres.skip)(
+  "a request for keys leaves a tenant at rest, unless another node has changed it",
+  async () => {
+    const shared = { store: await newStore(postgres), secretMasterKey: newPath("master.key"), issuerUrl };
+    const [asked, other] = [await startNode({ ...shared, tenantIdleTimeout: "0" }), await startNode(shared)];
+    const isOpen = () => asked.chassis.tenants.open.some(({ name }) => name === "default");
+    const first = kids((await show(other)).jwks);
+    expect(kids(await published(asked))).toEqual(first);
+    await eventually(() => expect(isOpen()).toBe(false));
+    expect([kids(await published(asked)), isOpen()]).toEqual([first, false]);
+
+    const { jwks } = await other.client.call("issuer/replace-keys", {});
+    expect(kids(await published(asked))).toEqual(kids(jwks));
+  },
+);
 
 test("an export outlasts a rotation, and an old key is published until its tokens have expired", async () => {
   const clock = manualClock();

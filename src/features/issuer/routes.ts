@@ -1,15 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { Refused } from "../../ledger/errors.js";
-import { issuerKeys } from "../../projections/issuer.js";
 import { errorAnswer, tenantParams } from "../../runtime/http-ops.js";
 import { asRefused } from "../../runtime/op.js";
-import type { Tenant } from "../../runtime/tenant.js";
 import type { Tenants } from "../../runtime/tenants.js";
 import { SharedCheck } from "../../system/shared-check.js";
 import { discoveryOf, discoveryShape, issuerPaths, jwksOf, jwksShape } from "./documents.js";
+import { PublishedKeys, syncIntervalMsMin } from "./published-keys.js";
 
-/** However many ask, a ledger's head is confirmed no more often than this. */
-const syncIntervalMsMin = 100;
 const cacheable = "public, max-age=300";
 
 const common = { tags: ["issuer"], params: tenantParams };
@@ -34,21 +31,14 @@ function withoutCause(error: unknown): never {
 /** Neither takes a credential. They answer from the state in memory, and never make or decrypt a key. */
 export function issuerRoutes(app: FastifyInstance, tenants: Tenants, issuerUrl: string | undefined): void {
   if (issuerUrl === undefined) return;
-  const syncs = new WeakMap<Tenant, SharedCheck>();
-
-  // A verifier asks as soon as it meets a new key, which another node may have made a moment ago.
-  const upToDate = async (tenant: Tenant): Promise<Tenant> => {
-    const sync = syncs.get(tenant) ?? new SharedCheck(syncIntervalMsMin, () => tenant.ledger.sync());
-    syncs.set(tenant, sync);
-    await sync.run();
-    return tenant;
-  };
+  const keys = new PublishedKeys(tenants);
+  const systemSync = new SharedCheck(syncIntervalMsMin, async () => (await tenants.system()).ledger.sync());
 
   const listedTenant = async (request: FastifyRequest): Promise<string> => {
     const { tenant } = tenantParams.parse(request.params);
     const system = await tenants.system().catch(withoutCause);
     const isListed = (): boolean => system.ledger.state.tenants.get(tenant) !== undefined;
-    if (isListed() || (await upToDate(system).then(isListed, withoutCause))) return tenant;
+    if (isListed() || (await systemSync.run().then(isListed, withoutCause))) return tenant;
     throw new Refused("not_found", "there is no such issuer");
   };
 
@@ -60,9 +50,7 @@ export function issuerRoutes(app: FastifyInstance, tenants: Tenants, issuerUrl: 
   });
 
   app.get(paths.jwks, { schema: listing }, async (request, reply) => {
-    const name = await listedTenant(request);
-    const { ledger, clock } = await tenants.get(name).then(upToDate).catch(withoutCause);
-    const published = issuerKeys(ledger.state, clock());
+    const published = await keys.of(await listedTenant(request)).catch(withoutCause);
     reply.header("cache-control", published.active.length > 0 ? cacheable : "no-store");
     return jwksOf(published);
   });
