@@ -95,6 +95,7 @@ describe("sources and access", () => {
     const { changes } = await plan({ ...declared, "SOURCES/db.yaml": sourceFile({ group: "admins", pull: "" }) });
     expect(changes.map(({ text }) => text)).toEqual([
       `ana loses the lease db as ${principal}, through a pull policy`,
+      expect.stringMatching(/^whoever takes the lease db of api gains a PostgreSQL role in admins/),
       expect.stringMatching(/now gives a PostgreSQL role in admins.*; it gave a PostgreSQL role in orders_rw/),
       "the stack api changes: SOURCES/db.yaml",
     ]);

@@ -7,6 +7,7 @@ import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import { withMembers } from "./gains.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
+import { termsOf as termsOfSource } from "./sources.js";
 
 const sandboxesShownMax = 5;
 
@@ -75,15 +76,18 @@ export function approvalChanges(before: World, after: World): PlannedChange[] {
 export function waysRoundApprovals({ state, catalogue }: World): string[] {
   if (catalogue.access.approvals.size === 0) return [];
   const places = new Map<string, { name: string; held: string[]; free: string[] }>();
-  for (const { name: stack, sandboxes } of catalogue.stacks) {
+  for (const { name: stack, sandboxes, sources } of catalogue.stacks) {
     for (const sandbox of sandboxes.values()) {
       const secrets = [...new Set([...releasedBy(sandbox), ...(sandbox.uses ?? [])])];
       const scoped = [
-        ...secrets.map((name) => [`secret ${name}`, secretFor(state, stack, name)?.scope ?? tenantScope] as const),
-        ...leasedBy(sandbox).map((name) => [`source ${name}`, stack] as const),
+        ...secrets.map(
+          (name) => [`secret ${name}`, `${name} ${secretFor(state, stack, name)?.scope ?? tenantScope}`] as const,
+        ),
+        ...leasedBy(sandbox)
+          .flatMap((name) => sources.get(name) ?? [])
+          .map((source) => [`source ${source.name}`, `${stack} ${termsOfSource(source)}`] as const),
       ];
-      for (const [name, scope] of scoped) {
-        const key = `${name} ${scope}`;
+      for (const [name, key] of scoped) {
         const found = places.get(key) ?? { name, held: [], free: [] };
         found[sandbox.approval ? "held" : "free"].push(`${stack}/SANDBOXES/${sandbox.name}.yaml`);
         places.set(key, found);

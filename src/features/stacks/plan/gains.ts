@@ -10,7 +10,7 @@ type Through = NonNullable<PlannedChange["through"]>;
 
 const membersShownMax = 10;
 
-const throughInWords: Record<Exclude<Through, "group">, string> = {
+const throughInWords: Record<Exclude<Through, "group" | "source">, string> = {
   entry: "an entry in ACCESS.yaml",
   sandbox: "an edit of a sandbox",
   grant: "a standing grant",

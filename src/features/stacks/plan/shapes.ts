@@ -54,7 +54,7 @@ export const plannedChange = z.object({
   uses: z.array(z.string()).optional().describe("Secrets that a sandbox's network adds to requests"),
   leases: z.array(z.string()).optional().describe("The sources that they come from"),
   capabilities: z.array(z.string()).optional(),
-  through: z.enum(["entry", "group", "sandbox", "grant", "policy"]).optional(),
+  through: z.enum(["entry", "group", "sandbox", "grant", "policy", "source"]).optional(),
   drift: z
     .enum(["tightened", "loosened"])
     .optional()

@@ -1,7 +1,8 @@
+import { canonicalJson } from "../../../events/canonical-json.js";
 import { secretFor } from "../../../projections/secrets.js";
 import { sourceFolder } from "../../../stacks/layout.js";
 import type { Source } from "../../../stacks/source-file.js";
-import { sourceKinds } from "../../leases/kinds.js";
+import { leaseInWords } from "../../leases/source-words.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
@@ -9,24 +10,36 @@ function sourcesIn({ catalogue }: World, stack: string): ReadonlyMap<string, Sou
   return catalogue.stack(stack)?.sources ?? new Map();
 }
 
-function sourceInWords({ kind: name, settings, manager, pull }: Source): string {
-  const kind = sourceKinds.get(name);
-  const parsed = kind?.settings.safeParse(settings);
-  const access = kind && parsed?.success ? kind.access(parsed.data) : `a credential of the kind ${name}`;
-  return `${access}${manager === undefined ? "" : `, made with ${manager}`}, with the pull policy ${pull}`;
+function sourceInWords(source: Source): string {
+  return `${leaseInWords(source)}, with the pull policy ${source.pull}`;
+}
+
+/** Two sources of a stack with the same terms give the same access, whatever their names. */
+export function termsOf({ kind, settings }: Source): string {
+  return canonicalJson({ kind, settings });
+}
+
+/** Nobody can tell from the files whether another group or audience is wider, so each such edit counts as a gain. */
+function gainsByEdit(stack: string, was: Source, is: Source): PlannedChange[] {
+  if (termsOf(was) === termsOf(is)) return [];
+  const { name } = is;
+  const text = `whoever takes the lease ${name} of ${stack} gains ${leaseInWords(is)}, through an edit of its source; a run that holds one keeps what it has`;
+  return [{ action: "gain", text, stack, leases: [name], through: "source" }];
 }
 
 /** A lease can come to give more while every grant stays as it is. */
 export function sourceChanges(before: World, after: World, stack: string): PlannedChange[] {
   const [was, is] = [sourcesIn(before, stack), sourcesIn(after, stack)];
   return [...new Set([...was.keys(), ...is.keys()])].sort().flatMap((name): PlannedChange[] => {
-    const [gave, gives] = [was.get(name), is.get(name)].map((source) => source && sourceInWords(source));
+    const [old, edited] = [was.get(name), is.get(name)];
     const line = (action: PlannedChange["action"], text: string): PlannedChange[] => [
       { action, stack, name, text: `the source ${name} of ${stack} ${text}` },
     ];
-    if (gave === undefined) return line("add_source", `is new, and gives ${gives}`);
-    if (gives === undefined) return line("remove_source", "is removed; its live leases last until their runs end");
-    return gave === gives ? [] : line("change_source", `now gives ${gives}; it gave ${gave}`);
+    if (edited === undefined) return line("remove_source", "is removed; its live leases last until their runs end");
+    if (old === undefined) return line("add_source", `is new, and gives ${sourceInWords(edited)}`);
+    const [gave, gives] = [sourceInWords(old), sourceInWords(edited)];
+    const change = gave === gives ? [] : line("change_source", `now gives ${gives}; it gave ${gave}`);
+    return [...gainsByEdit(stack, old, edited), ...change];
   });
 }
 
