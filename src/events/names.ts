@@ -139,7 +139,15 @@ export const sandbox = z.strictObject({
     .optional(),
   /** The variables and files that a source fills. Each has `env` or `file`. */
   leases: z
-    .array(z.strictObject({ source: sourceName, env: variableName.optional(), file: filePath.optional() }))
+    .array(
+      z.strictObject({
+        source: sourceName,
+        env: variableName.optional(),
+        file: filePath.optional(),
+        /** The SHA-256 of the source's stored file, if the sandbox has an `approval`. */
+        hash: z.string().length(64).optional(),
+      }),
+    )
     .max(sandboxVariablesMax + sandboxFilesMax)
     .optional(),
   /** Where its variables are also given as a file. */

@@ -14,11 +14,12 @@ function quoted(value: unknown): string | undefined {
 }
 
 function sandboxRows(sandbox: Sandbox, declared: Readonly<Record<string, unknown>> = {}): object {
-  const { name: _name, hash: _hash, env, files = [], capabilities, ...rest } = sandbox;
+  const { name: _name, hash: _hash, env, files = [], leases = [], capabilities, ...rest } = sandbox;
   const unlessEmpty = (items: string[]): string[] | undefined => (items.length > 0 ? items : undefined);
   return {
     env: unlessEmpty(env.map(({ variable, secret }) => `${variable}=secret:${secret}`)),
     files: unlessEmpty(files.map(({ path, secret }) => `${path}=secret:${secret}`)),
+    leases: unlessEmpty(leases.map(({ source, env: variable, file }) => `${variable ?? file}=lease:${source}`)),
     capabilities: unlessEmpty(capabilities),
     ...rest,
     ...Object.fromEntries(Object.entries(declared).map(([key, value]) => [key, quoted(value)])),
@@ -63,6 +64,7 @@ export function approvalPage(approval: Detail): object {
     claims: requester.claims?.map(({ name, value }) => `${name} ${quoted(value)}`),
     requested_at,
     ...boundTo(approval),
+    lease: approval.leases,
     reason: approval.requester_reason && `(the requester's own claim, unchecked) ${quoted(approval.requester_reason)}`,
     policy: Object.fromEntries(approvers),
     votes: votesInWords(approval),

@@ -43,6 +43,38 @@ test("a person's run carries their handle, and not their email", async () => {
   expect(JSON.stringify(claims)).not.toContain("@");
 });
 
+test("people approve a source with its sandbox, so an edit of it needs a new approval", async () => {
+  const tenant = await tokenTenant(node);
+  await tenant.client.call("person/add", { handle: "ana" });
+  const { token } = await tenant.client.call("token/create", { role: "person", person: "ana" });
+  const ana = node.clientFor({ tenant: tenant.name, token });
+  const policy = "approvals:\n  prod:\n    by: [{ person: ana }]\n    personal_credentials: true\n    renew_for: 1h\n";
+  await tenant.client.call("stack/apply", { stacks: { "_sys/tenant": { "TENANT.yaml": policy } } });
+  const held = { "SANDBOXES/app.yaml": "env:\n  TOKEN: lease:aws\napproval: prod\n" };
+  await tenant.apply(held);
+  await expect(tenant.mint()).rejects.toThrow("needs approval");
+  const [{ data }] = await tenant.events("ApprovalRequested");
+  await ana.call("approval/approve", { id: data.approval });
+  const grant = await tenant.call("delegate/renew", { id: (await tenant.mint()).id });
+
+  await tenant.apply({ ...held, "SOURCES/aws.yaml": "id_token:\n  audience: vault.example.com\npull: any\n" });
+  const { leases } = await ana.call("approval/show", { id: data.approval });
+  expect(leases).toEqual({ aws: `an identity token for ${audience}` });
+  await expect(tenant.idToken(grant)).rejects.toThrow("edited after this run was approved");
+  await expect(tenant.call("delegate/renew", { id: grant.id })).rejects.toThrow("needs approval");
+  expect(await tenant.events("LeaseRequested")).toEqual([]);
+  expect(await tenant.client.call("audit/replay", {})).toMatchObject({ mismatches: [] });
+
+  const twin = {
+    ...held,
+    "SOURCES/aws.yaml": `id_token:\n  audience: ${audience}\n`,
+    "SOURCES/twin.yaml": `id_token: { audience: ${audience} }\npull: any\n`,
+    "SANDBOXES/free.yaml": "env:\n  TOKEN: lease:twin\n",
+  };
+  const { warnings } = await tenant.client.call("stack/plan", { stacks: { [stack]: twin } });
+  expect(warnings).toContainEqual(expect.stringMatching(/behind an approval in .*app.yaml, but not in .*free.yaml/));
+});
+
 test("a token does not sign in to the chassis, even where its issuer is trusted", async () => {
   const tenant = await tokenTenant(node);
   const token = await tenant.idToken(await tenant.mint());

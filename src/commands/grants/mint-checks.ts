@@ -8,6 +8,7 @@ import { copyOf, type DeclaredSandbox } from "../../stacks/sandbox-file.js";
 import { authorize, refuseIfSuspended } from "../authority.js";
 import { type Context, type Declined, isDeclined, refuse } from "../decision.js";
 import { enabledPrincipal } from "../identity/principals.js";
+import { withApprovedSources } from "../leases/sources.js";
 import { networkBeyond } from "../network/origins.js";
 import type { Semantics } from "../semantics.js";
 import { catalogueOf } from "../stacks/catalogue.js";
@@ -63,7 +64,8 @@ export function reviewMint(state: State, asker: Asker, request: MintRequest): Mi
   const previous = previousId === undefined ? undefined : required(state.runGrants, previousId);
   const parent = request.parent === undefined ? undefined : state.runGrants.get(request.parent);
   const declared = catalogueOf(state).stack(appStack(request.stack))?.sandboxes ?? new Map<string, DeclaredSandbox>();
-  const sandboxes = request.allow.flatMap((name) => declared.get(name) ?? []).map(copyOf);
+  const copies = request.allow.flatMap((name) => declared.get(name) ?? []).map(copyOf);
+  const sandboxes = copies.map((copy) => withApprovedSources(state, request.stack, copy));
   const latest = latestGeneration(previous, semantics);
   const generation = request.asked_generation ?? latest + 1;
 

@@ -12,6 +12,19 @@ export function sourceFor(state: State, stack: string, name: string): Source | u
   return catalogueOf(state).stack(appStack(stack))?.sources.get(name);
 }
 
+/** A source says what its lease gives, so people approve it together with the sandbox. */
+export function withApprovedSources(state: State, stack: string, sandbox: Sandbox): Sandbox {
+  const { approval, leases } = sandbox;
+  if (approval === undefined || leases === undefined) return sandbox;
+  return { ...sandbox, leases: leases.map((slot) => ({ ...slot, hash: sourceFor(state, stack, slot.source)?.hash })) };
+}
+
+export function editedSinceApproval({ sandboxes }: RunGrant, { name, hash }: Source): boolean {
+  return sandboxes.some(({ leases = [] }) =>
+    leases.some((slot) => slot.source === name && (slot.hash ?? hash) !== hash),
+  );
+}
+
 /** What opening a sandbox asks for after its secrets, in the order in which it is decided. */
 export function leaseRequests(state: State, grant: RunGrant, { name: sandbox, leases = [] }: Sandbox): Request[] {
   return leases.map(({ source: name, env, file }, index) => {

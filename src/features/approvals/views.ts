@@ -4,12 +4,16 @@ import type { ApprovalStatus } from "../../commands/approvals/reading.js";
 import { requesterInWords } from "../../commands/approvals/requesters.js";
 import { subjectInWords } from "../../commands/approvals/subjects.js";
 import { approversIn } from "../../commands/approvals/tally.js";
+import { sourceFor } from "../../commands/leases/sources.js";
 import { declaredSandbox } from "../../commands/stacks/declared-sandbox.js";
 import { type ApprovalSubject, approvalPolicy, approvalRequester, approvalSubject } from "../../events/approvals.js";
 import type { SealedRef } from "../../events/fields.js";
 import { erasureOf } from "../../projections/retention.js";
+import { storedFile } from "../../projections/stacks.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { Tenant } from "../../runtime/tenant.js";
+import { readSource } from "../../stacks/source-file.js";
+import { leaseInWords } from "../leases/source-words.js";
 import { shownHeaders } from "./held-headers.js";
 import type { Cargo } from "./shown.js";
 
@@ -41,6 +45,7 @@ export const approvalDetail = approvalSummary.extend({
     .record(z.string(), z.record(z.string(), z.unknown()))
     .optional()
     .describe("By sandbox: the values and network that its `hash` stands for"),
+  leases: z.record(z.string(), z.string()).optional().describe("By source: what its lease gives"),
   input: z.unknown().optional().describe("A held call's input"),
   request: z
     .object({
@@ -102,6 +107,19 @@ function declaredIn({ ledger }: Tenant, subject: ApprovalSubject): ApprovalDetai
   return hashed.length === 0 ? undefined : Object.fromEntries(beyondCopy);
 }
 
+/** A mint is bound to its sources' files. An opening is bound to their names, so it shows them as they are now. */
+function leasesIn({ ledger: { state } }: Tenant, subject: ApprovalSubject): ApprovalDetail["leases"] {
+  const asked: { source: string; hash?: string | undefined }[] =
+    subject.kind === "mint"
+      ? subject.sandboxes.flatMap(({ leases = [] }) => leases)
+      : subject.resources.flatMap(({ kind, name }) => (kind === "lease" ? { source: name } : []));
+  const given = asked.map(({ source: name, hash }) => {
+    const source = hash ? readSource(name, storedFile(state, hash)).value : sourceFor(state, subject.stack, name);
+    return [name, source ? leaseInWords(source) : "nothing: its source is removed"];
+  });
+  return asked.length === 0 ? undefined : Object.fromEntries(given);
+}
+
 export async function detailOf(tenant: Tenant, status: ApprovalStatus): Promise<ApprovalDetail> {
   const { requester, subject, input, reason, votes, end } = status.approval;
   const textOf = async (ref: SealedRef | undefined): Promise<string | undefined> =>
@@ -117,6 +135,7 @@ export async function detailOf(tenant: Tenant, status: ApprovalStatus): Promise<
     requester,
     subject,
     declared: declaredIn(tenant, subject),
+    leases: leasesIn(tenant, subject),
     ...(cargo === undefined ? input && { input_unreadable: true } : cargoView(subject, JSON.parse(cargo))),
     requester_reason: await reasonOf(end?.cause === "break_glass" ? end.reason : reason),
     denial_reason: await reasonOf(end?.state === "denied" ? end.reason : undefined),

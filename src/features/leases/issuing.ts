@@ -9,7 +9,7 @@ import {
   requestLease,
   versionOf,
 } from "../../commands/leases/lifecycle.js";
-import { managerOf, sourceFor } from "../../commands/leases/sources.js";
+import { editedSinceApproval, managerOf, sourceFor } from "../../commands/leases/sources.js";
 import { leaseTextBytesMax } from "../../events/leases.js";
 import { appStack } from "../../events/names.js";
 import { shortened } from "../../events/shortened.js";
@@ -113,6 +113,10 @@ export class Issuing {
     const stack = appStack(grant.stack);
     const source = sourceFor(state, stack, name);
     if (source === undefined) return undefined;
+    if (editedSinceApproval(grant, source))
+      throw new SourceError(
+        "its source was edited after this run was approved; start the run again, for a new approval",
+      );
     const chosen = managerOf(state, stack, source);
     const manager = chosen && (await sources.open(tenant, chosen));
     if (source.manager !== undefined && manager === undefined) {
