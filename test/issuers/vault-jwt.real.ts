@@ -13,7 +13,7 @@ const [setUp, login] = [...recipe.matchAll(/```sh\n(.*?)```/gs)].map(([, script]
 test.skipIf(!hasVault)("Vault accepts a run's token at its JWT login, by the manual's recipe", async () => {
   const [vault, node] = await Promise.all([startVault(), issuingNode()]);
   const tenant = await tokenTenant(node, {
-    "SOURCES/vault.yaml": source.replace("reviewed", "any"),
+    "SOURCES/vault.yaml": source,
     "SANDBOXES/vault.yaml": sandbox,
   });
   await vault.api("sys/policies/acl/admin", {
@@ -26,9 +26,9 @@ test.skipIf(!hasVault)("Vault accepts a run's token at its JWT login, by the man
     code: 0,
   });
 
-  const inRun = /sh -c '(.*)'/s.exec(login)[1];
+  const [, flags, inRun] = /txco run (.*) -- sh -c '(.*)'/s.exec(login);
   const logsIn = async (run) => {
-    const ended = await tenant.run(["--sandbox", "vault", "--run", run, "--", "sh", "-c", inRun], { env }).ended;
+    const ended = await tenant.run([...flags.split(" "), "--run", run, "--", "sh", "-c", inRun], { env }).ended;
     expect(ended).toMatchObject({ code: 0 });
     const { data } = await vault.api("auth/token/lookup-self", undefined, ended.stdout.trim());
     expect(data).toMatchObject({ policies: ["api", "default"], meta: { run } });
