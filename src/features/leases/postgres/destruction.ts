@@ -9,8 +9,8 @@ const { escapeIdentifier } = pg;
 const cutWaitMsMax = 1000;
 const cutStepMs = 10;
 const signals = "pg_has_role('pg_signal_backend', 'USAGE')";
-/** Of a role: the manager must join it to end its sessions. */
-const needsCutting = `NOT ${signals} AND oid IN (SELECT usesysid FROM pg_stat_activity)`;
+/** Of a role. */
+const hasSessions = "oid IN (SELECT usesysid FROM pg_stat_activity)";
 /** Of a session. */
 const mayCut = `(${signals} OR pg_has_role(usesysid, 'USAGE'))`;
 
@@ -53,13 +53,16 @@ export async function destroyRoles(server: Server, targets: readonly Target[]): 
 }
 
 async function destroyAll(server: Server, targets: readonly Target[]): Promise<void> {
-  const roles = await server.query<Role>(
-    "SELECT rolname AS name, oid::text, shobj_description(oid, 'pg_authid') AS comment FROM pg_roles WHERE rolname = ANY($1)",
+  const roles = await server.query<Role & { signals: boolean }>(
+    `SELECT rolname AS name, oid::text, shobj_description(oid, 'pg_authid') AS comment, ${signals} AS signals
+     FROM pg_roles WHERE rolname = ANY($1)`,
     [targets.map(({ name }) => name)],
   );
   const oids = roles.map(({ oid }) => oid);
+  // A manager that may not end every session must join a role to end that role's.
+  const outOfReach = roles.filter((role) => !role.signals);
   if (roles.length > 0) {
-    await join(server, roles, needsCutting);
+    await join(server, outOfReach, hasSessions);
     await server.transaction(async (query) => {
       // A session can hold a lock on its own role, by changing its password in a transaction that it leaves open.
       await query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usesysid = ANY($1) AND ${mayCut}`, [
@@ -70,7 +73,7 @@ async function destroyAll(server: Server, targets: readonly Target[]): Promise<v
         roles.map((role) => `ALTER ROLE ${listed([role])} NOLOGIN`),
       );
     });
-    await join(server, roles, needsCutting);
+    await join(server, outOfReach, hasSessions);
     await cut(server, oids, []);
     await passOn(server, roles);
     await server.query(`DROP ROLE IF EXISTS ${listed(roles)}`);
@@ -81,6 +84,7 @@ async function destroyAll(server: Server, targets: readonly Target[]): Promise<v
 
 /** Makes the manager a member of the roles whose rights it lacks, if `condition` holds. */
 async function join(server: Server, roles: readonly Role[], condition = "true"): Promise<void> {
+  if (roles.length === 0) return;
   await server.transaction(async (query) => {
     const lacking = await query<Role & { version: number }>(
       `SELECT rolname AS name, current_setting('server_version_num')::int AS version FROM pg_roles
