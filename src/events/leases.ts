@@ -8,7 +8,8 @@ export const straysPerEventMax = 200;
 /** What its source calls a credential, such as a role's name. It is no secret. */
 const credentialName = text(128);
 /** A host and a port. */
-const server = text(300);
+export const leaseServer = text(300);
+export const writeOffReason = text(256).regex(/\S/, "must say why");
 
 /** `grant` is the run grant that holds the lease now, which a renewal changes. */
 const ofLease = {
@@ -31,7 +32,7 @@ export const leaseEvents = {
       /** What the credential gives, in words. */
       access: text(leaseTextBytesMax),
       recallable: z.boolean(),
-      server: server.optional(),
+      server: leaseServer.optional(),
       manager: secretVersion.optional(),
       /** Someone who is no admin chose the server, so it must not be an internal one. */
       limited: z.literal(true).optional(),
@@ -68,12 +69,17 @@ export const leaseEvents = {
       "be recalled and has `expired`. Its value is to be erased.",
     { ...ofLease, how: z.enum(["destroyed", "expired"]), manager: secretVersion.optional() },
   ),
+  LeaseWrittenOff: event(
+    "An operator said that `server` is gone for good, so the chassis stopped trying to revoke the lease. Nothing " +
+      "confirms that the credential is gone. `problem` is why the last attempt failed. Its value is to be erased.",
+    { ...ofLease, server: leaseServer, reason: writeOffReason, problem: text(leaseTextBytesMax) },
+  ),
   SourceSwept: event(
     "A node looked for this ledger's credentials that no lease accounts for, and destroyed these. A sweep that finds " +
       "none is recorded once for each start of a node.",
     {
       kind: sourceKindName,
-      server,
+      server: leaseServer,
       manager: secretVersion,
       strays: z.array(credentialName).max(straysPerEventMax),
       /** How many more it found, and has not destroyed so far. */

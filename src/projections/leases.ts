@@ -8,7 +8,7 @@ import { keyOf, required, rows, under } from "./table.js";
 /** A lease that is still `issuing` after this long has lost the request that began it. */
 export const issueMsMax = 10_000;
 
-export const leaseStates = ["issuing", "live", "revoking", "revoked"] as const;
+export const leaseStates = ["issuing", "live", "revoking", "revoked", "written_off"] as const;
 
 /** One version of the secret with which a source's credentials are made and destroyed. */
 export interface ManagerVersion {
@@ -53,7 +53,7 @@ export interface LeaseRows {
   leaseNames: string;
   /** The newest lease's id, by run grant and source. */
   grantLeases: string;
-  /** The ids of those that are not revoked, by the id of their manager's value, and id. */
+  /** The ids of those that are neither revoked nor written off, by the id of their manager's value, and id. */
   openLeases: string;
   /** The ids of those that need work, by `laneOf`, the time from which they do, and id. */
   dueLeases: string;
@@ -74,9 +74,15 @@ export function laneOf({ kind, manager, limited }: Pick<Lease, "kind" | "manager
   return `${kind}/${manager?.value.id ?? ""}/${limited ?? false}`;
 }
 
+/** Whether the chassis has done with it. */
+export function isClosed({ state }: Lease): boolean {
+  return state === "revoked" || state === "written_off";
+}
+
 /** From when a lease needs to be abandoned, extended, destroyed or recorded as expired. */
-export function dueAt({ state, recallable, issued, extendTo, requestedAt }: Lease): number | undefined {
-  if (state === "revoked") return undefined;
+export function dueAt(lease: Lease): number | undefined {
+  const { state, recallable, issued, extendTo, requestedAt } = lease;
+  if (isClosed(lease)) return undefined;
   if (state === "issuing") return requestedAt + issueMsMax;
   if (!recallable) return issued?.expiresAt ?? 0;
   return state === "revoking" || extendTo !== undefined ? 0 : undefined;
@@ -150,7 +156,12 @@ export function carryLeases(
 }
 
 function finish(tables: AllTables, lease: Lease, at: string): void {
-  put(tables, { ...lease, state: "revoked", revokedAt: at });
+  close(tables, { ...lease, state: "revoked", revokedAt: at });
+}
+
+function close(tables: AllTables, lease: Lease): void {
+  put(tables, lease);
+  if (tables.openLeases.get(openKey(lease)) === undefined) return;
   tables.openLeases.delete(openKey(lease));
   if (lease.issued !== undefined) tables.erasures.set(lease.issued.value.id, true);
   const manager = lease.manager?.value.id;
@@ -211,6 +222,8 @@ export const leaseTables: Projection<LeaseRows, LedgerRows & SecretRows> = {
       put(tables, withDueExtension({ ...lease, issued }));
     },
     LeaseRevoked: (tables, { at, data }) => finish(tables, required(tables.leases, data.lease), at),
+    LeaseWrittenOff: (tables, { data }) =>
+      close(tables, { ...required(tables.leases, data.lease), state: "written_off" }),
     SecretVersionStored(tables, { actor, data }) {
       if (actor.kind !== "admin") tables.nonAdminValues.set(data.value.id, true);
     },

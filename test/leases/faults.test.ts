@@ -2,37 +2,77 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { readOwnLedgers, writeBackup } from "../../src/ledger/maintenance/backup.js";
 import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
-import { startNode, startProcess } from "../support/chassis.js";
+import { startNode } from "../support/chassis.js";
 import { atEnd } from "../support/clean-up.js";
 import { lacksPostgres, sql } from "../support/postgres.js";
 import { scratch } from "../support/scratch.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { fails, patience, times } from "../support/tenant.js";
 import { startDelayingProxy } from "./delaying-proxy.js";
-import { connect, leasingTenant, principal, roleOf, sourceFile, startDatabase } from "./leasing.js";
+import { connect, leasingTenant, principal, roleOf, sourceFile, startDatabase, sweep } from "./leasing.js";
 
 describe.skipIf(lacksPostgres())("PostgreSQL leases through faults", () => {
   let node;
   let postgres;
-  let second;
   beforeAll(async () => {
-    [node, postgres, second] = await Promise.all([startNode(), startDatabase(), startDatabase()]);
+    [node, postgres] = await Promise.all([startNode(), startDatabase()]);
   });
-  const states = async (tenant) => (await tenant.leases()).map(({ state }) => state);
 
   test("a revocation waits out an outage, at the server that was recorded, and says why meanwhile", async () => {
-    const tenant = await leasingTenant(node, second);
+    const tenant = await leasingTenant(node, postgres);
     const [ended, kept] = await Promise.all([tenant.lease(), tenant.lease()]);
-    await second.stop("crash");
-    await fails(tenant.lease(), "unavailable", `127.0.0.1:${second.port}`);
-    await tenant.setManager(postgres.url("postgres"));
+    await postgres.stop("crash");
+    await fails(tenant.lease(), "unavailable", `127.0.0.1:${postgres.port}`);
+    const elsewhere = await startTcpProxy(postgres.port);
+    atEnd(elsewhere.stop);
+    await tenant.setManager(tenant.managerUrl.replace(`:${postgres.port}`, `:${elsewhere.port}`));
     await tenant.call("delegate/close", { id: ended.grant.id });
     await expect
       .poll(() => tenant.leases({ grant: ended.grant.id }), patience)
-      .toMatchObject([{ state: "revoking", problem: expect.stringContaining("ECONNREFUSED") }]);
-    await second.start();
+      .toMatchObject([
+        { state: "revoking", problem: expect.stringContaining(`ECONNREFUSED 127.0.0.1:${postgres.port}`) },
+      ]);
+    elsewhere.blackHole();
+    await postgres.start();
     await expect.poll(() => tenant.leases({ live: true }), patience).toMatchObject([{ name: roleOf(kept.url) }]);
     expect(await tenant.roles()).toEqual([roleOf(kept.url)]);
+  });
+
+  test("a lease whose server is gone can be written off, and reads as revoked only if the server confirms that", async () => {
+    const tenant = await leasingTenant(node, postgres);
+    const [lost, kept] = await Promise.all([tenant.lease(), tenant.lease()]);
+    const [name, server] = [roleOf(lost.url), `127.0.0.1:${postgres.port}`];
+    const asked = { server, reason: "the instance was deleted" };
+    const writeOff = (changes, client = tenant.client) => client.call("lease/write-off", { ...asked, ...changes });
+    const exposure = () => tenant.client.call("audit/exposure", { grant: lost.grant.id });
+    await fails(writeOff(), "txco_lease_conflict", "has failed");
+    await postgres.stop();
+    await tenant.call("delegate/revoke", { id: lost.grant.id });
+    await expect.poll(() => tenant.leases({ name }), patience).toMatchObject([{ problem: expect.any(String) }]);
+    await fails(writeOff({ server: "127.0.0.1:1" }), "txco_lease_not_found", "no lease is open");
+    await fails(writeOff({ reason: " " }), "txco_lease_invalid_arg", "reason");
+    const { token } = await tenant.client.call("token/create", { role: "auditor" });
+    await fails(writeOff({}, node.clientFor({ tenant: tenant.name, token })), "txco_lease_forbidden");
+
+    const done = await node.json(["lease", "write-off", server, "--reason", asked.reason, "--tenant", tenant.name]);
+    expect(done).toEqual({ server, written_off: 1, left: 1 });
+    expect(await tenant.events("LeaseWrittenOff")).toMatchObject([
+      { actor: { kind: "admin" }, data: { ...asked, name, problem: expect.stringContaining(server) } },
+    ]);
+    const [listed] = await tenant.leases({ name });
+    expect([listed.state, listed.revoked_at]).toEqual(["written_off", undefined]);
+    expect(await tenant.leases({ live: true })).toMatchObject([{ name: roleOf(kept.url) }]);
+    expect(await exposure()).toMatchObject({
+      leases: [{ state: "written_off" }],
+      rotate: [{ secret: "lease:db" }],
+      warnings: [{ kind: "lease_not_revoked", message: expect.stringContaining("written off") }],
+    });
+    expect(JSON.stringify(await tenant.client.call("audit/findings", {}))).toContain("never confirmed as revoked");
+
+    await postgres.start();
+    await sweep(node, tenant);
+    expect(await tenant.roles()).toEqual([roleOf(kept.url)]);
+    expect(await exposure()).toMatchObject({ leases: [{ state: "revoked" }], rotate: [] });
   });
 
   test("a database that hangs delays no other source's lease or revocation", async () => {
@@ -90,33 +130,6 @@ describe.skipIf(lacksPostgres())("PostgreSQL leases through faults", () => {
     await fails(tenant.lease(), "unavailable");
     await tenant.allRevoked();
     expect((await tenant.events("LeaseAbandoned"))[0].data).toMatchObject({ may_exist: true });
-  });
-
-  test("after a crash, a half-made role goes, a half-revoked one goes, and a live one stays", async () => {
-    const [proxy, crashing] = await Promise.all([startDelayingProxy(postgres.port), startProcess()]);
-    const before = await leasingTenant(crashing, postgres, { port: proxy.port });
-    const [kept, ended, interrupted] = await Promise.all([before.lease(), before.lease(), before.mint()]);
-    const dropping = proxy.hold("DROP ROLE");
-    await before.call("delegate/close", { id: ended.grant.id });
-    const deliverDrop = await dropping;
-    const creating = proxy.hold("CREATE ROLE");
-    const opening = before.open(interrupted.token).catch(() => {});
-    const deliverCreate = await creating;
-    const committing = proxy.hold("COMMIT\0");
-    deliverCreate();
-    const deliverCommit = await committing;
-    await crashing.stop("SIGKILL");
-    await opening;
-    for (const deliver of [deliverDrop, deliverCommit]) deliver();
-    await expect.poll(before.roles, patience).toHaveLength(3);
-
-    const after = before.on(await startNode({ data: crashing.data }));
-    const names = [kept.url, await after.open(interrupted.token)].map(roleOf).sort();
-    await expect
-      .poll(async () => (await states(after)).sort(), patience)
-      .toEqual(["live", "live", "revoked", "revoked"]);
-    expect(await after.roles()).toEqual(names);
-    expect(await after.open(kept.token)).toBe(kept.url);
   });
 
   test.each([

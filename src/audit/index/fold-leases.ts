@@ -19,6 +19,7 @@ export interface LeaseRow {
   readonly cause: LeaseEnd["cause"] | null;
   readonly revoked: number;
   readonly how: EventData<"LeaseRevoked">["how"] | null;
+  readonly written_off: number;
 }
 
 /** The `route` of a manager's use, as JSON. A sweep is of a server, and has no source. */
@@ -47,7 +48,7 @@ export function foldLease(index: IndexTables, event: EventOf<"leases">): void {
   switch (type) {
     case "LeaseRequested":
       sql.run(
-        `INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ${never}, ${never}, NULL, ${never}, NULL)`,
+        `INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ${never}, ${never}, NULL, ${never}, NULL, ${never})`,
         ...[position, data.lease, data.name, data.source, scopeOfSources(data.stack), data.manager?.name],
         JSON.stringify(data),
       );
@@ -73,6 +74,9 @@ export function foldLease(index: IndexTables, event: EventOf<"leases">): void {
     case "LeaseRevoked":
       sql.run("UPDATE leases SET revoked = ?, how = ? WHERE id = ?", position, data.how, data.lease);
       useManager(index, event);
+      break;
+    case "LeaseWrittenOff":
+      sql.run("UPDATE leases SET written_off = ? WHERE id = ?", position, data.lease);
       break;
     case "SourceSwept": {
       const { manager, strays, remaining = 0 } = data;

@@ -103,6 +103,7 @@ export class TermFold {
         return;
       case "LeaseIssued":
       case "LeaseAbandoned":
+      case "LeaseWrittenOff":
         this.#post("lease", data.source);
         return;
       case "LeaseRequested":

@@ -74,6 +74,7 @@ const registry = {
   LeaseAbandoned: ["leases"],
   LeaseExtended: ["leases"],
   LeaseRevoked: ["leases"],
+  LeaseWrittenOff: ["leases"],
   SourceSwept: ["leases"],
   ApprovalRequested: ["approvals"],
   ApprovalVoted: ["approvals"],

@@ -1,5 +1,5 @@
 /** Raise this when a table or what fills it changes: an index of another version is built again. */
-export const indexVersion = 13;
+export const indexVersion = 14;
 
 /** The position at which something that still holds ends, so that "held at P" is `start <= P AND P < end`. */
 export const never = Number.MAX_SAFE_INTEGER;
@@ -85,7 +85,7 @@ export const schema = `
 
   CREATE TABLE leases (
     requested INTEGER PRIMARY KEY, id TEXT UNIQUE, name TEXT, source TEXT, scope TEXT, manager TEXT, json TEXT,
-    keys TEXT, mac TEXT, issued INT, ended INT, cause TEXT, revoked INT, how TEXT
+    keys TEXT, mac TEXT, issued INT, ended INT, cause TEXT, revoked INT, how TEXT, written_off INT
   );
   CREATE INDEX leases_by_name ON leases (name);
   CREATE INDEX leases_by_mac ON leases (mac);

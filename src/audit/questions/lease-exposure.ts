@@ -63,10 +63,15 @@ function inWords(leases: readonly PastLease[]): string {
   return `${count} of ${stack}/${source} (run ${runs.slice(0, namedRunsMax).join(", ")}${more})`;
 }
 
+function serversOf(leases: readonly PastLease[]): string {
+  return union(leases.map(({ server = "its source" }) => server)).join(", ");
+}
+
 /** Of one source's leases that are not confirmed as revoked. */
 function* whyNotClear(source: SourceName, leases: readonly PastLease[]): Generator<Warning> {
   const recallable = leases.filter((lease) => lease.recallable);
-  const live = recallable.filter(({ state }) => state !== "revoking");
+  const live = recallable.filter(({ state }) => state === "issuing" || state === "live");
+  const writtenOff = recallable.filter(({ state }) => state === "written_off");
   const ending = recallable.filter(({ state }) => state === "revoking");
   const lasting = leases.filter((lease) => !lease.recallable);
   if (live.length > 0) {
@@ -77,8 +82,11 @@ function* whyNotClear(source: SourceName, leases: readonly PastLease[]): Generat
     };
   }
   if (ending.length > 0) {
-    const servers = union(ending.map(({ server = "its source" }) => server)).join(", ");
-    const message = `${inWords(ending)} may still work: ${servers} has not confirmed the revocation`;
+    const message = `${inWords(ending)} may still work: ${serversOf(ending)} has not confirmed the revocation`;
+    yield { ...source, kind: "lease_not_revoked", message };
+  }
+  if (writtenOff.length > 0) {
+    const message = `${inWords(writtenOff)} was written off, and may still work if ${serversOf(writtenOff)} or a copy of it runs`;
     yield { ...source, kind: "lease_not_revoked", message };
   }
   if (lasting.length > 0) {

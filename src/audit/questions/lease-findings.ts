@@ -39,6 +39,7 @@ function causeFinder(index: AuditIndex, head: number): (lease: PastLease) => Cau
 
 function fateOf({ recallable, state, server = "its source", expires_at }: PastLease): string {
   if (!recallable) return `cannot be recalled${expires_at ? `, and works until ${expires_at}` : ""}`;
+  if (state === "written_off") return `was written off, and never confirmed as revoked by ${server}`;
   return state === "revoking" ? `is not confirmed as revoked by ${server}` : "still works";
 }
 

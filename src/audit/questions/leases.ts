@@ -13,6 +13,7 @@ type Held = Pick<GrantRow, "id" | "profile" | "ended"> & { readonly expiry: numb
 function noteOf({ state, recallable, revoked, expires_at, server = "its source" }: Omit<PastLease, "note">): string {
   if (revoked?.how === "destroyed") return `destroyed at ${server}, and its connections cut, by ${revoked.at}`;
   if (revoked !== undefined) return revoked.how === "expired" ? `expired at ${expires_at}` : "never handed over";
+  if (state === "written_off") return `written off: ${server} never confirmed the revocation, and was said to be gone`;
   if (state === "issuing") return "being made";
   if (!recallable) return `cannot be recalled${expires_at ? ` before it expires at ${expires_at}` : ""}`;
   return state === "live"
@@ -32,9 +33,10 @@ export function leaseAt(index: AuditIndex, key: number, head: number): PastLease
   const { lease: id, limited: _limited, ...requested }: EventData<"LeaseRequested"> = JSON.parse(row.json);
   const end = Math.min(row.ended, held.ended);
   const cause = (end === row.ended && row.cause) || "grant_ended";
+  const ending = row.written_off <= head ? "written_off" : "revoking";
   const lease: Omit<PastLease, "note"> = {
     ...{ id, ...requested, grant: held.id, person: originOf(index, held.profile).person },
-    state: row.revoked <= head ? "revoked" : end <= head ? "revoking" : row.issued <= head ? "live" : "issuing",
+    state: row.revoked <= head ? "revoked" : end <= head ? ending : row.issued <= head ? "live" : "issuing",
     position: key,
     requested_at: stamps.textOf(key),
     handed_over_at: handed === undefined ? undefined : stamps.textOf(handed),

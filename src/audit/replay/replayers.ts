@@ -120,6 +120,7 @@ const treatments = {
   LeaseAbandoned: "folded",
   LeaseExtended: "folded",
   LeaseRevoked: "folded",
+  LeaseWrittenOff: "folded",
   SourceSwept: "folded",
   LedgerCreated: "folded",
   LedgerExported: "folded",

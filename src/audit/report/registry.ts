@@ -68,6 +68,7 @@ const registry: Record<EventType, SectionName | "none"> = {
   LeaseAbandoned: "leases",
   LeaseExtended: "leases",
   LeaseRevoked: "leases",
+  LeaseWrittenOff: "changes",
   SourceSwept: "releases",
   ApprovalRequested: "approvals",
   ApprovalVoted: "approvals",

@@ -1,5 +1,5 @@
 import type { EventData } from "../../events/index.js";
-import { type StoryLines, secretLabel, work } from "./line.js";
+import { because, type StoryLines, secretLabel, who, work } from "./line.js";
 
 function lease({ source, name }: { source: string; name: string }): string {
   return `the lease ${source} (${name})`;
@@ -26,6 +26,8 @@ export const leaseLines = {
     data.how === "expired"
       ? `${lease(data)} of ${work(data)} expired`
       : `${lease(data)} of ${work(data)} was destroyed at its source, and its connections were cut${using(data.manager)}`,
+  LeaseWrittenOff: (data, { actor }) =>
+    `${who(actor)} wrote off ${lease(data)} of ${work(data)}, whose revocation ${data.server} never confirmed${because(data.reason)}`,
   SourceSwept: ({ server, manager, strays, remaining }) =>
     `the chassis swept ${server}${using(manager)}, and destroyed ${strays.length === 0 ? "no stray" : strays.join(", ")}${remaining ? `; ${remaining} more remained` : ""}`,
 } satisfies Partial<StoryLines>;

@@ -20,6 +20,7 @@ const columns: Column<Lease>[] = [
   { header: "PRINCIPAL", value: (lease) => lease.principal },
   { header: "RUN", value: (lease) => lease.run },
   { header: "GRANT", value: (lease) => lease.grant },
+  { header: "SERVER", value: (lease) => lease.server },
   { header: "EXPIRES", value: (lease) => lease.expires_at },
   { header: "PROBLEM", value: (lease) => lease.problem },
 ];
@@ -44,10 +45,23 @@ async function list(session: Session, { stack, live, name, grant, run }: ListOpt
 export function leaseCommands(program: Command): void {
   const lease = addCommand(program, "lease", "see the credentials that were made for runs", "txco lease list --live");
   addListCommand(lease, "list", "list leases, newest first", "txco lease list --live")
-    .option("--live", "only those that are not confirmed as revoked")
+    .option("--live", "only those that are neither confirmed as revoked nor written off")
     .option("--name <name>", "only the one with this name at its source, such as a role in a database's log")
     .option("--grant <id>", "only those of this run grant")
     .option("--run <name>", "only those of this run")
     .addOption(stackOption("only those of this stack"))
     .action(act(list));
+  const example = 'txco lease write-off db.example.com:5432 --reason "the instance was deleted"';
+  addCommand(
+    lease,
+    "write-off <server>",
+    "stop trying to revoke the ended leases of a server that is gone for good",
+    example,
+  )
+    .requiredOption("--reason <text>", "how you know that it is gone, for auditors")
+    .action(
+      act(async (session, { reason }: { reason: string }, server: string) =>
+        session.record(await session.client.call("lease/write-off", { server, reason })),
+      ),
+    );
 }

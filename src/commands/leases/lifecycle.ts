@@ -1,7 +1,7 @@
 import type { EventData, NewEvent } from "../../events/index.js";
 import { leaseTextBytesMax } from "../../events/leases.js";
 import { shortened } from "../../events/shortened.js";
-import { type Lease, type ManagerVersion, newestLease, usableLease } from "../../projections/leases.js";
+import { isClosed, type Lease, type ManagerVersion, newestLease, usableLease } from "../../projections/leases.js";
 import { required } from "../../projections/table.js";
 import { accept, type Decider, reply } from "../decision.js";
 import { managerOf, sourceFor } from "./sources.js";
@@ -79,8 +79,7 @@ export function recordFailure(id: string, fault: string, mayExist: boolean): Dec
   return recording(
     id,
     (lease) =>
-      lease.state !== "revoked" &&
-      lease.issued === undefined && { type: "LeaseAbandoned", data: { ...about(lease), ...data } },
+      !isClosed(lease) && lease.issued === undefined && { type: "LeaseAbandoned", data: { ...about(lease), ...data } },
   );
 }
 
@@ -110,11 +109,12 @@ export function recordExtension(id: string, expires_at: string, manager: Manager
   );
 }
 
+/** A server that was written off may come back after all. */
 export function recordDestruction(id: string, manager: ManagerVersion): Decider<boolean> {
   return recording(
     id,
     (lease) =>
-      lease.state === "revoking" && {
+      (lease.state === "revoking" || lease.state === "written_off") && {
         type: "LeaseRevoked",
         data: { ...about(lease), how: "destroyed", manager: versionOf(manager) },
       },
@@ -126,5 +126,13 @@ export function recordLapse(id: string): Decider<boolean> {
   return recording(
     id,
     (lease) => lease.state !== "revoked" && { type: "LeaseRevoked", data: { ...about(lease), how: "expired" } },
+  );
+}
+
+export function writeOffLease(id: string, why: Omit<EventData<"LeaseWrittenOff">, keyof About>): Decider<boolean> {
+  const data = { ...why, problem: shortened(why.problem, leaseTextBytesMax) };
+  return recording(
+    id,
+    (lease) => lease.state === "revoking" && { type: "LeaseWrittenOff", data: { ...about(lease), ...data } },
   );
 }

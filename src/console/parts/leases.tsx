@@ -3,7 +3,13 @@ import type { PastLease } from "#built/audit/answers.js";
 import { Badge, MomentLink, ResourceLink, RunLink, Sentence, type Tone } from "./marks.js";
 import type { Column } from "./table.js";
 
-const tones: Record<PastLease["state"], Tone> = { issuing: "warn", live: "warn", revoking: "bad", revoked: "plain" };
+const tones: Record<PastLease["state"], Tone> = {
+  issuing: "warn",
+  live: "warn",
+  revoking: "bad",
+  revoked: "plain",
+  written_off: "warn",
+};
 
 export const leaseColumns: Column<PastLease>[] = [
   { title: "Source", cell: ({ source }) => <ResourceLink kind="lease" name={source} /> },

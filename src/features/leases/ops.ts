@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { idOf, owningStack, runName, text } from "../../events/names.js";
-import { type Lease, leaseStates } from "../../projections/leases.js";
+import { isClosed, type Lease, leaseStates } from "../../projections/leases.js";
 import type { State } from "../../projections/state.js";
 import { type Entry, required, under } from "../../projections/table.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
 import { list, listOf, seconds, timestamp } from "../../runtime/shapes.js";
 import type { Revoking } from "./revoking.js";
+import { writeOff } from "./writing-off.js";
 
 const leasesPerPageMax = 1000;
 
@@ -44,7 +45,7 @@ function view(row: Lease, problem: string | undefined): z.infer<typeof lease> {
 }
 
 const params = z.strictObject({
-  live: z.boolean().default(false).describe("Only those that are not confirmed as revoked"),
+  live: z.boolean().default(false).describe("Only those that are neither confirmed as revoked nor written off"),
   name: text(128).optional().describe("Only the one whose credential has this name"),
   grant: idOf("rgr").optional().describe("Only the newest of each source that this run grant held"),
   run: runName.optional(),
@@ -71,9 +72,10 @@ export const leaseOps = {
         const items = page
           .map(([, id]) => required(state.leases, id))
           .filter((row) => stack === undefined || owningStack(row.stack) === owningStack(stack))
-          .filter((row) => (asked.run ?? row.run) === row.run && !(asked.live && row.state === "revoked"))
+          .filter((row) => (asked.run ?? row.run) === row.run && !(asked.live && isClosed(row)))
           .map((row) => view(row, revoking.problemOf(context.tenant, row)));
         return { ...list(items), next: page.length === leasesPerPageMax ? page.at(-1)?.[0] : undefined };
       }),
   }),
+  "lease/write-off": writeOff,
 };

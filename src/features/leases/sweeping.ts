@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { versionOf } from "../../commands/leases/lifecycle.js";
+import { recordDestruction, versionOf } from "../../commands/leases/lifecycle.js";
 import { managerOf, sourceFor } from "../../commands/leases/sources.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { straysPerEventMax } from "../../events/leases.js";
-import type { LeaseServer } from "../../projections/leases.js";
+import { isClosed, type Lease, type LeaseServer } from "../../projections/leases.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import type { State } from "../../projections/state.js";
 import { rows } from "../../projections/table.js";
@@ -11,6 +11,7 @@ import type { Metrics } from "../../runtime/metrics.js";
 import type { Reactor } from "../../runtime/reactors.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
 import { type Reach, reachesOf, serverOf } from "./managers.js";
+import type { Target } from "./source-kind.js";
 import type { Sources } from "./sources.js";
 
 const sweepEveryMs = 5 * 60_000;
@@ -22,9 +23,23 @@ interface SweepingOptions {
   readonly log: Logger;
 }
 
-function isStray(state: State, name: string): boolean {
-  const lease = state.leases.get(state.leaseNames.get(name) ?? "");
-  return lease === undefined || lease.state === "revoked";
+function leaseNamed(state: State, name: string): Lease | undefined {
+  return state.leases.get(state.leaseNames.get(name) ?? "");
+}
+
+async function straysAt(tenant: Tenant, { recall, manager }: Reach): Promise<Target[]> {
+  const found = await recall.list(manager, tenant);
+  // An intent is durable before its credential exists, so state that is read after the listing knows every live one.
+  const suspects = await tenant.ledger.read((state) =>
+    found.filter(({ name }) => {
+      const lease = leaseNamed(state, name);
+      return lease === undefined || isClosed(lease);
+    }),
+  );
+  if (suspects.length === 0) return [];
+  // One that was revoked in the usual way since the listing is no stray.
+  const remaining = new Set((await recall.list(manager, tenant)).map(({ name }) => name));
+  return suspects.filter(({ name }) => remaining.has(name));
 }
 
 /**
@@ -109,16 +124,15 @@ export class Sweeping implements Reactor {
     return manager !== undefined && recall !== undefined && serverOf(recall, manager) === server;
   }
 
-  async #sweepAs(tenant: Tenant, { kind, server }: LeaseServer, { recall, manager, version }: Reach): Promise<void> {
+  async #sweepAs(tenant: Tenant, { kind, server }: LeaseServer, reach: Reach): Promise<void> {
+    const { recall, manager, version } = reach;
     const { ledger } = tenant;
     const record = (strays: string[], remaining = 0): Promise<void> =>
       ledger.record(ledger.ownCaller(), {
         type: "SourceSwept",
         data: { kind, server, manager: versionOf(version), strays, ...(remaining > 0 && { remaining }) },
       });
-    const found = await recall.list(manager, tenant);
-    // An intent is durable before its credential exists, so state that is read after the listing knows every live one.
-    const strays = await ledger.read((state) => found.filter(({ name }) => isStray(state, name)));
+    const strays = await straysAt(tenant, reach);
     const { recorded } = this.#scheduleOf(tenant);
     if (strays.length === 0 && !recorded.has(manager.id)) await record([]);
     // The audit waits for a sweep that leaves nothing, so one that does not finish is followed by another record.
@@ -132,6 +146,10 @@ export class Sweeping implements Reactor {
       const gone = batch.map(({ name }) => name).filter((name) => !failures.has(name));
       remaining -= gone.length;
       await record(gone, remaining);
+      const writtenOff = gone
+        .flatMap((name) => leaseNamed(ledger.state, name) ?? [])
+        .filter(({ state }) => state === "written_off");
+      await Promise.all(writtenOff.map(({ id }) => ledger.submit(ledger.ownCaller(), recordDestruction(id, version))));
       this.#options.metrics.leases.inc({ outcome: "swept" }, gone.length);
       stuck ??= [...failures.values()][0];
     }

@@ -57,6 +57,7 @@ export const worthRedoing: Readonly<Record<EventType, boolean>> = {
   LeaseAbandoned: false,
   LeaseExtended: false,
   LeaseRevoked: false,
+  LeaseWrittenOff: false,
   SourceSwept: false,
   LedgerCreated: false,
   LedgerExported: false,
