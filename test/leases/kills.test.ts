@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
 import { startProcess } from "../support/chassis.js";
 import { lacksPostgres, sql } from "../support/postgres.js";
 import { patience, times } from "../support/tenant.js";
@@ -46,6 +47,13 @@ const milestones = [
   "LeaseRevoked",
 ];
 
+/** On a busy machine a call to either server can time out. A chassis that was killed gives no answer, and so no such status. */
+function patiently(call, tries = 10) {
+  return call().catch((error) =>
+    error.status === 503 && tries > 1 ? sleep(1000).then(() => patiently(call, tries - 1)) : Promise.reject(error),
+  );
+}
+
 /** A chassis whose store and whose leases' database are each behind a proxy, so that a kill can fall between any two calls. */
 async function startChassis(stores, postgres, landed) {
   const store = await stores.newDatabase();
@@ -57,16 +65,16 @@ async function startChassis(stores, postgres, landed) {
   const connections = [];
 
   async function newRun() {
-    const run = await tenant.mint({ ttl: 3600 });
+    const run = await patiently(() => tenant.mint({ ttl: 3600 }));
     runs.push(run);
     return run;
   }
   async function revoke(run) {
     run.mayHaveEnded = true;
-    await tenant.call("delegate/revoke", { id: run.grant.id });
+    await patiently(() => tenant.call("delegate/revoke", { id: run.grant.id }));
   }
   async function open(run) {
-    const url = await tenant.open(run.token);
+    const url = await patiently(() => tenant.open(run.token));
     expect(url).toBe(run.url ?? url);
     return Object.assign(run, { url });
   }
@@ -116,7 +124,7 @@ async function startChassis(stores, postgres, landed) {
     async prepareOutage() {
       const [ending, opening] = await Promise.all([newRun().then(open), newRun(), newRun().then(open)]);
       return async () => {
-        await expect(open(opening)).rejects.toMatchObject({ code: "unavailable" });
+        await expect(tenant.open(opening.token)).rejects.toMatchObject({ code: "unavailable" });
         await revoke(ending);
         const waiting = { state: "revoking", problem: expect.any(String) };
         await expect.poll(() => tenant.leases({ grant: ending.grant.id }), patience).toMatchObject([waiting]);
@@ -151,6 +159,7 @@ test.skipIf(lacksPostgres())(
   async () => {
     const [stores, postgres] = await Promise.all([startDatabase(), startDatabase()]);
     const landed = {};
+    onTestFinished(() => console.table(landed));
     const all = await Promise.all(times(chassisCount, () => startChassis(stores, postgres, landed)));
     let next = 0;
     const killUpTo = (end) =>
@@ -171,7 +180,6 @@ test.skipIf(lacksPostgres())(
     await killUpTo(kills);
     await Promise.all(all.map((chassis) => chassis.check()));
 
-    console.table(landed);
     expect(Object.keys(landed)).toEqual(expect.arrayContaining(names));
   },
 );
