@@ -74,6 +74,7 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   readonly #writer: Writer;
   #stopWatching: () => void;
   #usedAt = Number.NEGATIVE_INFINITY;
+  #holders = 0;
   #fault: LedgerFault | undefined;
 
   static async open(options: LedgerOptions): Promise<Ledger> {
@@ -251,6 +252,16 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
     this.#usedAt = performance.now();
   }
 
+  /** Resting closes the tables of `state`, so it waits for work that may keep them across an await. */
+  async awakeFor<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    this.#holders++;
+    try {
+      return await work();
+    } finally {
+      this.#holders--;
+    }
+  }
+
   get unusedMs(): number {
     return performance.now() - this.#usedAt;
   }
@@ -266,7 +277,8 @@ export class Ledger extends EventEmitter<LedgerNews> implements Source {
   /** Whether nothing is in flight, nothing is only in memory, and nobody waits for a commit. */
   get mayRest(): boolean {
     const { checked, unflushed, unremembered } = this.#replica;
-    return checked && unflushed + unremembered === 0 && this.#writer.idle && this.listenerCount("commit") === 0;
+    const wanted = this.#holders + this.listenerCount("commit") > 0;
+    return checked && unflushed + unremembered === 0 && this.#writer.idle && !wanted;
   }
 
   /** Closes the state file and stops following other nodes. Whoever next needs the state wakes it, with no call of their own. */

@@ -166,7 +166,7 @@ export async function invokeOp<Answer>(
     // other caller has brought this ledger up to date already; an admin's credential is in `_system`.
     if (actor.kind === "admin" && tenant.name !== systemTenant && tenants.areShared) await tenant.ledger.sync();
     const context = new OpContext(tenant, caller, request.idempotencyKey, request.hangUp);
-    return await op.run(params as never, context, undefined);
+    return await tenant.ledger.awakeFor(() => op.run(params as never, context, undefined));
   } catch (error) {
     throw asRefused(error) ?? error;
   }

@@ -1,6 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { invokeOp } from "../../src/runtime/op.js";
+import { noParams } from "../../src/runtime/shapes.js";
 import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { mintToken, setUpRelease } from "../support/release.js";
 import {
@@ -42,6 +44,20 @@ test("a resting tenant holds no file, and its token opens again, with or without
   await rests(node, "shop");
   expect((await open(node, token)).status).toBe(403);
   expect(await client.call("audit/releases", { grant: grant.id })).toMatchObject({ items: [{}, {}] });
+});
+
+test("a tenant does not rest under an op that is still reading its state", async () => {
+  const node = await startNode({ tenantIdleTimeout: "0" });
+  const run = async (_params, { tenant: { ledger } }) => {
+    const { state } = ledger;
+    await node.client.call("tenant/create", { name: "idle" });
+    await rests(node, "idle");
+    return state.principals.get("service:nobody") ?? "read";
+  };
+  const request = { tenant: "default", caller: (await node.chassis.tenants.get("default")).ledger.ownCaller() };
+  const op = { callers: ["node"], params: noParams, run };
+  expect(await invokeOp(node.chassis.tenants, "test/slow", op, {}, request)).toBe("read");
+  await rests(node, "default");
 });
 
 for (const driver of [sqlite, postgres, esdb]) {

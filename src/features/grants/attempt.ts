@@ -47,10 +47,10 @@ export class Attempt implements Inputs {
   async open(use: GrantUse<Opened>, issuing: Issuing, showing: Showing): Promise<Opened | Denied> {
     const made: string[] = [];
     this.#leasing = { issuing, made, rounds: 0 };
+    const { tenant } = this.#requester;
     try {
-      return await this.carryThrough(use, showing);
+      return await tenant.ledger.awakeFor(() => this.carryThrough(use, showing));
     } finally {
-      const { tenant } = this.#requester;
       if (made.length > 0) await issuing.giveUp(tenant, this.#requester.caller, made);
     }
   }
