@@ -58,6 +58,7 @@ export interface RecentRefusal {
 export interface Context {
   readonly now: number;
   readonly actor: Actor;
+  readonly rid: string;
   readonly newId: (prefix: string) => string;
   readonly semantics: Semantics;
   readonly recentRefusal: (key: string) => RecentRefusal | undefined;

@@ -93,6 +93,7 @@ export class Batch {
       const context = {
         now: this.#now,
         actor: caller.actor,
+        rid: caller.rid,
         newId: this.#newId,
         semantics: currentSemantics,
         recentRefusal: this.#recentRefusal,

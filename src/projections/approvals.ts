@@ -57,7 +57,7 @@ export interface ApprovalRows {
   approvalDeadlines: string;
   /** The same ids, by requester and id. */
   requestersApprovals: string;
-  /** The ids of those among them that are of no use without a grant, by `grantBehind` and id. */
+  /** The ids of those among them that are of no use without a grant, by `grantBehind` (through `mintsUnder` for a mint) and id. */
   grantsApprovals: string;
   /** A handle, by an issuer's name and a value of its `person_claim`. */
   personClaims: string;
@@ -75,6 +75,11 @@ export function grantBehind(subject: ApprovalSubject): string | undefined {
   return subject.kind === "mint" ? (subject.renews ?? subject.parent) : subject.grant;
 }
 
+/** Keeps the mints that wait under a grant apart from its uses, which alone outlive its renewal. */
+function mintsUnder(grant: string): string {
+  return `${grant}/mints`;
+}
+
 function indexesOf(tables: Tables, approval: Approval): [Tables["openApprovals"], string][] {
   const { id, digest, deadline, requester, subject } = approval;
   const indexes: [Tables["openApprovals"], string][] = [
@@ -83,7 +88,8 @@ function indexesOf(tables: Tables, approval: Approval): [Tables["openApprovals"]
     [tables.requestersApprovals, keyOf(requesterKey(requester), id)],
   ];
   const grant = grantBehind(subject);
-  if (grant !== undefined) indexes.push([tables.grantsApprovals, keyOf(grant, id)]);
+  if (grant !== undefined)
+    indexes.push([tables.grantsApprovals, keyOf(subject.kind === "mint" ? mintsUnder(grant) : grant, id)]);
   return approval.end === undefined ? indexes : [];
 }
 
@@ -103,10 +109,15 @@ function amend(tables: Tables, id: string, change: Partial<Approval>): void {
   put(tables, { ...required(tables.approvals, id), ...change });
 }
 
-/** For work that has ended with no renewal to carry it on. People are not asked about what can no longer happen. */
-export function cancelApprovalsOf(tables: Tables, grant: { id: string; first?: string | undefined }, at: string): void {
-  for (const generation of new Set([grant.id, grant.first ?? grant.id]))
-    for (const id of rows(tables.grantsApprovals, { prefix: under(generation) }))
+/** For a grant that has ended. People are not asked about what can no longer happen. */
+export function cancelApprovalsOf(
+  tables: Tables,
+  grant: { id: string; first?: string | undefined },
+  at: string,
+  renewed = false,
+): void {
+  for (const key of [mintsUnder(grant.id), ...(renewed ? [] : [grant.first ?? grant.id])])
+    for (const id of rows(tables.grantsApprovals, { prefix: under(key) }))
       amend(tables, id, { end: { state: "cancelled", at, cause: "grant_ended" } });
 }
 

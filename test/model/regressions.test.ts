@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { newId } from "../../src/system/ids.js";
+import { approvalTenant, principal, production, stack } from "../approvals/support.js";
 import { startNode } from "../support/chassis.js";
 import { newTenant } from "../support/tenant.js";
 
@@ -20,4 +21,57 @@ test("a refusal that lost its race is not remembered by the requests that are de
   vi.spyOn(chassis.storage.store, "append").mockResolvedValueOnce("conflict");
   const answers = await Promise.all([opening(grant), opening(grant)]);
   expect(answers).toMatchObject([{ status: "released" }, { status: "denied", reason: "budget" }]);
+});
+
+test("a policy with no renew_for ends the work with its ttl, beside one that allows longer", async () => {
+  const { approved } = await approvalTenant(node, {
+    tenant: { approvals: { brief: { ...production, renew_for: undefined } } },
+    files: { "SANDBOXES/prod.yaml": "approval: [brief, production]\nenv:\n  KEY: secret:DEPLOY_KEY\n" },
+  });
+  const { approved_until, expires_at } = await approved({ ttl: 60 });
+  expect(approved_until).toBe(expires_at);
+});
+
+test("an approver's second vote grants a request that got enough votes without one", async () => {
+  const { admin, hold, approve, apply, mint, expectReplayToMatch } = await approvalTenant(node);
+  const id = await hold();
+  await apply({ policy: { count: 3 } });
+  await approve(id, "sue", "sid");
+  await apply();
+  expect(await admin.call("approval/show", { id })).toMatchObject({ state: "pending" });
+  expect(await approve(id, "sue")).toMatchObject({ state: "approved", approvers: ["sid", "sue"] });
+  expect((await mint()).approval).toBe(id);
+  await expectReplayToMatch();
+});
+
+const sueOperates = { roles: { operator: [{ person: "sue" }] } };
+
+test("an approver cannot use the approval with a credential that they issue to the requester", async () => {
+  const { name, people, hold, approve, show, mint } = await approvalTenant(node, { tenant: sueOperates });
+  const id = await hold();
+  await approve(id, "sue", "sid");
+  const { token } = await people.sue.call("token/create", { role: "person", person: "kim" });
+  const other = await hold({}, node.clientFor({ tenant: name, token }));
+  expect(await show(other)).toMatchObject({ state: "pending", barred: ["kim", "sue"] });
+  expect((await mint()).approval).toBe(id);
+});
+
+test("an approver cannot use the approval by dispatching the rule that asked", async () => {
+  const rule = `EXEC "txco://delegate/mint" WITH principal = "${principal}", run = "r", allow = "prod"`;
+  const tenant = await approvalTenant(node, { tenant: sueOperates, files: { "1/mint.txcl": rule } });
+  const dispatch = async (client) => (await client.call("stack/dispatch", { stack, input: {} }))._delegate;
+  const { approval } = (await dispatch(tenant.admin)).error;
+  await tenant.approve(approval, "sue", "sid");
+  const { error } = await dispatch(tenant.people.sue);
+  expect(await tenant.show(error?.approval)).toMatchObject({ state: "pending", barred: ["sue"] });
+  expect((await dispatch(tenant.admin)).approval).toBe(approval);
+  await tenant.expectReplayToMatch();
+});
+
+test("a renewal cancels the approval of a child that the renewed grant can no longer have", async () => {
+  const { people, approved, hold, show } = await approvalTenant(node);
+  const { id } = await approved();
+  const child = await hold({ run: "deploy/step", parent: id, budget: 1, node_class: "unreviewed" });
+  await people.kim.call("delegate/renew", { id });
+  expect(await show(child)).toMatchObject({ state: "cancelled", cause: "grant_ended" });
 });

@@ -65,7 +65,7 @@ export function trustingInputs(recorded: RecordedDecision): Inputs {
 /** The events that the production decider gives for a recorded decision's parameters, caller, time and semantics. */
 export function redecide(recorded: RecordedDecision, state: State, inputs: Inputs): readonly NewEvent[] {
   const { replayer, outcome, semantics = currentSemantics } = recorded;
-  const { actor } = outcome;
+  const { actor, rid } = outcome;
   const now = Date.parse(outcome.at);
   if (!replayer.usesGrant && authorize(state, actor, { verb: "continue" }, now) !== undefined) return [];
   const drawn = (prefix: string): string | undefined =>
@@ -73,5 +73,5 @@ export function redecide(recorded: RecordedDecision, state: State, inputs: Input
   const newId = (prefix: string): string => drawn(prefix) ?? `${prefix}_new`;
   const decide = replayer.decider(outcome, { ...inputs, shown: shownIn(recorded.events) });
   // A decision that is on the record was no repeat inside a refusal window.
-  return decide(state, { now, actor, newId, semantics, recentRefusal: () => undefined }).events;
+  return decide(state, { now, actor, rid, newId, semantics, recentRefusal: () => undefined }).events;
 }

@@ -10,7 +10,7 @@ import { contentHash } from "../../stacks/content-hash.js";
 import { type Context, isoTime } from "../decision.js";
 import { catalogueOf } from "../stacks/catalogue.js";
 import { aboutApproval, dueApprovalExpiry } from "./expiry.js";
-import type { Barred } from "./requesters.js";
+import { type Barred, personBehind } from "./requesters.js";
 import { approversIn, soonest, stateOf, tally } from "./tally.js";
 
 export const pendingPerRequesterMax = 20;
@@ -45,11 +45,14 @@ export function policiesNamed(state: State, names: readonly string[]): ApprovalP
 
 /**
  * It needs no key to compute, so replay checks it from an export. What could be guessed is in `subject` only as a keyed
- * fingerprint. Others may hold a token of the same grant, so a use is also bound to who is barred.
+ * fingerprint. It is also bound to who is barred. Otherwise someone could vote, and then use the approval with a token of
+ * the same grant, with a credential that they issued to the requester, or by dispatching the same rule.
  */
 export function digestOf(state: State, { policies, requester, subject, barred }: ApprovalAsk): string {
   const bound = { ledger: ledgerFacts(state).id, policies: policies.map(({ name }) => name), requester, subject };
-  return contentHash(canonicalJson({ ...bound, barred: subject.kind === "mint" ? undefined : barred.people }));
+  if (subject.kind !== "mint") return contentHash(canonicalJson({ ...bound, barred: barred.people }));
+  const others = barred.people.filter((person) => person !== personBehind(state, requester).person);
+  return contentHash(canonicalJson({ ...bound, barred: others.length > 0 ? others : undefined }));
 }
 
 export function openApproval(state: State, digest: string): Approval | undefined {

@@ -12,7 +12,7 @@ import { identityOf } from "../identity/identities.js";
 import { dueApprovalExpiry } from "./expiry.js";
 import { type ApprovalAsk, digestOf, gate, openApproval, policiesNamed } from "./gate.js";
 import { barredBy, credentialsBehind, requesterOf } from "./requesters.js";
-import { isNamed, soonest } from "./tally.js";
+import { isNamed } from "./tally.js";
 
 /** A mint that may go ahead. `events` go just before it, and `expired` before everything. */
 export interface Cleared {
@@ -41,11 +41,11 @@ export function clearMint(
   const source = state.runGrants.get(request.renews ?? request.parent ?? "");
   if (source !== undefined && carriesOn(source, request, sandboxes)) return { ...needsNone, approved: source.approved };
 
-  const barred = barredBy(state, [credentialOf(actor), ...credentialsBehind(state, source)]);
+  const asking = actor.kind === "rule" ? state.dispatchers.get(context.rid) : credentialOf(actor);
+  const barred = barredBy(state, [asking, ...credentialsBehind(state, source)]);
   const subject = subjectOf(request, sandboxes, request.renews === undefined ? undefined : source);
   const ask = { policies, requester: requesterOf(state, actor), subject, run: request.run, barred, reason };
-  const limit = soonest(policies, "renew_for", now);
-  const until = isoTime(Number.isFinite(limit) ? limit : now + request.ttl * 1000);
+  const until = isoTime(now + 1000 * Math.min(...policies.map(({ renew_for }) => renew_for ?? request.ttl)));
   if (request.break_glass) return breakingGlass(state, context, ask, until);
 
   const gated = gate(state, context, ask);

@@ -63,11 +63,7 @@ export function stateOf(state: State, approval: Approval, now: number): Approval
   return approval.grantedAt !== undefined && isMet(tally(state, approval)) ? "approved" : "pending";
 }
 
-/** The soonest time that any of the policies sets. Infinity if none sets one. */
-export function soonest(
-  policies: readonly ApprovalPolicy[],
-  key: "decide_within" | "use_within" | "renew_for",
-  now: number,
-): number {
-  return now + 1000 * Math.min(...policies.map((policy) => policy[key] ?? Number.POSITIVE_INFINITY));
+/** The soonest time that any of the policies sets. */
+export function soonest(policies: readonly ApprovalPolicy[], key: "decide_within" | "use_within", now: number): number {
+  return now + 1000 * Math.min(...policies.map((policy) => policy[key]));
 }

@@ -71,14 +71,16 @@ export function approve(ballot: Ballot): Decider<ApprovalStatus> {
     if (isDeclined(box)) return box;
     const { approval, person, identity } = box;
     const { now, semantics } = context;
-    if (approversIn(tally(state, approval)).includes(person))
+    const [tallies, wasApproved] = [tally(state, approval), stateOf(state, approval, now) === "approved"];
+    // Only a vote grants it. If a change of files or people gave it enough, nobody new may be left to vote.
+    const confirms = !wasApproved && isMet(tallies);
+    if (!confirms && approversIn(tallies).includes(person))
       return refuse("conflict", `${person} has approved ${approval.id} already, and each person votes once`);
 
     const data = { ...aboutApproval(state, approval), person, reason: ballot.reason, semantics: semantics.version };
     const votes = [...approval.votes.filter((vote) => vote.person !== person), { person, identity, at: isoTime(now) }];
     // A vote to spare must not put off the time by which it is used.
-    const granted =
-      stateOf(state, approval, now) === "approved" ? [] : granting(state, { ...approval, votes }, context);
+    const granted = wasApproved ? [] : granting(state, { ...approval, votes }, context);
     return accept([{ type: "ApprovalVoted", data }, ...granted], statusOf(approval.id, now));
   };
 }

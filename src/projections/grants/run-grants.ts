@@ -176,7 +176,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
   const { at, actor, data } = event;
   const parent = data.parent === undefined ? undefined : required(tables.runGrants, data.parent);
   const previous = tables.runGrants.get(tables.runs.get(runKey(data.stack, data.run)) ?? "");
-  if (previous?.hasApprovals && previous.id !== data.renews) cancelApprovalsOf(tables, previous, at);
+  if (previous?.hasApprovals) cancelApprovalsOf(tables, previous, at, previous.id === data.renews);
   const grant: RunGrant = {
     id: data.grant,
     stack: data.stack,
