@@ -12,6 +12,7 @@ export const law = {
   replayed: "replay rebuilds identical state",
   decided: "every decision replays",
   retained: "a value is erased when its retention ends, and no sooner",
+  approved: "an approval allows at most one thing, and only what was shown",
   once: "a control takes effect at most once",
 };
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Layer } from "../../src/projections/layer.js";
 import { applyEvent, tableNames, tablesOver } from "../../src/projections/state.js";
 import { AdmissionLaw } from "./admission-law.js";
+import { ApprovalLaw } from "./approval-law.js";
 import { CredentialLaw } from "./credential-law.js";
 import { law, uphold } from "./law.js";
 
@@ -19,6 +20,7 @@ export class Laws {
   #revokedCredentials = new Set();
   #credentialLaw = new CredentialLaw();
   #admissionLaw = new AdmissionLaw();
+  #approvalLaw = new ApprovalLaw();
   #requests = [];
   /** The text of each stack file, by its hash. */
   #texts = new Map();
@@ -34,6 +36,7 @@ export class Laws {
     this[event.type]?.(event.data, event);
     this.#credentialLaw.observe(event);
     this.#admissionLaw.observe(event);
+    this.#approvalLaw.observe(event);
   }
 
   /** `durable` is what the store gained between the request and the moment that its values were handed over. */

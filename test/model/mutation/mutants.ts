@@ -1,4 +1,5 @@
 import { accessMutants } from "./access-mutants.js";
+import { approvalMutants } from "./approval-mutants.js";
 import { caughtBy, mutant } from "./mutant.js";
 
 const [request, opening, call, mint, review, hard, use, expiry, callInput] = [
@@ -177,6 +178,7 @@ export const mutants = [
   ...caughtBy(simulation, "record", recordChecks),
   ...caughtBy(simulation, "network", networkChecks),
   ...accessMutants,
+  ...approvalMutants,
 ];
 
 export function mutated(source: string, { name, file, from, to }) {

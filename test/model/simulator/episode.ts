@@ -11,6 +11,7 @@ import { checkPlan, reachOf } from "../plan-law.js";
 import { checkReplay } from "../replay-law.js";
 import { Model } from "../spec/model.js";
 import { AccessCommands } from "./access-commands.js";
+import { ApprovalCommands } from "./approval-commands.js";
 import { admin, Callers } from "./callers.js";
 import { CredentialCommands } from "./credential-commands.js";
 import { Dice } from "./dice.js";
@@ -20,8 +21,9 @@ import { Node, tenantName } from "./node.js";
 import { Referee } from "./referee.js";
 import { TeamCommands } from "./team-commands.js";
 
-/** Seeds 1 to 6 set access up by hand, 7 to 12 declare it in files, and so on in turn. */
-export const declaresAccess = (seed) => (seed + 11) % 12 >= 6;
+/** Seeds 1 to 6 set access up by hand, 7 to 15 declare it in files, of which 13 to 15 have approvals, and so on in turn. */
+export const declaresAccess = (seed) => (seed + 14) % 15 >= 6;
+const hasApprovals = (seed) => (seed + 14) % 15 >= 12;
 
 /** One ledger's life, from one seed: rounds of commands that are in flight together, with mishaps in and between. */
 export class Episode {
@@ -41,7 +43,8 @@ export class Episode {
     this.folder = mkdtempSync(join(tmpdir(), "txco-simulation-"));
     this.refusalWindowMs = dice.mostly(5000, 25, [0]);
     this.nodes = Array.from({ length: 1 + (seed % 3) }, (_, index) => new Node(index, this));
-    this.withRules = seed % 2 === 0;
+    this.withApprovals = hasApprovals(seed);
+    this.withRules = seed % 2 === 0 && !this.withApprovals;
     this.withFiles = declaresAccess(seed);
     this.model = new Model(this.refusalWindowMs);
     this.referee = new Referee(this.model, this.store, count);
@@ -75,19 +78,25 @@ export class Episode {
     const credentials = new CredentialCommands(dice, model, callers, grants);
     const team = new TeamCommands(dice, model, () => this.now);
     const access = new AccessCommands(dice, model, callers, grants);
+    const approvals = this.withApprovals ? new ApprovalCommands(dice, model, callers, grants, access) : undefined;
     // Long work yields by how much real time it has taken, which no seed fixes.
     performance.now = () => 0;
+    // It also checks its caller again on a real timer, which would pass for the command's decision.
+    const { setInterval } = globalThis;
+    globalThis.setInterval = (work) => setInterval(work, 2 ** 31 - 1);
     try {
       for (const node of nodes) await node.start();
       this.root = await nodes[0].firstAdmin();
       model.credentials.all.set(this.root, { role: "admin" });
       for (const commands of grants.setUp()) await this.#round(commands);
       if (this.withFiles) for (const commands of access.setUp()) await this.#round(commands);
+      for (const commands of approvals?.setUp() ?? []) await this.#round(commands);
       while (this.steps < steps) {
         const choices = [
           ...grants.choices(this.withRules),
           ...credentials.choices(),
           ...(this.withFiles ? access : team).choices(),
+          ...(approvals?.choices() ?? []),
         ];
         const commands = [];
         for (const size = 1 + dice.below(16); commands.length < size; ) {
@@ -96,14 +105,16 @@ export class Episode {
           const command = last && last.op !== "agent/spawn" && dice.percent(10) ? last : dice.weighted(choices)();
           if (command) commands.push(...[command].flat());
         }
-        await this.#round(commands.slice(0, steps - this.steps), true);
+        const round = await this.#round(commands.slice(0, steps - this.steps), true);
+        for (const outcome of approvals?.saw(round) ?? []) this.count(outcome);
         await this.#betweenRounds();
         if (this.withFiles && dice.percent(10)) await this.#planAndApply(access.edit());
       }
-      this.count(this.withFiles ? "steps with files" : "steps by hand", steps);
+      this.count(approvals ? "steps with approvals" : this.withFiles ? "steps with files" : "steps by hand", steps);
       await this.#review();
     } finally {
       delete performance.now;
+      globalThis.setInterval = setInterval;
       for (const node of nodes) await node.stop();
       rmSync(this.folder, { recursive: true });
     }

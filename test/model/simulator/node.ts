@@ -2,6 +2,7 @@ import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
 import { issueToken } from "../../../src/commands/grants/run-grants.js";
+import { shownBytesMax } from "../../../src/events/approvals.js";
 import { handOverOp } from "../../../src/features/grants/run-grant-ops.js";
 import { createCredential } from "../../../src/features/identity/issue-credential.js";
 import { planOps } from "../../../src/features/stacks/plan/op.js";
@@ -126,7 +127,7 @@ export class Node {
     } catch (error) {
       const refused = asRefused(error);
       if (refused === undefined) throw error;
-      return { error: refused.code, message: refused.message, rid: refused.rid };
+      return { error: refused.code, message: refused.message, rid: refused.rid, approval: refused.approval };
     }
   }
 
@@ -142,13 +143,11 @@ export class Node {
     const presentation = { grant, token_id, via: exec ? "exec" : "http", exec };
     if (op === "call") return features.uses.call({ tenant, caller }, presentation, name, input);
     if (op === "use") {
-      const { origin, method, path } = params;
-      const { status, reason, secret } = await features.uses.use({ tenant, caller }, presentation, {
-        origin,
-        method,
-        path,
-      });
-      return { status, reason, sent: secret?.reveal().toString("base64") };
+      const { origin, method, path, body = "" } = params;
+      const cargo = async () => (body.length > shownBytesMax ? "too_large" : { path, headers: [], body: btoa(body) });
+      const used = await features.uses.use({ tenant, caller }, presentation, { origin, method, path }, { cargo });
+      const { status, reason, approval, secret } = used;
+      return { status, reason, approval, sent: secret?.reveal().toString("base64") };
     }
     const outcome = await features.uses.open({ tenant, caller }, presentation, sandboxes);
     return outcome.status === "released" ? asPlainData(outcome) : outcome;

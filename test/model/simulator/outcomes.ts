@@ -1,5 +1,6 @@
 import { routeOf } from "../spec/network.js";
 import { generationLeapMax } from "../spec/run-grants.js";
+import { approvalOutcomes, wantedWithApprovals } from "./approval-outcomes.js";
 
 /** Each of these must come up at least this often in 1,000 steps, or the run proved little. */
 const perThousandMin = {
@@ -73,6 +74,7 @@ const kindsOfEpisode = {
     perThousand: { "released to person": 8, "released to workload": 4, "sign-in ok": 20, "stack/apply ok": 15 },
     once: wantedWithFiles,
   },
+  "steps with approvals": wantedWithApprovals,
 };
 
 /** Of one kind of episode. */
@@ -80,11 +82,11 @@ export const stepsToMeetAll = 15_000;
 
 /** The outcomes that a run of its length had too few of. */
 export function tooRare(outcomes) {
-  return Object.entries(kindsOfEpisode).flatMap(([kind, { perThousand, once }]) => {
+  return Object.entries(kindsOfEpisode).flatMap(([kind, { perThousand, once, steps: enough = stepsToMeetAll }]) => {
     const steps = outcomes[kind] ?? 0;
     const rates = Object.entries(perThousand).map(([outcome, rate]) => [outcome, Math.floor((rate * steps) / 1000)]);
     const rare = Object.entries(once).flatMap(([name, ends]) => ends.split(" ").map((end) => [`${name} ${end}`, 1]));
-    const least = steps < stepsToMeetAll ? rates : [...rates, ...rare];
+    const least = steps < enough ? rates : [...rates, ...rare];
     return least.filter(([outcome, min]) => (outcomes[outcome] ?? 0) < min).map(([outcome]) => outcome);
   });
 }
@@ -135,7 +137,9 @@ export function outcomesOf(step, context, model) {
     ...["values", "files", "dotenv"].map(
       (part) => op === "open" && Object.keys(answer[part] ?? {}).length > 0 && `handed over ${part}`,
     ),
-    end === "used" && `used with pull ${access.secretFor(grant.stack, routeOf(grant.sandboxes, params).secret).pull}`,
+    op === "use" &&
+      end === "used" &&
+      `used with pull ${access.secretFor(grant.stack, routeOf(grant.sandboxes, params).secret).pull}`,
     end === "exceeds_parent" && answer.message.includes("https://") && "narrowing network",
     minted && `minted by ${actor.kind}`,
     op === "token" && end === "ok" && `fetched by ${actor.kind}`,
@@ -150,5 +154,6 @@ export function outcomesOf(step, context, model) {
     !contained.every(mintedIt) && "contained fetched",
     Object.values(ruleRuns).some(({ calls }) => "notebook/read" in calls) && `rules with ops ${end}`,
     ...accessOutcomes(step, name, end, grant, model),
+    ...approvalOutcomes(model),
   ].filter(Boolean);
 }

@@ -75,7 +75,12 @@ export class Referee {
     if (own.some(({ data }) => data.staging)) this.count("staged activated");
 
     if (decision.ledger === tenantName) this.#noticeUpTo(end);
-    const who = { role: actor.kind, stack: actor.stack, [actor.kind === "seat" ? "seat" : "credential"]: actor.id };
+    const who = {
+      role: actor.kind,
+      stack: actor.stack,
+      rule: actor.rule,
+      [actor.kind === "seat" ? "seat" : "credential"]: actor.id,
+    };
     const standingIds = new Map(
       puts.map(({ data }) => [`${data.principal} ${resourceOf(data.kind, data.name, data.verbs?.[0])}`, data.grant]),
     );

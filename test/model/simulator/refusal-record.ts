@@ -3,6 +3,8 @@ const isRefusal = ({ type }) => ["CredentialRefused", "MintRefused", "SignInRefu
 
 function belongsOnRecord({ op, actor: { kind }, answer: { error, message } }) {
   if (kind === "seat" || kind === "run" || error === undefined || error === "no_stack") return false;
+  // A mint that joins an approval is on the record already.
+  if (error === "approval_required") return false;
   // A token that is used up or no longer trusted must not grow the ledger.
   if (op === "sign-in") return ["no_entry", "unknown_person", "person_disabled"].includes(message);
   // A principal of another stack's is a mistake in a file.

@@ -65,7 +65,14 @@ export class Applies {
     const exists = ({ person, group, workload }) =>
       this.people.all.has(person) || group in groups || workload?.issuer in issuers;
     const members = Object.values(groups).flatMap(({ members = [] }) => members.map((person) => ({ person })));
-    demand([...after.everyoneNamed, ...members].every(exists), "invalid_arg");
+    const { approvals = {} } = after.tenant;
+    const approvers = Object.values(approvals).flatMap(({ by, break_glass = [] }) => [...by, ...break_glass]);
+    demand([...after.everyoneNamed, ...members, ...approvers].every(exists), "invalid_arg");
+    const sandboxes = Object.keys(after.stacks).flatMap((stack) => Object.values(after.sandboxesOf(stack)));
+    demand(
+      sandboxes.flatMap(({ approval = [] }) => approval).every((name) => name in approvals),
+      "invalid_arg",
+    );
     for (const principal of after.principals) {
       const hasSandboxes = principal.sandboxes.every((name) => after.sandboxesOf(principal.stack)[name]);
       demand(hasSandboxes && after.principal(principal.name) === principal, "invalid_arg");

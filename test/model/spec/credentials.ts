@@ -7,6 +7,7 @@ const stackOps = /^(token$|grant\/|principal\/|notebook\/|delegate\/(?!contain))
 
 /** Whether the role may call the op at all. `token` is the route that hands a run grant over. */
 export function mayCall(role, op) {
+  if (op.startsWith("approval/")) return role !== "rule";
   if (role === "auditor") return op === "delegate/get";
   if (role === "runner") return runnerOps.includes(op);
   if (role === "person" || role === "workload") return signedInOps.includes(op);
@@ -80,12 +81,18 @@ export class Credentials {
     return credential?.role === "admin" ? undefined : credential;
   }
 
-  "token/create"({ ttl, ...terms }, { role, now, drawn }) {
+  "token/create"({ ttl, ...terms }, { role, credential: issuedWith, now, drawn }) {
     demand(terms.role !== "admin" || role === "admin", "forbidden");
     if (terms.principal) this.access.managed(terms.stack, terms.principal);
     if (terms.person) demand(!this.person(terms.person).disabled, "user_disabled");
     const caller = terms.person && callerOf(terms);
-    const credential = this.add({ id: drawn.credential, ...terms, caller, expiresAt: ttl && now + ttl * 1000 });
+    const credential = this.add({
+      id: drawn.credential,
+      ...terms,
+      caller,
+      issuedWith,
+      expiresAt: ttl && now + ttl * 1000,
+    });
     return { id: credential.id, ...terms, expires_at: wholeSeconds(credential.expiresAt) };
   }
 

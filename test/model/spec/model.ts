@@ -1,5 +1,6 @@
 import { Access } from "./access.js";
 import { Applies } from "./applies.js";
+import { Approvals } from "./approvals.js";
 import { Credentials } from "./credentials.js";
 import { Holds } from "./holds.js";
 import { People } from "./people.js";
@@ -23,8 +24,9 @@ export class Model {
   );
   people = new People(this.access, this.credentials);
   applies = new Applies(this.access, this.people);
-  grants = new RunGrants(this.access, this.credentials);
   retention = new Retention(this.access);
+  approvals = new Approvals(this.access, this.credentials, this.people, this.retention);
+  grants = new RunGrants(this.access, this.credentials, this.approvals);
   holds = new Holds(this.retention);
   team = new Team(this.access);
   windows: Windows;
@@ -43,6 +45,7 @@ export class Model {
       this.credentials,
       this.people,
       this.applies,
+      this.approvals,
       this.access,
       this.holds,
       this.team,
@@ -62,7 +65,7 @@ export class Model {
   /** The product chooses when it notices that time or an entry has run out. It answers false for one that it noticed too early. */
   notice({ type, at, actor, data }) {
     const now = Date.parse(at);
-    if (!this.retention.notice({ type, at, data })) return false;
+    if (!this.retention.notice({ type, at, data }) || !this.approvals.notice({ type, at, data })) return false;
     if (type === "RunGrantExpired") {
       const grant = this.grants.all.get(data.grant);
       return !this.grants.isLive(grant, now) && grant.end === "expired";

@@ -2,9 +2,10 @@
 export const methods = ["GET", "POST", "DELETE"];
 export const paths = ["/a/x", "/a/y", "/b", "/b/c", "/a/../b", "/a/%2e%2e/b"];
 
-function isListed({ allow }, method, path) {
-  if (/\.\.|%2e/.test(path)) return false;
-  return allow.some((entry) =>
+/** The first line of `allow` that lets the request through. */
+export function listing({ allow }, method, path) {
+  if (/\.\.|%2e/.test(path)) return undefined;
+  return allow.find((entry) =>
     RegExp(`^${entry.replace("ANY", "[A-Z]+").replace("*", ".*")}$`).test(`${method} ${path}`),
   );
 }
@@ -17,7 +18,7 @@ export function declaring(sandboxes, origin) {
 }
 
 export const routeOf = (sandboxes, { origin, method, path }) =>
-  declaring(sandboxes, origin).find((declared) => isListed(declared, method, path));
+  declaring(sandboxes, origin).find((declared) => listing(declared, method, path));
 
 /** Whether the child could send a secret anywhere, or in any way, that the parent could not. */
 export function sendsMore(child, parent) {
@@ -26,7 +27,7 @@ export function sendsMore(child, parent) {
       Object.entries(network).flatMap(([origin, declared]) =>
         methods.flatMap((method) =>
           paths
-            .filter((path) => isListed(declared, method, path))
+            .filter((path) => listing(declared, method, path))
             .map((path) => `${declared.secret} ${declared.header} ${method} ${origin}${path}`),
         ),
       ),

@@ -1,8 +1,8 @@
 import { pathsIn, resourceOf } from "./files.js";
-import { declaring, routeOf } from "./network.js";
+import { declaring, listing, routeOf } from "./network.js";
 import { appOf, ownerOf, unique } from "./refusal.js";
 import { depthOf } from "./run-grants.js";
-import { verdictOf } from "./verdict.js";
+import { policiesNamed, verdictOf } from "./verdict.js";
 
 const futureMsMax = 60_000;
 const inOrder = (record) =>
@@ -35,13 +35,14 @@ export class Requests {
     if (unique(variables).length < variables.length) return denied("variable_conflict");
     const nested = paths.some((path) => paths.some((other) => other.startsWith(`${path}/`)));
     if (nested || unique(paths).length < paths.length) return denied("file_conflict");
+    if (exec && grant.approved && grant.requester.kind !== "rule") return denied("not_requester");
 
     const requests = opened.flatMap(({ name: sandbox, env = {}, files = {} }) => [
       ...inOrder(env).map(([variable, name]) => ({ kind: "secret", name, sandbox, env: variable })),
       ...inOrder(files).map(([file, name]) => ({ kind: "secret", name, sandbox, file })),
     ]);
-    const refusal = this.#decideAll(grant, requests, context);
-    return refusal ? denied(refusal) : { status: "released", ...this.#handedOver(grant, opened) };
+    const refusal = this.#decideAll(grant, requests, { kind: "opening", token_id }, context);
+    return refusal ?? { status: "released", ...this.#handedOver(grant, opened) };
   }
 
   /** Secrets are in base64. A dotenv file is given as the variables that it sets. */
@@ -60,14 +61,15 @@ export class Requests {
 
   call({ grant: id, token_id, name, input }, context) {
     const grant = this.grants.all.get(id);
-    const refusal =
-      this.#hardRefusal(grant, token_id, undefined, context.now) ??
-      this.#decideAll(grant, [{ kind: "capability", name, input }], context);
-    return refusal ? denied(refusal) : { status: "called" };
+    const hard = this.#hardRefusal(grant, token_id, undefined, context.now);
+    if (hard) return denied(hard);
+    const use = { kind: "call", token_id, shown: input };
+    return this.#decideAll(grant, [{ kind: "capability", name, input }], use, context) ?? { status: "called" };
   }
 
   /** No refusal is answered from memory. */
-  use({ grant: id, token_id, ...asked }, { now, ruleRuns }) {
+  use({ grant: id, token_id, ...asked }, context) {
+    const { now, ruleRuns } = context;
     const grant = this.grants.all.get(id);
     const hard = this.#hardRefusal(grant, token_id, undefined, now);
     if (hard) return denied(hard);
@@ -75,8 +77,14 @@ export class Requests {
     const { sandbox, secret: name } = routeOf(grant.sandboxes, asked) ?? {};
     if (!sandbox) return denied("path_not_listed");
     const request = { kind: "secret", verb: "use", name, sandbox, ...asked, ...this.#opAnswers(ruleRuns[sandbox]) };
-    const refusal = this.#decide(grant, request, false);
+    const policies = [];
+    const refusal = this.#decide(grant, request, false, policies);
     if (refusal) return denied(refusal);
+    const { origin, method, path, body = "" } = asked;
+    const line = listing(grant.sandboxes[sandbox].network[origin], method, path);
+    const use = { kind: "network", token_id, shown: [origin, method, path, body, line] };
+    const held = this.#held(grant, [request], policies, use, context);
+    if (held) return held;
     grant.spent += 1;
     return { status: "used", sent: this.access.secretFor(grant.stack, name).value };
   }
@@ -94,27 +102,44 @@ export class Requests {
     }
   }
 
-  #decideAll(grant, requests, { now, node, answered, ruleRuns }) {
+  #held(grant, requests, policies, { token_id, ...use }, context) {
+    const asked = unique(requests.map(({ sandbox, kind, name }) => `${sandbox} ${kind} ${name}`)).sort();
+    const fetcher = this.grants.tokens.get(token_id)?.fetcher;
+    return this.grants.approvals.clearUse(policies, { ...use, grant, fetcher, asked }, context);
+  }
+
+  /** Answers the refusal, if there is one. */
+  #decideAll(grant, requests, use, context) {
+    const { now, node, answered, ruleRuns } = context;
     const { windows } = this;
     // Capabilities that neither a stack nor the grant names share one window, so invented names cannot flood.
     const isKnown = (name) => [...this.access.capabilities, ...grant.resources].includes(name);
     const keyOf = ({ kind, name, sandbox }) =>
       `${grant.id} ${kind} ${kind === "secret" || isKnown(name) ? name : "invented"} ${sandbox}`;
     const remembered = requests.map((request) => windows.find(node, keyOf(request), now)).find(Boolean);
-    if (remembered) return remembered.reason;
+    if (remembered && !this.grants.approvals.holdsUseOf(grant)) return denied(remembered.reason);
 
+    const { spent } = grant;
+    const policies = [];
     const paid = new Set();
     for (const request of requests) {
       const key = keyOf(request);
       const ruleRun = ruleRuns[`${request.sandbox ?? ""} ${request.env ?? ""} ${request.file ?? ""}`.trim()];
-      const reason = this.#decide(grant, { ...request, ...this.#opAnswers(ruleRun) }, paid.has(key));
+      const reason = this.#decide(grant, { ...request, ...this.#opAnswers(ruleRun) }, paid.has(key), policies);
+      if (reason && remembered) {
+        grant.spent = spent;
+        return denied(remembered.reason);
+      }
       if (reason) {
         if (answered) windows.open(node, key, now, { reason });
-        return reason;
+        return denied(reason);
       }
       if (!paid.has(key)) grant.spent += 1;
       paid.add(key);
     }
+    const held = this.#held(grant, requests, policies, use, context);
+    if (held) grant.spent = spent;
+    return held;
   }
 
   /** `calls` has the place in the ledger's order of each op that this request's rules called. */
@@ -127,7 +152,8 @@ export class Requests {
     };
   }
 
-  #decide(grant, request, paid) {
+  /** It adds to `policies` those that the rules name. */
+  #decide(grant, request, paid, policies) {
     const { access } = this;
     const isSecret = request.kind === "secret";
     const secret = isSecret ? access.secretFor(grant.stack, request.name) : undefined;
@@ -146,6 +172,9 @@ export class Requests {
     const proposed = Object.keys(checks).find((check) => !checks[check]);
     const { principal, spent } = grant;
     const facts = { ...request, checks, proposed, principal, spent, depth: depthOf(grant), version: secret?.version };
-    return verdictOf(access.rules, facts);
+    const named = policiesNamed(access.rules, facts);
+    policies.push(...named);
+    const unknown = named.some((name) => !this.grants.approvals.policy(name));
+    return verdictOf(access.rules, facts) ?? (unknown ? "unknown_policy" : undefined);
   }
 }

@@ -9,11 +9,15 @@ export class Retention {
     return 1000 * Number.parseInt(this.access.files.tenant.retention?.[kind] ?? "", 10) || Number.POSITIVE_INFINITY;
   }
 
+  keep(id, kind, since) {
+    this.#kept.set(id, { kind, since });
+  }
+
   /** Answers false for an erasure that came too early, or twice. */
   notice({ type, at, data }) {
     const now = Date.parse(at);
-    if (type === "NotebookAppended" && data.value) this.#kept.set(data.value.id, { kind: "notebooks", since: now });
-    if (data.rules?.evidence) this.#kept.set(data.rules.evidence.id, { kind: "evidence", since: now });
+    if (type === "NotebookAppended" && data.value) this.keep(data.value.id, "notebooks", now);
+    if (data.rules?.evidence) this.keep(data.rules.evidence.id, "evidence", now);
     if (type !== "SealedValuesExpired") return true;
     return data.values.every(({ id }) => {
       const value = this.#kept.get(id);

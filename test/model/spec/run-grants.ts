@@ -1,4 +1,5 @@
 import { endOfEntry, isSameCaller, pathsIn, resourcesIn } from "./files.js";
+import { requesterOf } from "./hands.js";
 import { sendsMore } from "./network.js";
 import { appOf, demand, ownerOf, unique, wholeSeconds } from "./refusal.js";
 
@@ -17,6 +18,7 @@ export class RunGrants {
   constructor(
     readonly access,
     readonly credentials,
+    readonly approvals,
   ) {}
 
   /** Once anything has taken a grant for expired, it stays so. */
@@ -48,6 +50,7 @@ export class RunGrants {
   end(grant, cause, now, reason?) {
     if (cause === "revoked" || cause === "not_admitted") grant.revokedAt = now;
     else if (cause !== "expired") grant.closed = { at: now, reason };
+    if (!grant.end) this.approvals.grantEnded(grant, now, grant.renewed);
     grant.end ??= cause;
     for (const child of grant.children) if (!child.end) this.end(child, cause, now, reason);
   }
@@ -85,6 +88,7 @@ export class RunGrants {
     const grant = this.#found(id);
     this.#checkOwner(grant, context);
     demand(isSameCaller(context.caller, grant.caller) || appOf(grant.stack) === appOf(context.stack), "not_owner");
+    this.approvals.checkRequester(grant, context);
     return grant;
   }
 
@@ -116,7 +120,7 @@ export class RunGrants {
     return this.#mint(this.#withDefaults({ ...params, stack }, context), context);
   }
 
-  #mint(params, context) {
+  #mint(params, context, renewed?) {
     const { access } = this;
     const { role, credential, caller, now, drawn } = context;
     const { stack, principal, run, allow, ttl, budget, node_class, workspace } = params;
@@ -152,7 +156,9 @@ export class RunGrants {
     demand(generation >= next, "stale_generation");
     demand(generation === next || generation <= generationLeapMax, "invalid_arg");
     demand(!parent || budget <= parent.budget - parent.spent, "exceeds_parent");
+    const approved = this.approvals.clearMint({ ...params, sandboxes }, { parent, renewed }, context);
 
+    if (renewed) renewed.renewed = true;
     if (previous) this.#close(previous, "superseded", now, "superseded");
     const entryEnds = caller ? access.files.entriesCovering(caller, params, now).map(endOfEntry) : [];
     const until = Math.max(0, ...entryEnds);
@@ -160,7 +166,8 @@ export class RunGrants {
     const grant = {
       ...{ id: drawn.grant, stack, credential, caller, until, principal, run, generation, workspace, node_class },
       ...{ sandboxes, resources, ttl, budget, spent: 0, parent, children: [], tokens: [], issuedAt: now },
-      expiresAt: Math.min(...ends.filter(Boolean)),
+      ...{ approved, requester: requesterOf(context), first: renewed?.first ?? drawn.grant },
+      expiresAt: Math.min(...[...ends, approved?.until].filter(Boolean)),
     };
     if (parent) {
       parent.spent += budget;
@@ -175,6 +182,7 @@ export class RunGrants {
   #checkParent(parent, { run, resources, sandboxes }, context) {
     demand(parent, "parent_not_live");
     this.#checkOwner(parent, context);
+    this.approvals.checkRequester(parent, context);
     demand(this.isHeld(parent, context.now), "parent_not_live");
     demand(depthOf(parent) < 4, "depth");
     demand(
@@ -193,7 +201,11 @@ export class RunGrants {
     const grant = this.#usable(id, context);
     demand(this.isHeld(grant, context.now) && grant.spent < grant.budget, "not_live");
     const { run, workspace, parent, budget, spent } = grant;
-    return this.#mint({ ...termsOf(grant), run, workspace, parent: parent?.id, budget: budget - spent }, context);
+    return this.#mint(
+      { ...termsOf(grant), run, workspace, parent: parent?.id, budget: budget - spent },
+      context,
+      grant,
+    );
   }
 
   token({ id }, context) {
@@ -277,6 +289,7 @@ function view(grant) {
     ...{ issued_at: wholeSeconds(grant.issuedAt), expires_at: wholeSeconds(grant.expiresAt) },
     ...{ closed_at: wholeSeconds(grant.closed?.at), close_reason: grant.closed?.reason },
     ...{ revoked_at: wholeSeconds(grant.revokedAt), live: !grant.end, exhausted: spent >= budget },
+    ...{ approval: grant.approved?.approval, approved_until: wholeSeconds(grant.approved?.until) },
     ...{ person: grant.caller?.person, revoke_reason: grant.end === "not_admitted" ? grant.end : undefined },
   };
 }

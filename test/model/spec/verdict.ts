@@ -18,3 +18,7 @@ export function verdictOf(rules, facts) {
   if (typeof allow !== "boolean") return "rule_malformed";
   return allow ? undefined : "rule";
 }
+
+/** The policies that the rules name for a request which they allow. A rule's `approval(facts)` gives its own. */
+export const policiesNamed = (rules, facts) =>
+  rules.flatMap((rule) => (rule.approval && rule.when(facts) ? rule.approval(facts) : []));
