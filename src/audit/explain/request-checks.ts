@@ -99,7 +99,11 @@ async function sourcePull({ past, mint, request: { name, source }, checks }: Ask
   const applied = [await past.last(subjects.stack(appStack(stack)))];
   if (checks.pull) return [passed("pull", detail, applied)];
   const changed = ["any", node_class].includes(sourceFor(past.today, stack, name)?.pull ?? "none");
-  const text = `Set "pull: ${node_class === "reviewed" ? "reviewed" : "any"}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
+  const edit = `"pull: ${node_class === "reviewed" ? "reviewed" : "any"}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
+  const text =
+    source.pull === "reviewed"
+      ? `If the node runs only reviewed code, mint with --node-class reviewed. If any node may have the lease, set ${edit}`
+      : `Set ${edit}`;
   return [
     failed(
       "pull",
