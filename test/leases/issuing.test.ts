@@ -170,6 +170,11 @@ describe.skipIf(lacksPostgres())("issuing a PostgreSQL lease", () => {
     const cause = async (text) => fails(tenant.lease(), "unavailable", text);
     await tenant.asSuperuser(`ALTER ROLE ${tenant.group} LOGIN`);
     await cause("could keep access after its lease");
+    // Work could become that role, and set its password.
+    await tenant.asSuperuser(`ALTER ROLE ${tenant.group} NOLOGIN; CREATE ROLE app_owner LOGIN ROLE ${tenant.group}`);
+    await cause("since app_owner can log in");
+    await tenant.apply({ "SOURCES/db.yaml": sourceFile({ group: "pg_execute_server_program" }) });
+    await cause("since pg_execute_server_program can");
     await tenant.apply({ "SOURCES/db.yaml": sourceFile({ group: "nobody" }) });
     await cause("CREATE ROLE nobody NOLOGIN");
     await tenant.setManager(`${tenant.managerUrl}?host=/tmp`);

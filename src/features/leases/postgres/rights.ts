@@ -22,7 +22,8 @@ const rightsQuery = `
     m.rolcreaterole AS creates, m.rolinherit AS inherits, g.oid IS NOT NULL AS group_exists,
     pg_has_role(g.oid, 'USAGE WITH ADMIN OPTION') AS administers,
     (SELECT min(r.rolname::text) FROM pg_roles r
-      WHERE (r.rolsuper OR r.rolcreaterole OR (r.rolcanlogin AND r.oid = g.oid))
+      WHERE (r.rolsuper OR r.rolcreaterole OR r.rolcanlogin
+          OR r.rolname IN ('pg_execute_server_program', 'pg_write_server_files'))
         AND CASE WHEN g.rolsuper THEN r.oid = g.oid ELSE pg_has_role(g.oid, r.oid, 'MEMBER') END) AS escape
   FROM pg_roles m LEFT JOIN pg_roles g ON g.rolname = $1 WHERE m.rolname = current_user`;
 
@@ -34,7 +35,7 @@ function faultOf(rights: Rights, group: string): string | undefined {
   const [manager, role] = [shown(rights.manager), shown(group)];
   if (!rights.group_exists) return `the database has no role ${role}; make it with: CREATE ROLE ${role} NOLOGIN;`;
   if (rights.escape !== null) {
-    const power = `${shown(rights.escape)} can log in or make roles`;
+    const power = `${shown(rights.escape)} can log in, make roles or change the server's files`;
     return `a member of ${role} could keep access after its lease, since ${power}; name a plain group as member_of`;
   }
   if (rights.superuser) return undefined;
