@@ -186,9 +186,9 @@ export function leasedBy({ leases = [] }: Sandbox): string[] {
   return [...new Set(leases.map(({ source }) => source))];
 }
 
-/** The variables that hold a secret or a lease. */
+/** The variables that hold a secret or a lease, sorted. */
 export function maskedVariablesOf({ env, leases = [] }: Sandbox): string[] {
-  return [...env.map(({ variable }) => variable), ...leases.flatMap((slot) => slot.env ?? [])];
+  return [...env.map(({ variable }) => variable), ...leases.flatMap((slot) => slot.env ?? [])].sort();
 }
 
 /** Every file that opening a sandbox makes. */

@@ -23,6 +23,19 @@ test("a refusal that lost its race is not remembered by the requests that are de
   expect(answers).toMatchObject([{ status: "released" }, { status: "denied", reason: "budget" }]);
 });
 
+test("a run grant lists a sandbox's variables in order, whether they hold secrets or leases", async () => {
+  await node.client.call("tenant/create", { name: "ordered" });
+  const client = node.clientFor({ tenant: "ordered" });
+  const api = {
+    "SOURCES/cloud.yaml": "id_token:\n  audience: example\n",
+    "SANDBOXES/app.yaml": "env:\n  B: secret:KEY\n  A: lease:cloud\n",
+    "ACCESS.yaml": "principals:\n  service:api:\n    sandboxes: [app]\n",
+  };
+  await client.call("stack/apply", { stacks: { api } });
+  const terms = { principal: "service:api", run: "r", allow: ["app"] };
+  expect((await client.call("delegate/mint", terms, { stack: "api" })).sandboxes).toEqual({ app: ["A", "B"] });
+});
+
 test("a policy with no renew_for ends the work with its ttl, beside one that allows longer", async () => {
   const { approved } = await approvalTenant(node, {
     tenant: { approvals: { brief: { ...production, renew_for: undefined } } },
