@@ -28,6 +28,7 @@ export class AdmissionLaw {
     const { files } = this.#inForce;
     const { mint, ancestors, fetch } = this.#provenance.of(use);
     const released = (use.data.released ?? []).map(({ name }) => `secret:${name}`);
+    for (const { source } of use.data.leases ?? []) released.push(`lease:${source}`);
     if (use.data.origin) released.push(`use:${use.data.name}`);
     for (const cause of [mint, fetch, ...ancestors]) {
       const caller = this.#callers.get(cause?.actor.id);

@@ -1,14 +1,14 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { ApprovalLaw } from "./approval-law.js";
 import { law } from "./law.js";
-import { Episode } from "./simulator/episode.js";
+import { Episode, seedsPerRound } from "./simulator/episode.js";
 
 const outcomeTypes = { mint: "RunGrantMinted", call: "CapabilityCalled" };
 /** For a mint and a call: the history before it, and its events from `ApprovalUsed` to its outcome. */
 const approved = {};
 
 beforeAll(async () => {
-  for (let seed = 13; !approved.mint || !approved.call; seed += 15) {
+  for (let seed = 13; !approved.mint || !approved.call; seed += seedsPerRound) {
     const episode = new Episode(seed, () => {});
     await episode.run(600);
     const { events } = episode.referee;

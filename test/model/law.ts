@@ -13,6 +13,8 @@ export const law = {
   decided: "every decision replays",
   retained: "a value is erased when its retention ends, and no sooner",
   approved: "an approval allows at most one thing, and only what was shown",
+  recalled: "every lease of an ended grant is revoked in the end",
+  intended: "no credential exists before its intent is durable",
   once: "a control takes effect at most once",
 };
 

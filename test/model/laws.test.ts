@@ -7,7 +7,7 @@ import { law } from "./law.js";
 import { Laws } from "./laws.js";
 import { Provenance } from "./provenance.js";
 import { checkReplay } from "./replay-law.js";
-import { Episode } from "./simulator/episode.js";
+import { Episode, seedsPerRound } from "./simulator/episode.js";
 
 let history;
 /** Each opening, with the events that led to it. */
@@ -18,8 +18,7 @@ const hasOwnAncestor = ({ mint, fetch, ancestors: [parent, ...above] }) =>
   parent?.actor.kind === "stack" && [mint, fetch, ...above].every((one) => one?.actor.id !== parent.actor.id);
 
 beforeAll(async () => {
-  // Twelve seeds on, an episode is of the same kind again.
-  for (let seed = 78; !releases?.some(hasOwnAncestor); seed += 12) {
+  for (let seed = 78; !releases?.some(hasOwnAncestor); seed += seedsPerRound) {
     const episode = new Episode(seed, () => {});
     await episode.run(1500);
     history = episode.referee.events;

@@ -8,7 +8,8 @@ import { law, uphold } from "./law.js";
 
 const lineOf = (grant) => (grant ? [grant, ...lineOf(grant.parent)] : []);
 const namesIn = (sandboxes) =>
-  sandboxes.flatMap(({ env, files = [], uses = [], capabilities }) => [
+  sandboxes.flatMap(({ env, files = [], uses = [], leases = [], capabilities }) => [
+    ...leases.map(({ source }) => `lease:${source}`),
     ...[...env, ...files].map(({ secret }) => `secret:${secret}`),
     ...uses.map((secret) => `use:${secret}`),
     ...capabilities,
@@ -121,7 +122,8 @@ export class Laws {
     uphold(law.conserved, isDeepStrictEqual(listed(charged), listed(items)), event);
   }
 
-  SandboxOpened = ({ grant, released }, event) => this.#used(grant, released, event);
+  SandboxOpened = ({ grant, released, leases = [] }, event) =>
+    this.#used(grant, [...released, ...leases.map(({ sandbox, source }) => ({ sandbox, name: source }))], event);
   NetworkCalled = (data, event) => this.#used(data.grant, [data], event);
   CapabilityCalled = ({ grant, name }, event) => this.#used(grant, [{ name }], event);
 

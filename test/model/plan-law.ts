@@ -22,8 +22,10 @@ export function reachOf({ access, people }, now) {
     ...idpGroups.map((group) => [outsider(group), callerOf({ ...signedIn, idp_groups: [group] })]),
   ];
   const named = (who) => humans.flatMap(([name, caller]) => (files.names(who, caller) ? name : []));
-  const isStored = (principal, resource) =>
-    !resource.startsWith("secret:") || access.secretFor(files.principal(principal)?.stack, resource.slice(7));
+  const isStored = (principal, resource) => {
+    const [[kind, name], stack] = [resource.split(":"), files.principal(principal)?.stack];
+    return kind === "lease" ? files.sourceOf(stack, name) : kind !== "secret" || access.secretFor(stack, name);
+  };
 
   const lines = files.principals.flatMap((principal) =>
     principal.actors.flatMap((entry) => {
@@ -55,12 +57,16 @@ export function checkPlan({ changes }, before, after) {
     ["lose", before, after],
   ]) {
     const actual = [...having.lines].filter((line) => !lacking.lines.has(line) && isJudged(line));
-    const stated = changes.filter((change) => change.action === action);
+    // An edit of a source changes what a lease gives, and not who gets one.
+    const stated = changes.filter((change) => change.action === action && change.through !== "source");
     const linesOf = (whos) =>
-      stated.flatMap(({ who, principal, secrets, uses = [], capabilities }) =>
-        [...secrets.map((name) => `secret:${name}`), ...uses.map((name) => `use:${name}`), ...capabilities].flatMap(
-          (resource) => whos(who).map((one) => `${one}|${principal}|${resource}`),
-        ),
+      stated.flatMap(({ who, principal, secrets, uses = [], leases = [], capabilities }) =>
+        [
+          ...secrets.map((name) => `secret:${name}`),
+          ...uses.map((name) => `use:${name}`),
+          ...leases.map((name) => `lease:${name}`),
+          ...capabilities,
+        ].flatMap((resource) => whos(who).map((one) => `${one}|${principal}|${resource}`)),
       );
     const covered = linesOf((who) => [who, ...(having.members.get(who) ?? [])]);
     const unsaid = actual.filter((line) => !covered.includes(line));

@@ -1,5 +1,6 @@
 import { accessMutants } from "./access-mutants.js";
 import { approvalMutants } from "./approval-mutants.js";
+import { leaseMutants } from "./lease-mutants.js";
 import { caughtBy, mutant } from "./mutant.js";
 
 const [request, opening, call, mint, review, hard, use, expiry, callInput] = [
@@ -179,6 +180,7 @@ export const mutants = [
   ...caughtBy(simulation, "network", networkChecks),
   ...accessMutants,
   ...approvalMutants,
+  ...leaseMutants,
 ];
 
 export function mutated(source: string, { name, file, from, to }) {

@@ -16,14 +16,19 @@ import { admin, Callers } from "./callers.js";
 import { CredentialCommands } from "./credential-commands.js";
 import { Dice } from "./dice.js";
 import { GrantCommands } from "./grant-commands.js";
+import { LeaseCommands } from "./lease-commands.js";
+import { Leasing } from "./leasing.js";
 import { MemoryStore } from "./memory-store.js";
 import { Node, tenantName } from "./node.js";
 import { Referee } from "./referee.js";
 import { TeamCommands } from "./team-commands.js";
 
-/** Seeds 1 to 6 set access up by hand, 7 to 15 declare it in files, of which 13 to 15 have approvals, and so on in turn. */
-export const declaresAccess = (seed) => (seed + 14) % 15 >= 6;
-const hasApprovals = (seed) => (seed + 14) % 15 >= 12;
+/** Seeds go round in this many, and each place has its kind of episode. */
+export const seedsPerRound = 18;
+const isAt = (seed, first, last) => {
+  const place = ((seed + seedsPerRound - 1) % seedsPerRound) + 1;
+  return first <= place && place <= last;
+};
 
 /** One ledger's life, from one seed: rounds of commands that are in flight together, with mishaps in and between. */
 export class Episode {
@@ -43,16 +48,18 @@ export class Episode {
     this.folder = mkdtempSync(join(tmpdir(), "txco-simulation-"));
     this.refusalWindowMs = dice.mostly(5000, 25, [0]);
     this.nodes = Array.from({ length: 1 + (seed % 3) }, (_, index) => new Node(index, this));
-    this.withApprovals = hasApprovals(seed);
+    this.withApprovals = isAt(seed, 13, 15);
     this.withRules = seed % 2 === 0 && !this.withApprovals;
-    this.withFiles = declaresAccess(seed);
+    this.withFiles = isAt(seed, 7, 15) || isAt(seed, 17, 17);
+    this.leasing = isAt(seed, 16, 18) ? new Leasing(this) : undefined;
     this.model = new Model(this.refusalWindowMs);
     this.referee = new Referee(this.model, this.store, count);
   }
 
   decided = ({ rid, actor, purpose }, decision, submit) => {
     const step = this.#inFlight.get(rid);
-    if (!step) return;
+    // An opening gives up the leases that it did not use after it has been decided.
+    if (!step || (step.op === "open" && purpose.verb === "record")) return;
     if (step.actor === actor) {
       step.submits.set(submit, { ...decision, order: this.#decisions++ });
       // An apply stores its files side by side, and the first of those that is refused gives the answer.
@@ -72,15 +79,17 @@ export class Episode {
   };
 
   async run(steps) {
-    const { dice, model, nodes } = this;
+    const { dice, model, nodes, leasing } = this;
     const callers = new Callers(dice, model, () => this.now);
     const grants = new GrantCommands(dice, model, callers);
     const credentials = new CredentialCommands(dice, model, callers, grants);
     const team = new TeamCommands(dice, model, () => this.now);
     const access = new AccessCommands(dice, model, callers, grants);
     const approvals = this.withApprovals ? new ApprovalCommands(dice, model, callers, grants, access) : undefined;
+    const leases = leasing && new LeaseCommands(dice, model, callers, grants, access.files);
     // Long work yields by how much real time it has taken, which no seed fixes.
     performance.now = () => 0;
+    leasing?.takeOverTime();
     // It also checks its caller again on a real timer, which would pass for the command's decision.
     const { setInterval } = globalThis;
     globalThis.setInterval = (work) => setInterval(work, 2 ** 31 - 1);
@@ -91,12 +100,14 @@ export class Episode {
       for (const commands of grants.setUp()) await this.#round(commands);
       if (this.withFiles) for (const commands of access.setUp()) await this.#round(commands);
       for (const commands of approvals?.setUp() ?? []) await this.#round(commands);
+      for (const commands of leases?.setUp() ?? []) await this.#round(commands);
       while (this.steps < steps) {
         const choices = [
           ...grants.choices(this.withRules),
           ...credentials.choices(),
           ...(this.withFiles ? access : team).choices(),
           ...(approvals?.choices() ?? []),
+          ...(leases?.choices() ?? []),
         ];
         const commands = [];
         for (const size = 1 + dice.below(16); commands.length < size; ) {
@@ -108,12 +119,16 @@ export class Episode {
         const round = await this.#round(commands.slice(0, steps - this.steps), true);
         for (const outcome of approvals?.saw(round) ?? []) this.count(outcome);
         await this.#betweenRounds();
-        if (this.withFiles && dice.percent(10)) await this.#planAndApply(access.edit());
+        await leasing?.betweenRounds();
+        if (this.withFiles && dice.percent(10)) await this.#planAndApply(leases?.edit() ?? access.edit());
       }
-      this.count(approvals ? "steps with approvals" : this.withFiles ? "steps with files" : "steps by hand", steps);
+      await leasing?.settle();
+      const added = (approvals && "with approvals") || (leases && "with leases");
+      this.count(`steps ${added || (this.withFiles ? "with files" : "by hand")}`, steps);
       await this.#review();
     } finally {
       delete performance.now;
+      leasing?.giveBackTime();
       globalThis.setInterval = setInterval;
       for (const node of nodes) await node.stop();
       rmSync(this.folder, { recursive: true });
@@ -175,16 +190,19 @@ export class Episode {
       if (doomed && !crashing) doomed.link.severed = true;
       if (withMishaps) this.#moveClocks(commands.find(({ endsAt }) => endsAt)?.endsAt);
     });
+    const beside = withMishaps && this.leasing?.beside(crashing && doomed);
     const nodeOf = (on, { crashes }) => on ?? (crashes ? doomed : dice.pick(nodes));
     const steps = await Promise.all(
       commands.map(({ on, ...command }) => this.#perform(command, nodeOf(on, command), troubled)),
     );
     await mishaps;
+    await beside;
 
     // An append of unknown outcome has to be settled before the model can be told what became of it.
     for (const { link } of flaky) link.flaky = false;
     for (const node of flaky) if (node !== doomed) await node.sync();
     for (const { link } of nodes) await Promise.all(link.strays.splice(0));
+    this.leasing?.excuse(steps);
     this.referee.judge(steps);
     this.#inFlight.clear();
     this.steps += steps.length;

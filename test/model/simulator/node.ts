@@ -30,6 +30,8 @@ const metrics = {
   ledgerStopped() {},
   requests: { inc() {} },
   signIns: { inc() {} },
+  leases: { inc() {} },
+  reactorFailures: { inc() {} },
 };
 // Signing runs on other threads, whose timing no seed fixes.
 const unsignedHandOver = { ...handOverOp, run: ({ id }, context) => context.submitAsStack(issueToken(id, "handover")) };
@@ -43,6 +45,7 @@ export class Node {
   clock = () => this.world.now + this.skewMs;
   #heads = new Map();
   #projections;
+  #stopping;
 
   constructor(
     readonly index,
@@ -56,7 +59,7 @@ export class Node {
   }
 
   async start() {
-    const { store, dice, count, refusalWindowMs, decided, ruleRunBegan } = this.world;
+    const { store, dice, count, refusalWindowMs, decided, ruleRunBegan, leasing, nodes } = this.world;
     const heads = {
       read: (tenant) => this.#heads.get(tenant),
       write: async (tenant, head) => void (link.severed || this.#heads.set(tenant, head)),
@@ -68,8 +71,12 @@ export class Node {
     const storage = { folder, store: link, shared: false, master, heads };
     const { clock } = this;
     const tenants = new Tenants({ storage, log, metrics, clock, node: `nod_${this.index}`, refusalWindowMs });
-    const stopping = new AbortController().signal;
-    this.features = wireFeatures({ settings, log, clock, storage, tenants, metrics, stopping });
+    this.#stopping = new AbortController();
+    const stopping = this.#stopping.signal;
+    leasing?.connect(stopping, link);
+    // An opening waits for a lease that is being made elsewhere only if it knows of other nodes.
+    const known = { ...storage, shared: leasing !== undefined && nodes.length > 1 };
+    this.features = wireFeatures({ settings, log, clock, storage: known, tenants, metrics, stopping });
     witnessRuleRuns(this.features.gatherer, ruleRunBegan);
     this.tenants = tenants;
     this.link = link;
@@ -118,6 +125,7 @@ export class Node {
 
   async stop() {
     if (this.link) this.link.severed = true;
+    this.#stopping?.abort();
     await this.tenants?.close();
   }
 

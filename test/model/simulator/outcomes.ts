@@ -1,6 +1,7 @@
 import { routeOf } from "../spec/network.js";
 import { generationLeapMax } from "../spec/run-grants.js";
 import { approvalOutcomes, wantedWithApprovals } from "./approval-outcomes.js";
+import { wantedWithLeases } from "./lease-outcomes.js";
 
 /** Each of these must come up at least this often in 1,000 steps, or the run proved little. */
 const perThousandMin = {
@@ -75,6 +76,7 @@ const kindsOfEpisode = {
     once: wantedWithFiles,
   },
   "steps with approvals": wantedWithApprovals,
+  "steps with leases": wantedWithLeases,
 };
 
 /** Of one kind of episode. */

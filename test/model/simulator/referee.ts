@@ -59,7 +59,9 @@ export class Referee {
   #judgeOne(step) {
     const { op, params, actor, means, node, answer, decision, ruleRuns } = step;
     const end = decision.position + decision.events;
-    const own = this.#histories[decision.ledger].slice(decision.position, end).filter(({ rid }) => rid === step.rid);
+    // What an opening records of making its leases is no part of its decision, and the model is told of it apart.
+    const isOwn = ({ rid, type }) => rid === step.rid && !type.startsWith("Lease");
+    const own = this.#histories[decision.ledger].slice(decision.position, end).filter(isOwn);
     const answered = !outages.includes(answer.error);
     const deployment = this.#activations.findLast((position) => position < end);
     const fault = this.#refusals.faultOf(step, own, answered, deployment);
@@ -126,7 +128,8 @@ export class Referee {
   #noticeUpTo(end) {
     for (; this.#noticed < end; this.#noticed++) {
       const event = this.events[this.#noticed];
-      if (!this.model.notice(event)) fail("ended before its time", event);
+      if (!this.model.notice(event))
+        fail(event.type.startsWith("Lease") ? "the model forbids this" : "ended before its time", event);
       if (event.data.cause === "not_admitted")
         this.count(`unadmitted ${event.actor.kind === "node" ? "swept" : "met"}`);
     }

@@ -47,7 +47,8 @@ export const sandboxNames = Object.keys(sandboxDrafts);
 
 export function sandboxFile(name, { env, files, ...others }) {
   const references = (slots) =>
-    slots && Object.fromEntries(Object.entries(slots).map(([at, secret]) => [at, `secret:${secret}`]));
+    slots &&
+    Object.fromEntries(Object.entries(slots).map(([at, name]) => [at, name.includes(":") ? name : `secret:${name}`]));
   return [`SANDBOXES/${name}.yaml`, JSON.stringify({ env: references(env), files: references(files), ...others })];
 }
 

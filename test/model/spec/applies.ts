@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { Files, tenantStack } from "./files.js";
+import { Files, resourcesIn, tenantStack } from "./files.js";
 import { demand, ownerOf } from "./refusal.js";
 
 const openness = { none: 0, reviewed: 1, any: 2 };
@@ -22,6 +22,7 @@ export class Applies {
     const before = access.files;
     const after = new Files(prune ? stacks : { ...before.stacks, ...stacks });
     this.#check(before, after);
+    this.#checkSources(after);
 
     const removed = Object.keys(before.stacks).filter((stack) => !(stack in after.stacks));
     const touched = [...Object.keys(stacks), ...removed];
@@ -76,6 +77,16 @@ export class Applies {
     for (const principal of after.principals) {
       const hasSandboxes = principal.sandboxes.every((name) => after.sandboxesOf(principal.stack)[name]);
       demand(hasSandboxes && after.principal(principal.name) === principal, "invalid_arg");
+    }
+  }
+
+  /** A sandbox names no manager, and only sources of its own stack. */
+  #checkSources(files) {
+    for (const stack of Object.keys(files.stacks)) {
+      for (const resource of Object.values(files.sandboxesOf(stack)).flatMap(resourcesIn)) {
+        const [kind, name] = resource.split(":");
+        demand(kind === "lease" ? files.sourceOf(stack, name) : !files.managers.includes(name), "invalid_arg");
+      }
     }
   }
 

@@ -3,13 +3,18 @@ import { appOf, unique } from "./refusal.js";
 export const tenantStack = "_sys/tenant";
 const dayMs = 86_400_000;
 
-export const resourceOf = (kind, name, verb?) => (kind === "secret" ? `${verb ?? "secret"}:${name}` : name);
+export const resourceOf = (kind, name, verb?) => (kind === "capability" ? name : `${verb ?? kind}:${name}`);
+
+/** What a variable or file of a sandbox names: `lease:NAME`, or a secret's bare name. */
+export const namedBy = (slot) =>
+  slot.startsWith("lease:") ? { kind: "lease", name: slot.slice(6) } : { kind: "secret", name: slot };
 
 export const pathsIn = ({ files = {}, dotenv }) => [...Object.keys(files).sort(), ...(dotenv ? [dotenv] : [])];
 
 export function resourcesIn({ env = {}, files = {}, capabilities = [], network = {} }) {
   const used = Object.values(network).map(({ secret }) => `use:${secret}`);
-  return [...Object.values(env), ...Object.values(files)].map((name) => `secret:${name}`).concat(used, capabilities);
+  const slots = [...Object.values(env), ...Object.values(files)].map(namedBy);
+  return slots.map(({ kind, name }) => resourceOf(kind, name)).concat(used, capabilities);
 }
 
 /** When an entry stops holding. A date holds for the whole of that day. */
@@ -28,6 +33,13 @@ function sandboxesIn(files) {
   return Object.fromEntries(sandboxes);
 }
 
+function sourceIn(text) {
+  if (text === undefined) return undefined;
+  const { pull = "none", ...kinds } = JSON.parse(text.replace("secret:", ""));
+  const [[kind, settings]] = Object.entries(kinds);
+  return { kind, pull, ...settings };
+}
+
 /** A caller as the files judge it, from the fields of a sign-in or a personal credential. */
 export function callerOf({ person, issuer, issuer_url, claims = [], idp_groups = [] }) {
   return { person, issuer, url: issuer_url, claims, idp_groups, job: JSON.stringify([issuer_url, claims]) };
@@ -37,6 +49,7 @@ export function callerOf({ person, issuer, issuer_url, claims = [], idp_groups =
 export class Files {
   #sandboxes = new Map();
   #access = new Map();
+  #managers;
 
   /** `stacks` has the text of each file, by stack and path. */
   constructor(readonly stacks = {}) {
@@ -53,6 +66,18 @@ export class Files {
 
   sandboxesOf(stack) {
     return this.#sandboxes.get(appOf(stack)) ?? {};
+  }
+
+  sourceOf(stack, name) {
+    return sourceIn(this.stacks[appOf(stack)]?.[`SOURCES/${name}.yaml`]);
+  }
+
+  /** The names of the secrets that any source has as its manager. */
+  get managers() {
+    this.#managers ??= Object.values(this.stacks)
+      .flatMap(Object.entries)
+      .flatMap(([path, text]) => (path.startsWith("SOURCES/") && sourceIn(text).manager) || []);
+    return this.#managers;
   }
 
   principal(name) {

@@ -3,6 +3,7 @@ import { Applies } from "./applies.js";
 import { Approvals } from "./approvals.js";
 import { Credentials } from "./credentials.js";
 import { Holds } from "./holds.js";
+import { Leases } from "./leases.js";
 import { People } from "./people.js";
 import { demand, Refusal } from "./refusal.js";
 import { Requests } from "./requests.js";
@@ -28,13 +29,14 @@ export class Model {
   approvals = new Approvals(this.access, this.credentials, this.people, this.retention);
   grants = new RunGrants(this.access, this.credentials, this.approvals);
   holds = new Holds(this.retention);
+  leases = new Leases(this.access, this.grants);
   team = new Team(this.access);
   windows: Windows;
   requests: Requests;
 
   constructor(refusalWindowMs: number) {
     this.windows = new Windows(refusalWindowMs);
-    this.requests = new Requests(this.access, this.grants, this.holds, this.windows);
+    this.requests = new Requests(this.access, this.grants, this.holds, this.windows, this.leases);
   }
 
   /** The fields that the answer must have. */
@@ -55,7 +57,9 @@ export class Model {
       // A use of a grant is judged by the grant alone.
       if (part !== this.requests) this.credentials.admit(op, context);
       demand(withinLimits(params), "invalid_arg");
-      return part[op](params, { ...context, caller: this.credentials.all.get(context.credential)?.caller });
+      const answer = part[op](params, { ...context, caller: this.credentials.all.get(context.credential)?.caller });
+      this.leases.follow(op, params, context);
+      return answer;
     } catch (error) {
       if (error instanceof Refusal) return error.answer;
       throw error;
@@ -66,6 +70,7 @@ export class Model {
   notice({ type, at, actor, data }) {
     const now = Date.parse(at);
     if (!this.retention.notice({ type, at, data }) || !this.approvals.notice({ type, at, data })) return false;
+    if (type.startsWith("Lease")) return this.leases.notice({ type, at, data });
     if (type === "RunGrantExpired") {
       const grant = this.grants.all.get(data.grant);
       return !this.grants.isLive(grant, now) && grant.end === "expired";

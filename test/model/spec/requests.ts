@@ -1,4 +1,5 @@
-import { pathsIn, resourceOf } from "./files.js";
+import { namedBy, pathsIn, resourceOf } from "./files.js";
+import { pulls } from "./leases.js";
 import { declaring, listing, routeOf } from "./network.js";
 import { appOf, ownerOf, unique } from "./refusal.js";
 import { depthOf } from "./run-grants.js";
@@ -18,6 +19,7 @@ export class Requests {
     readonly grants,
     readonly holds,
     readonly windows,
+    readonly leases,
   ) {}
 
   open({ grant: id, token_id, sandboxes, exec }, context) {
@@ -37,18 +39,22 @@ export class Requests {
     if (nested || unique(paths).length < paths.length) return denied("file_conflict");
     if (exec && grant.approved && grant.requester.kind !== "rule") return denied("not_requester");
 
-    const requests = opened.flatMap(({ name: sandbox, env = {}, files = {} }) => [
-      ...inOrder(env).map(([variable, name]) => ({ kind: "secret", name, sandbox, env: variable })),
-      ...inOrder(files).map(([file, name]) => ({ kind: "secret", name, sandbox, file })),
-    ]);
+    const requests = opened.flatMap(({ name: sandbox, env = {}, files = {} }) => {
+      const slots = [
+        ...inOrder(env).map(([variable, slot]) => ({ ...namedBy(slot), sandbox, env: variable })),
+        ...inOrder(files).map(([file, slot]) => ({ ...namedBy(slot), sandbox, file })),
+      ];
+      return ["secret", "lease"].flatMap((first) => slots.filter(({ kind }) => kind === first));
+    });
     const refusal = this.#decideAll(grant, requests, { kind: "opening", token_id }, context);
     return refusal ?? { status: "released", ...this.#handedOver(grant, opened) };
   }
 
   /** Secrets are in base64. A dotenv file is given as the variables that it sets. */
   #handedOver(grant, opened) {
-    const filled = (slots = {}) =>
-      Object.fromEntries(inOrder(slots).map(([at, name]) => [at, this.access.secretFor(grant.stack, name).value]));
+    const value = ({ kind, name }) =>
+      kind === "lease" ? this.leases.handOver(grant, name) : this.access.secretFor(grant.stack, name).value;
+    const filled = (slots = {}) => Object.fromEntries(inOrder(slots).map(([at, slot]) => [at, value(namedBy(slot))]));
     const all = (part) => Object.assign({}, ...opened.map(part));
     const plain = (values = {}) => Object.fromEntries(inOrder(values).map(([name, text]) => [name, btoa(text)]));
     return {
@@ -115,7 +121,7 @@ export class Requests {
     // Capabilities that neither a stack nor the grant names share one window, so invented names cannot flood.
     const isKnown = (name) => [...this.access.capabilities, ...grant.resources].includes(name);
     const keyOf = ({ kind, name, sandbox }) =>
-      `${grant.id} ${kind} ${kind === "secret" || isKnown(name) ? name : "invented"} ${sandbox}`;
+      `${grant.id} ${kind} ${kind !== "capability" || isKnown(name) ? name : "invented"} ${sandbox}`;
     const remembered = requests.map((request) => windows.find(node, keyOf(request), now)).find(Boolean);
     if (remembered && !this.grants.approvals.holdsUseOf(grant)) return denied(remembered.reason);
 
@@ -157,16 +163,15 @@ export class Requests {
     const { access } = this;
     const isSecret = request.kind === "secret";
     const secret = isSecret ? access.secretFor(grant.stack, request.name) : undefined;
-    if (isSecret ? !secret : !access.capabilities.includes(request.name)) return "exists";
+    const source = request.kind === "lease" ? access.files.sourceOf(grant.stack, request.name) : undefined;
+    if (request.kind === "capability" ? !access.capabilities.includes(request.name) : !secret && !source)
+      return "exists";
+    if (isSecret && access.files.managers.includes(request.name)) return "manager_secret";
     const resource = resourceOf(request.kind, request.name, request.verb);
     const checks = {
       allowlist: grant.resources.includes(resource),
       standing: !!access.holding(grant.principal, resource) && !access.principals.get(grant.principal).disabled,
-      pull:
-        !isSecret ||
-        request.verb === "use" ||
-        secret.pull === "any" ||
-        (secret.pull === "reviewed" && grant.node_class === "reviewed"),
+      pull: request.kind === "capability" || request.verb === "use" || pulls(secret ?? source, grant),
       budget: paid || grant.spent < grant.budget,
     };
     const proposed = Object.keys(checks).find((check) => !checks[check]);
