@@ -4,7 +4,7 @@ import { restoreLedgers } from "../../src/ledger/maintenance/restore-stores.js";
 import { StoreError } from "../../src/ledger/stores/store.js";
 import { esdb, inStore, metric, newPath, newStore, postgres, servingNode } from "../fleet/support.js";
 import { startNode, startProcess } from "../support/chassis.js";
-import { setSecret } from "../support/release.js";
+import { mint, setSecret, setUpRelease } from "../support/release.js";
 import { times } from "../support/tenant.js";
 import {
   answering,
@@ -35,6 +35,22 @@ describe("a feed", () => {
     const { position } = await caughtUp(second.client);
     expect(receiver.positions()).toEqual(range(await startOf(second), position));
     expect(receiver.posts[1].headers["webhook-id"]).toBe(receiver.posts[0].headers["webhook-id"]);
+  });
+
+  test("keeps its tenant open until it has delivered, and sends what happens while the tenant rests", async () => {
+    const clock = skippingClock();
+    const [node, receiver] = [await startNode({ clock, tenantIdleTimeout: "0" }), await startReceiver(answering(503))];
+    const isOpen = () => node.chassis.tenants.open.some(({ name }) => name === "default");
+    await setUpRelease(node.client);
+    await declare(node.client, siem(receiver));
+    await mint(node.client, { ttl: 60 });
+    await eventually(() => expect(receiver.posts.length).toBeGreaterThan(1));
+    expect(isOpen()).toBe(true);
+    receiver.answer = answering(200);
+    await eventually(() => expect(isOpen()).toBe(false));
+    clock.skip(60_000);
+    await eventually(() => expect(receiver.accepted.at(-1).body).toContain("RunGrantExpired"));
+    expect(receiver.positions()).toEqual(range(await startOf(node), (await node.events()).length));
   });
 
   test("that is down for an hour is stuck, shows in the metrics, and catches up", async () => {
