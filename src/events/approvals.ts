@@ -59,6 +59,8 @@ export const approvalSubject = z.discriminatedUnion("kind", [
     ...mintRequest.pick({ ttl: true, budget: true, workspace: true, isolated: true, parent: true, renews: true }).shape,
     /** Absent if the name was generated. */
     run: mintRequest.shape.run.optional(),
+    /** The seconds for which the work may go on, with its renewals and children. Absent if that is `ttl`. */
+    renew_for: ordinal.optional(),
     sandboxes: z.array(sandbox).max(sandboxesPerGrantMax),
   }),
   z.strictObject({
@@ -68,7 +70,15 @@ export const approvalSubject = z.discriminatedUnion("kind", [
     /** The first of the grant's generations, so that an approval survives a renewal. */
     grant: idOf("rgr"),
     resources: z
-      .array(z.strictObject({ kind: resourceKind, name: z.string().max(256), sandbox: sandboxName.optional() }))
+      .array(
+        z.strictObject({
+          kind: resourceKind,
+          name: z.string().max(256),
+          sandbox: sandboxName.optional(),
+          /** For a lease: the SHA-256 of its source's stored file. */
+          hash: z.string().length(64).optional(),
+        }),
+      )
       .max(512),
     http: httpTarget.optional(),
     /** Of a call's input, or of a request's path, query, headers and body. It is keyed, since those can be guessed. */

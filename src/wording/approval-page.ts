@@ -8,9 +8,16 @@ export function votesInWords({ policies, cause }: Pick<Detail, "policies" | "cau
   return policies.map(({ name, approvers, count }) => `${name} ${approvers.length}/${count}`).join(", ");
 }
 
+/** These draw nothing, so they could carry text past an approver. */
+const unseen = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+function spelledOut(character: string): string {
+  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 /** In quotes, so that where it ends is plain and it cannot pass for the page's own words. */
 function quoted(value: unknown): string | undefined {
-  return value === undefined ? undefined : JSON.stringify(value);
+  return value === undefined ? undefined : JSON.stringify(value).replace(unseen, spelledOut);
 }
 
 function sandboxRows(sandbox: Sandbox, declared: Readonly<Record<string, unknown>> = {}): object {
@@ -28,9 +35,10 @@ function sandboxRows(sandbox: Sandbox, declared: Readonly<Record<string, unknown
 
 function boundTo({ subject, declared, input, request, input_unreadable }: Detail): object {
   if (subject.kind === "mint") {
-    const { kind: _kind, sandboxes, run = "(any name)", ttl, ...terms } = subject;
+    const { kind: _kind, sandboxes, run = "(any name)", ttl, renew_for, ...terms } = subject;
     const contents = sandboxes.map((sandbox) => [sandbox.name, sandboxRows(sandbox, declared?.[sandbox.name])]);
-    return { ...terms, run, ttl: `${ttl} s`, sandbox: Object.fromEntries(contents) };
+    const times = { ttl: `${ttl} s`, renew_for: `${renew_for ?? ttl} s in all, with its renewals and children` };
+    return { ...terms, run, ...times, sandbox: Object.fromEntries(contents) };
   }
   const { kind: _kind, http: _http, input: _fingerprint, resources, ...terms } = subject;
   return {

@@ -40,6 +40,10 @@ test("a plan shows a changed policy, a lifted approval, and a way round one", as
   expect((await plan({ files: { "SANDBOXES/twin.yaml": "env:\n  K: secret:DEPLOY_KEY\n" } })).warnings).toEqual([
     "the secret DEPLOY_KEY is behind an approval in api/SANDBOXES/prod.yaml, but not in api/SANDBOXES/twin.yaml",
   ]);
+  const mail = { "SANDBOXES/mail.yaml": "approval: production\ncapabilities: [mail.send]\n" };
+  expect((await plan({ files: mail })).warnings).toEqual([
+    "the capability mail.send is behind an approval in api/SANDBOXES/mail.yaml, but not in api/SANDBOXES/tools.yaml",
+  ]);
 });
 
 test("an export keeps policies and what they hold back", async () => {

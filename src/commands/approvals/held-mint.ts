@@ -1,17 +1,17 @@
 import type { ApprovalSubject } from "../../events/approvals.js";
 import { canonicalJson } from "../../events/canonical-json.js";
-import { credentialOf, type SealedRef } from "../../events/fields.js";
+import type { SealedRef } from "../../events/fields.js";
 import type { MintRequest } from "../../events/grants/grants.js";
 import type { NewEvent } from "../../events/index.js";
 import { appStack, type Sandbox } from "../../events/names.js";
-import type { RunGrant } from "../../projections/grants/run-grants.js";
+import { credentialsBehind, type RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { byteOrder } from "../../stacks/problems.js";
 import { type Context, type Declined, isoTime, refuse } from "../decision.js";
 import { identityOf } from "../identity/identities.js";
 import { dueApprovalExpiry } from "./expiry.js";
 import { type ApprovalAsk, digestOf, gate, openApproval, policiesNamed } from "./gate.js";
-import { barredBy, credentialsBehind, requesterOf } from "./requesters.js";
+import { barredBy, credentialsAsking, requesterOf } from "./requesters.js";
 import { isNamed } from "./tally.js";
 
 /** A mint that may go ahead. `events` go just before it, and `expired` before everything. */
@@ -41,11 +41,11 @@ export function clearMint(
   const source = state.runGrants.get(request.renews ?? request.parent ?? "");
   if (source !== undefined && carriesOn(source, request, sandboxes)) return { ...needsNone, approved: source.approved };
 
-  const asking = actor.kind === "rule" ? state.dispatchers.get(context.rid) : credentialOf(actor);
-  const barred = barredBy(state, [asking, ...credentialsBehind(state, source)]);
-  const subject = subjectOf(request, sandboxes, request.renews === undefined ? undefined : source);
+  const barred = barredBy(state, [...credentialsAsking(state, context), ...credentialsBehind(state, source)]);
+  const lasts = Math.min(...policies.map(({ renew_for }) => renew_for ?? request.ttl));
+  const subject = subjectOf(request, sandboxes, lasts, request.renews === undefined ? undefined : source);
   const ask = { policies, requester: requesterOf(state, actor), subject, run: request.run, barred, reason };
-  const until = isoTime(now + 1000 * Math.min(...policies.map(({ renew_for }) => renew_for ?? request.ttl)));
+  const until = isoTime(now + lasts * 1000);
   if (request.break_glass) return breakingGlass(state, context, ask, until);
 
   const gated = gate(state, context, ask);
@@ -75,6 +75,7 @@ function carriesOn(source: RunGrant, request: MintRequest, sandboxes: readonly S
 function subjectOf(
   request: MintRequest,
   sandboxes: readonly Sandbox[],
+  lasts: number,
   renewed: RunGrant | undefined,
 ): ApprovalSubject {
   const { stack, principal, node_class, ttl, workspace, isolated, parent, renews } = request;
@@ -83,6 +84,7 @@ function subjectOf(
     ...{ stack, principal, node_class, ttl, workspace, isolated, parent, renews },
     budget: renewed?.budget ?? request.budget,
     run: request.run_generated ? undefined : request.run,
+    renew_for: lasts === ttl ? undefined : lasts,
     sandboxes: sandboxes.toSorted((a, b) => byteOrder(a.name, b.name)),
   };
 }

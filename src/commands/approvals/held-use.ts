@@ -1,13 +1,13 @@
 import type { ApprovalSubject } from "../../events/approvals.js";
 import type { Fingerprint } from "../../events/fields.js";
 import type { NewEvent } from "../../events/index.js";
-import type { RunGrant } from "../../projections/grants/run-grants.js";
+import { credentialsBehind, type RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { under } from "../../projections/table.js";
 import type { Context } from "../decision.js";
 import type { Request, RequestContext } from "../grants/request.js";
 import { type ApprovalAsk, digestOf, type Gated, gate, openApproval, policiesNamed } from "./gate.js";
-import { barredBy, credentialsBehind, minterOf } from "./requesters.js";
+import { barredBy, credentialsAsking, minterOf } from "./requesters.js";
 
 export type GatedUse =
   | Gated
@@ -36,7 +36,7 @@ export function gateUse(
   if (shown.tooLarge) return { status: "too_large_to_show", expired: [] };
 
   const fetcher = state.tokenFetchers.get(presentation.token_id ?? "");
-  const barred = barredBy(state, [fetcher, ...credentialsBehind(state, grant)]);
+  const barred = barredBy(state, [fetcher, ...credentialsAsking(state, context), ...credentialsBehind(state, grant)]);
   const asked = { policies, requester: minterOf(state, grant), run: grant.run, barred };
   const askWith = (input: Fingerprint | undefined): ApprovalAsk => ({
     ...asked,
@@ -53,7 +53,10 @@ function subjectOf(grant: RunGrant, requests: readonly Request[], input: Fingerp
   const { stack, principal, run, nodeClass: node_class } = grant;
   const [{ http, kind } = {}] = requests;
   const resources = new Map(
-    requests.map(({ kind, name, sandbox }) => [`${sandbox} ${kind} ${name}`, { kind, name, sandbox }]),
+    requests.map(({ kind, name, sandbox, source }) => [
+      `${sandbox} ${kind} ${name}`,
+      { kind, name, sandbox, hash: source?.hash },
+    ]),
   );
   return {
     kind: http !== undefined ? "network" : kind === "capability" ? "call" : "opening",

@@ -5,7 +5,8 @@ import { appStack } from "../../events/names.js";
 import { requesterKey } from "../../projections/approvals.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
-import { keyOf, required } from "../../projections/table.js";
+import { keyOf } from "../../projections/table.js";
+import type { Context } from "../decision.js";
 import { catalogueOf } from "../stacks/catalogue.js";
 
 function requester(state: State, credential: string | undefined, stack = "", rule?: string): ApprovalRequester {
@@ -33,11 +34,11 @@ export function requesterInWords({ person, issuer, credential, stack, rule }: Ap
   return person ?? credential ?? (issuer === undefined ? `the rule ${stack}/${rule}` : `a ${issuer} workload`);
 }
 
-/** The credentials that minted a grant and its ancestors, or dispatched the rules that did. */
-export function credentialsBehind(state: State, grant: RunGrant | undefined): (string | undefined)[] {
-  if (grant === undefined) return [];
-  const parent = grant.parent === undefined ? undefined : required(state.runGrants, grant.parent);
-  return [grant.credential, grant.dispatcher, ...credentialsBehind(state, parent)];
+/** The caller's credential. For a rule, that of whoever dispatched it, or those behind the work that called it. */
+export function credentialsAsking(state: State, { actor, rid }: Context): (string | undefined)[] {
+  return actor.kind === "rule"
+    ? [state.dispatchers.get(rid), ...(state.callers.get(rid) ?? [])]
+    : [credentialOf(actor)];
 }
 
 /** Who may not vote. If a workload's starter is not known, `unlinked` says so, and nobody can be trusted to. */

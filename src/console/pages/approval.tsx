@@ -66,8 +66,8 @@ function Ballot({ approval, voted }: { approval: Detail; voted: () => void }): V
 
   const hasApproved = votes.some((cast) => cast.person === person);
   // Whoever approved may still change their mind, until the approval is used.
-  const mayApprove = person !== undefined && state === "pending" && cannot_vote === undefined && !hasApproved;
-  const mayDeny = mayApprove || hasApproved || (person !== undefined && cannot_vote === undefined);
+  const mayApprove = person !== undefined && state === "pending" && cannot_vote === undefined;
+  const mayDeny = hasApproved || (person !== undefined && cannot_vote === undefined);
   return (
     <div class="ballot">
       {problem && <Problem message={problem} />}

@@ -3,6 +3,7 @@ import { approvalReason, shownBytesMax } from "../../events/approvals.js";
 import { canonicalJson } from "../../events/canonical-json.js";
 import type { Sealed } from "../../keys/sealing.js";
 import { SecretBytes } from "../../keys/secret-bytes.js";
+import { Refused } from "../../ledger/errors.js";
 import type { HeaderList } from "../../proxy/messages.js";
 import type { JsonObject } from "../../rules/index.js";
 import type { Tenant } from "../../runtime/tenant.js";
@@ -25,8 +26,14 @@ export function sealReason({ values }: Tenant, reason: string | undefined): Seal
   return reason?.trim() ? values.seal(new SecretBytes(Buffer.from(reason))) : undefined;
 }
 
+/** JSON's parser reads a number such as 1e400 as Infinity, which has no canonical form. */
+function ifFinite(_key: string, value: unknown): unknown {
+  if (typeof value !== "number" || Number.isFinite(value)) return value;
+  throw new Refused("invalid_arg", "input: has a number too large to show to approvers; send it as a string");
+}
+
 export function callCargo(input: JsonObject): Cargo | "too_large" {
-  return Buffer.byteLength(JSON.stringify(input)) > shownBytesMax ? "too_large" : { input };
+  return Buffer.byteLength(JSON.stringify(input, ifFinite)) > shownBytesMax ? "too_large" : { input };
 }
 
 export async function prepareShown(tenant: Tenant, showing: Showing): Promise<{ shown: Shown; sealed: Sealed[] }> {

@@ -107,12 +107,12 @@ function declaredIn({ ledger }: Tenant, subject: ApprovalSubject): ApprovalDetai
   return hashed.length === 0 ? undefined : Object.fromEntries(beyondCopy);
 }
 
-/** A mint is bound to its sources' files. An opening is bound to their names, so it shows them as they are now. */
+/** As the files were that it is bound to. The source of a sandbox that needs no approval is shown as it is now. */
 function leasesIn({ ledger: { state } }: Tenant, subject: ApprovalSubject): ApprovalDetail["leases"] {
   const asked: { source: string; hash?: string | undefined }[] =
     subject.kind === "mint"
       ? subject.sandboxes.flatMap(({ leases = [] }) => leases)
-      : subject.resources.flatMap(({ kind, name }) => (kind === "lease" ? { source: name } : []));
+      : subject.resources.flatMap(({ kind, name, hash }) => (kind === "lease" ? { source: name, hash } : []));
   const given = asked.map(({ source: name, hash }) => {
     const source = hash ? readSource(name, storedFile(state, hash)).value : sourceFor(state, subject.stack, name);
     return [name, source ? leaseInWords(source) : "nothing: its source is removed"];

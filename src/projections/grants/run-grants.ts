@@ -62,6 +62,8 @@ export interface RunGrant {
   /** The rule that minted it, and the credential that dispatched that. */
   readonly rule?: string | undefined;
   readonly dispatcher?: string | undefined;
+  /** If that rule answered a capability call: the credentials behind the work that called. */
+  readonly callers?: readonly string[] | undefined;
   /** It has a network, from files that an operator applied, so its origins must not be internal. */
   readonly byOperator?: true | undefined;
   /** The credential that minted it. An admin's is revoked in `_system`, which ends no grant here. */
@@ -103,6 +105,8 @@ export interface RunGrantRows {
   fetchedGrants: true;
   /** The credential that dispatched a stack run, by request id, until the run ends. */
   dispatchers: string;
+  /** The credentials behind the work that called a capability, by request id, until the run that answers it ends. */
+  callers: readonly string[];
 }
 
 type Others = ApprovalRows & CredentialRows & LeaseRows & LedgerRows & RetentionRows & StackRows;
@@ -157,6 +161,13 @@ function credentialBehind(state: State, { actor, rid }: LedgerEvent): string | u
   return actor.kind === "rule" ? state.dispatchers.get(rid) : credentialOf(actor);
 }
 
+/** The credentials that minted a grant and its ancestors, or set off the rules that did. */
+export function credentialsBehind(state: State, grant: RunGrant | undefined): (string | undefined)[] {
+  if (grant === undefined) return [];
+  const parent = grant.parent === undefined ? undefined : required(state.runGrants, grant.parent);
+  return [grant.credential, grant.dispatcher, ...(grant.callers ?? []), ...credentialsBehind(state, parent)];
+}
+
 function tallyUnderMinter(tables: Tables, { credential, expiresAt, id }: RunGrant, change: 1 | -1): void {
   if (credential === undefined) return;
   const count = (tables.liveGrantCounts.get(credential) ?? 0) + change;
@@ -200,6 +211,7 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
     hasApprovals: data.renews === undefined ? undefined : previous?.hasApprovals,
     rule: actor.rule,
     dispatcher: actor.kind === "rule" ? tables.dispatchers.get(event.rid) : undefined,
+    callers: actor.kind === "rule" ? tables.callers.get(event.rid) : undefined,
     byOperator: data.sandboxes.some(({ uses }) => uses) ? appliedByOperator(tables, data.stack) : undefined,
     keys: ledgerFacts(tables).keys,
     position: event.position,
@@ -262,6 +274,7 @@ export const runGrantTables: Projection<RunGrantRows, Others & RevocationRows> =
     "tokenFetchers",
     "fetchedGrants",
     "dispatchers",
+    "callers",
   ],
   folds: {
     RunGrantMinted: mint,
@@ -274,7 +287,16 @@ export const runGrantTables: Projection<RunGrantRows, Others & RevocationRows> =
       const dispatcher = credentialOf(actor);
       if (dispatcher !== undefined) tables.dispatchers.set(rid, dispatcher);
     },
+    CapabilityCalled(tables, { rid, data }) {
+      const fetcher = tables.tokenFetchers.get(data.token_id ?? "");
+      const behind = new Set([fetcher, ...credentialsBehind(tables, required(tables.runGrants, data.grant))]);
+      tables.callers.set(
+        rid,
+        [...behind].filter((id) => id !== undefined),
+      );
+    },
     StackRunEnded(tables, { actor, rid }) {
+      if (actor.kind === "run") tables.callers.delete(rid);
       if (credentialOf(actor) !== undefined) tables.dispatchers.delete(rid);
     },
     TokenIssued(tables, event) {

@@ -157,6 +157,7 @@ export class Approvals {
       ...[requester.exactly, policies.map(({ name }) => name), Object.entries(sandboxes).sort(byName)],
       ...[stack, principal, node_class, ttl, renewed?.budget ?? terms.budget, workspace, parent?.id, renewed?.id],
       terms.run_generated ? undefined : terms.run,
+      shortestMs(policies, "renew_for", ttl),
       // Or whoever voted could issue a credential to the requester, and use the approval with it.
       barred.filter((person) => person !== this.hands.personBehind(context.caller)),
     ]);

@@ -72,7 +72,7 @@ export function approvalChanges(before: World, after: World): PlannedChange[] {
   return [...policyChanges(before.catalogue.access, after.catalogue.access), ...sandboxChanges(before, after)];
 }
 
-/** An approval holds back a sandbox and not its secrets or sources, so another sandbox that names one is a way round. */
+/** An approval holds back a sandbox and not what it names, so another sandbox that names the same is a way round. */
 export function waysRoundApprovals({ state, catalogue }: World): string[] {
   if (catalogue.access.approvals.size === 0) return [];
   const places = new Map<string, { name: string; held: string[]; free: string[] }>();
@@ -86,6 +86,7 @@ export function waysRoundApprovals({ state, catalogue }: World): string[] {
         ...leasedBy(sandbox)
           .flatMap((name) => sources.get(name) ?? [])
           .map((source) => [`source ${source.name}`, `${stack} ${termsOfSource(source)}`] as const),
+        ...sandbox.capabilities.map((name) => [`capability ${name}`, name] as const),
       ];
       for (const [name, key] of scoped) {
         const found = places.get(key) ?? { name, held: [], free: [] };
