@@ -1,4 +1,4 @@
-// Writes docs/events.md from the event schemas. With --print, it prints the page instead.
+// Writes docs/reference/events.md from the event schemas. With --print, it prints the page instead.
 import { writeFileSync } from "node:fs";
 import { z } from "zod";
 import { eventSchemas } from "../dist/events/index.js";
@@ -50,4 +50,4 @@ function section([type, schema]) {
 
 const page = [head, ...Object.entries(eventSchemas).map(section)].join("\n");
 if (process.argv.includes("--print")) process.stdout.write(page);
-else writeFileSync(new URL("../docs/events.md", import.meta.url), page);
+else writeFileSync(new URL("../docs/reference/events.md", import.meta.url), page);

@@ -5,13 +5,13 @@ import { start } from "./support/processes.js";
 
 const root = new URL("..", import.meta.url);
 const read = (page) => readFileSync(new URL(page, root), "utf8");
-const pages = readdirSync(new URL("docs", root))
+const pages = readdirSync(new URL("docs", root), { recursive: true })
   .filter((file) => file.endsWith(".md"))
   .map((file) => `docs/${file}`);
 
 test("the event reference is what `npm run docs` writes", async () => {
   const generator = fileURLToPath(new URL("scripts/event-reference.js", root));
-  expect(read("docs/events.md")).toBe((await start(process.execPath, [generator, "--print"]).ended).stdout);
+  expect(read("docs/reference/events.md")).toBe((await start(process.execPath, [generator, "--print"]).ended).stdout);
 });
 
 test("the README lists every page", () => {

@@ -1,4 +1,4 @@
-# Two nodes on one PostgreSQL store. docs/deploying.md makes the three secrets that they need.
+# Two nodes on one PostgreSQL store. docs/guides/deploying.md makes the three secrets that they need.
 apiVersion: v1
 kind: Service
 metadata:
@@ -39,7 +39,7 @@ spec:
   replicas: 2
   serviceName: txco-nodes
   podManagementPolicy: Parallel
-  # Two versions must not serve one store at once, so a new image replaces no pod by itself. See docs/upgrading.md.
+  # Two versions must not serve one store at once, so a new image replaces no pod by itself. See docs/guides/upgrading.md.
   updateStrategy: { type: OnDelete }
   selector:
     matchLabels: { app.kubernetes.io/name: txco }

@@ -18,7 +18,7 @@ const read = (path) => readFileSync(join(example, path), "utf8");
 const deployToken = "made-up-deploy-token";
 
 test("the guide's commands do what it shows", async () => {
-  await runExamples("docs/team.md", { env: { TXCO_DATA: (await startNode()).data } });
+  await runExamples("docs/start/team.md", { env: { TXCO_DATA: (await startNode()).data } });
 });
 
 // Each test goes on from the one before.

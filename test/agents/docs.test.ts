@@ -8,7 +8,7 @@ import { runExamples } from "../support/doc-examples.js";
 test("the page's lead spawns a worker with a secret, messages it and despawns it", async () => {
   const node = await startNode();
   atEnd(() => node.cli(["agent", "despawn", "crew", "builder", "--force"]));
-  await runExamples("docs/agents.md", { env: { TXCO_DATA: node.data } });
+  await runExamples("docs/guides/agents.md", { env: { TXCO_DATA: node.data } });
   const logs = join(node.data, "agents", "logs");
   expect(readFileSync(join(logs, readdirSync(logs)[0]), "utf8")).toContain("working with [REDACTED]");
 });

@@ -17,7 +17,7 @@ async function run(page, env = {}) {
   return runExamples(page, { env: { TXCO_DATA: node.data, ...env } }).finally(() => node.stop());
 }
 
-test.each(["docs/audit.md", "docs/quarterly-review.md"])(
+test.each(["docs/reference/audit.md", "docs/guides/quarterly-review.md"])(
   "the commands of %s print what it shows",
   { timeout },
   (page) => run(page),
@@ -29,7 +29,7 @@ test.skipIf(lacksPostgres())(
     timeout,
   },
   async () => {
-    const page = "docs/incident.md";
+    const page = "docs/guides/incident.md";
     const { hostname, port, username, password } = new URL((await startDatabase()).url("postgres"));
     const printed = await run(page, { PGHOST: hostname, PGPORT: port, PGUSER: username, PGPASSWORD: password });
     const whoFlips = printed[examplesOf(page).findIndex(({ command }) => command.includes("sort -u"))];

@@ -237,5 +237,5 @@ test("_grant rules see who minted, and replay and a backtest see the same", asyn
 
 test("the commands of the offboarding guide print what it shows", { timeout: 120_000 }, async () => {
   const { data, url } = await startNode();
-  await runExamples("docs/offboarding.md", { env: { TXCO_DATA: data, TXCO_URL: url } });
+  await runExamples("docs/guides/offboarding.md", { env: { TXCO_DATA: data, TXCO_URL: url } });
 });

@@ -3,5 +3,5 @@ import { startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";
 
 test("the guide's examples print what it shows", async () => {
-  await runExamples("docs/doctor.md", { env: { TXCO_DATA: (await startNode()).data } });
+  await runExamples("docs/guides/doctor.md", { env: { TXCO_DATA: (await startNode()).data } });
 });

@@ -3,5 +3,5 @@ import { startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";
 
 test("the examples of the operations page work", async () => {
-  await runExamples("docs/operations.md", { env: { TXCO_DATA: (await startNode()).data } });
+  await runExamples("docs/guides/operations.md", { env: { TXCO_DATA: (await startNode()).data } });
 });

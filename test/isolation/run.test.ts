@@ -37,7 +37,7 @@ describe.skipIf(cannotIsolate)("txco run --isolate", () => {
 
   test("the guide's examples run", async () => {
     const own = await startNode();
-    await runExamples("docs/isolation.md", { env: { TXCO_DATA: own.data, HOME: scratch({ ".ssh/id": "" }) } });
+    await runExamples("docs/guides/isolation.md", { env: { TXCO_DATA: own.data, HOME: scratch({ ".ssh/id": "" }) } });
   });
 
   test("the record holds the launcher's claim, through a renewal, and replays", async () => {

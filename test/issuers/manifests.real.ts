@@ -6,7 +6,7 @@ import { lacks, scratch } from "../support/scratch.js";
 import { flags, lacksCluster, startCluster } from "./cluster.js";
 
 const missing = lacksCluster || lacks("kubectl") || lacks("kube-controller-manager");
-const guide = readFileSync(new URL("../../docs/deploying.md", import.meta.url), "utf8");
+const guide = readFileSync(new URL("../../docs/guides/deploying.md", import.meta.url), "utf8");
 
 test.skipIf(missing)("a restricted namespace takes the guide's commands, and its controller's pods", async () => {
   const { api, kubeconfig } = await startCluster();

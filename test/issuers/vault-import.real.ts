@@ -118,6 +118,8 @@ describe.skipIf(!hasVault)("importing from a real Vault", () => {
     await vault.api("secret/data/api", { data: { GITHUB_PAT: value } });
     await vault.api("secret/data/api/db", { data: { password: value } });
     const VAULT_TOKEN = await tokenWith({ "secret/*": ["read", "list"] });
-    await runExamples("docs/from-vault.md", { env: { TXCO_DATA: node.data, VAULT_ADDR: vault.url, VAULT_TOKEN } });
+    await runExamples("docs/start/from-vault.md", {
+      env: { TXCO_DATA: node.data, VAULT_ADDR: vault.url, VAULT_TOKEN },
+    });
   });
 });

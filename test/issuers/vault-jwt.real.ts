@@ -5,7 +5,7 @@ import { hasVault, startVault, vaultBin } from "../../bench/vault.js";
 import { issuingNode, tokenTenant } from "../issuer/support.js";
 import { start } from "../support/processes.js";
 
-const manual = readFileSync(new URL("../../docs/identity-tokens.md", import.meta.url), "utf8");
+const manual = readFileSync(new URL("../../docs/guides/identity-tokens.md", import.meta.url), "utf8");
 const recipe = manual.slice(manual.indexOf("## Vault"));
 const [source, sandbox] = [...recipe.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
 const [setUp, login] = [...recipe.matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);

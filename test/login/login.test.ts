@@ -58,7 +58,7 @@ groups: { eng: { issuer: sso, idp_group: eng } }`,
     expect(shown.stdout).toContain(node.url);
     expect(shown.stdout + login.stdout + login.stderr).not.toContain(token);
 
-    await runExamples("docs/developer.md", { env: ana.env });
+    await runExamples("docs/start/developer.md", { env: ana.env });
     expect(existsSync(ana.profile)).toBe(false);
     await fails(
       node.clientFor({ tenant: team.name, token }).call("person/whoami", {}),

@@ -10,5 +10,8 @@ test.skipIf(lacks("curl"))("the guide runs, with a stand-in for GitHub", async (
     response.end(headers.authorization === `Bearer ${key}` ? '{"full_name": "acme/site"}' : "{}"),
   );
   const { data } = await startNode();
-  await runExamples("docs/network.md", { cwd: scratch({ token: `${key}\n` }), env: { TXCO_DATA: data, API: origin } });
+  await runExamples("docs/guides/network.md", {
+    cwd: scratch({ token: `${key}\n` }),
+    env: { TXCO_DATA: data, API: origin },
+  });
 });

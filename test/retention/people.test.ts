@@ -84,4 +84,4 @@ test("only an admin, an operator or the user's own stack erases, and the email t
   expect(await tenant.call("user/create", { email })).toMatchObject({ created: true, email });
 });
 
-test("the guide runs", () => runExamples("docs/retention.md", { env: { TXCO_DATA: node.data } }));
+test("the guide runs", () => runExamples("docs/guides/retention.md", { env: { TXCO_DATA: node.data } }));

@@ -114,7 +114,7 @@ describe("compiling", () => {
   });
 
   test("the manual's examples compile cleanly", () => {
-    const manual = readFileSync(new URL("../../docs/rules.md", import.meta.url), "utf8");
+    const manual = readFileSync(new URL("../../docs/reference/rules.md", import.meta.url), "utf8");
     const examples = [...manual.matchAll(/```txcl\n([^`]+)```/g)];
     expect(examples.map(([, text]) => compile(text!).problems)).toEqual([[], []]);
   });

@@ -6,12 +6,12 @@ import { startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";
 
 test("the manual names every op and option that a rule has", () => {
-  const page = readFileSync(new URL("../../docs/ops.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../docs/reference/ops.md", import.meta.url), "utf8");
   const names = [...knownOps].flatMap(([op, { params }]) => [op.replace("txco://", ""), ...optionsOf(params)]);
   expect(names.filter((name) => !page.replaceAll("txco://", "").includes(`\`${name}`))).toEqual([]);
 });
 
 test("the manual's examples run as shown", async () => {
   const node = await startNode({ allowLocalWorkspace: true });
-  await runExamples("docs/ops.md", { env: { TXCO_DATA: node.data } });
+  await runExamples("docs/reference/ops.md", { env: { TXCO_DATA: node.data } });
 });

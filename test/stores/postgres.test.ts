@@ -31,7 +31,7 @@ describe.skipIf(lacksPostgres())("PostgreSQL", () => {
     const owner = await postgres.newDatabase();
     const role = Object.assign(new URL(owner), { username: "txco", password: "p%40ss%2Fword" }).href;
     const other = await open(owner);
-    const docs = readFileSync(new URL("../../docs/stores.md", import.meta.url), "utf8");
+    const docs = readFileSync(new URL("../../docs/reference/stores.md", import.meta.url), "utf8");
     await sql(owner, `${/```sql\n(.*?)```/s.exec(docs)![1]} ALTER ROLE txco PASSWORD 'p@ss/word'`);
 
     const store = await open(role);

@@ -85,7 +85,7 @@ test.skipIf(lacks("openssl"))("a witness with a private certificate is reached o
 
 test("the guide runs", async () => {
   const [ADDR] = await freeAddresses(1);
-  await runExamples("docs/witnesses.md", { cwd: scratch(), env: { TXCO_DATA: node.data, ADDR } });
+  await runExamples("docs/guides/witnesses.md", { cwd: scratch(), env: { TXCO_DATA: node.data, ADDR } });
 });
 
 describe.skipIf(lacks("chromium"))("the console's overview", { timeout: 120_000 }, () => {
