@@ -8,7 +8,7 @@ import { start, txcoBin } from "../support/processes.js";
 import { mintToken, setUpRelease } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
 
-const manual = readFileSync(new URL("../../docs/guides/operations.md", import.meta.url), "utf8");
+const manual = readFileSync(new URL("../../docs/guides/keys.md", import.meta.url), "utf8");
 const section = manual.slice(manual.indexOf("## The master key in a KMS"));
 const [newKey, serving, moving] = [...section.matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
 const command = /COMMAND='(.*)'/.exec(serving)[1];
