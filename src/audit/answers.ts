@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { actor } from "../events/fields.js";
 import { nodeClass, resourceKind } from "../events/names.js";
 import { leaseStates } from "../projections/leases.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { requesterInWords } from "../commands/approvals/requesters.js";
 import { subjectInWords } from "../commands/approvals/subjects.js";
 import type { ApprovalRequester, ApprovalSubject } from "../events/approvals.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { nodeClass, pullPolicy, resourceKind } from "../events/names.js";
 import { pastLease, principalActor, standpoint } from "./answers.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, instant, ordinal, sealedRef, semantics, stackPath } from "./fields.js";
 import { mintRequest, sandboxesPerGrantMax } from "./grants/grants.js";
 import { httpTarget } from "./grants/requests.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, instant } from "./fields.js";
 import { idOf, personHandle, principalName, text } from "./names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, secretVersion } from "./fields.js";
 import { issuerName, secretName, text } from "./names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { idOf, personHandle, secretName, stackName } from "./names.js";
 
 export const count = z.int().min(0);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { controlEvents } from "./agents/controls.js";
 import { agentEvents } from "./agents/teams.js";
 import { approvalEvents } from "./approvals.js";

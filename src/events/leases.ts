@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, instant, ordinal, sealedRef, secretVersion } from "./fields.js";
 import { idOf, principalName, runName, sourceKindName, sourceName, stackName, text } from "./names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, instant, keySetId, ordinal } from "./fields.js";
 import { idOf, tenantName, text } from "./names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 function named(pattern: RegExp, expected: string, lengthMax: number): z.ZodString {
   const error = (issue: { input?: unknown }): string =>

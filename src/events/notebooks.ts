@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, ordinal, sealedRef } from "./fields.js";
 
 function word(lengthMax: number, example: string): z.ZodString {

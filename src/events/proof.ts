@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, instant, ordinal } from "./fields.js";
 
 export const proofEvents = {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, instant, ordinal } from "./fields.js";
 import { erasuresPerEventMax } from "./ledger.js";
 import { idOf, personHandle, principalName } from "./names.js";

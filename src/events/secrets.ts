@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, sealedRef, secretScope, secretVersion, staged } from "./fields.js";
 import { pullPolicy, secretName, text } from "./names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event } from "./fields.js";
 
 /** A name goes into events, terminals and pages, so it is narrower than a signed note allows. */

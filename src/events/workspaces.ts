@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event } from "./fields.js";
 import { idOf, principalName, runName, workspaceName } from "./names.js";
 

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import type { Duplex, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { z } from "zod";
+import * as z from "zod";
 import { VariableError } from "../sandbox-cli/shell.js";
 import { killIfOrphaned } from "../system/orphan-guard.js";
 import { packageFile } from "../system/package-file.js";

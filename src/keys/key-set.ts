@@ -1,5 +1,5 @@
 import { createPrivateKey, createSecretKey, generateKeyPairSync, type KeyObject, randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { keySetId } from "../events/fields.js";
 import { decrypt, encrypt } from "./cipher.js";
 import type { MasterKey } from "./master-key.js";

@@ -1,7 +1,7 @@
 import { createPublicKey, type KeyObject, subtle, type webcrypto } from "node:crypto";
 import { InspectFooter, PublicProtocol } from "paseto";
 import { PublicKeyFromCryptoKey, SecretKeyFromCryptoKey, SignFactory, VerifyFactory } from "paseto/v4/public";
-import { z } from "zod";
+import * as z from "zod";
 import { keySetId } from "../events/fields.js";
 import { tokenPurpose } from "../events/grants/grants.js";
 import { idOf, tenantName } from "../events/names.js";

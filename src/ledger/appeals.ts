@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Slot } from "./slot.js";
 import { type Appeal, appealMsMax, type Turns } from "./turns.js";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import type { Slot, SlotReading } from "./slot.js";
 
 /** How the name of a claim's slot starts. */

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { parseCommitTag } from "./commit-tag.js";
 import { LedgerFault } from "./errors.js";
 import { holdsHead, type Source } from "./history.js";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { LedgerFault } from "./errors.js";
 import type { Commit, Store, StoredEvent } from "./stores/store.js";
 

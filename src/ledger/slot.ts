@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { z } from "zod";
+import type * as z from "zod";
 import type { KeySet } from "../keys/key-set.js";
 import { ledgerFacts } from "../projections/ledger.js";
 import type { State } from "../projections/state.js";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { newId } from "../system/ids.js";
 import { Claim, claimPrefix, claimSchema } from "./claim.js";
 import type { Ledger } from "./ledger.js";

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { systemTenant } from "../events/names.js";
 import type { Ledger } from "./ledger.js";
 import { Slot } from "./slot.js";

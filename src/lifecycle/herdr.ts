@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Pane } from "../events/agents/controls.js";
 import { quote } from "../sandbox-cli/shell.js";
 import { LifecycleError } from "./errors.js";

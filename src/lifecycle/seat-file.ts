@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { TxcoClient } from "../client/client.js";
 import { parseBearer } from "../keys/bearer.js";
 import { readAdminUrl } from "../system/client-file.js";

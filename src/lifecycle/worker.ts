@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import type { TxcoClient } from "../client/index.js";
 import { placement, processId, reportedCause } from "../events/agents/controls.js";
 import { errnoOf, LifecycleError } from "./errors.js";

@@ -1,6 +1,6 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { openRequest } from "../client/connection.js";
 import { type Endpoint, errorOf, exchange, jsonOf } from "../client/transport.js";
 import { framingOf, headersOf, type OriginAnswer, type OriginRequest, ownAnswer, sendBody } from "./messages.js";

@@ -2,7 +2,7 @@
 // load balancer on the way adds nothing to either, and an origin's answer is never taken for the chassis's own.
 
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { z } from "zod";
+import * as z from "zod";
 import {
   bodyOf,
   type HeaderList,

@@ -1,5 +1,5 @@
 import type {} from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { stackName } from "../events/names.js";
 import type { Caller } from "../ledger/batch.js";
 import type { OpSignature } from "./op.js";

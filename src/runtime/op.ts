@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { CallerKind } from "../commands/authority.js";
 import { type Decider, reply } from "../commands/decision.js";
 import { isSignedIn } from "../commands/identity/identities.js";

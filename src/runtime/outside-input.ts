@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { JsonObject } from "../rules/index.js";
 
 /** Well inside what a rule's values may have, and so what can be copied, sealed and printed. */

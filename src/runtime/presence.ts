@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Ledger } from "../ledger/ledger.js";
 import { Slot } from "../ledger/slot.js";
 

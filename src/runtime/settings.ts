@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { stackName } from "../events/names.js";
 import { isSafeUrl } from "../stacks/safe-url.js";
 import { parseDuration } from "../system/time.js";

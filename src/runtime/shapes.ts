@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** RFC 3339 in UTC, in whole seconds. */
 export const timestamp = z.string().meta({ format: "date-time" });

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 
 /** The items of all the lists and the fields of all the maps that one request's schema looks into. */
 export const itemsPerRequestMax = 30_000;

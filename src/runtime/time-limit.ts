@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import { parseDuration } from "../system/time.js";
 
 const timeoutMsMax = 10 * 60_000;

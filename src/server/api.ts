@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { auditOps } from "../audit/ops/index.js";
 import type { ledgerOps } from "../audit/ops/proof.js";
 import type { agentOps } from "../features/agents/ops.js";

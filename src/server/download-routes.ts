@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import type { Downloaded } from "../runtime/download.js";
 import { describeJsonLinesOp, jsonLinesType } from "../runtime/http-ops.js";
 import { invokeOp } from "../runtime/op.js";

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { Gauge } from "prom-client";
-import { z } from "zod";
+import * as z from "zod";
 import type { Chassis } from "../runtime/chassis.js";
 import { version } from "../system/version.js";
 import { Readiness } from "./readiness.js";

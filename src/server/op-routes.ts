@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { handOverOp } from "../features/grants/run-grant-ops.js";
 import { describeOp, tenantParams } from "../runtime/http-ops.js";
 import { type AnyOp, invokeOp, type OpRequest } from "../runtime/op.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { text } from "../events/names.js";
 import { description, onlyKeys } from "./yaml-shapes.js";
 

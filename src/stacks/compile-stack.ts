@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { z } from "zod";
+import type * as z from "zod";
 import { capabilityName, sandboxName, sourceName, stackName, tenantStackName } from "../events/names.js";
 import { atOnce, bootStack, type Problem, type Rule, type RuleStack, type Sliced } from "../rules/index.js";
 import type { DeclaringStack } from "./access/declared-access.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { stackName } from "../events/names.js";
 import { notebookNamespace } from "../events/notebooks.js";
 import { onlyKeys } from "./yaml-shapes.js";

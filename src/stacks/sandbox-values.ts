@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { holdsEmail, text } from "../events/names.js";
 
 const valuesMax = 1024;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type PullPolicy, pullPolicy, secretName, sourceKindName } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
 import { contentHash } from "./content-hash.js";

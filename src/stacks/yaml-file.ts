@@ -12,7 +12,7 @@ import {
   parseAllDocuments,
   visit,
 } from "yaml";
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Problem } from "../rules/index.js";
 import { stackLimits } from "./limits.js";
 import { errorIn } from "./problems.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import type { DataFolder } from "./data-folder.js";
 
 const clientFile = z.object({ url: z.string(), web_url: z.string(), token: z.string() });

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 
 const issuesShownMax = 5;
 const messageCharsMax = 1000;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { approvalRecord } from "../approval-record.js";
 
 const cause = z.object({ position: z.number(), at: z.string(), type: z.string(), by: z.string(), story: z.string() });

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { accept, isoTime } from "../../commands/decision.js";
 import { acceptanceReason, acceptedMessageCharsMax } from "../../events/audit.js";
 import type { NewEvent } from "../../events/index.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isReviewer } from "../../commands/identity/identities.js";
 import { count } from "../../events/fields.js";
 import { idOf } from "../../events/names.js";

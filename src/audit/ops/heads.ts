@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { accept } from "../../commands/decision.js";
 import type { NewEvent } from "../../events/index.js";
 import { signCheckpoint, verifierKeyOf } from "../../keys/checkpoint.js";

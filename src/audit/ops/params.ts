@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { capabilityName, idOf, principalName, runName, secretName, sourceName, stackName } from "../../events/names.js";
 import { unusedDaysDefault } from "../questions/findings.js";
 

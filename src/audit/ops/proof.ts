@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { reply } from "../../commands/decision.js";
 import { Refused } from "../../ledger/errors.js";
 import { leafHash } from "../../ledger/merkle.js";

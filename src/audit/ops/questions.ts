@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SecretBytes } from "../../keys/secret-bytes.js";
 import { listedCredentials } from "../../projections/identity/credentials.js";
 import { defineOp, reviewers, tenantAdmins } from "../../runtime/op.js";

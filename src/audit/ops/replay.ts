@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { hasRole } from "../../commands/identity/identities.js";
 import { Refused } from "../../ledger/errors.js";
 import { defineOp, reviewers } from "../../runtime/op.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { signNote } from "../../keys/checkpoint.js";
 import type { KeySet } from "../../keys/key-set.js";

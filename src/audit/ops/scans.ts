@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Head } from "../../ledger/commit-tag.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import type { Ledger } from "../../ledger/ledger.js";

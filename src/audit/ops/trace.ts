@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import { reply } from "../../commands/decision.js";
 import { eventSchemas } from "../../events/index.js";
 import { idOf } from "../../events/names.js";

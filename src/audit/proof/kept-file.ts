@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import type { z } from "zod";
+import type * as z from "zod";
 import { describeIssues } from "../../system/issues.js";
 import { ProofFailure } from "./failure.js";
 

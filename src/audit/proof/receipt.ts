@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Checkpoint } from "../../keys/checkpoint.js";
 import { leafHash } from "../../ledger/merkle.js";
 import { ProofFailure } from "./failure.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ledgerEvents } from "../../events/ledger.js";
 import { type Checkpoint, openCheckpoint, parseVerifierKey, type VerifierKey } from "../../keys/checkpoint.js";
 import { endorses } from "../../keys/endorsement.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** Which of a tenant's witnesses cosigned a checkpoint. It is the chassis's word: only the cosignatures prove anything. */
 export const witnessReport = z.strictObject({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { stackPath } from "../../events/fields.js";
 import { idOf, stackName } from "../../events/names.js";
 import { approvalRecord } from "../approval-record.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { parseTime } from "../../system/time.js";
 import type { ReportQuery } from "./scope.js";

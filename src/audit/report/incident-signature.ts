@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { instant } from "../../events/fields.js";
 import { type Checkpoint, openNote } from "../../keys/checkpoint.js";
 import { ProofFailure } from "../proof/failure.js";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { actor, instant } from "../../events/fields.js";
 import { reportWitnesses } from "../proof/later-head.js";
 import { signedHead } from "../proof/signed-head.js";

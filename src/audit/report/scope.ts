@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { instant } from "../../events/fields.js";
 import { Refused } from "../../ledger/errors.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Head } from "../../ledger/commit-tag.js";
 
 /** A busy ledger's heads go out this often. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { disagreementKind } from "../../events/witnesses.js";
 import type { Ledger } from "../../ledger/ledger.js";

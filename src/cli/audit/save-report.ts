@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { z } from "zod";
+import * as z from "zod";
 import { checkReport } from "../../audit/report/check.js";
 import type { Manifest } from "../../audit/report/manifest.js";
 import { reconciles } from "../../audit/report/scope.js";

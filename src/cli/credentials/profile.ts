@@ -3,7 +3,7 @@ import { chmod, mkdir, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { ApiError } from "../../client/transport.js";
 import { commandLine } from "../io/command-line.js";
 import { usageError } from "../io/errors.js";

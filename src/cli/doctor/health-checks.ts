@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Endpoint, exchange, jsonOf } from "../../client/transport.js";
 import { Check, type Finding } from "./finding.js";
 import { answerMsMax } from "./reach-checks.js";

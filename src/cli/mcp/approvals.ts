@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decisionOn } from "../../sandbox-cli/waiting.js";
 import type { WorkLink } from "../capabilities/work-link.js";
 

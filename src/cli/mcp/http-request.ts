@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { addAbortSignal, Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
-import { z } from "zod";
+import * as z from "zod";
 import type { Masker } from "../../masking/index.js";
 import { requestThroughNetwork } from "../../proxy/chassis-link.js";
 import type { OriginAnswer } from "../../proxy/messages.js";

@@ -1,6 +1,6 @@
 import { fromJsonSchema, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { z } from "zod";
+import * as z from "zod";
 import type { Access } from "../../features/capabilities/access-route.js";
 import { Masker } from "../../masking/index.js";
 import { exactBytes } from "../../sandbox-cli/exact-text.js";

@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import type { TxcoClient } from "../../client/client.js";
 import { scopeOf, tenantScope } from "../../events/fields.js";
 import { owningStack, type PullPolicy, principalName, sandboxName, stackName } from "../../events/names.js";

@@ -1,5 +1,5 @@
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { stackLimits } from "../../stacks/limits.js";
 import { CliError } from "../io/errors.js";
 import { write } from "../io/output.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, fingerprint, instant, ordinal, sealedRef } from "../fields.js";
 import { idOf, text } from "../names.js";
 

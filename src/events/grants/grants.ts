@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, instant, ordinal, semantics, staged } from "../fields.js";
 import { entryName, identity } from "../identity/people.js";
 import {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, ordinal, sealedRef, secretScope, secretVersion, semantics, stackPath } from "../fields.js";
 import {
   approvalPoliciesMax,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, instant, ordinal, role, sealedRef, staged } from "../fields.js";
 import { idOf, nodeClass, personHandle, principalName, sandboxName, stackName, text } from "../names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { event, fingerprint, instant, sealedRef, semantics } from "../fields.js";
 import { idOf, issuerName, personHandle } from "../names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, ordinal } from "../fields.js";
 import { idOf, stackName } from "../names.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count, event, ordinal, stackPath } from "../fields.js";
 import { stackName, text } from "../names.js";
 

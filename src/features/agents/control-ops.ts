@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { authorizeControl, claimControl, requestControl } from "../../commands/agents/controls.js";
 import { activateSpawn, recordReport, startSpawn, watchedSpawn } from "../../commands/agents/spawns.js";
 import { type Decider, isDeclined, isoTime, reply } from "../../commands/decision.js";

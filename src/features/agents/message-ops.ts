@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { importBatch, withdrawClaims } from "../../commands/agents/import.js";
 import { markRead, messagesPerPageMax, readHistory, readInbox, sendMessage } from "../../commands/agents/messages.js";
 import {

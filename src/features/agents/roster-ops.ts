@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { changeMode } from "../../commands/agents/modes.js";
 import { joinTeam, leaveTeam, noSuchMember } from "../../commands/agents/roster.js";
 import { namesHeld } from "../../commands/agents/seats.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { openControlsOf } from "../../commands/agents/endings.js";
 import { unreadOf } from "../../commands/agents/messages.js";
 import { actingMember, namesHeld } from "../../commands/agents/seats.js";

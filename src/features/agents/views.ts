@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { controllerHolds } from "../../commands/agents/spawns.js";
 import { controlReason, controlState, placement, spawnEndCause } from "../../events/agents/controls.js";
 import { controller, install, teamMode, workplace } from "../../events/agents/teams.js";

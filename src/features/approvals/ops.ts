@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { linkPersonClaim } from "../../commands/approvals/person-claims.js";
 import { type ApprovalStatus, getApproval, listApprovals } from "../../commands/approvals/reading.js";
 import { approve, type Ballot, cancelApproval, denyApproval, whyNoVote } from "../../commands/approvals/votes.js";

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import type { ApprovalStatus } from "../../commands/approvals/reading.js";
 import { requesterInWords } from "../../commands/approvals/requesters.js";
 import { subjectInWords } from "../../commands/approvals/subjects.js";

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { approvalForWork } from "../../commands/approvals/reading.js";
 import type { Via } from "../../events/grants/requests.js";
 import { parseParams } from "../../runtime/op.js";

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import type { ApprovalStatus } from "../../commands/approvals/reading.js";
 import { idOf } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";

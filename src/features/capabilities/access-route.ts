@@ -1,5 +1,5 @@
 import type { FastifyInstance } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { reply as answering } from "../../commands/decision.js";
 import { fallbackCapabilityStack } from "../../commands/grants/capability-call.js";
 import { usableGrant } from "../../commands/grants/usable-grant.js";

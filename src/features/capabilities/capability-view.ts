@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { DeclaredCapability } from "../../commands/stacks/catalogue.js";
 
 const fields = z.record(z.string(), z.object({ description: z.string().optional(), required: z.boolean().optional() }));

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { capabilityName, idOf } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";
 import { Masker } from "../../masking/index.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { dropFeed, existingFeed, rewindFeed, termsOfFeed } from "../../commands/feeds.js";
 import { addressOf, feedFormat, feedName } from "../../events/feeds.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Slot } from "../../ledger/slot.js";
 import type { Feed, Rewind } from "../../projections/feeds.js";
 import type { Tenant } from "../../runtime/tenant.js";

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import type { Denied } from "../../commands/grants/grant-use.js";
 import { sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { type RefusalReason, variablesPerOpeningMax } from "../../events/grants/requests.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { refuse } from "../../commands/decision.js";
 import { choosePrincipal } from "../../commands/grants/choices.js";
 import { withinLiveGrants } from "../../commands/grants/live-grants-limit.js";

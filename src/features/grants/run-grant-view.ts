@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { appStack, maskedVariablesOf, nodeClass, owningStack, pathsOf } from "../../events/names.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";

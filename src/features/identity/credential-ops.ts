@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { revokeCredential } from "../../commands/identity/credentials.js";
 import { type Role, role } from "../../events/fields.js";
 import { type CredentialTerms, credentialTerms } from "../../events/identity/credentials.js";

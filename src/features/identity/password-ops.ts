@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { reply } from "../../commands/decision.js";
 import { createPassword, listPasswords, revokePassword, usablePassword } from "../../commands/identity/passwords.js";
 import { passwordScope } from "../../events/identity/credentials.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { existingPerson, type PersonRef } from "../../commands/identity/people.js";
 import type { Fingerprint } from "../../events/fields.js";

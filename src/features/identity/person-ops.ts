@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isDeclined, reply } from "../../commands/decision.js";
 import { choicesOf } from "../../commands/grants/choices.js";
 import { revokeCredential } from "../../commands/identity/credentials.js";

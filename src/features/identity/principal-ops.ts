@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { reply } from "../../commands/decision.js";
 import { createPrincipal, setDisabled } from "../../commands/identity/principals.js";
 import { owningStack, principalName } from "../../events/names.js";

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { errorAnswer, tenantParams } from "../../runtime/http-ops.js";
 import { parseParams } from "../../runtime/op.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { refuse, reply } from "../../commands/decision.js";
 import { createUser, eraseUser, setDisabled, userByEmail } from "../../commands/identity/principals.js";
 import type { SealedRef } from "../../events/fields.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { IssuerKeys } from "../../projections/issuer.js";
 
 export const algorithm = "RS256";

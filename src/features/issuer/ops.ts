@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { appending } from "../../commands/decision.js";
 import { issuerKeys } from "../../projections/issuer.js";
 import { adminOnly, defineOp, type OpContext, tenantAdmins } from "../../runtime/op.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { appStack } from "../../events/names.js";
 import { onlyKeys } from "../../stacks/yaml-shapes.js";
 import { noIssuerUrl } from "../issuer/documents.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { idOf, owningStack, runName, text } from "../../events/names.js";
 import { isClosed, type Lease, leaseStates } from "../../projections/leases.js";
 import type { State } from "../../projections/state.js";

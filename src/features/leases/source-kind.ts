@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { SecretBytes } from "../../keys/secret-bytes.js";
 import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { Egress } from "../../runtime/egress.js";

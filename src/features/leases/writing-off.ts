@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { writeOffLease } from "../../commands/leases/lifecycle.js";
 import { leaseServer, writeOffReason } from "../../events/leases.js";
 import { Refused } from "../../ledger/errors.js";

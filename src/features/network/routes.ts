@@ -1,7 +1,7 @@
 import type { Server } from "node:http";
 import type { Duplex } from "node:stream";
 import type { FastifyInstance } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { networkPath, originView, requestHeader, serveNetworkRequest } from "../../proxy/wire.js";
 import {
   type Entrance,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { appendEntry, readEntries } from "../../commands/notebooks.js";
 import { appStack, text } from "../../events/names.js";
 import { entryType, notebookName, notebookNamespace } from "../../events/notebooks.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { NewVersion, SecretName } from "../../commands/secrets.js";
 import { secretBytesMax } from "../../events/secrets.js";
 import type { Sealed } from "../../keys/sealing.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { recordSecretUses } from "../../commands/secrets.js";
 import type { EventData } from "../../events/index.js";
 import { secretName, text } from "../../events/names.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { grantedInWords, liveGrantsOf, scopeDeclaredBy } from "../../commands/access/changes.js";
 import { type Catalogue, catalogueOf, stackFiles } from "../../commands/stacks/catalogue.js";
 import { appStack, holdsEmail, owningStack, tenantStackName } from "../../events/names.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { authorize } from "../../commands/authority.js";
 import { owningStack, stackName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";

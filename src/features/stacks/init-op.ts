@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { resourcesPerGrantMax } from "../../commands/grants/mint-checks.js";
 import { scopeOf, stackPath } from "../../events/fields.js";
 import { appStack, pullPolicy, secretName, stackName } from "../../events/names.js";

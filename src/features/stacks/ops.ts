@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { stackFiles } from "../../commands/stacks/catalogue.js";
 import { stackName } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { rotateKeys } from "../../commands/keys.js";
 import { endorse } from "../../keys/endorsement.js";
 import { adminOnly, defineOp } from "../../runtime/op.js";

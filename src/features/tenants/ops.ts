@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { resumeTenant, suspendTenant } from "../../commands/tenants.js";
 import { tenantName, text } from "../../events/names.js";
 import { Refused } from "../../ledger/errors.js";

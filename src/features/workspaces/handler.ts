@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { workspaceName } from "../../events/names.js";
 import { parseParams, withoutEngineKeys } from "../../runtime/op.js";
 import type { OpHandler } from "../../runtime/op-handler.js";

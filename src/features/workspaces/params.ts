@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { sandboxesPerGrantMax } from "../../events/grants/grants.js";
 import { idOf, sandboxName, variableName, workspaceName } from "../../events/names.js";
 import { oneOrMore } from "../../runtime/shapes.js";

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:f
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { instant } from "../../events/fields.js";
 import type { MasterKey } from "../../keys/master-key.js";
 import { loadMasterKey } from "../../keys/master-key-source.js";

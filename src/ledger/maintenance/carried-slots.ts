@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { claimPrefix } from "../claim.js";
 import type { Source } from "../history.js";
 import type { Store } from "../stores/store.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseEvent } from "../../events/index.js";
 import { commitBytesMax } from "../batch.js";
 import { holdsHead } from "../history.js";

@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import type Database from "better-sqlite3";
-import { z } from "zod";
+import * as z from "zod";
 
 const field = z.union([z.string(), z.number()]).transform(String).nullable().default(null);
 const event = z.object({

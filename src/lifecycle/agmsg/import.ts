@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { OpParams, TxcoClient } from "../../client/index.js";
 import { ApiError } from "../../client/transport.js";
 import { type Install, importedBytesMax, importedMessage, importItemsMax } from "../../events/agents/teams.js";

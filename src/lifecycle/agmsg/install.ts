@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { type Workplace, workplace } from "../../events/agents/teams.js";
 import { describeIssues } from "../../system/issues.js";
 import { errnoOf, LifecycleError } from "../errors.js";

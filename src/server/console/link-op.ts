@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../commands/decision.js";
 import { defineOp, reviewers } from "../../runtime/op.js";
 import { noParams, timestamp } from "../../runtime/shapes.js";

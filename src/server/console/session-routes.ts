@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { isReviewer } from "../../commands/identity/identities.js";
 import type { Actor } from "../../events/fields.js";
 import { tenantName } from "../../events/names.js";

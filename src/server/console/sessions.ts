@@ -1,5 +1,5 @@
 import { hash, randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { authorize } from "../../commands/authority.js";
 import { actor } from "../../events/fields.js";
 import { decrypt, encrypt } from "../../keys/cipher.js";

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { z } from "zod";
+import * as z from "zod";
 import { actorOf } from "../../features/identity/authentication.js";
 import { missingEmail } from "../../features/identity/oidc/missing-email.js";
 import type { FlowSecrets, RelyingParty } from "../../features/identity/oidc/relying-party.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type ApprovalPolicy, approversMax } from "../../events/approvals.js";
 import { approvalPoliciesMax, approvalPolicyName, groupName, personHandle } from "../../events/names.js";
 import { onlyKeys } from "../yaml-shapes.js";

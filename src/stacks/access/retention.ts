@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { RetainedKind } from "../../events/retention.js";
 import { parseDuration } from "../durations.js";
 import { onlyKeys } from "../yaml-shapes.js";

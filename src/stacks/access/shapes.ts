@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { claimCharsMax, claimsMax } from "../../events/identity/people.js";
 import { groupName, holdsEmail, issuerName, personHandle, pullPolicy, secretName } from "../../events/names.js";
 import { parseSeconds } from "../durations.js";

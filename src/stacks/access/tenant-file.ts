@@ -1,5 +1,5 @@
 import { createPublicKey, type JsonWebKey } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { ApprovalPolicy } from "../../events/approvals.js";
 import type { FeedSettings } from "../../events/feeds.js";
 import { issuerUrl } from "../../events/identity/people.js";

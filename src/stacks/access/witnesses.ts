@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { holdsEmail } from "../../events/names.js";
 import { witnessNameShape } from "../../events/witnesses.js";
 import { type NoteKey, parseNoteKey } from "../../notes/signed-note.js";

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { METHODS } from "node:http";
-import { z } from "zod";
+import * as z from "zod";
 import { allowEntryLengthMax, httpTarget } from "../../events/grants/requests.js";
 import { sandboxOriginsMax, secretName } from "../../events/names.js";
 import { onlyKeys } from "../yaml-shapes.js";

@@ -1,5 +1,5 @@
 import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
-import { z } from "zod";
+import * as z from "zod";
 import { CliError } from "../../io/errors.js";
 import type { VaultConnection } from "./connection.js";
 

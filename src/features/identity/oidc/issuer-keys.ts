@@ -1,6 +1,6 @@
 import { createPublicKey } from "node:crypto";
 import { type CryptoKey, createLocalJWKSet, errors, type JWK, type JWSHeaderParameters } from "jose";
-import { z } from "zod";
+import * as z from "zod";
 import { Refused } from "../../../ledger/errors.js";
 import type { Issuer, IssuerKey } from "../../../stacks/access/tenant-file.js";
 import { SharedCheck } from "../../../system/shared-check.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { text } from "../../../events/names.js";
 import { managerReference } from "../../../stacks/source-file.js";
 import { onlyKeys } from "../../../stacks/yaml-shapes.js";

@@ -1,6 +1,6 @@
 import { createHash, createHmac, pbkdf2, randomBytes } from "node:crypto";
 import { promisify } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { ledgerFacts } from "../../../projections/ledger.js";
 import type { Tenant } from "../../../runtime/tenant.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ReleaseKind } from "../../../commands/access/release-kind.js";
 import { stackPath } from "../../../events/fields.js";
 import { stackName } from "../../../events/names.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ReleaseKind } from "../../../commands/access/release-kind.js";
 import { admission } from "../../../commands/identity/admission.js";
 import { appStack, leasedBy, releasedBy } from "../../../events/names.js";

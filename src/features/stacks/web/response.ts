@@ -1,5 +1,5 @@
 import type { FastifyReply } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { type JsonObject, readPath } from "../../../rules/index.js";
 
 /** The server frames the answer itself. */

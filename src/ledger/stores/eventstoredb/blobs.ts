@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { binaryEvent, type EventData } from "@eventstore/db-client";
-import { z } from "zod";
+import * as z from "zod";
 import { listPageIds } from "../limits.js";
 import type { Blob, BlobKind } from "../store.js";
 import { bytesOf, type Streams, TombstoneError } from "./streams.js";

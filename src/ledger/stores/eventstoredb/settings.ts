@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import type { ChannelCredentialOptions, Credentials, EndPoint } from "@eventstore/db-client";
-import { z } from "zod";
+import * as z from "zod";
 import { badUrl, type ServerUrl } from "../url.js";
 
 const defaultPort = 2113;

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { ConnectionOptions } from "node:tls";
-import { z } from "zod";
+import * as z from "zod";
 import { badUrl, type ServerUrl } from "../url.js";
 
 /** One way to reach the server. */
