@@ -5,6 +5,7 @@ import { start } from "./support/processes.js";
 
 const root = new URL("..", import.meta.url);
 const read = (page) => readFileSync(new URL(page, root), "utf8");
+const indexPage = "docs/README.md";
 const pages = readdirSync(new URL("docs", root), { recursive: true })
   .filter((file) => file.endsWith(".md"))
   .map((file) => `docs/${file}`);
@@ -14,11 +15,21 @@ test("the event reference is what `npm run docs` writes", async () => {
   expect(read("docs/reference/events.md")).toBe((await start(process.execPath, [generator, "--print"]).ended).stdout);
 });
 
-test("the README lists every page", () => {
-  expect(pages.filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+const withoutCode = (page) => read(page).replace(/^ *```.*?^ *```$/gms, "");
+
+/** Each link of a page to a file of the project, as written and as a URL. */
+function linksOf(page) {
+  const links = [...withoutCode(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)];
+  return links.map(([, link]) => ({ link, url: new URL(link, new URL(page, root)) }));
+}
+
+test("the index lists every page", () => {
+  const listed = linksOf(indexPage).map(({ url }) => url.href);
+  expect(pages.filter((page) => page !== indexPage && !listed.includes(new URL(page, root).href))).toEqual([]);
 });
 
-test.each(["README.md", ...pages])("every link in %s leads to a file", (page) => {
-  const links = [...read(page).matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, link]) => link);
-  expect(links.filter((link) => !existsSync(new URL(link, new URL(page, root))))).toEqual([]);
+test.each(["README.md", "stacks/README.md", ...pages])("every link in %s leads to a file", (page) => {
+  const leadsThere = (url) => existsSync(url);
+  const broken = linksOf(page).filter(({ url }) => !leadsThere(url));
+  expect(broken.map(({ link }) => link)).toEqual([]);
 });

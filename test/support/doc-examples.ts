@@ -5,13 +5,14 @@ import { start, txcoBin } from "./processes.js";
 import { scratch } from "./scratch.js";
 
 const endOfStep = "--- step ended with";
+const unedited = (text: string) => text;
 
 /**
  * The commands of a page's `console` blocks, each with the lines shown under it. A command starts with `$ `, and goes
  * on after a backslash or through a here-document.
  */
-export function examplesOf(page: string) {
-  const text = readFileSync(new URL(`../../${page}`, import.meta.url), "utf8");
+export function examplesOf(page: string, edit = unedited) {
+  const text = edit(readFileSync(new URL(`../../${page}`, import.meta.url), "utf8"));
   const blocks = [...text.matchAll(/^```console\n(.*?)^```$/gms)].map(([, block]) => block);
   return blocks.flatMap((block) =>
     block
@@ -35,9 +36,13 @@ function patternOf(line: string) {
 /**
  * Runs a page's commands in one shell, with `txco` on its path. Each must succeed, or end with the code that a final
  * `# exits N` names, and must print the lines shown under it, in that order. Answers what each printed.
+ * `edit` changes the page's text first, to take a part of it or to put a stand-in's address in place of a real one.
  */
-export async function runExamples(page: string, { env = {}, cwd = scratch(), bin = dirname(txcoBin) } = {}) {
-  const examples = examplesOf(page);
+export async function runExamples(
+  page: string,
+  { env = {}, cwd = scratch(), bin = dirname(txcoBin), edit = unedited } = {},
+) {
+  const examples = examplesOf(page, edit);
   expect(examples.length).toBeGreaterThan(0);
   const steps = examples.map(({ command }) => `${command}\necho "\n${endOfStep} $?"`);
   const script = ["exec 2>&1", "trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT", ...steps].join("\n");

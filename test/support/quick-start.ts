@@ -4,11 +4,11 @@ import { runExamples } from "./doc-examples.js";
 import { start, txcoBin } from "./processes.js";
 import { scratch } from "./scratch.js";
 
-/** Follows the README in an empty folder, with the `txco` that is in `bin`. Answers the chassis's data folder. */
+/** Follows the quick start in an empty folder, with the `txco` that is in `bin`. Answers the chassis's data folder. */
 export async function followQuickStart(bin = dirname(txcoBin)) {
   const [cwd, state] = [scratch(), scratch()];
   const env = { XDG_STATE_HOME: state };
   await start(join(bin, "txco"), ["dev", ...freePorts], { cwd, env }).prints(/txco is ready/);
-  await runExamples("README.md", { cwd, env, bin });
+  await runExamples("README.md", { cwd, env, bin, edit: (text) => text.slice(text.indexOf("## Quick start")) });
   return join(state, "txco");
 }
