@@ -32,6 +32,7 @@ const base = {
   message: text,
   severity_id: among(0, 1, 2, 3, 4, 5, 6, 99),
   status_id: among(0, 1, 2, 99).optional(),
+  status: text.optional(),
   status_detail: text.optional(),
   metadata: z.strictObject({
     version: z.literal("1.3.0"),
@@ -64,7 +65,9 @@ const ocsf = z
     ofClass(6, "Application Activity", 3, "API Activity", {
       api: z.strictObject({ operation: text, service }),
       src_endpoint: z.strictObject({ uid: text.optional(), svc_name: text }),
-      resources: z.array(z.strictObject({ type: text, name: text, version: text.optional() })).optional(),
+      resources: z
+        .array(z.strictObject({ type: text, name: text, uid: text.optional(), version: text.optional() }))
+        .optional(),
     }),
   ])
   .refine(({ class_uid, activity_id: id, activity_name }) => id === 99 || activities[class_uid][id] === activity_name)
@@ -105,6 +108,29 @@ test("a release names its secret and its principal, and a refusal is a failure w
   expect(sent("SecretRevoked")).toMatchObject({ type_uid: 300404, entity: { type: "secret" } });
   expect(sent("CommandExited")).toMatchObject({ type_uid: 600399, activity_name: "CommandExited" });
   expect(sent("CommandExited")).not.toHaveProperty("status_id");
+});
+
+test("a request that waits for approval is neither a failure nor a success", async () => {
+  const isHeld = ({ unmapped }) => unmapped.data.code === "approval_required";
+  const events = await node.events();
+  const heldUses = ["RequestDecided", "SandboxRefused", "CapabilityRefused", "NetworkRefused"].map((wanted) => {
+    const event = events.find(({ type, data }) => type === wanted && data.reason !== undefined);
+    return ocsfEvent({ ...event, story: "It waits.", data: { ...event.data, reason: "approval_required" } });
+  });
+  for (const event of [receiver.events().find(isHeld), ...heldUses])
+    expect(event).toMatchObject({ severity_id: 1, status_id: 99, status: "Held" });
+  expect(sent("ApprovalDenied")).toMatchObject({ severity_id: 2, status_id: 2 });
+});
+
+test("a lease is a resource of the opening that handed it over, and of each step in its life", () => {
+  const opened = receiver
+    .events()
+    .find(({ metadata, unmapped }) => metadata.event_code === "SandboxOpened" && unmapped.data.leases);
+  const resourceOf = ({ source, lease }) => ({ type: "lease", name: source, uid: lease });
+  expect(opened.resources).toContainEqual(resourceOf(opened.unmapped.data.leases[0]));
+  for (const type of Object.keys(eventSchemas).filter((each) => each.startsWith("Lease"))) {
+    expect(sent(type).resources, type).toEqual([resourceOf(sent(type).unmapped.data)]);
+  }
 });
 
 test("a witness's alarm has a high severity, and disabling someone is its own activity", () => {

@@ -1,5 +1,6 @@
 import type { EventType } from "../../events/index.js";
 import { version } from "../../system/version.js";
+import { isHold } from "../holds.js";
 import { concerns } from "../index/registry.js";
 import type { TracedEvent } from "../story/index.js";
 import { shortened } from "./shortened.js";
@@ -72,6 +73,7 @@ type Fields = Partial<Record<string, unknown>>;
 
 function outcomeOf(event: TracedEvent): object {
   const { verdict, reason, cause, code } = event.data as Fields;
+  if (isHold(event)) return { severity_id: 1, status_id: other, status: "Held", status_detail: "approval_required" };
   if (concerns("refusal", event) || verdict === "refuse") {
     const why = code ?? reason ?? cause;
     return { severity_id: 2, status_id: 2, status_detail: typeof why === "string" ? why : undefined };
@@ -81,11 +83,18 @@ function outcomeOf(event: TracedEvent): object {
   return { severity_id: alarms.has(event.type) ? 4 : 1, status_id: succeeded ? 1 : undefined };
 }
 
+function leaseResource({ source, lease }: { source: string; lease: string }): object {
+  return { type: "lease", name: source, uid: lease };
+}
+
 function resourcesOf(event: TracedEvent): object[] | undefined {
-  const { kind, name, scope, version } = event.data as Fields;
+  const { kind, name, scope, version, lease, source } = event.data as Fields;
   if (event.type === "SandboxOpened") {
-    return event.data.released.map(({ name, version }) => ({ type: "secret", name, version: String(version) }));
+    const { released, leases = [] } = event.data;
+    const secrets = released.map(({ name, version }) => ({ type: "secret", name, version: String(version) }));
+    return [...secrets, ...leases.map(leaseResource)];
   }
+  if (typeof lease === "string" && typeof source === "string") return [leaseResource({ source, lease })];
   const type = event.type.startsWith("Capability") ? "capability" : scope === undefined ? kind : "secret";
   if (typeof name !== "string" || typeof type !== "string") return undefined;
   return [{ type, name, version: version === undefined ? undefined : String(version) }];
