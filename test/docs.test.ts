@@ -23,13 +23,27 @@ function linksOf(page) {
   return links.map(([, link]) => ({ link, url: new URL(link, new URL(page, root)) }));
 }
 
+/** The anchors that GitHub gives a page's headings. A repeated one gets a number. */
+function anchorsOf(page) {
+  const names = [...withoutCode(page).matchAll(/^#+ (.*)$/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/\]\([^)]*\)|[^\p{L}\p{N} _-]/gu, "")
+      .replaceAll(" ", "-"),
+  );
+  return names.map((name, index) => {
+    const earlier = names.slice(0, index).filter((other) => other === name).length;
+    return earlier === 0 ? `#${name}` : `#${name}-${earlier}`;
+  });
+}
+
 test("the index lists every page", () => {
   const listed = linksOf(indexPage).map(({ url }) => url.href);
   expect(pages.filter((page) => page !== indexPage && !listed.includes(new URL(page, root).href))).toEqual([]);
 });
 
-test.each(["README.md", "stacks/README.md", ...pages])("every link in %s leads to a file", (page) => {
-  const leadsThere = (url) => existsSync(url);
+test.each(["README.md", "stacks/README.md", ...pages])("every link in %s leads to a file and its heading", (page) => {
+  const leadsThere = (url) => existsSync(url) && (url.hash === "" || anchorsOf(url).includes(url.hash));
   const broken = linksOf(page).filter(({ url }) => !leadsThere(url));
   expect(broken.map(({ link }) => link)).toEqual([]);
 });
