@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { wantedWithApprovals } from "./simulator/approval-outcomes.js";
 import { tooRare } from "./simulator/outcomes.js";
+import { series } from "./simulator/series.js";
 import { simulate } from "./simulator/simulate.js";
 
-const { steps } = wantedWithApprovals;
+const { steps } = series.withApprovals;
 
-// The three episodes from this seed have approvals, on two, three and one nodes.
+// The three episodes of this series have approvals, on two, three and one nodes.
 test("what waits for people goes as the model says, through edits, lapsed votes, races and crashes", async () => {
-  const outcomes = await simulate({ seed: 13, steps });
+  const outcomes = await simulate(series.withApprovals);
   expect([outcomes["steps with approvals"], tooRare(outcomes)]).toEqual([steps, []]);
 }, 600_000);
 

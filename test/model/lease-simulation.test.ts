@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { wantedWithLeases } from "./simulator/lease-outcomes.js";
 import { tooRare } from "./simulator/outcomes.js";
+import { series } from "./simulator/series.js";
 import { simulate } from "./simulator/simulate.js";
 
-const { steps } = wantedWithLeases;
+const { steps } = series.withLeases;
 
 // The first episode has two nodes and rules, and the second has three nodes and access files.
 test("leases are made as the model allows and end with their grants, through crashes and a failing database", async () => {
-  const outcomes = await simulate({ seed: 16, steps });
+  const outcomes = await simulate(series.withLeases);
   expect([outcomes["steps with leases"], tooRare(outcomes)]).toEqual([steps, []]);
 }, 600_000);
 

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { stepsToMeetAll, tooRare } from "./simulator/outcomes.js";
+import { series } from "./simulator/series.js";
 import { simulate } from "./simulator/simulate.js";
 
 // Six episodes in a row have one, two and three nodes, each with and without a _grant stack.
 test("the product answers as the model does, through conflicts, outages, crashes and clock jumps", async () => {
-  expect(tooRare(await simulate({ seed: 1, steps: stepsToMeetAll }))).toEqual([]);
+  expect(tooRare(await simulate(series.byHand))).toEqual([]);
 }, 600_000);
 
 test.each([2, 8])("the seed %i always gives the same run", async (seed) => {
