@@ -28,7 +28,7 @@ function simulationFailure(project: string, { seed, steps }) {
   const failedSeed = /^Reproduce it with: .* --seed (\d+)/m.exec(stderr)?.[1];
   if (!failedSeed) throw new Error(`the simulator did not finish: ${error?.message ?? stderr}`);
   const [, step, problem] = /^After (\d+) steps: (?:\w*Error[^:\n]*: )?(.*)/m.exec(stderr);
-  return `seed ${failedSeed}, step ${step}: ${problem.replace(/: [{[].*/, "")}`;
+  return `seed ${failedSeed}, step ${step}: ${problem.replace(/(:| is broken by) [{[].*/, "")}`;
 }
 
 function suiteFailure(project: string, suite: string) {
