@@ -8,7 +8,7 @@ const pure = {
   stacks: ["events", "notes", "rules", "sandbox-cli"],
   commands: ["events", "rules", "stacks", "projections"],
 };
-const core = [...Object.keys(pure), "keys", "ledger", "system"];
+const core = [...Object.keys(pure), "keys", "ledger", "system", "wording"];
 const mayImport = {
   ...pure,
   system: ["events", "rules", "stacks", "masking", "sandbox-cli"],
@@ -22,7 +22,7 @@ const mayImport = {
   lifecycle: [...core, "client", "sandbox-cli"],
   witness: [...core, "runtime", "audit"],
   server: [...core, "runtime", "features", "audit"],
-  // Both the console and the CLI run it.
+  // The console runs it too, so it takes only types from elsewhere.
   wording: [],
   console: ["wording"],
   client: ["sandbox-cli"],

@@ -1,5 +1,6 @@
 import { approversIn, type Tally } from "../../commands/approvals/tally.js";
 import { isoTime } from "../../commands/decision.js";
+import { plural } from "../../wording/counts.js";
 import { askedInWords } from "../approval-record.js";
 import { type Life, policyInWords, type Standing } from "./approval-standing.js";
 import { causeOf, type Past, passed, txco } from "./past.js";
@@ -32,7 +33,7 @@ export function requestCheck(life: Life): Check {
 }
 
 export function tallyInWords({ policy, approvers }: Tally): string {
-  return `${policyInWords(policy)}, and had ${approvers.length === 0 ? "no vote" : `the ${approvers.length === 1 ? "vote" : "votes"} of ${approvers.join(", ")}`}`;
+  return `${policyInWords(policy)}, and had ${approvers.length === 0 ? "no vote" : `the ${plural(approvers.length, "vote")} of ${approvers.join(", ")}`}`;
 }
 
 /** One check for each policy. */

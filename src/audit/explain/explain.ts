@@ -1,6 +1,7 @@
 import type { Actor } from "../../events/fields.js";
 import type { LedgerEvent } from "../../events/index.js";
 import { Refused } from "../../ledger/errors.js";
+import { plural } from "../../wording/counts.js";
 import { subjects } from "../index/fold-changes.js";
 import { concerns } from "../index/registry.js";
 import { ownedCount } from "../replay/replayers.js";
@@ -77,7 +78,7 @@ async function explainOne(archive: Archive, found: Found, known?: Repeat): Promi
   const explanation = flagged(await withApprovals(past, await explainer(past, outcome, events), outcome, events));
   const repeat = known ?? (await archive.before(archive.size).last<Repeat["type"]>(subjects.repeats(outcome.rid)));
   if (repeat === undefined || !repeats(found, repeat)) return explanation;
-  const times = `${repeat.data.count} more ${repeat.data.count === 1 ? "time" : "times"}`;
+  const times = `${repeat.data.count} more ${plural(repeat.data.count, "time")}`;
   const told = `It was asked ${times} inside the refusal window, and refused with no charge and no event of its own (@${repeat.position}).`;
   return { ...explanation, outcome: [...explanation.outcome, told] };
 }

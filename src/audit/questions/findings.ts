@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { isoTime } from "../../commands/decision.js";
+import { counted } from "../../wording/counts.js";
 import type { AcceptedFinding, Finding, FindingsAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { MarkKind } from "../index/fold-runs.js";
@@ -44,7 +45,7 @@ const markMessages: Record<MarkKind, (mark: Mark) => string> = {
   token_after_end: ({ run, detail }) =>
     `a token of the run ${run} was presented after ${detail === "credential_ended" ? "the credential that obtained it had ended" : `its grant ended (${detail})`}`,
   rule_override: ({ name, detail, grants }) =>
-    `a rule allowed ${name} though checks failed (${detail}), under ${grants} run ${grants === 1 ? "grant" : "grants"}`,
+    `a rule allowed ${name} though checks failed (${detail}), under ${counted(grants, "run grant")}`,
   over_budget: ({ run, budget }) => `the run ${run} spent more than its budget of ${budget}`,
   reviewed_child: ({ run, detail }) => `the run ${run} is reviewed, though its parent ${detail} is not`,
 };

@@ -5,6 +5,7 @@ import { SecretBytes } from "../../keys/secret-bytes.js";
 import { Refused } from "../../ledger/errors.js";
 import type { Source } from "../../ledger/history.js";
 import { readSealed } from "../../ledger/sealed-values.js";
+import { counted } from "../../wording/counts.js";
 import type { IdentifyAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { VersionRow } from "../index/fold-access.js";
@@ -43,10 +44,11 @@ async function keySetsOf({ keyring }: Source, versions: readonly Pick<VersionRow
 
 function notSearched(erased: number, short: number, hasLeases: boolean): string[] {
   const apart = "found only as a whole word, line, quoted string or field";
-  const versions = (count: number): string => `${count} ${count === 1 ? "version" : "versions"}`;
   return [
-    erased > 0 && `Erased values (${versions(erased)}) inside other text: they are known by fingerprint, and ${apart}.`,
-    short > 0 && `Values under ${embeddedBytesMin} bytes (${versions(short)}) inside other text: they are ${apart}.`,
+    erased > 0 &&
+      `Erased values (${counted(erased, "version")}) inside other text: they are known by fingerprint, and ${apart}.`,
+    short > 0 &&
+      `Values under ${embeddedBytesMin} bytes (${counted(short, "version")}) inside other text: they are ${apart}.`,
     hasLeases && `Leases that a restore lost, and leases inside other text: they are ${apart}.`,
     "Part of a value, and other tenants' secrets.",
     `Encodings other than UTF-16, base64, hex, and URL or backslash escapes, or nested over ${encodingsDeepMax} deep.`,

@@ -1,3 +1,4 @@
+import { counted, someOf } from "../../wording/counts.js";
 import type { ExposureAnswer, PastLease } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { leaseReference, type ManagerRoute, scopeOfSources } from "../index/fold-leases.js";
@@ -58,9 +59,7 @@ function sourceOf({ source, stack }: PastLease): SourceName {
 function inWords(leases: readonly PastLease[]): string {
   const [{ stack, source }] = leases as [PastLease];
   const runs = union(leases.map(({ run }) => run));
-  const more = runs.length > namedRunsMax ? ` and ${runs.length - namedRunsMax} more` : "";
-  const count = leases.length === 1 ? "1 lease" : `${leases.length} leases`;
-  return `${count} of ${stack}/${source} (run ${runs.slice(0, namedRunsMax).join(", ")}${more})`;
+  return `${counted(leases.length, "lease")} of ${stack}/${source} (run ${someOf(runs, namedRunsMax)})`;
 }
 
 function serversOf(leases: readonly PastLease[]): string {

@@ -2,6 +2,7 @@ import { isoTime } from "../../commands/decision.js";
 import { hasRunOut } from "../../commands/identity/admission.js";
 import type { Identity } from "../../events/identity/people.js";
 import { whoInWords } from "../../stacks/access/declared-access.js";
+import { counted } from "../../wording/counts.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { Found } from "./found.js";
 import { offboardingsAt } from "./lookups.js";
@@ -58,7 +59,7 @@ export function unusedAccess(index: AuditIndex, period: Period, days: number): F
   const [{ access }, disabled] = [index.files.declaredAt(period.head), offboardingsAt(index, period.head)];
   const minters = mintersByPrincipal(index, recent, period.head);
   const active = new Set([...minters.values()].flat().map(({ person }) => person));
-  const idle = `in the last ${days} ${days === 1 ? "day" : "days"}`;
+  const idle = `in the last ${counted(days, "day")}`;
 
   const found = new Map<string, Found>();
   for (const { name: principal, stack, actors } of access.principals.values()) {

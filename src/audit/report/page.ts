@@ -1,4 +1,5 @@
 import type { Cell } from "../../system/csv.js";
+import { plural } from "../../wording/counts.js";
 import { who } from "../story/line.js";
 import { sectionOf } from "./formats.js";
 import { html, type Markup } from "./html.js";
@@ -60,7 +61,7 @@ function section({ format }: Basis, { section: name, rows, shown, totals }: Tabl
   const { title, about, shown: listed, totalledBy = [] } = sectionOf(format, name);
   const file = csvFile(name);
   const heading = html`<h2 id="${name}">${title}</h2>
-<p class="about">${about} ${figure(rows)} ${rows === 1 ? "row" : "rows"} in ${file}.</p>`;
+<p class="about">${about} ${figure(rows)} ${plural(rows, "row")} in ${file}.</p>`;
   if (rows === 0) return html`${heading}<p>None.</p>\n`;
 
   const totalled = [...totals.keys()]

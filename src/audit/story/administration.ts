@@ -1,6 +1,7 @@
 import type { DenialCause } from "../../events/identity/credentials.js";
 import { tenantStackName } from "../../events/names.js";
 import { tenantPath } from "../../stacks/layout.js";
+import { plural } from "../../wording/counts.js";
 import { because, type StoryLines, secretLabel, who } from "./line.js";
 
 export const denialInWords: Record<DenialCause, string> = {
@@ -33,7 +34,7 @@ export const administrationLines = {
   CredentialRefused: ({ op, cause, approval }, { actor }) =>
     `${who(actor)} was refused${op ? ` ${op}` : ""}${approval ? ` of ${approval}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
   OpRefusalsRepeated: ({ op, count, first_rid, reason }, { actor }) =>
-    `${who(actor)} was refused${op ? ` ${op}` : ""} ${count} more ${count === 1 ? "time" : "times"} after ${first_rid} (${reason})`,
+    `${who(actor)} was refused${op ? ` ${op}` : ""} ${count} more ${plural(count, "time")} after ${first_rid} (${reason})`,
   PrincipalCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
   UserCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,
   PrincipalDisabled: ({ principal }, { actor }) => `${who(actor)} disabled ${principal}`,

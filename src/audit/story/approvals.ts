@@ -1,6 +1,7 @@
 import { requesterInWords } from "../../commands/approvals/requesters.js";
 import { subjectInWords } from "../../commands/approvals/subjects.js";
 import type { EventData } from "../../events/index.js";
+import { counted } from "../../wording/counts.js";
 import { type StoryLines, who } from "./line.js";
 
 type About = EventData<"ApprovalExpired">;
@@ -10,7 +11,7 @@ function named({ approval, principal, run }: About): string {
 }
 
 function policiesIn({ policies }: About): string {
-  return policies.map(({ name, count }) => `${name} (${count} ${count === 1 ? "vote" : "votes"})`).join(" and ");
+  return policies.map(({ name, count }) => `${name} (${counted(count, "vote")})`).join(" and ");
 }
 
 /** Reasons and inputs are sealed, so no line has them. */

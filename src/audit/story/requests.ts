@@ -1,5 +1,6 @@
 import type { HttpTarget, RefusalReason, Ruling } from "../../events/grants/requests.js";
 import type { EventData } from "../../events/index.js";
+import { plural } from "../../wording/counts.js";
 import { because, type StoryLines, secretLabel, work } from "./line.js";
 
 export const reasonInWords: Record<RefusalReason, string> = {
@@ -89,5 +90,5 @@ export const requestLines = {
   SecretEchoed: (data) =>
     `${data.origin} echoed ${secretLabel(data)} to ${work(data)}: it was masked, and counts as received`,
   RefusalsRepeated: (data) =>
-    `${work(data)} was refused ${data.count} more ${data.count === 1 ? "time" : "times"}${data.origin ? ` at ${data.origin}` : ""} after ${data.first_rid} (${why(data.reason)})`,
+    `${work(data)} was refused ${data.count} more ${plural(data.count, "time")}${data.origin ? ` at ${data.origin}` : ""} after ${data.first_rid} (${why(data.reason)})`,
 } satisfies Partial<StoryLines>;

@@ -1,4 +1,5 @@
 import type { FiredRule, RunOutcome } from "../../events/stacks/runs.js";
+import { counted } from "../../wording/counts.js";
 import { type StoryLines, who } from "./line.js";
 
 const endings: Record<RunOutcome, string> = {
@@ -22,5 +23,5 @@ export const runLines = {
   },
   RulesFired: ({ rules }) => rules.map(told).join("; "),
   StackRunEnded: ({ stack, outcome, message, fired, ms }) =>
-    `the run of ${stack} ${endings[outcome]} after ${fired} rule${fired === 1 ? "" : "s"} and ${ms} ms${message ? `: ${message}` : ""}`,
+    `the run of ${stack} ${endings[outcome]} after ${counted(fired, "rule")} and ${ms} ms${message ? `: ${message}` : ""}`,
 } satisfies Partial<StoryLines>;

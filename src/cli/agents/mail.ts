@@ -5,6 +5,7 @@ import { subscribe } from "../../client/subscription.js";
 import { isPassing } from "../../client/transport.js";
 import { messageBytesMax, messagesPerEventMax } from "../../events/agents/teams.js";
 import { clientOf } from "../../lifecycle/seat-file.js";
+import { erasedNote } from "../../wording/erased.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
 import { note, type Session } from "../session.js";
@@ -17,7 +18,7 @@ const reconnectMs = 500;
 type Message = OpResult<"agent/inbox">["items"][number];
 
 const bodyOf = ({ body, erased_at }: Message): string =>
-  body ?? (erased_at ? `(erased on ${erased_at.slice(0, 10)}, past its retention)` : "(the store has lost this body)");
+  body ?? (erased_at ? erasedNote(erased_at) : "(the store has lost this body)");
 
 const columns: Column<Message>[] = [
   { header: "AT", value: (message) => message.at },

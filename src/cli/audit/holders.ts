@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Holder, HoldersAnswer, PrincipalActor } from "../../audit/answers.js";
 import { neededInWords } from "../../audit/approval-record.js";
+import { counted } from "../../wording/counts.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
@@ -24,12 +25,12 @@ function remark({ since, disabled, handed, used, caused, approval, unrevoked_lea
   const cutOff = disabled || since === null;
   return [
     ...(disabled ? ["disabled"] : []),
-    ...(used ? [`used in ${used.count} ${used.count === 1 ? "request" : "requests"}`] : []),
+    ...(used ? [`used in ${counted(used.count, "request")}`] : []),
     ...(used && handed ? ["an origin echoed it"] : []),
     ...(approval ? [neededInWords(approval)] : []),
     ...unheld,
     ...(leases ? [`${leases} ${leases === 1 ? "lease is" : "leases are"} not revoked`] : []),
-    ...(caused ? [`its capability calls led to ${caused.count} ${caused.count === 1 ? "use" : "uses"}`] : []),
+    ...(caused ? [`its capability calls led to ${counted(caused.count, "use")}`] : []),
     ...(cutOff && handed?.versions.some(({ rotate }) => rotate) ? ["the value is still in use"] : []),
   ].join("; ");
 }

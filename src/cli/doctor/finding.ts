@@ -42,9 +42,3 @@ export class Check {
     return problems.length > 0 ? problems : [this.ok(message)];
   }
 }
-
-export function someOf(names: readonly string[]): string {
-  const namedMax = 5;
-  const rest = names.length > namedMax ? ` and ${names.length - namedMax} more` : "";
-  return names.slice(0, namedMax).join(", ") + rest;
-}

@@ -5,7 +5,8 @@ import { locate } from "../../ledger/storage.js";
 import { isBusy } from "../../ledger/stores/sqlite/connect.js";
 import type { Settings } from "../../runtime/settings.js";
 import type { DataFolder } from "../../system/data-folder.js";
-import { Check, type Finding, someOf } from "./finding.js";
+import { someOf } from "../../wording/counts.js";
+import { Check, type Finding } from "./finding.js";
 
 const mebibyte = 1024 * 1024;
 /** A few large commits, with their state and index, take this much. */

@@ -1,7 +1,8 @@
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import type { OpResult } from "../../server/api.js";
-import { Check, type Finding, someOf } from "./finding.js";
+import { someOf } from "../../wording/counts.js";
+import { Check, type Finding } from "./finding.js";
 import { answerMsMax } from "./reach-checks.js";
 
 /** Answers nothing if the tenant does not use the feature. */

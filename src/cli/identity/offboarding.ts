@@ -1,6 +1,7 @@
 import type { ExposureAnswer, TakenAlong } from "../../audit/answers.js";
 import { ApiError } from "../../client/transport.js";
 import type { OpResult } from "../../server/api.js";
+import { counted } from "../../wording/counts.js";
 import { paged } from "../audit/options.js";
 import {
   issued,
@@ -56,13 +57,9 @@ async function aftermathOf(session: Session, disabled: Disabled): Promise<Afterm
   };
 }
 
-function counted({ length }: readonly unknown[], noun: string): string {
-  return `${length} ${noun}${length === 1 ? "" : "s"}`;
-}
-
 async function printOffboarding(session: Session, disabled: Disabled, after: Aftermath): Promise<void> {
   const { handle, changed, credentials_revoked: revoked, named_in: files } = disabled;
-  const ended = `${counted(revoked, "credential")} and ${counted(after.run_grants_ended, "live run grant")}`;
+  const ended = `${counted(revoked.length, "credential")} and ${counted(after.run_grants_ended.length, "live run grant")}`;
   await printLine(changed ? `Disabled ${handle}, and ended ${ended}.` : `${handle} was disabled already.`);
   await printLine("");
   await printSection("Received, and still current:", after.received, received);

@@ -1,5 +1,6 @@
 import type { Checkpoint } from "../../keys/checkpoint.js";
 import type { Restore } from "../../projections/proof.js";
+import { counted } from "../../wording/counts.js";
 
 /** What the person who verifies brings along. */
 export interface Trust {
@@ -42,5 +43,5 @@ export function headFields({ origin, size, root }: Checkpoint): Checkpoint {
 }
 
 export function events(count: number): string {
-  return `${count} ${count === 1 ? "event" : "events"}`;
+  return counted(count, "event");
 }

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { TxcoClient } from "../../client/client.js";
 import type { OpParams, OpResult } from "../../server/api.js";
+import { erasedNote } from "../../wording/erased.js";
 import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import type { Column } from "../io/output.js";
 import { act, addCommand, addListCommand, number } from "../session.js";
@@ -14,8 +15,7 @@ const columns: Column<Entry>[] = [
   { header: "TYPE", value: (entry) => entry.type },
   {
     header: "DATA",
-    value: ({ data, erased_at }) =>
-      erased_at ? `(erased on ${erased_at.slice(0, 10)}, past its retention)` : JSON.stringify(data),
+    value: ({ data, erased_at }) => (erased_at ? erasedNote(erased_at) : JSON.stringify(data)),
   },
 ];
 

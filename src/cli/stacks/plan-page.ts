@@ -1,4 +1,5 @@
 import type { OpResult } from "../../server/api.js";
+import { plural } from "../../wording/counts.js";
 import { terminalText } from "../io/terminal-text.js";
 
 export type Plan = OpResult<"stack/plan">;
@@ -38,7 +39,7 @@ const ofWitnesses: readonly Change["action"][] = ["add_witness", "remove_witness
 const ofFiles: readonly Change["action"][] = ["add_stack", "change_stack", "remove_stack"];
 
 function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${count.toLocaleString("en")} ${plural(count, noun)}`;
 }
 
 function refusalInWords({ count, secret, verb, who, principal, last_at, why }: Plan["refused"][number]): string {

@@ -13,6 +13,7 @@ import { storedFile } from "../../projections/stacks.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { Tenant } from "../../runtime/tenant.js";
 import { readSource } from "../../stacks/source-file.js";
+import { erasedNote } from "../../wording/erased.js";
 import { leaseInWords } from "../leases/source-words.js";
 import { shownHeaders } from "./held-headers.js";
 import type { Cargo } from "./shown.js";
@@ -126,7 +127,7 @@ export async function detailOf(tenant: Tenant, status: ApprovalStatus): Promise<
     ref && (await tenant.values.find(ref))?.reveal().toString();
   const reasonOf = async (ref: SealedRef | undefined): Promise<string | undefined> => {
     const erasure = erasureOf(tenant.ledger.state, ref);
-    return erasure ? `(erased on ${erasure.at.slice(0, 10)}, past its retention)` : textOf(ref);
+    return erasure ? erasedNote(erasure.at) : textOf(ref);
   };
   const summary = summaryOf(status);
   const cargo = await textOf(input);

@@ -1,4 +1,5 @@
 import type { Catalogue, DeployedStack } from "../../commands/stacks/catalogue.js";
+import { someOf } from "../../wording/counts.js";
 import type { Draft } from "./draft.js";
 
 const stacksShownMax = 10;
@@ -40,8 +41,7 @@ export function limitsLiftedByAdmin({ before, after, versions }: Draft): string[
     return before.stack(name)?.byOperator && stack && (runsCommands(stack) || dials(stack)) ? name : [];
   });
   if (names.length === 0) return [];
-  const more = names.length > stacksShownMax ? ` and ${names.length - stacksShownMax} more` : "";
   return [
-    `an admin's apply lifts the limits on an operator's files from ${names.slice(0, stacksShownMax).join(", ")}${more}: their commands need no isolation, and they may reach private addresses`,
+    `an admin's apply lifts the limits on an operator's files from ${someOf(names, stacksShownMax)}: their commands need no isolation, and they may reach private addresses`,
   ];
 }

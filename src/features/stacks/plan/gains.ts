@@ -2,6 +2,7 @@ import { namedBy, resourcesOf } from "../../../projections/grants/run-grants.js"
 import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import { whoInWords } from "../../../stacks/access/declared-access.js";
 import type { Who } from "../../../stacks/access/shapes.js";
+import { someOf } from "../../../wording/counts.js";
 import { reachOf, resourceInWords, type Stop, type World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
@@ -26,8 +27,7 @@ function membersOf({ groups }: DeclaredAccess, group: string): string[] {
 /** Someone as a file names them, with a group's members. */
 export function withMembers(access: DeclaredAccess, who: Who): string {
   const members = who.group === undefined ? [] : membersOf(access, who.group);
-  const more = members.length > membersShownMax ? ` and ${members.length - membersShownMax} more` : "";
-  return whoInWords(who) + (members.length === 0 ? "" : ` (${members.slice(0, membersShownMax).join(", ")}${more})`);
+  return whoInWords(who) + (members.length === 0 ? "" : ` (${someOf(members, membersShownMax)})`);
 }
 
 /** The members who join or leave each group. */

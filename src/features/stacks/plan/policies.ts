@@ -3,6 +3,7 @@ import { tenantScope } from "../../../events/fields.js";
 import { owningStack, type PullPolicy } from "../../../events/names.js";
 import { liveSecret } from "../../../projections/secrets.js";
 import { required, rows, under } from "../../../projections/table.js";
+import { someOf } from "../../../wording/counts.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
@@ -15,8 +16,7 @@ export function holdersInWords({ state }: World, change: Extract<AccessChange, {
     .filter(({ revokedAt, verbs = ["release"] }) => revokedAt === undefined && verbs.includes("release"))
     .filter(({ stack }) => change.scope === tenantScope || owningStack(stack) === owningStack(change.stack))
     .map(({ principal }) => principal);
-  const more = holders.length > holdersShownMax ? ` and ${holders.length - holdersShownMax} more` : "";
-  return holders.length === 0 ? "" : `; it is granted to ${holders.slice(0, holdersShownMax).join(", ")}${more}`;
+  return holders.length === 0 ? "" : `; it is granted to ${someOf(holders, holdersShownMax)}`;
 }
 
 /** What a stack's file says differently of secrets that nobody has stored yet. */
