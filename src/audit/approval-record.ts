@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { requesterInWords } from "../commands/approvals/requesters.js";
 import { subjectInWords } from "../commands/approvals/subjects.js";
-import type { ApprovalRequester, ApprovalSubject } from "../events/approvals.js";
+import { type ApprovalRequester, type ApprovalSubject, approvalState } from "../events/approvals.js";
 
 /** Who approved what, as every audit answer says it. */
 export const approvalRecord = z.object({
   approval: z.string(),
-  state: z.enum(["pending", "approved", "denied", "expired", "cancelled", "used"]),
+  state: approvalState,
   requester: z.string(),
   request: z.string().describe("What was asked for, in words"),
   principal: z.string(),

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { TxcoClient } from "../client/client.js";
+import { terminalText } from "../system/terminal-text.js";
 import { findConnection } from "./credentials/connection.js";
 import type { Connection, Credential } from "./credentials/credential.js";
 import { type Column, type Format, printList, printRecord, survive } from "./io/output.js";
-import { terminalText } from "./io/terminal-text.js";
 
 interface GlobalOptions {
   data?: string;

@@ -1,6 +1,6 @@
 import type { EventData } from "../events/index.js";
 import { ledgerFacts } from "../projections/ledger.js";
-import { accept, type Decider, refuse, reply } from "./decision.js";
+import { accept, appending, type Decider, refuse, reply } from "./decision.js";
 
 /** `previous` is the set that signed the endorsement. */
 export function rotateKeys(previous: string, data: EventData<"KeysRotated">): Decider<void> {
@@ -19,7 +19,7 @@ export function underMasterKey<Answer>(masterKey: string, decide: Decider<Answer
 }
 
 export function recordMasterKey(data: EventData<"MasterKeyRotated">): Decider<void> {
-  const record = underMasterKey(data.previous, () => accept([{ type: "MasterKeyRotated", data }], () => undefined));
+  const record = underMasterKey(data.previous, appending({ type: "MasterKeyRotated", data }));
   return (state, context) =>
     ledgerFacts(state).masterKey === data.master_key ? reply(undefined) : record(state, context);
 }

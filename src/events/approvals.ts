@@ -21,6 +21,7 @@ export const approversMax = 64;
 /** Of a held call's input, or a held request's body. Approvers are shown all of it. */
 export const shownBytesMax = 64 * 1024;
 export const approvalReason = text(2048);
+export const approvalState = z.enum(["pending", "approved", "denied", "expired", "cancelled", "used"]);
 export const approvalDigest = z.string().length(64);
 
 const people = z

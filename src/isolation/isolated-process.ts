@@ -8,6 +8,7 @@ import * as z from "zod";
 import { VariableError } from "../sandbox-cli/shell.js";
 import { killIfOrphaned } from "../system/orphan-guard.js";
 import { packageFile } from "../system/package-file.js";
+import { parseJsonAs } from "../system/parse-json.js";
 import { type Bubblewrap, startBubblewrap } from "./bubblewrap.js";
 import { bubblewrapFailed } from "./errors.js";
 import { pidNamespaceOf, pidOutside } from "./pids.js";
@@ -45,14 +46,6 @@ export interface IsolatedEnding {
 
 function encoded(values: ReadonlyMap<string, Buffer>): Encoded {
   return [...values].map(([name, bytes]) => [name, bytes.toString("base64")]);
-}
-
-function parsed<Value>(shape: z.ZodType<Value>, json: string): Value | undefined {
-  try {
-    return shape.parse(JSON.parse(json));
-  } catch {
-    return undefined;
-  }
 }
 
 /** One program under bubblewrap, with all that it starts. */
@@ -99,7 +92,7 @@ export class IsolatedProcess {
 
   /** Starts the program, and answers its pid and session as this machine numbers them. Throws as `spawnExact` fails. */
   async start(): Promise<{ pid: number; session: number }> {
-    this.#init = parsed(info, await text(this.#pipe(infoDescriptor) as Readable).catch(() => ""))?.["child-pid"];
+    this.#init = parseJsonAs(info, await text(this.#pipe(infoDescriptor) as Readable).catch(() => ""))?.["child-pid"];
     if (this.#init !== undefined) {
       // bubblewrap's own tie to this process is kept by a process inside, which the work could tamper with.
       this.#guard = killIfOrphaned(this.#init);
@@ -161,7 +154,7 @@ export class IsolatedProcess {
 
   async #next(): Promise<Report | undefined> {
     const { done, value } = await this.#reports.next().catch(() => ({ done: true, value: "" }));
-    return done ? undefined : parsed(report, value);
+    return done ? undefined : parseJsonAs(report, value);
   }
 
   #pidOutside(inside: number): number | undefined {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Pane } from "../events/agents/controls.js";
 import { quote } from "../sandbox-cli/shell.js";
+import { parseJsonAs } from "../system/parse-json.js";
 import { LifecycleError } from "./errors.js";
 import { outputOf, type PaneState, runTool, type ToolAnswer } from "./pane-tool.js";
 
@@ -15,11 +16,7 @@ function herdr(socket: string | undefined, ...args: string[]): Promise<ToolAnswe
 }
 
 function paneIn(stdout: string): z.infer<typeof paneAnswer>["result"]["pane"] | undefined {
-  try {
-    return paneAnswer.parse(JSON.parse(stdout)).result.pane;
-  } catch {
-    return undefined;
-  }
+  return parseJsonAs(paneAnswer, stdout)?.result.pane;
 }
 
 export async function openHerdrPane(project: string, command: readonly string[]): Promise<HerdrPane> {

@@ -6,6 +6,7 @@ import { TxcoClient } from "../client/client.js";
 import { parseBearer } from "../keys/bearer.js";
 import { readAdminUrl } from "../system/client-file.js";
 import { dataFolder } from "../system/data-folder.js";
+import { parseJsonAs } from "../system/parse-json.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 
 /** A credential, with the way to the chassis that issued it. */
@@ -40,13 +41,8 @@ export function clientOf({ url, tenant, ca_file, data, socket, token }: Access):
 }
 
 function parseSeat(text: string): Access | undefined {
-  try {
-    const seat = access.parse(JSON.parse(text));
-    return parseBearer(seat.token)?.label === "seat" ? seat : undefined;
-  } catch {
-    // The parser's own message would quote the file.
-    return undefined;
-  }
+  const seat = parseJsonAs(access, text);
+  return seat !== undefined && parseBearer(seat.token)?.label === "seat" ? seat : undefined;
 }
 
 /** Undefined if the file is missing or empty. */

@@ -3,6 +3,7 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as z from "zod";
+import { parseJsonAs } from "../system/parse-json.js";
 import {
   bodyOf,
   type HeaderList,
@@ -54,11 +55,7 @@ export function encodeHead(head: object): string {
 }
 
 function decodeHead<Head>(schema: z.ZodType<Head>, header: string | string[] | undefined): Head | undefined {
-  try {
-    return schema.parse(JSON.parse(String(header)));
-  } catch {
-    return undefined;
-  }
+  return parseJsonAs(schema, String(header));
 }
 
 /** Undefined for an answer of the chassis's own. */

@@ -1,5 +1,5 @@
 import type { Dispatcher } from "undici";
-import { version } from "../system/version.js";
+import { userAgent } from "../system/version.js";
 
 export class AnswerTooLarge extends Error {}
 
@@ -15,7 +15,7 @@ export async function boundedRequest(
     origin,
     path: pathname + search,
     method: request.method,
-    headers: { ...Object.fromEntries(request.headers), "user-agent": `txco-ledger/${version}` },
+    headers: { ...Object.fromEntries(request.headers), "user-agent": userAgent },
     body: request.body && Buffer.from(await request.arrayBuffer()),
     signal,
   });

@@ -6,6 +6,11 @@ const outcomes = ["released", "called", "used", "denied", "unavailable"] as cons
 const leaseOutcomes = ["issued", "failed", "revoked", "swept"] as const;
 type Outcome = (typeof outcomes)[number];
 
+/** Adds a gauge whose value is worked out at each scrape. */
+export function addGauge(registry: Registry, name: string, help: string, value: () => number): void {
+  const gauge: Gauge = new Gauge({ name, help, registers: [registry], collect: () => gauge.set(value()) });
+}
+
 /** What `/metrics` shows. It needs no credential, so no label names a tenant, a principal or a secret. */
 export class Metrics {
   readonly registry = new Registry();
@@ -45,18 +50,13 @@ export class Metrics {
     for (const outcome of leaseOutcomes) this.leases.inc({ outcome }, 0);
     for (const status of [401, 403]) this.refusedCalls.inc({ status }, 0);
     for (const rate of ["credential", "grant", "address"]) this.throttled.inc({ rate }, 0);
-    const lag: Gauge = new Gauge({
-      name: "txco_lag_events",
-      help: "Events that this node knows of and has yet to fold",
-      registers: [this.registry],
-      collect: () => lag.set(this.lag),
-    });
-    const open: Gauge = new Gauge({
-      name: "txco_ledgers_open",
-      help: "Ledgers that this node has open and follows",
-      registers: [this.registry],
-      collect: () => open.set(this.#ledgers.size),
-    });
+    addGauge(this.registry, "txco_lag_events", "Events that this node knows of and has yet to fold", () => this.lag);
+    addGauge(
+      this.registry,
+      "txco_ledgers_open",
+      "Ledgers that this node has open and follows",
+      () => this.#ledgers.size,
+    );
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
   }
 

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { printList, printRecord } from "../../src/cli/io/output.ts";
-import { terminalText } from "../../src/cli/io/terminal-text.ts";
 import { csvLines } from "../../src/system/csv.ts";
+import { terminalText } from "../../src/system/terminal-text.js";
 import { onTerminal, programUsing, watchProcess } from "../support/module-process.ts";
 import { lacks } from "../support/scratch.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { accept } from "../../commands/decision.js";
+import { appending } from "../../commands/decision.js";
 import type { NewEvent } from "../../events/index.js";
 import { signCheckpoint, verifierKeyOf } from "../../keys/checkpoint.js";
 import type { KeySet } from "../../keys/key-set.js";
@@ -31,7 +31,7 @@ export const headView = z.object({
 
 /** Records the event, if any, and answers a committed head that is current and covers it. */
 export async function headAfter(context: OpContext, ...events: NewEvent[]): Promise<Head> {
-  await context.submit(() => accept(events, () => undefined));
+  await context.submit(appending(...events));
   return context.tenant.ledger.head;
 }
 

@@ -1,4 +1,4 @@
-import { accept } from "../../commands/decision.js";
+import { appending } from "../../commands/decision.js";
 import type { OpContext } from "../../runtime/op.js";
 
 export type QueryParams = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -16,5 +16,5 @@ export function recordQuery(
   const params = Object.entries(given).flatMap(([name, value]) =>
     value === undefined ? [] : [{ name, value: String(value) }],
   );
-  return context.submit(() => accept([{ type: "AuditQueried", data: { question, params, head } }], () => undefined));
+  return context.submit(appending({ type: "AuditQueried", data: { question, params, head } }));
 }

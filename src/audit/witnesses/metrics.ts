@@ -1,4 +1,5 @@
-import { Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
+import { addGauge } from "../../runtime/metrics.js";
 import type { WitnessView } from "./views.js";
 
 const gauges: Readonly<Record<string, [help: string, value: (all: readonly WitnessView[]) => number]>> = {
@@ -19,6 +20,6 @@ const gauges: Readonly<Record<string, [help: string, value: (all: readonly Witne
 /** `witnesses` are those of every tenant. */
 export function watchWitnesses(registry: Registry, witnesses: () => readonly WitnessView[]): void {
   for (const [name, [help, value]] of Object.entries(gauges)) {
-    const gauge: Gauge = new Gauge({ name, help, registers: [registry], collect: () => gauge.set(value(witnesses())) });
+    addGauge(registry, name, help, () => value(witnesses()));
   }
 }

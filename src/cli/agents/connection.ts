@@ -3,15 +3,14 @@ import type { TxcoClient } from "../../client/client.js";
 import { Host } from "../../lifecycle/host.js";
 import { type Access, clientOf, localUrl, readSeatFile } from "../../lifecycle/seat-file.js";
 import { dataFolder } from "../../system/data-folder.js";
+import { requireChassisUrl } from "../credentials/chassis-url.js";
 import { usageError } from "../io/errors.js";
 import type { Session } from "../session.js";
 
 /** For when the chassis has moved since a credential was written down. */
 export function relocated(access: Access): Access {
   const { TXCO_URL, TXCO_CA_FILE } = process.env;
-  if (TXCO_URL && !(/^https?:\/\//.test(TXCO_URL) && URL.canParse(TXCO_URL))) {
-    throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
-  }
+  if (TXCO_URL) requireChassisUrl(TXCO_URL);
   const local = localUrl(access);
   const url = TXCO_URL || local || access.url;
   const ca_file = TXCO_CA_FILE ? resolve(TXCO_CA_FILE) : access.ca_file;

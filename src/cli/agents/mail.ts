@@ -5,9 +5,11 @@ import { subscribe } from "../../client/subscription.js";
 import { isPassing } from "../../client/transport.js";
 import { messageBytesMax, messagesPerEventMax } from "../../events/agents/teams.js";
 import { clientOf } from "../../lifecycle/seat-file.js";
+import { chunksOf } from "../../system/chunks.js";
 import { erasedNote } from "../../wording/erased.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
+import { readBounded } from "../io/secret-input.js";
 import { note, type Session } from "../session.js";
 import { currentSeat, teamClient } from "./connection.js";
 import type { Acting } from "./roster.js";
@@ -28,12 +30,9 @@ const columns: Column<Message>[] = [
 ];
 
 async function bodyFromStdin(): Promise<string> {
-  let bytes = Buffer.alloc(0);
-  for await (const chunk of process.stdin) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > messageBytesMax)
-      throw usageError(`a message is at most ${messageBytesMax} bytes; send a path to it`);
-  }
+  const bytes = await readBounded("-", messageBytesMax);
+  if (bytes.length > messageBytesMax)
+    throw usageError(`a message is at most ${messageBytesMax} bytes; send a path to it`);
   if (!isUtf8(bytes)) throw usageError("a message must be text in UTF-8");
   return new TextDecoder().decode(bytes).replace(/\r?\n$/, "");
 }
@@ -46,8 +45,8 @@ export async function send(session: Session, { as }: Acting, team: string, to: s
 }
 
 async function markRead(client: TxcoClient, team: string, ids: readonly number[]): Promise<void> {
-  for (let from = 0; from < ids.length; from += messagesPerEventMax) {
-    await client.call("agent/read", { team, messages: ids.slice(from, from + messagesPerEventMax) });
+  for (const messages of chunksOf(ids, messagesPerEventMax)) {
+    await client.call("agent/read", { team, messages });
   }
 }
 

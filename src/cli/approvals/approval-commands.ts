@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import type { OpParams, OpResult } from "../../server/api.js";
 import { approvalPage, votesInWords } from "../../wording/approval-page.js";
 import type { Column } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { act, addCommand, addListCommand, type Session } from "../session.js";
 
 type Summary = OpResult<"approval/approve">;
@@ -20,13 +21,8 @@ const columns: Column<Summary>[] = [
   { header: "ASKS TO", value: (approval) => approval.summary },
 ];
 
-async function* approvals({ client }: Session, { state }: Filter): AsyncGenerator<Summary> {
-  let after: string | undefined;
-  do {
-    const page = await client.call("approval/list", { state, after });
-    yield* page.items;
-    after = page.next;
-  } while (after !== undefined);
+function approvals({ client }: Session, { state }: Filter): AsyncGenerator<Summary> {
+  return paged((after) => client.call("approval/list", { state, after }));
 }
 
 function printOutcome(session: Session, approval: Summary): void {

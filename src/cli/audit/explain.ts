@@ -7,8 +7,8 @@ import type {
   RequestExplained,
   RulesExplained,
 } from "../../audit/explain/shapes.js";
+import { terminalText } from "../../system/terminal-text.js";
 import { usageError } from "../io/errors.js";
-import { terminalText } from "../io/terminal-text.js";
 import { act, addCommand } from "../session.js";
 
 const ruleLinesShownMax = 60;

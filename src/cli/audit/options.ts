@@ -35,22 +35,3 @@ export function noteStandpoint(answer: Standpoint): void {
   note(answer.position < 0 ? "That is before the ledger began." : `As of position ${answer.position}.`);
   warnOfClock(answer);
 }
-
-interface Page<Item> extends Standpoint {
-  readonly items: Item[];
-  readonly next?: string | undefined;
-}
-
-/** Every item of a paged answer. `done` hears where the answer stands, once the last item is taken. */
-export async function* paged<Item>(
-  fetch: (cursor: string | undefined) => Promise<Page<Item>>,
-  done: (standpoint: Standpoint) => void,
-): AsyncGenerator<Item> {
-  let page = await fetch(undefined);
-  yield* page.items;
-  while (page.next !== undefined) {
-    page = await fetch(page.next);
-    yield* page.items;
-  }
-  done(page);
-}

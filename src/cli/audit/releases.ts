@@ -3,8 +3,9 @@ import type { Release } from "../../audit/answers.js";
 import { approversInWords } from "../../audit/approval-record.js";
 import { workloadInWords } from "../../audit/story/people.js";
 import type { Column } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { act, addListCommand } from "../session.js";
-import { type Filters, filtering, paged, warnOfClock } from "./options.js";
+import { type Filters, filtering, warnOfClock } from "./options.js";
 
 type Options = Filters<
   | "secret"

@@ -3,8 +3,9 @@ import { ApiError } from "../../client/transport.js";
 import type { OpParams, OpResult } from "../../server/api.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { act, addListCommand, note, number, type Session } from "../session.js";
-import { filtering, paged, warnOfClock } from "./options.js";
+import { filtering, warnOfClock } from "./options.js";
 import { printStory, type Traced, withFilesCounted } from "./story-page.js";
 
 type Params = OpParams<"audit/trace">;

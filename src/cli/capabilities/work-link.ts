@@ -4,6 +4,7 @@ import { capabilityName } from "../../events/names.js";
 import type { Access } from "../../features/capabilities/access-route.js";
 import { approvalWaitPath, grantEndedNote, type Polling } from "../../sandbox-cli/waiting.js";
 import { pollSignal } from "../approvals/requester.js";
+import { requireChassisUrl } from "../credentials/chassis-url.js";
 import { CliError, refusedExit, unreachableExit, usageError } from "../io/errors.js";
 
 /** The chassis gives a refusal no words. */
@@ -41,9 +42,7 @@ function findEndpoint(): Endpoint {
     const message = "there is no way to the chassis; start it with --grant, or set TXCO_URL";
     throw new CliError("unreachable", message, unreachableExit);
   }
-  if (!/^https?:\/\//.test(TXCO_URL) || !URL.canParse(TXCO_URL)) {
-    throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
-  }
+  requireChassisUrl(TXCO_URL);
   return { url: TXCO_URL, ca: TXCO_CA_FILE && readFileSync(TXCO_CA_FILE) };
 }
 

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { readClientFile } from "../../system/client-file.js";
 import { dataFolder } from "../../system/data-folder.js";
 import { CliError, unreachableExit, usageError } from "../io/errors.js";
+import { requireChassisUrl } from "./chassis-url.js";
 import { type Connection, fixedCredential } from "./credential.js";
 import { idTokenSource } from "./id-token.js";
 import { findLogin, loginCredential } from "./profile.js";
@@ -28,7 +29,7 @@ export function findConnection(wanted: Wanted): Connection {
   const token = env.TXCO_TOKEN?.trim();
   if (TXCO_RUN_GRANT && !token && !wanted.local) throw insideRun(url);
   if (url === undefined) throw noChassis(wanted, insideWork, clientFile);
-  if (!isChassisUrl(url)) throw usageError("TXCO_URL must be like http://127.0.0.1:8081");
+  requireChassisUrl(url);
 
   const place = { url, tenant: wanted.tenant ?? "default", ca: readCa(TXCO_CA_FILE) };
   if (token) {
@@ -45,10 +46,6 @@ export function findConnection(wanted: Wanted): Connection {
   const login = findLogin({ url, tenant: wanted.tenant });
   if (login === undefined) throw usageError(`you are not signed in here; run \`txco login\`, or ${make}`);
   return { url, tenant: login.tenant, ca: place.ca ?? readCa(login.ca_file), credential: loginCredential(login) };
-}
-
-export function isChassisUrl(url: string): boolean {
-  return /^https?:\/\//.test(url) && URL.canParse(url);
 }
 
 function noChassis({ local, tenant }: Wanted, insideWork: boolean, clientFile: string): CliError {

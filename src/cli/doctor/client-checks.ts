@@ -1,5 +1,6 @@
 import { ApiError, type Endpoint } from "../../client/transport.js";
-import { isChassisUrl, readCa } from "../credentials/connection.js";
+import { isChassisUrl } from "../credentials/chassis-url.js";
+import { readCa } from "../credentials/connection.js";
 import { profilePath } from "../credentials/profile.js";
 import type { Session } from "../session.js";
 import { Check, type Finding } from "./finding.js";

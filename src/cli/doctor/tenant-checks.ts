@@ -2,6 +2,7 @@ import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import type { OpResult } from "../../server/api.js";
 import { someOf } from "../../wording/counts.js";
+import { paged } from "../io/paged.js";
 import { Check, type Finding } from "./finding.js";
 import { answerMsMax } from "./reach-checks.js";
 
@@ -37,18 +38,14 @@ const checkWitnesses: FeatureCheck = async (check, client, signal) => {
 const checkLeases: FeatureCheck = async (check, client, signal) => {
   const troubled = new Map<string, Finding>();
   let open = 0;
-  let after: string | undefined;
-  do {
-    const page = await client.call("lease/list", { live: true, after }, { signal });
-    for (const { source, problem } of page.items) {
-      if (problem === undefined) continue;
-      const message = `a credential from the source ${source} cannot be revoked or extended: ${problem}`;
-      const cure = "put that server, or its manager's secret, right; see each lease with: txco lease list --live";
-      troubled.set(source, check.fail(message, cure));
-    }
-    open += page.items.length;
-    after = page.next;
-  } while (after !== undefined);
+  const leases = paged((after) => client.call("lease/list", { live: true, after }, { signal }));
+  for await (const { source, problem } of leases) {
+    open += 1;
+    if (problem === undefined) continue;
+    const message = `a credential from the source ${source} cannot be revoked or extended: ${problem}`;
+    const cure = "put that server, or its manager's secret, right; see each lease with: txco lease list --live";
+    troubled.set(source, check.fail(message, cure));
+  }
   return open === 0 ? [] : check.okUnless([...troubled.values()], `${open} open, and none has a problem`);
 };
 

@@ -9,6 +9,7 @@ import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import { wholeSeconds } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { act, addCommand, addListCommand, commaList, note, number, type Session } from "../session.js";
 
 export interface MintFlags extends AsStack, WaitFlags {
@@ -74,13 +75,8 @@ const columns: Column<RunGrantView>[] = [
   { header: "REASON", value: (grant) => grant.close_reason },
 ];
 
-async function* allRunGrants(client: TxcoClient, stack?: string, live?: boolean): AsyncGenerator<RunGrantView> {
-  let after: string | undefined;
-  do {
-    const page = await client.call("delegate/list", { live, after }, { stack });
-    yield* page.items;
-    after = page.next;
-  } while (after !== undefined);
+function allRunGrants(client: TxcoClient, stack?: string, live?: boolean): AsyncGenerator<RunGrantView> {
+  return paged((after) => client.call("delegate/list", { live, after }, { stack }));
 }
 
 async function revoke(session: Session, { stack, ...suspect }: RevokeOptions, id?: string): Promise<void> {

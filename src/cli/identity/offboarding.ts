@@ -2,7 +2,6 @@ import type { ExposureAnswer, TakenAlong } from "../../audit/answers.js";
 import { ApiError } from "../../client/transport.js";
 import type { OpResult } from "../../server/api.js";
 import { counted } from "../../wording/counts.js";
-import { paged } from "../audit/options.js";
 import {
   issued,
   live,
@@ -15,6 +14,7 @@ import {
 } from "../audit/sections.js";
 import { commandLine } from "../io/command-line.js";
 import { printLine } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { note, type Session } from "../session.js";
 
 type Disabled = OpResult<"person/disable">;
@@ -34,10 +34,7 @@ async function grantsEnded(
   if (revoked.length === 0) return [];
   const asked = { person: handle, type: "CredentialRevoked", last: revoked.length };
   const ended: TakenAlong[] = [];
-  for await (const event of paged(
-    (cursor) => client.call("audit/trace", { ...asked, cursor }),
-    () => undefined,
-  )) {
+  for await (const event of paged((cursor) => client.call("audit/trace", { ...asked, cursor }))) {
     ended.push(...(event.ended ?? []));
   }
   return ended;

@@ -1,5 +1,5 @@
+import { terminalText } from "../../system/terminal-text.js";
 import { CliError, Interrupted } from "./errors.js";
-import { terminalText } from "./terminal-text.js";
 
 /** How long input must pause after Enter. A terminal that does not mark pastes sends their other lines sooner. */
 const settleMs = 250;

@@ -1,7 +1,7 @@
 import { type Cell, csvLines } from "../../system/csv.js";
+import { terminalText } from "../../system/terminal-text.js";
 import { batches } from "./batches.js";
 import { CliError } from "./errors.js";
-import { terminalText } from "./terminal-text.js";
 
 export type Format = "table" | "json" | "jsonl" | "csv";
 

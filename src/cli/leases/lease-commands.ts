@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { OpResult } from "../../server/api.js";
 import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import type { Column } from "../io/output.js";
+import { paged } from "../io/paged.js";
 import { act, addCommand, addListCommand, type Session } from "../session.js";
 
 type Lease = OpResult<"lease/list">["items"][number];
@@ -27,12 +28,8 @@ const columns: Column<Lease>[] = [
 
 async function list(session: Session, { stack, live, name, grant, run }: ListOptions): Promise<void> {
   const items: Lease[] = [];
-  let after: string | undefined;
-  do {
-    const page = await session.client.call("lease/list", { live, name, grant, run, after }, { stack });
-    items.push(...page.items);
-    after = page.next;
-  } while (after !== undefined);
+  const leases = paged((after) => session.client.call("lease/list", { live, name, grant, run, after }, { stack }));
+  for await (const lease of leases) items.push(lease);
   items.sort((a, b) => (a.id < b.id ? 1 : -1));
   const narrowed = live || (name ?? grant ?? run) !== undefined;
   const empty = narrowed

@@ -1,4 +1,4 @@
-import { isChassisUrl } from "../credentials/connection.js";
+import { isChassisUrl } from "../credentials/chassis-url.js";
 import { canonicalUrl } from "../credentials/profile.js";
 import { usageError } from "../io/errors.js";
 

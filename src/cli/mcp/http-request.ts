@@ -4,7 +4,7 @@ import { StringDecoder } from "node:string_decoder";
 import * as z from "zod";
 import type { Masker } from "../../masking/index.js";
 import { requestThroughNetwork } from "../../proxy/chassis-link.js";
-import type { OriginAnswer } from "../../proxy/messages.js";
+import { headerOf, type OriginAnswer } from "../../proxy/messages.js";
 import { version } from "../../system/version.js";
 import { CallFailed, type WorkLink } from "../capabilities/work-link.js";
 import { reasonInput } from "./approvals.js";
@@ -28,10 +28,6 @@ export const httpRequestInput = z.strictObject({
   body: z.string().optional().describe("As text. Give its Content-Type in headers"),
   reason: reasonInput,
 });
-
-function headerOf({ headers }: OriginAnswer, wanted: string): string | undefined {
-  return headers.find(([name]) => name.toLowerCase() === wanted)?.[1];
-}
 
 /** A cookie may be a credential that the key has earned. */
 function shownHeaders({ headers }: OriginAnswer): Record<string, string> {
@@ -83,7 +79,7 @@ function refusal(origin: string, answer: OriginAnswer, body: Buffer): CallFailed
   );
   const code = error?.code ?? "failed";
   const why = code === "refused" ? "the request was refused" : (message ?? "the request failed");
-  return new CallFailed(origin, code, why, headerOf(answer, "txco-rid"), { approval: error?.approval });
+  return new CallFailed(origin, code, why, headerOf(answer.headers, "txco-rid"), { approval: error?.approval });
 }
 
 /** One request through the grant's network. An origin's own error is an answer like any other. */

@@ -1,6 +1,6 @@
 import type { OpResult } from "../../server/api.js";
+import { terminalText } from "../../system/terminal-text.js";
 import { plural } from "../../wording/counts.js";
-import { terminalText } from "../io/terminal-text.js";
 
 export type Plan = OpResult<"stack/plan">;
 type Change = Plan["changes"][number];

@@ -4,14 +4,14 @@ import { type ApprovalStatus, getApproval, listApprovals } from "../../commands/
 import { approve, type Ballot, cancelApproval, denyApproval, whyNoVote } from "../../commands/approvals/votes.js";
 import type { CallerKind } from "../../commands/authority.js";
 import { accept, type Decider } from "../../commands/decision.js";
-import { approvalDigest, approvalReason } from "../../events/approvals.js";
+import { approvalDigest, approvalReason, approvalState } from "../../events/approvals.js";
 import { claimCharsMax } from "../../events/identity/people.js";
 import { holdsEmail, idOf, issuerName } from "../../events/names.js";
 import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../../runtime/op.js";
 import { list, listOf } from "../../runtime/shapes.js";
 import { handleOrEmail, personRef } from "../identity/people.js";
 import { sealReason } from "./shown.js";
-import { approvalDetail, approvalState, approvalSummary, detailOf, summaryOf } from "./views.js";
+import { approvalDetail, approvalSummary, detailOf, summaryOf } from "./views.js";
 import { type ApprovalWaiters, waitParams } from "./waiters.js";
 
 /** Any credential may be a requester, and the deciders say which approvals are its business. */

@@ -6,7 +6,13 @@ import { subjectInWords } from "../../commands/approvals/subjects.js";
 import { approversIn } from "../../commands/approvals/tally.js";
 import { sourceFor } from "../../commands/leases/sources.js";
 import { declaredSandbox } from "../../commands/stacks/declared-sandbox.js";
-import { type ApprovalSubject, approvalPolicy, approvalRequester, approvalSubject } from "../../events/approvals.js";
+import {
+  type ApprovalSubject,
+  approvalPolicy,
+  approvalRequester,
+  approvalState,
+  approvalSubject,
+} from "../../events/approvals.js";
 import type { SealedRef } from "../../events/fields.js";
 import { erasureOf } from "../../projections/retention.js";
 import { storedFile } from "../../projections/stacks.js";
@@ -17,8 +23,6 @@ import { erasedNote } from "../../wording/erased.js";
 import { leaseInWords } from "../leases/source-words.js";
 import { shownHeaders } from "./held-headers.js";
 import type { Cargo } from "./shown.js";
-
-export const approvalState = z.enum(["pending", "approved", "denied", "expired", "cancelled", "used"]);
 
 export const approvalSummary = z.object({
   id: z.string(),

@@ -1,10 +1,10 @@
 import type { FastifyInstance } from "fastify";
 import * as z from "zod";
 import { approvalForWork } from "../../commands/approvals/reading.js";
+import { approvalState } from "../../events/approvals.js";
 import type { Via } from "../../events/grants/requests.js";
 import { parseParams } from "../../runtime/op.js";
 import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
-import { approvalState } from "./views.js";
 import { type ApprovalWaiters, waitParams } from "./waiters.js";
 
 const schema = {

@@ -1,6 +1,7 @@
-import { Counter, Gauge, type Registry } from "prom-client";
+import { Counter, type Registry } from "prom-client";
 import type { Feed } from "../../projections/feeds.js";
 import { rows } from "../../projections/table.js";
+import { addGauge } from "../../runtime/metrics.js";
 import type { Reactor } from "../../runtime/reactors.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
 import type { Batch, BatchAsked } from "./batches.js";
@@ -91,11 +92,6 @@ export class Feeds {
 
   #gauge(registry: Registry, name: string, help: string, countOf: (sending: Sending) => number): void {
     const all = (): Sending[] => this.#tenants().flatMap((tenant) => (tenant.ledger.fault ? [] : this.#of(tenant)));
-    const gauge: Gauge = new Gauge({
-      name,
-      help,
-      registers: [registry],
-      collect: () => gauge.set(all().reduce((sum, each) => sum + countOf(each), 0)),
-    });
+    addGauge(registry, name, help, () => all().reduce((sum, each) => sum + countOf(each), 0));
   }
 }

@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import type { Dispatcher } from "undici";
 import { type DialOptions, EgressRefused, newDispatcher } from "../../runtime/egress.js";
 import { withinTime } from "../../runtime/time-limit.js";
-import { version } from "../../system/version.js";
+import { userAgent } from "../../system/version.js";
 
 export const answerMsMax = 15_000;
 /** An answer's body means nothing. A short one is read only so that its connection can be used again. */
@@ -67,7 +67,7 @@ export class Receiver {
     const { origin, pathname, search } = new URL(to.url);
     const headers = {
       "content-type": message.contentType,
-      "user-agent": `txco-ledger/${version}`,
+      "user-agent": userAgent,
       authorization: to.authorization,
       ...(to.keys.length > 0 && signatureHeaders(message, to.keys, now)),
     };

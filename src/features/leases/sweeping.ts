@@ -10,6 +10,7 @@ import { rows } from "../../projections/table.js";
 import type { Metrics } from "../../runtime/metrics.js";
 import type { Reactor } from "../../runtime/reactors.js";
 import { perTenant, type Tenant } from "../../runtime/tenant.js";
+import { chunksOf } from "../../system/chunks.js";
 import { type Reach, reachesOf, serverOf } from "./managers.js";
 import type { Target } from "./source-kind.js";
 import type { Sources } from "./sources.js";
@@ -140,8 +141,7 @@ export class Sweeping implements Reactor {
 
     let remaining = strays.length;
     let stuck: Error | undefined;
-    for (let start = 0; start < strays.length; start += straysPerEventMax) {
-      const batch = strays.slice(start, start + straysPerEventMax);
+    for (const batch of chunksOf(strays, straysPerEventMax)) {
       const failures = await recall.destroy(manager, batch);
       const gone = batch.map(({ name }) => name).filter((name) => !failures.has(name));
       remaining -= gone.length;

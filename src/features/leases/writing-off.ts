@@ -4,6 +4,7 @@ import { leaseServer, writeOffReason } from "../../events/leases.js";
 import { Refused } from "../../ledger/errors.js";
 import { required, rows } from "../../projections/table.js";
 import { defineOp, tenantAdmins } from "../../runtime/op.js";
+import { chunksOf } from "../../system/chunks.js";
 import type { Revoking } from "./revoking.js";
 
 const leasesPerStepMax = 200;
@@ -37,8 +38,8 @@ export const writeOff = defineOp({
       throw new Refused("conflict", `no revocation at ${server} has failed, so none can be written off; ${cure}`);
     }
     let written_off = 0;
-    for (let start = 0; start < stuck.length; start += leasesPerStepMax) {
-      const step = stuck.slice(start, start + leasesPerStepMax).map((decide) => context.submit(decide));
+    for (const some of chunksOf(stuck, leasesPerStepMax)) {
+      const step = some.map((decide) => context.submit(decide));
       written_off += (await Promise.all(step)).filter(Boolean).length;
     }
     return { server, written_off, left: open.length - stuck.length };

@@ -10,6 +10,7 @@ import { type Erasure, erasureOf } from "../../projections/retention.js";
 import { defineOp, type OpContext, stackCallers, stackReaders } from "../../runtime/op.js";
 import { outsideValue } from "../../runtime/outside-input.js";
 import { positiveWhole, seconds, timestamp } from "../../runtime/shapes.js";
+import { chunksOf } from "../../system/chunks.js";
 import { parseTime } from "../../system/time.js";
 import { erasureOfMissing } from "../retention/erased.js";
 
@@ -70,8 +71,7 @@ async function dataOf({ tenant, caller }: OpContext, { seq, value }: NotebookEnt
 async function unsealPage(context: OpContext, stored: readonly NotebookEntry[]): Promise<Entry[]> {
   const page: Entry[] = [];
   let bytes = 0;
-  for (let from = 0; from < stored.length; from += readsAtOnceMax) {
-    const some = stored.slice(from, from + readsAtOnceMax);
+  for (const some of chunksOf(stored, readsAtOnceMax)) {
     const read = await Promise.all(some.map(async (each) => ({ ...each, data: await dataOf(context, each) })));
     for (const { seq, at, type, data } of read) {
       if (!Buffer.isBuffer(data)) {

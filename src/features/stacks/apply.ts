@@ -20,6 +20,7 @@ import { pacing } from "../../runtime/pace.js";
 import { whileWanted } from "../../runtime/while-wanted.js";
 import { contentHash } from "../../stacks/manifest.js";
 import type { KnownOps } from "../../stacks/op-options.js";
+import { chunksOf } from "../../system/chunks.js";
 import { newId } from "../../system/ids.js";
 import { endUnadmittedGrants } from "../grants/readmission-reactor.js";
 import type { SealedVersion } from "../secrets/new-versions.js";
@@ -124,8 +125,8 @@ async function objectionTo({ tenant }: OpContext, order: Order, draft: Draft): P
 
 async function stage(context: OpContext, changes: readonly AccessChange[]): Promise<string> {
   const staging = newId("stg");
-  for (let from = 0; from < changes.length; from += changesPerCommitMax) {
-    await context.submit(stageChanges(changes.slice(from, from + changesPerCommitMax), staging));
+  for (const some of chunksOf(changes, changesPerCommitMax)) {
+    await context.submit(stageChanges(some, staging));
     await afterOtherWork();
   }
   return staging;

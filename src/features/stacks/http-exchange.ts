@@ -4,7 +4,7 @@ import { maskJson } from "../../masking/json.js";
 import type { Json, JsonObject } from "../../rules/index.js";
 import { EgressRefused } from "../../runtime/egress.js";
 import { outsideValue } from "../../runtime/outside-input.js";
-import { version } from "../../system/version.js";
+import { userAgent } from "../../system/version.js";
 
 const answerBytesMax = 1024 * 1024;
 
@@ -52,7 +52,7 @@ export async function send({ url, method, headers, body, signal, dispatcher }: H
   // Lint reads this op's options, and should not wait for the client to load.
   const { request } = await import("undici");
   const { origin } = url;
-  const all = new Map([["accept", "application/json"], ["user-agent", `txco-ledger/${version}`], ...headers]);
+  const all = new Map([["accept", "application/json"], ["user-agent", userAgent], ...headers]);
   if (body !== undefined && !all.has("content-type")) all.set("content-type", "application/json");
   try {
     const response = await request(url, {

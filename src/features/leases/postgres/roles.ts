@@ -3,6 +3,7 @@ import { promisify } from "node:util";
 import * as z from "zod";
 import { ledgerFacts } from "../../../projections/ledger.js";
 import type { Tenant } from "../../../runtime/tenant.js";
+import { parseJsonAs } from "../../../system/parse-json.js";
 
 const scramIterations = 4096;
 
@@ -18,11 +19,7 @@ const roleComment = z.object({
 export type RoleComment = z.infer<typeof roleComment>;
 
 export function parseComment(text: string | null): RoleComment | undefined {
-  try {
-    return roleComment.parse(JSON.parse(text ?? ""));
-  } catch {
-    return undefined;
-  }
+  return parseJsonAs(roleComment, text ?? "");
 }
 
 /** How the names of one ledger's roles begin. */

@@ -2,6 +2,7 @@ import pg from "pg";
 import { callMsMax } from "../../../ledger/stores/limits.js";
 import { Dialer } from "../../../ledger/stores/postgres/dialer.js";
 import { bounded } from "../../../ledger/stores/remote.js";
+import { chunksOf } from "../../../system/chunks.js";
 import { type Manager, SourceError } from "../source-kind.js";
 import { ManagerUrl } from "./manager-url.js";
 
@@ -22,8 +23,8 @@ const statementsPerQueryMax = 20;
 
 /** Sends a few statements at a time, so that a server that is only busy is not taken for one that hangs. */
 export async function runAll(query: Query, statements: readonly string[]): Promise<void> {
-  for (let start = 0; start < statements.length; start += statementsPerQueryMax) {
-    await query(statements.slice(start, start + statementsPerQueryMax).join(";\n"));
+  for (const some of chunksOf(statements, statementsPerQueryMax)) {
+    await query(some.join(";\n"));
   }
 }
 

@@ -1,1 +1,0 @@
-export { terminalText } from "../../system/terminal-text.js";
