@@ -1,7 +1,7 @@
 import { createHash, createPublicKey, type KeyObject } from "node:crypto";
 
 /** The C2SP signature types in use here. Both are Ed25519, over different messages. */
-export const keyTypes = { log: 0x01, witness: 0x04 } as const;
+const keyTypes = { log: 0x01, witness: 0x04 } as const;
 type KeyType = keyof typeof keyTypes;
 
 /** A public key, as signature lines refer to it. */

@@ -5,7 +5,7 @@ import { isLoopback } from "../stacks/network/network-shape.js";
 import { packageFile } from "../system/package-file.js";
 import type { OriginView } from "./wire.js";
 
-export const placeholder = "txco-placeholder";
+const placeholder = "txco-placeholder";
 
 /** Each replaces its client's roots, so its file holds those that the client would have trusted as well. */
 const bundleVariables = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"];

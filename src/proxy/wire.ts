@@ -16,13 +16,13 @@ import {
 
 export const networkPath = "/v1/network";
 export const requestHeader = "txco-request";
-export const answerHeader = "txco-answer";
+const answerHeader = "txco-answer";
 
 const reasonBytesMax = 2048;
 const token = /^[!#-'*+.^-`|~0-9A-Za-z-]+$/;
 const headerList = z.array(z.tuple([z.string().regex(token), z.string().regex(/^[\t -~\x80-\xff]*$/)]));
 
-export const requestHead = z.strictObject({
+const requestHead = z.strictObject({
   origin: z
     .string()
     .max(280)

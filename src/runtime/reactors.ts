@@ -8,7 +8,7 @@ const yieldedTurnsMax = 3;
 /** Asking a ledger what time has made due reads its state file, so idle ones take turns, this many at a time. */
 const idleTenantsPerTurnMax = 50;
 /** A backlog is counted no further. */
-export const backlogCountedMax = 1000;
+const backlogCountedMax = 1000;
 /** Nothing is put off for longer: 34 years. */
 const horizonMs = 2 ** 40;
 

@@ -3,7 +3,7 @@
 export const approvalWaitPath = "/v1/approval/wait";
 export const pendingExit = 75;
 /** Below the idle timeout of most load balancers. */
-export const pollSecondsMax = 25;
+const pollSecondsMax = 25;
 const retryMs = 250;
 
 /** The request did not go ahead. Asking again may help after 75, and will not after 77. */

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { tenantStackName } from "../events/names.js";
 
 export const sandboxFolder = "SANDBOXES";
-export const capabilityFolder = "CAPS";
+const capabilityFolder = "CAPS";
 export const sourceFolder = "SOURCES";
 export const notebooksPath = "NOTEBOOKS.yaml";
 export const accessPath = "ACCESS.yaml";
@@ -29,7 +29,7 @@ const yamlEnding = /\.ya?ml$/i;
 const addedEnding = /\.(txcl|ya?ml)\.(txt|rtf)$/i;
 
 /** The scope that a folder such as `0100_TRIAGE` holds. */
-export function scopeOf(folder: string): number | undefined {
+function scopeOf(folder: string): number | undefined {
   const digits = /^(\d{1,15})(?:[_-]|$)/.exec(folder)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }

@@ -15,7 +15,7 @@ export function socketRoot(): string {
   return Buffer.byteLength(tmpdir()) > temporaryRootBytesMax ? "/tmp" : tmpdir();
 }
 
-export class SocketPathError extends Error {
+class SocketPathError extends Error {
   constructor(
     readonly code: "too_long" | "not_private" | "not_a_socket" | "in_use",
     message: string,

@@ -7,7 +7,7 @@ import { setSecret } from "../support/release.js";
 import { fails, sandboxFiles } from "../support/tenant.js";
 
 export const principal = "service:api";
-export const sandboxes = { app: { DB: "DB_URL" }, deploy: { TOKEN: "DEPLOY_TOKEN", DB: "DB_URL" } };
+const sandboxes = { app: { DB: "DB_URL" }, deploy: { TOKEN: "DEPLOY_TOKEN", DB: "DB_URL" } };
 
 /** A stack with these sandboxes and, unless it is undefined, this `ACCESS.yaml`. */
 export function stackWith(access, boxes = sandboxes) {

@@ -3,7 +3,7 @@ import { vi } from "vitest";
 import { newId } from "../../src/system/ids.js";
 
 export const team = "crew";
-export const host = "hst_standin";
+const host = "hst_standin";
 
 let tenants = 0;
 

@@ -2,7 +2,7 @@ import { audience, githubJob, startIssuer } from "../support/issuer.js";
 import { setSecret } from "../support/release.js";
 import { sandboxFiles } from "../support/tenant.js";
 
-export const tenantFile = `
+const tenantFile = `
 groups:
   platform: { members: [kim, bo] }
 roles:

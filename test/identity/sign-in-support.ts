@@ -13,7 +13,7 @@ export function tenantStack(file) {
 }
 
 /** The stack `api`, whose principal these actors may act as. */
-export function apiStack(actors) {
+function apiStack(actors) {
   const access = { principals: { "service:api": { sandboxes: ["app"], actors } }, pull: "any" };
   return { api: { ...sandboxFiles({ app: { KEY: "API_KEY" } }), "ACCESS.yaml": stringify(access) } };
 }

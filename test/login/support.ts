@@ -1,13 +1,13 @@
 import { expect } from "vitest";
 import { setSecret } from "../support/release.js";
 
-export const secrets = { staging: "staging-dsn-0123456789", production: "production-dsn-0123456789" };
+const secrets = { staging: "staging-dsn-0123456789", production: "production-dsn-0123456789" };
 
 /** A program that prints whose secret it got, which masking would hide. */
 export const showEnvironment = ["--", "sh", "-c", 'echo "${DSN%%-*}" | tr a-z A-Z'];
 
 /** The stack `api-ENV`, with the sandboxes `app` and `deploy`, and these actors (a YAML list). */
-export function apiStack(environment, actors) {
+function apiStack(environment, actors) {
   const access = `principals:\n  service:api-${environment}:\n    sandboxes: [app, deploy]\n    actors: ${actors}\npull: any\n`;
   const sandbox = "env:\n  DSN: secret:DSN\n";
   return { "SANDBOXES/app.yaml": sandbox, "SANDBOXES/deploy.yaml": sandbox, "ACCESS.yaml": access };

@@ -5,7 +5,7 @@ import { createHash, createPublicKey, verify } from "node:crypto";
 const sha256 = (...parts) => createHash("sha256").update(Buffer.concat(parts)).digest();
 const split = (count) => 2 ** Math.floor(Math.log2(count - 1));
 
-export function treeHash(entries) {
+function treeHash(entries) {
   if (entries.length === 1) return sha256(Buffer.of(0), Buffer.from(entries[0]));
   const k = split(entries.length);
   return sha256(Buffer.of(1), treeHash(entries.slice(0, k)), treeHash(entries.slice(k)));

@@ -31,7 +31,7 @@ export function stacksOf(files: Record<string, string>) {
   return (name: string) => stacks.get(name);
 }
 
-export function deepFreeze<T>(value: T): T {
+function deepFreeze<T>(value: T): T {
   if (typeof value === "object" && value !== null && !Object.isFrozen(value)) {
     Object.freeze(value);
     Object.values(value).forEach(deepFreeze);

@@ -5,7 +5,7 @@ import Provider from "oidc-provider";
 import { atEnd } from "./clean-up.js";
 import { start, txcoBin } from "./processes.js";
 
-export const clientId = "txco";
+const clientId = "txco";
 
 /**
  * A real OpenID provider on loopback, with its own login pages. `accounts` are the claims of each login name, beyond a

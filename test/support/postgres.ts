@@ -168,8 +168,6 @@ export async function startReplicatedPostgres() {
   return { primary, standby, destroy: async () => void (await Promise.all([primary.destroy(), standby.destroy()])) };
 }
 
-export type PostgresProxy = Awaited<ReturnType<typeof startPostgresProxy>>;
-
 /** A faulty network in front of a database. Give the store the proxy's `url`. */
 export async function startPostgresProxy(databaseUrl: string) {
   const url = new URL(databaseUrl);

@@ -5,7 +5,7 @@ import { concerns } from "../index/registry.js";
 import type { TracedEvent } from "../story/index.js";
 import { shortened } from "./shortened.js";
 
-export const ocsfVersion = "1.3.0";
+const ocsfVersion = "1.3.0";
 
 const product = { name: "txco-ledger", vendor_name: "txco", version };
 const service = { name: product.name };

@@ -36,7 +36,7 @@ export async function headAfter(context: OpContext, ...events: NewEvent[]): Prom
 }
 
 /** The keys that were in force at a head, with the changes that led to them. */
-export function keysAt({ keyring, state }: Ledger, { size }: Head): { keys: KeySet; rotations: Rotations } {
+function keysAt({ keyring, state }: Ledger, { size }: Head): { keys: KeySet; rotations: Rotations } {
   const rotations = state.rotations.scan().flatMap(([position, change]) => (Number(position) < size ? change : []));
   return { keys: keyring.get(rotations.at(-1)?.keys ?? firstKeySet), rotations };
 }

@@ -5,7 +5,7 @@ import { describeIssues } from "../../system/issues.js";
 import { ProofFailure } from "./failure.js";
 
 /** Room for a receipt of the largest event, with every character escaped. */
-export const keptFileBytesMax = 4 * 1024 * 1024;
+const keptFileBytesMax = 4 * 1024 * 1024;
 
 export function unreadable(file: string, error: unknown): ProofFailure {
   const { code } = error as NodeJS.ErrnoException;

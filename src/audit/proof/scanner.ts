@@ -11,7 +11,7 @@ import type { ScanStep } from "./scan.js";
 import type { ScanJob, ScanNews } from "./scan-thread.js";
 
 /** Each takes a thread and a connection to the store. */
-export const scansAtOnceMax = 4;
+const scansAtOnceMax = 4;
 const spareScansMax = 2;
 
 export interface Progress {

@@ -5,7 +5,7 @@ import { approvalRecord } from "../approval-record.js";
 
 export const findingsListedMax = 1000;
 export const flipsListedMax = 50_000;
-export const withdrawnGrantsMax = 32;
+const withdrawnGrantsMax = 32;
 
 const place = { position: z.number(), at: z.string(), rid: z.string() };
 

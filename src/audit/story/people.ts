@@ -7,7 +7,7 @@ export function workloadInWords(issuer: string | undefined, claims: readonly Cla
   return `a ${issuer} workload (${claims.map(({ name, value }) => `${name} ${JSON.stringify(value)}`).join(", ")})`;
 }
 
-export function identityInWords({ person, issuer, claims = [] }: Identity): string {
+function identityInWords({ person, issuer, claims = [] }: Identity): string {
   return person ?? workloadInWords(issuer, claims);
 }
 

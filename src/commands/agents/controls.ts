@@ -18,11 +18,11 @@ import { refuseUnlessTyped } from "./modes.js";
 import { namesHeld, refuseAmbiguous } from "./seats.js";
 import { controllerHolds, watchedSpawn } from "./spawns.js";
 
-export const controlLifeMsMax = 3_600_000;
+const controlLifeMsMax = 3_600_000;
 export const claimMs = 5000;
 /** What an applying watcher gets on top of the worker's grace period, before it counts as lost. */
 export const applyMarginMs = 20_000;
-export const openControlsPerTargetMax = 16;
+const openControlsPerTargetMax = 16;
 /** For one seat, in each `rejectionWindowMs`. Past it, a control that would be rejected is refused unrecorded. */
 export const recordedRejectionsMax = 30;
 

@@ -18,7 +18,7 @@ export interface Result {
   readonly reason?: ControlReason | undefined;
 }
 
-export const actorLost: Result = { state: "indeterminate", reason: "actor_lost" };
+const actorLost: Result = { state: "indeterminate", reason: "actor_lost" };
 
 export function aboutControl({ id, request }: Control): { control: string; team: string; agent: string } {
   return { control: id, team: request.team, agent: request.agent };

@@ -6,7 +6,7 @@ import { keyOf, rows } from "../../projections/table.js";
 import { accept, type Decider, type Declined, refuse } from "../decision.js";
 import { markingRead } from "./messages.js";
 
-export const rivalsPerTeamMax = 16;
+const rivalsPerTeamMax = 16;
 
 /** Part of one agmsg team. Nothing in it is a seat, a controller or a placement, so it can confer no authority. */
 export interface ImportBatch {

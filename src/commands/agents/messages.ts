@@ -8,7 +8,7 @@ import { accept, type Decider, isDeclined, refuse, reply } from "../decision.js"
 import { noSuchMember } from "./roster.js";
 import { type Acting, actingMember, namesHeld, visibleTeam } from "./seats.js";
 
-export const unreadPerAgentMax = 10_000;
+const unreadPerAgentMax = 10_000;
 export const messagesPerPageMax = 100;
 
 function messagesAt(state: State, ids: readonly number[]): Message[] {

@@ -8,7 +8,7 @@ import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "
 import { endingSpawn } from "./endings.js";
 import { type Acting, actingMember, namesHeld, revokingControl } from "./seats.js";
 
-export const namesPerSeatMax = 64;
+const namesPerSeatMax = 64;
 
 export interface NewSeat {
   readonly seat: string;

@@ -5,7 +5,7 @@ import { required, rows, under } from "../../projections/table.js";
 import { accept, type Decider, isDeclined, refuse, reply } from "../decision.js";
 import { enabledPrincipal, isUser, managedPrincipal, principalCreated } from "./principals.js";
 
-export const livePasswordsMax = 64;
+const livePasswordsMax = 64;
 
 function livePasswords(state: State, principal: string): Password[] {
   return rows(state.livePasswords, { prefix: under(principal), reverse: true }).map((id) =>

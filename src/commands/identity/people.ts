@@ -8,7 +8,7 @@ import { accept, type Context, type Decider, type Declined, isDeclined, refuse, 
 import { revokingCredentials } from "../grants/bulk-revocation.js";
 
 /** So that disabling a person is one commit. One more revokes the one that would expire first. */
-export const credentialsPerPersonMax = 200;
+const credentialsPerPersonMax = 200;
 
 /** A handle, or an email by its fingerprint under each of the ledger's key sets. */
 export type PersonRef = string | readonly Fingerprint[];

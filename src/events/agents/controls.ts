@@ -90,7 +90,7 @@ export const controlReason = z.enum([
 ]);
 export type ControlReason = z.infer<typeof controlReason>;
 
-export const controlEndState = z.enum(["completed", "rejected", "expired", "failed", "indeterminate"]);
+const controlEndState = z.enum(["completed", "rejected", "expired", "failed", "indeterminate"]);
 export const controlState = z.enum(["pending", "claimed", "applying", ...controlEndState.options]);
 export type ControlState = z.infer<typeof controlState>;
 

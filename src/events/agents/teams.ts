@@ -2,13 +2,13 @@ import * as z from "zod";
 import { count, event, fingerprint, instant, ordinal, sealedRef } from "../fields.js";
 import { idOf, text } from "../names.js";
 
-export const nameBytesMax = 255;
+const nameBytesMax = 255;
 export const messageBytesMax = 64 * 1024;
 export const messagesPerEventMax = 500;
 /** For one imported message, and for the bodies of one batch together. */
 export const importedBytesMax = 1024 * 1024;
 export const importItemsMax = 100;
-export const importedRegistrationsMax = 32;
+const importedRegistrationsMax = 32;
 
 /** A team's or an agent's name as the ledger keeps it. It is lenient, since early agmsg checked nothing. */
 export const storedName = text(nameBytesMax).regex(/^[^\p{Cc}\p{Cs}]+$/u, {

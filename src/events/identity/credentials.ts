@@ -19,7 +19,7 @@ export const passwordScope = z
   .regex(/^[\w.*-]+:[\w.@+/*-]+:[\w.*-]+$/, { error: "must be domain:instance:action, such as mail:inbox:read" });
 
 /** An op's `family/verb`. */
-export const opName = z.string().max(64);
+const opName = z.string().max(64);
 
 /** Why a genuine credential was turned away. */
 export const denialCause = z.enum([

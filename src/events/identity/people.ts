@@ -4,7 +4,7 @@ import { idOf, issuerName, personHandle } from "../names.js";
 
 export const claimsMax = 64;
 export const claimCharsMax = 512;
-export const claimName = z.string().max(128);
+const claimName = z.string().max(128);
 export const issuerUrl = z.string().max(512);
 
 /** Who signed in, as far as the record goes. What they may do is read from the applied files at each decision. */

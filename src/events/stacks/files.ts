@@ -7,7 +7,7 @@ export const filePartCharsMax = 65_536;
 export const activeStacksMax = 1024;
 
 /** The hex SHA-256 of a file's text. Stack files hold no secret, so a plain hash is safe. */
-export const contentHash = z.string().length(64);
+const contentHash = z.string().length(64);
 
 export const stackEvents = {
   StackFileStored: event("One part of a rule, sandbox, capability or manifest file. It does nothing until activated.", {

@@ -8,7 +8,7 @@ import { perTenant, type Tenant } from "../../runtime/tenant.js";
 import { withinTime } from "../../runtime/time-limit.js";
 
 /** The waits of one tenant on this node. Each credential or run grant has a share. */
-export const waiterLimits: AdmissionLimits = { totalMax: 2048, shareMax: 64 };
+const waiterLimits: AdmissionLimits = { totalMax: 2048, shareMax: 64 };
 const waitSecondsMax = 60;
 /** Another node's hint of a commit may be lost, and a caller's authority may end while it waits. */
 const recheckMs = 1000;

@@ -7,7 +7,7 @@ import type { Requester } from "../../runtime/op.js";
 import type { GrantUses } from "../grants/grant-uses.js";
 import type { RunEnd, StackRuns } from "../stacks/stack-runs.js";
 
-export const capabilityTimeoutMsDefault = 60_000;
+const capabilityTimeoutMsDefault = 60_000;
 
 export type CapabilityAnswer =
   | { readonly ok: true; readonly output: Json }

@@ -4,7 +4,7 @@ import { type DialOptions, EgressRefused, newDispatcher } from "../../runtime/eg
 import { withinTime } from "../../runtime/time-limit.js";
 import { userAgent } from "../../system/version.js";
 
-export const answerMsMax = 15_000;
+const answerMsMax = 15_000;
 /** An answer's body means nothing. A short one is read only so that its connection can be used again. */
 const bodyBytesMax = 64 * 1024;
 const bodyMsMax = 100;

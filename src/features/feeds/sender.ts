@@ -9,13 +9,13 @@ import { Delivery, type DeliveryNeeds } from "./delivery.js";
 import { endOf, type Failure } from "./progress.js";
 import { DeliveryFailure } from "./receiver.js";
 
-export const claimLifeMs = 5000;
+const claimLifeMs = 5000;
 /** How often a node looks at a feed that another is sending. */
 const rivalPollMs = 1000;
 const retryMsMin = 1000;
 const retryMsMax = 30_000;
 const retryAfterMsMax = 3_600_000;
-export const stalledAfterMs = 15 * 60_000;
+const stalledAfterMs = 15 * 60_000;
 
 export interface SenderNeeds extends DeliveryNeeds {
   /** Whether other nodes may be sending the same feeds. */

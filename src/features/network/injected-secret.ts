@@ -20,7 +20,7 @@ function retellingsOf(text: string): string[] {
 }
 
 /** A secret as one origin is sent it. The fields are `#` so that inspecting one shows no value. */
-export class InjectedSecret {
+class InjectedSecret {
   readonly masker: Masker;
   readonly #header: string;
   readonly #value: string;

@@ -34,7 +34,7 @@ import { reviewDraft } from "./plan/review.js";
 const driftShownMax = 20;
 const partsInFlightMax = 256;
 /** Few enough to share a commit with the activation of every stack. More are staged, this many at a time. */
-export const changesPerCommitMax = 200;
+const changesPerCommitMax = 200;
 const attemptsMax = 8;
 
 interface Order extends Application {

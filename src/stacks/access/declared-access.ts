@@ -79,7 +79,7 @@ function isMet(workload: Workload, name: string, claims: readonly Claim[]): bool
 }
 
 /** The claims of `workload` that `claims` do not meet. */
-export function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
+function unmetClaims(workload: Workload, claims: readonly Claim[]): string[] {
   return Object.keys(workload.claims).filter((name) => !isMet(workload, name, claims));
 }
 

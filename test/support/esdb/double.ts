@@ -15,8 +15,6 @@ interface Options {
   readonly secure?: { key: Buffer; certificate: Buffer; login: string };
 }
 
-export type EsdbDouble = Awaited<ReturnType<typeof startEsdbDouble>>;
-
 /** Gives a URL streams of its own, on a server that others use too. */
 export function withNewPrefix(url: string) {
   return `${url}${url.includes("?") ? "&" : "?"}streamPrefix=t${randomBytes(8).toString("hex")}`;

@@ -5,8 +5,8 @@ import { withinTime } from "../../../runtime/time-limit.js";
 import type { Issuer } from "../../../stacks/access/tenant-file.js";
 import { isSafeUrl } from "../../../stacks/safe-url.js";
 
-export const issuerAnswerBytesMax = 256 * 1024;
-export const issuerAnswerMsMax = 5000;
+const issuerAnswerBytesMax = 256 * 1024;
+const issuerAnswerMsMax = 5000;
 
 /** As much of `fetch` as jose and openid-client use. */
 export type IssuerFetch = (url: string, init?: RequestInit) => Promise<Response>;

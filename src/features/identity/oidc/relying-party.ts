@@ -23,7 +23,7 @@ export interface DevicePrompt {
 type Fetch = (url: string, init: { method: string; headers: Record<string, string> }) => Promise<Response>;
 
 /** The message says what the issuer did, for the person who is signing in. */
-export class FlowFailure extends Error {}
+class FlowFailure extends Error {}
 
 function reasonOf(error: unknown): string {
   if (error instanceof oidc.AuthorizationResponseError || error instanceof oidc.ResponseBodyError)

@@ -14,7 +14,7 @@ import { editsGrantRules, reviewDraft } from "./review.js";
 import { plannedChange } from "./shapes.js";
 import { judgeReleases, type RefusedReleases, refusedReleases } from "./would-refuse.js";
 
-export const plannedDays = 30;
+const plannedDays = 30;
 
 /** What a plan asks of the ledger's history. */
 export interface PlanHistory {
