@@ -14,8 +14,8 @@ import { addApprovals } from "./fixture/approvals.js";
 import { addFeeds } from "./fixture/feeds.js";
 import { addLeases } from "./fixture/leases.js";
 import { addNetwork } from "./fixture/network.js";
-import { refused } from "./fixture/refused.js";
 import { addRetention } from "./fixture/retention.js";
+import { refused } from "./fixture/steps.js";
 import { addWitnesses } from "./fixture/witnesses.js";
 
 const newestReleased = new URL("../test/fixtures/format-1/", import.meta.url);

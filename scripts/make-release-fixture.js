@@ -9,7 +9,7 @@ import { atEnd, cleanUp } from "../test/support/clean-up.js";
 import { program, startPostgres } from "../test/support/postgres.js";
 import { mintToken, setUpRelease, stack } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
-import { refused } from "./fixture/refused.js";
+import { refused } from "./fixture/steps.js";
 
 const [checkout, folder] = process.argv.slice(2);
 if (folder === undefined || existsSync(folder) || !existsSync(join(checkout, "dist"))) {

@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { createServer } from "node:http";
-import { atEnd } from "./clean-up.js";
 import { githubJob } from "./issuer.js";
+import { listening } from "./origin.js";
 
 /**
  * A stand-in for the endpoint from which a GitHub Actions job gets its ID tokens, as GitHub documents it. `issuer`,
@@ -20,8 +19,7 @@ export async function startGitHubStandIn(issuer, claims = {}) {
     const value = await issuer.sign({ ...githubJob, ...claims, aud });
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ value }));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  atEnd(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${server.address().port}/idtoken?api-version=2.0`;
+  const port = await listening(server);
+  const url = `http://127.0.0.1:${port}/idtoken?api-version=2.0`;
   return { audiences, env: { ACTIONS_ID_TOKEN_REQUEST_URL: url, ACTIONS_ID_TOKEN_REQUEST_TOKEN: secret } };
 }

@@ -1,8 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
-import { atEnd } from "./clean-up.js";
+import { listening } from "./origin.js";
 import { start, txcoBin } from "./processes.js";
 
 const clientId = "txco";
@@ -13,9 +12,8 @@ const clientId = "txco";
  */
 export async function startProvider({ accounts = {}, consoles = [], features, ...settings } = {}) {
   const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  atEnd(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${server.address().port}`;
+  const port = await listening(server);
+  const url = `http://127.0.0.1:${port}`;
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const lives = ["AccessToken", "DeviceCode", "Grant", "IdToken", "Interaction", "Session"].map((kind) => [kind, 600]);
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { afterAll } from "vitest";
+import { listening } from "./origin.js";
 
 let tenants = 0;
 
@@ -22,11 +22,6 @@ export async function tenantWith(node, stacks) {
   };
 }
 
-const servers = [];
-afterAll(() => {
-  for (const server of servers) server.close().closeAllConnections();
-});
-
 /** An HTTP service for rules to call. With `held`, it answers nothing until `release()`. */
 export async function startService({ held = false, answer = () => ({}) } = {}) {
   const calls = [];
@@ -39,10 +34,8 @@ export async function startService({ held = false, answer = () => ({}) } = {}) {
     await released;
     response.setHeader("content-type", "application/json").end(JSON.stringify(await answer(call)));
   });
-  servers.push(server);
-  await once(server.listen(0, "127.0.0.1"), "listening");
   return {
-    url: `http://127.0.0.1:${server.address().port}`,
+    url: `http://127.0.0.1:${await listening(server)}`,
     calls,
     release,
     async called(times = 1) {

@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import { atEnd } from "./clean-up.js";
+import { listening } from "./origin.js";
 
 /**
  * A stand-in for Vault with one KV version 2 mount, `team/kv`. `secrets` gives each path its fields, or a function that
@@ -30,7 +29,6 @@ export async function startVaultStandIn(secrets, { tls } = {}) {
   const server = tls
     ? createTlsServer({ cert: readFileSync(tls.cert), key: readFileSync(tls.key) }, answer)
     : createServer(answer);
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  atEnd(() => server.close().closeAllConnections());
-  return { url: `${tls ? "https://localhost" : "http://127.0.0.1"}:${server.address().port}`, requests };
+  const port = await listening(server);
+  return { url: `${tls ? "https://localhost" : "http://127.0.0.1"}:${port}`, requests };
 }
