@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isRevocation } from "../commands/authority.js";
 import { afterArrivals } from "../system/arrivals.js";
 import type { Appeals } from "./appeals.js";
@@ -15,6 +16,8 @@ const conflictWaitMsMax = 10_000;
 const conflictsBeforeHalving = 2;
 const commandsPerBatchMin = 8;
 const conflictsBeforeAppeal = 2;
+/** Below this many commands, a batch is not worth dividing, nor its answers worth putting off. */
+const overlappedCommandsMin = 24;
 
 interface Waiting extends Command {
   readonly resolve: (answer: unknown) => void;
@@ -48,6 +51,9 @@ export class Writer {
   /** The store may have changed in a way that the replica has not seen. */
   #mustFollow = false;
   #hinted = false;
+  /** The next batch is to reach the store before the last one's answers go out, so that they overlap its commit. */
+  #overlapping = false;
+  #lastAppendMs = 0;
   #stopped: Refused | undefined;
 
   constructor(options: WriterOptions) {
@@ -101,7 +107,8 @@ export class Writer {
   async #drain(): Promise<void> {
     while (this.#queue.length + this.#revocations.length > 0 || (this.#hinted && this.#stopped === undefined)) {
       // Every request that has already arrived joins this commit.
-      await afterArrivals();
+      if (!this.#overlapping) await afterArrivals();
+      this.#overlapping = false;
       this.#hinted = false;
       try {
         await this.#commitNextBatch();
@@ -109,6 +116,7 @@ export class Writer {
         this.#fail(error);
       }
     }
+    this.#overlapping = false;
     this.#draining = undefined;
   }
 
@@ -144,6 +152,8 @@ export class Writer {
         replica.advance(batch.tree, batch.events);
         turns?.won(decidedAt);
         appeals?.look();
+        this.#overlapping = turns === undefined && outcomes.length >= overlappedCommandsMin;
+        if (this.#overlapping) await nextTurn();
         return this.#answer(outcomes);
       } else {
         this.#options.conflicted();
@@ -169,7 +179,10 @@ export class Writer {
   /** Commands stay in the queue until they are answered, so a conflict decides them again in the same order. */
   #decide(batch: Batch, commandsMax: number): Outcome[] {
     const outcomes: Outcome[] = [];
+    // Callers who all share one batch all wait together, with this thread idle. That pays only if commits are slow.
+    const until = this.#options.turns ? Number.POSITIVE_INFINITY : performance.now() + this.#lastAppendMs / 2;
     for (const command of this.#queue) {
+      if (outcomes.length >= overlappedCommandsMin && performance.now() > until) break;
       const outcome = outcomes.length < commandsMax ? batch.add(command) : undefined;
       if (outcome === undefined) break;
       outcomes.push(outcome);
@@ -198,7 +211,10 @@ export class Writer {
     const first = this.#options.beforeAppend();
     if (first !== undefined) await first;
     try {
-      return (await this.#options.store.append(this.#options.tenant, commit)) === "appended";
+      const sentAt = performance.now();
+      const outcome = await this.#options.store.append(this.#options.tenant, commit);
+      this.#lastAppendMs = performance.now() - sentAt;
+      return outcome === "appended";
     } catch (error) {
       if (error instanceof StoreError && error.outcome === "rejected") throw error;
       this.#unresolved = commit;
