@@ -13,7 +13,7 @@ function viewOf(session: Session, address: string): string {
 }
 
 export function consoleCommand(program: Command): void {
-  const description = "print a one-time link that signs a browser in to the read-only audit console";
+  const description = "print a one-time link that signs a browser in to the audit console";
   addCommand(program, "console", description, "txco console --tenant acme")
     .argument("[page]", "the address of a console page, for the link to lead to")
     .action(

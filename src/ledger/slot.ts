@@ -6,7 +6,7 @@ import type { State } from "../projections/state.js";
 import { Refused } from "./errors.js";
 import type { Source } from "./history.js";
 
-export const slotBytesMax = 64 * 1024;
+const slotBytesMax = 64 * 1024;
 const updateAttemptsMax = 20;
 
 /** `keys.mac.epoch.json`, where the HMAC covers what follows it. */

@@ -85,7 +85,7 @@ describe.skipIf(postgres.skip || lacksNginx() || lacks("chromium"))("two Postgre
     await page.route("**/icon.svg", (route) => route.abort());
     await page.getByRole("button", { name: "Sign in with sso" }).click();
     await logInAs(page, "ana");
-    await page.getByText("ana, read-only").waitFor();
+    await page.locator(".visitor").getByText("ana").waitFor();
     expect([nodeOf("authorize"), nodeOf("sign-in")].sort()).toEqual([0, 1]);
 
     const statuses = await sessionOf(page, team.name);

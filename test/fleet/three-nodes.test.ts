@@ -55,7 +55,8 @@ for (const { name, skip, start } of clusters) {
       }
     }
 
-    const ofType = async (tenant, type) => (await storedEvents(cluster.url, tenant)).filter((e) => e.type === type);
+    const ofType = async (tenant, type) =>
+      (await eventually(() => storedEvents(cluster.url, tenant))).filter((e) => e.type === type);
 
     test("a simultaneous first start makes one master key, one ledger and one default tenant", async () => {
       expect(await ofType("_system", "LedgerCreated")).toHaveLength(1);

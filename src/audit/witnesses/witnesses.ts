@@ -43,8 +43,9 @@ export class Witnesses {
 
   /** From what this node last saw, with no call to the store. */
   lastSeen(tenant: Tenant): WitnessView[] {
-    const { declared, progress } = this.#roundsOf(tenant);
-    return declared.map((witness) => viewOfWitness(tenant.ledger, progress, witness));
+    const rounds = this.#roundsOf(tenant);
+    // A ledger that has folded nothing yet has no origin, and so no progress to read.
+    return rounds.declared.map((witness) => viewOfWitness(tenant.ledger, rounds.progress, witness));
   }
 
   async list(tenant: Tenant): Promise<WitnessView[]> {

@@ -8,7 +8,7 @@ import type { Store, StoredEvent } from "../stores/store.js";
 import type { LedgerSnapshot } from "./ledgers.js";
 import { worthRedoing } from "./worth-redoing.js";
 
-export const listedToRedoMax = 1000;
+const listedToRedoMax = 1000;
 
 /** What an abandoned store still holds past a backup. That store may be damaged, so none of this is verified. */
 export interface LostHistory {

@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { systemTenant } from "../../../src/events/names.js";
+import { afterArrivals } from "../../../src/system/arrivals.js";
 import { newId } from "../../../src/system/ids.js";
 import { checkApplies } from "../apply-law.js";
 import { checkExposure } from "../exposure-law.js";
@@ -87,6 +88,8 @@ export class Episode {
     const access = new AccessCommands(dice, model, callers, grants);
     const approvals = this.withApprovals ? new ApprovalCommands(dice, model, callers, grants, access) : undefined;
     const leases = leasing && new LeaseCommands(dice, model, callers, grants, access.files);
+    // A connection that an earlier test made would cost the first commit one more turn.
+    await afterArrivals();
     // Long work yields by how much real time it has taken, which no seed fixes.
     performance.now = () => 0;
     leasing?.takeOverTime();

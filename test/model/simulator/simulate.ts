@@ -1,7 +1,7 @@
 import { Episode } from "./episode.js";
 
 /** A new ledger begins after this many commands, which keeps memory flat and a failure quick to reproduce. */
-export const stepsPerEpisode = 2500;
+const stepsPerEpisode = 2500;
 
 /** Runs episodes with the seeds `seed`, `seed + 1` and so on, and answers how often each outcome came up. */
 export async function simulate({ seed, steps, progress = (_done) => {} }) {
