@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
 import { build } from "esbuild";
 
 function writeNotices(libraries, file) {
@@ -42,22 +44,35 @@ await bundle(inlined, {
 
 // Each is one CommonJS file, because starting Node's loader of ES modules would be a fifth of its time.
 await build({
-  entryPoints: { launcher: "dist/sandbox-cli/main.js", supervisor: "dist/cli/isolation/supervisor-main.js" },
+  entryPoints: {
+    launcher: "dist/sandbox-cli/main.js",
+    supervisor: "dist/cli/isolation/supervisor-main.js",
+    run: "dist/cli/run/run-loader.js",
+  },
   outdir: "dist/bundle",
   outExtension: { ".js": ".cjs" },
   bundle: true,
   platform: "node",
 });
 
-const inlinedInRun = ["commander", "zod", "csv-stringify"];
+const inlinedInRun = ["commander", "zod", "csv-stringify", "jose"];
 await build({
   entryPoints: ["dist/cli/run/run-main.js"],
-  outfile: "dist/bundle/run.cjs",
+  outfile: "dist/bundle/run.body.js",
   bundle: true,
   minify: true,
   platform: "node",
   external: [...Object.keys(dependencies).filter((name) => !inlinedInRun.includes(name)), "node-pty"],
+  // A script that is compiled from a cache has no `import`.
+  supported: { "dynamic-import": false },
   define: { "import.meta.url": "bundleUrl" },
-  banner: { js: 'const bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
+  banner: { js: "(function (require, bundleUrl) {" },
+  footer: { js: "})" },
 });
 writeNotices(inlinedInRun, "dist/bundle/run.LICENSES.txt");
+
+// V8 would leave each function for its first call, and so out of the cache.
+setFlagsFromString("--no-lazy");
+const compiled = new Script(readFileSync("dist/bundle/run.body.js", "utf8"), { filename: "run.body.js" });
+setFlagsFromString("--lazy");
+writeFileSync("dist/bundle/run.cache", compiled.createCachedData());

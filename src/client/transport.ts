@@ -1,5 +1,4 @@
 import type { IncomingMessage } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backingOff } from "../sandbox-cli/back-off.js";
 import { openRequest } from "./connection.js";
@@ -86,7 +85,9 @@ function sendOnce(endpoint: Endpoint, path: string, options: HttpRequest): Promi
 }
 
 export async function readAnswer(endpoint: Endpoint, response: IncomingMessage): Promise<HttpAnswer> {
-  const body = await buffer(response).catch((error: Error) => Promise.reject(unreachable(endpoint, error)));
+  const body = await response
+    .toArray()
+    .then(Buffer.concat, (error: Error) => Promise.reject(unreachable(endpoint, error)));
   const headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, String(value)]));
   return { status: response.statusCode ?? 0, headers, body };
 }

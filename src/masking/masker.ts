@@ -7,6 +7,8 @@ export class Masker {
   // These are `#` fields so that inspecting or serializing a masker shows no value.
   readonly #patterns = new Patterns();
   readonly #known = new Set<string>();
+  /** Working out a value's forms takes milliseconds, which a program's start need not wait for. */
+  readonly #unprepared: string[] = [];
 
   constructor(values: Iterable<Buffer> = []) {
     for (const value of values) this.add(value);
@@ -17,11 +19,19 @@ export class Masker {
     const key = value.toString("latin1");
     if (key === "" || this.#known.has(key)) return;
     this.#known.add(key);
-    for (const secret of [value, ...secretFields(value)]) this.#patterns.add(secret);
+    this.#unprepared.push(key);
   }
 
+  readonly #prepare = (): void => {
+    for (const key of this.#unprepared) {
+      const value = Buffer.from(key, "latin1");
+      for (const secret of [value, ...secretFields(value)]) this.#patterns.add(secret);
+    }
+    this.#unprepared.length = 0;
+  };
+
   stream(): MaskingStream {
-    return new MaskingStream(this.#patterns);
+    return new MaskingStream(this.#patterns, this.#prepare);
   }
 
   mask(bytes: Buffer): Buffer {

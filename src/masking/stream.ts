@@ -7,6 +7,7 @@ const marker = Buffer.from("[REDACTED]");
 /** Masks one stream of output. However the writes are split, the joined result is the same. */
 export class MaskingStream {
   readonly #scanner: Scanner;
+  readonly #prepare: () => void;
   /** The stream's bytes from `#heldStart` on, at the front of `#room`, which has space to append to them. */
   #room: Buffer = Buffer.alloc(0);
   #heldLength = 0;
@@ -15,7 +16,9 @@ export class MaskingStream {
   #shownUntil = 0;
   #matched = false;
 
-  constructor(patterns: Patterns) {
+  /** `prepare` brings the patterns up to date, and is called before any byte is looked at. */
+  constructor(patterns: Patterns, prepare: () => void) {
+    this.#prepare = prepare;
     this.#scanner = new Scanner(patterns);
   }
 
@@ -50,6 +53,7 @@ export class MaskingStream {
   }
 
   #scan(): void {
+    if (this.#heldLength > 0) this.#prepare();
     this.#scanner.scan(this.#room.subarray(0, this.#heldLength), this.#heldStart);
   }
 

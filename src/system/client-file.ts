@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
 import type { DataFolder } from "./data-folder.js";
 
@@ -11,7 +10,7 @@ export type ClientFile = z.infer<typeof clientFile>;
 /** Undefined if no chassis has written one that this user can read. */
 export function readClientFile(path: string): ClientFile | undefined {
   try {
-    return clientFile.parse(JSON.parse(readFileSync(path, "utf8")));
+    return clientFile.parse(JSON.parse(readFileSync(path, "utf8")), { jitless: true });
   } catch {
     return undefined;
   }
@@ -28,6 +27,8 @@ export function readAdminUrl({ urlFile }: DataFolder): string | undefined {
 
 /** `client.json` comes last, since it is the sign that the chassis is ready. */
 export async function writeClientFiles(folder: DataFolder, content: ClientFile): Promise<void> {
+  // Every command reads this file, and few write it.
+  const { default: writeFileAtomic } = await import("write-file-atomic");
   await writeFileAtomic(folder.urlFile, `${content.url}\n`, { mode: 0o600, fsync: false });
   await writeFileAtomic(folder.clientFile, `${JSON.stringify(content)}\n`, { mode: 0o600 });
 }

@@ -2,22 +2,24 @@ import { readFileSync } from "node:fs";
 import { chmod, mkdir, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
 import { ApiError } from "../../client/transport.js";
 import { commandLine } from "../io/command-line.js";
 import { usageError } from "../io/errors.js";
 import type { Credential } from "./credential.js";
 
-const login = z.object({
-  url: z.url(),
-  tenant: z.string(),
-  issuer: z.string(),
-  ca_file: z.string().optional(),
-  credential: z.string(),
-  token: z.string().regex(/^\w+$/),
-  expires_at: z.iso.datetime(),
-});
+// Lazy, since a job with a token of its own starts sooner without it.
+const login = z.lazy(() =>
+  z.object({
+    url: z.url(),
+    tenant: z.string(),
+    issuer: z.string(),
+    ca_file: z.string().optional(),
+    credential: z.string(),
+    token: z.string().regex(/^\w+$/),
+    expires_at: z.iso.datetime(),
+  }),
+);
 
 /** What `txco login` got from one tenant of one chassis. */
 export type Login = z.infer<typeof login>;
@@ -67,6 +69,8 @@ async function writeLogins(logins: Login[]): Promise<void> {
   if (logins.length === 0) return rm(path, { force: true });
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
   await chmod(dirname(path), 0o700);
+  // Every command reads this file, and few write it.
+  const { default: writeFileAtomic } = await import("write-file-atomic");
   await writeFileAtomic(path, `${JSON.stringify({ logins }, null, 2)}\n`, { mode: 0o600 });
 }
 

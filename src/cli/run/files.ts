@@ -1,10 +1,9 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { clashingPath } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { Opening } from "../../sandbox-cli/opening.js";
 import { FileError } from "../../system/memory-file.js";
-import { type Bases, checkPlaces, placeFiles, type Replaceable } from "../../system/placed-files.js";
+import type { Bases, Replaceable } from "../../system/placed-files.js";
 import { CliError } from "../io/errors.js";
 import type { Isolation } from "../isolation/isolation.js";
 import type { ChildOptions } from "./child.js";
@@ -25,10 +24,18 @@ function withBases<Result>({ dir = ".", isolation }: FilePlace, place: (bases: B
 }
 
 /** Fails as making these sandboxes' files would, before anything is released. */
-export function checkFiles({ files = {} }: RunGrantView, sandboxes: readonly string[], where: FilePlace): void {
+export async function checkFiles(
+  { files = {} }: RunGrantView,
+  sandboxes: readonly string[],
+  where: FilePlace,
+): Promise<void> {
   const paths = Object.entries(files).flatMap(([sandbox, own]) => (sandboxes.includes(sandbox) ? own : []));
+  if (paths.length === 0) return;
+  // Most programs get no files, and start sooner without these.
+  const { clashingPath } = await import("../../events/names.js");
+  const { checkPlaces } = await import("../../system/placed-files.js");
   // Paths that clash are the chassis's to refuse.
-  if (paths.length > 0 && clashingPath(paths) === undefined) withBases(where, (bases) => checkPlaces(paths, bases));
+  if (clashingPath(paths) === undefined) withBases(where, (bases) => checkPlaces(paths, bases));
 }
 
 export type ReplaceFile = (path: string, bytes: Buffer) => void;
@@ -40,6 +47,7 @@ export async function withFiles<Result>(
   work: (exactEnv: ChildOptions["exactEnv"], replace: ReplaceFile) => Promise<Result>,
 ): Promise<Result> {
   if (files.size === 0) return work(env, () => {});
+  const { placeFiles } = await import("../../system/placed-files.js");
   const placed = withBases(where, (bases) => placeFiles(files, bases, where.replaceable));
   where.isolation?.provisions.write(placed.inside);
   try {

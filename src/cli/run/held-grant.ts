@@ -13,6 +13,9 @@ const renewRetryMsMax = 5000;
 const signInRetryMsMax = 30_000;
 const closeWaitMsMax = 10_000;
 
+/** The first use of `performance` loads modules, which would delay the program's start. */
+const uptimeMs = (): number => process.uptime() * 1000;
+
 function lifeMsOf({ issued_at, expires_at }: RunGrantView): number {
   return Date.parse(expires_at) - Date.parse(issued_at);
 }
@@ -34,7 +37,7 @@ export class HeldGrant {
   readonly #news = new EventEmitter<{ renewed: [] }>();
   #grant: RunGrantView;
   #token: { readonly grant: string; readonly fetched: Promise<string> } | undefined;
-  #mintedAt = performance.now();
+  #mintedAt = uptimeMs();
   #renewal: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   /** Set while no renewal would end later than this generation does. */
@@ -150,7 +153,7 @@ export class HeldGrant {
 
   /** By the time that has passed here, since this machine's clock may be wrong. The chassis rounds to seconds. */
   #hasExpired(): boolean {
-    return performance.now() - this.#mintedAt > lifeMsOf(this.#grant) + 1000;
+    return uptimeMs() - this.#mintedAt > lifeMsOf(this.#grant) + 1000;
   }
 
   #renewAfter(waitMs: number): void {
@@ -216,7 +219,7 @@ export class HeldGrant {
     const before = this.#grant;
     this.#capped = false;
     this.#grant = await this.#client.call("delegate/renew", { id: before.id }, options);
-    this.#mintedAt = performance.now();
+    this.#mintedAt = uptimeMs();
     this.#news.emit("renewed");
     const { expires_at } = this.#grant;
     this.#capped = expires_at === before.expires_at && lifeMsOf(this.#grant) < lifeMsOf(before);

@@ -92,26 +92,29 @@ export interface Channel {
   finish(): Promise<Error | undefined>;
 }
 
-/** A true pipe. Node's own are sockets, on which `echo >/dev/stderr` fails. */
-export function openPipe(descriptor: number, masker: Masker): Channel {
+/** A true pipe to each of these descriptors. Node's own are sockets, on which `echo >/dev/stderr` fails. */
+export function openPipes(descriptors: readonly number[], masker: Masker): Map<number, Channel> {
+  if (descriptors.length === 0) return new Map();
   const folder = mkdtempSync(join(tmpdir(), "txco-pipe-"));
+  const pathOf = (descriptor: number): string => join(folder, `${descriptor}`);
   try {
-    const path = join(folder, "pipe");
-    execFileSync("/bin/sh", ["-c", 'command -p mkfifo "$0"', path]);
-    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const childEnd = openSync(path, constants.O_WRONLY);
-    const copy = new MaskedCopy(
-      new Socket({ fd, readable: true, writable: false }),
-      sinkOf(descriptor),
-      masker.stream(),
+    execFileSync("/bin/sh", ["-c", 'command -p mkfifo "$@"', "txco", ...descriptors.map(pathOf)], { env: {} });
+    return new Map(
+      descriptors.map((descriptor) => [descriptor, channelThrough(pathOf(descriptor), descriptor, masker)]),
     );
-    const finish = async (): Promise<Error | undefined> => {
-      closeSync(childEnd);
-      await copy.readToEnd();
-      return copy.close();
-    };
-    return { childEnd, finish };
   } finally {
     rmSync(folder, { recursive: true });
   }
+}
+
+function channelThrough(fifo: string, descriptor: number, masker: Masker): Channel {
+  const fd = openSync(fifo, constants.O_RDONLY | constants.O_NONBLOCK);
+  const childEnd = openSync(fifo, constants.O_WRONLY);
+  const copy = new MaskedCopy(new Socket({ fd, readable: true, writable: false }), sinkOf(descriptor), masker.stream());
+  const finish = async (): Promise<Error | undefined> => {
+    closeSync(childEnd);
+    await copy.readToEnd();
+    return copy.close();
+  };
+  return { childEnd, finish };
 }

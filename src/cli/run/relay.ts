@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { chmod, mkdtemp, rm } from "node:fs/promises";
 import { createServer, type IncomingMessage } from "node:http";
 import { join } from "node:path";
-import { capabilityName } from "../../events/names.js";
 import type { Masker } from "../../masking/index.js";
 import { openingIn, parseAnswer } from "../../sandbox-cli/opening.js";
 import { approvalWaitPath } from "../../sandbox-cli/waiting.js";
@@ -79,6 +78,8 @@ async function relay(request: IncomingMessage, { token, masker, forward }: Relay
   if (!holdsToken(request, token)) {
     return opens || path === approvalWaitPath ? failure(403, "refused") : failure(401, "unauthorized");
   }
+  // Making the schemas of names would be a part of every program's start.
+  const { capabilityName } = await import("../../events/names.js");
   if (calls && !capabilityName.safeParse(path.slice(capabilityPrefix.length)).success) {
     return failure(404, "no_capability");
   }

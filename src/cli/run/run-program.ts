@@ -64,7 +64,7 @@ export async function runProgram(
       HeldGrant.mint({ client, credential, stack, masker }, { ...params, ...claims }),
     );
     heldGrant = held;
-    checkFiles(held.grant, flags.sandbox ?? [], { dir: flags.dir, isolation });
+    await checkFiles(held.grant, flags.sandbox ?? [], { dir: flags.dir, isolation });
     const opening = flags.sandbox
       ? await interruption.unless(firstOpening(session, held, flags.sandbox, flags))
       : nothingOpened;

@@ -4,7 +4,7 @@ import { isatty } from "node:tty";
 import type { Masker } from "../../masking/index.js";
 import { caller } from "../io/caller.js";
 import { Keyboard } from "./keyboard.js";
-import { type Channel, openPipe } from "./output.js";
+import { type Channel, openPipes } from "./output.js";
 import { Terminal } from "./terminal.js";
 
 export type Stdio = (number | "ignore" | "pipe")[];
@@ -17,11 +17,15 @@ export class Streams {
 
   constructor(masker: Masker) {
     this.terminal = openTerminal(masker);
-    const channelOf = (descriptor: number): Channel =>
-      this.terminal && isatty(descriptor) ? this.terminal : openPipe(descriptor, masker);
-    this.#stdout = channelOf(1);
     // After `2>&1`, one pipe keeps the two streams in the order they were written.
-    this.#stderr = sameFile(1, 2) ? this.#stdout : channelOf(2);
+    const outputs = sameFile(1, 2) ? [1] : [1, 2];
+    const pipes = openPipes(
+      outputs.filter((descriptor) => !(this.terminal && isatty(descriptor))),
+      masker,
+    );
+    const channelOf = (descriptor: number): Channel => pipes.get(descriptor) ?? (this.terminal as Terminal);
+    this.#stdout = channelOf(1);
+    this.#stderr = outputs.includes(2) ? channelOf(2) : this.#stdout;
   }
 
   /** Calls `start` with them. The caller's other descriptors are then the program's alone, to close when it likes. */
