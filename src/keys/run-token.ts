@@ -26,9 +26,24 @@ function cryptoKey(key: KeyObject, usage: "sign" | "verify"): Promise<webcrypto.
   return subtle.importKey("jwk", key.export({ format: "jwk" }), "Ed25519", true, [usage]);
 }
 
+/** Importing a key costs more than using it. */
+function oncePerKeySet<Key>(importKey: (keys: KeySet) => Promise<Key>): (keys: KeySet) => Promise<Key> {
+  const imported = new WeakMap<KeySet, Promise<Key>>();
+  return (keys) => {
+    const key = imported.get(keys) ?? importKey(keys);
+    imported.set(keys, key);
+    return key;
+  };
+}
+
+const signingKey = oncePerKeySet(async ({ token }) => SecretKeyFromCryptoKey(await cryptoKey(token, "sign")));
+const verifyingKey = oncePerKeySet(async ({ token }) =>
+  PublicKeyFromCryptoKey(await cryptoKey(createPublicKey(token), "verify")),
+);
+
 /** The token has no expiry of its own: its grant decides, so that a late token is recorded and not taken for forged. */
 export async function signRunToken(keys: KeySet, claims: RunTokenClaims): Promise<SecretBytes> {
-  const key = await SecretKeyFromCryptoKey(await cryptoKey(keys.token, "sign"));
+  const key = await signingKey(keys);
   const route: z.infer<typeof footer> = { tenant: claims.tenant, kid: keys.id };
   const options = { nonExpiring: true, addIssuedAt: false, footer: Buffer.from(JSON.stringify(route)) };
   return new SecretBytes(Buffer.from(await paseto.Sign(key, claims, options)));
@@ -45,7 +60,7 @@ export function claimedSigner(token: string): z.infer<typeof footer> | undefined
 }
 
 export async function verifyRunToken(keys: KeySet, token: string): Promise<RunTokenClaims | undefined> {
-  const key = await PublicKeyFromCryptoKey(await cryptoKey(createPublicKey(keys.token), "verify"));
+  const key = await verifyingKey(keys);
   try {
     const claims = runTokenClaims.parse((await paseto.Verify(key, token, { allowNonExpiring: true })).claims);
     return claims.ledger === keys.ledger ? claims : undefined;
