@@ -1,7 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { setUpRelease } from "../test/support/release.js";
+import { scratch } from "../test/support/scratch.js";
 import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
 import { wrk } from "./wrk.js";
@@ -20,24 +22,26 @@ async function openLedgers(node: Ours) {
   return Number(/^txco_ledgers_open (\d+)/m.exec(await (await fetch(`${node.url}/metrics`)).text())?.[1]);
 }
 
-/** Every tenant has a stack, a secret and a principal that holds it. */
-async function create(node: Ours) {
-  const names = Array.from({ length: tenants }, (_, index) => `tenant-${index}`);
+const names = Array.from({ length: tenants }, (_, index) => `tenant-${index}`);
+
+/** A data folder in which every tenant has a stack, a secret and a principal that holds it. BENCH_KEEP keeps it. */
+export async function manyTenantsFolder() {
+  const data = join(process.env.BENCH_KEEP ?? scratch(), `tenants-${tenants}`);
+  if (existsSync(data)) return data;
+  const node = await startOurs({ data, flags: ["--tenant-idle-timeout", "1s"] });
   await pLimit(32).map(names, async (tenant) => {
     await node.client.call("tenant/create", { name: tenant });
     await setUpRelease(node.clientFor({ tenant }), { secrets: { GITHUB_PAT: secretValue } });
   });
-  return names;
+  while ((await openLedgers(node)) > 1) await sleep(250);
+  await node.stop();
+  return data;
 }
 
 export async function manyTenants(): Promise<Figure[]> {
-  const first = await startOurs({ flags: ["--tenant-idle-timeout", "1s"] });
-  const names = await create(first);
-  while ((await openLedgers(first)) > 1) await sleep(250);
-  await first.stop();
-
+  const data = await manyTenantsFolder();
   let node: Ours;
-  const startMs = await timed(async () => (node = await startOurs({ data: first.data })));
+  const startMs = await timed(async () => (node = await startOurs({ data })));
   const { pid } = node.process.child;
   const busy = names
     .slice(0, busyTenants)

@@ -5,6 +5,7 @@ import { systemTenant } from "../events/names.js";
 import { Refused } from "../ledger/errors.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { atOnce, Timetable } from "../ledger/timetable.js";
+import { pacing } from "./pace.js";
 import { beatMs, Presence } from "./presence.js";
 import type { ReactorLoop } from "./reactors.js";
 import type { Tenant } from "./tenant.js";
@@ -17,6 +18,8 @@ const crowdedIdleMs = 1000;
 /** A tenant whose next job is this near stays open for it. */
 const restMsMin = 2000;
 const wakingsAtOnce = 4;
+/** Resting waits for the store and the disk, so one at a time would fall behind the callers who open tenants. */
+const restingsPerTurnMax = 128;
 const retryMs = 2000;
 /** For a node that died before any other had seen it. */
 const adoptionIntervalMs = 60_000;
@@ -110,11 +113,8 @@ export class Caretaker {
     const now = this.#options.clock();
     for (const [name, time] of this.#due) if (time <= now) this.#wakeSoon(name);
     if (performance.now() >= this.#adoptAt) await this.#adopt();
-    const until = performance.now() + turnMs;
-    for (const tenant of this.#unused()) {
-      if (performance.now() > until || this.#stopping.signal.aborted) return;
-      await this.#rest(tenant);
-    }
+    const rests = await Promise.allSettled(this.#unused().map((tenant) => this.#rest(tenant)));
+    for (const rest of rests) if (rest.status === "rejected") throw rest.reason;
   }
 
   async #adopt(): Promise<void> {
@@ -168,7 +168,8 @@ export class Caretaker {
       .sort((a, b) => a.unusedMs - b.unusedMs)
       .filter(({ unusedMs }, rank) => unusedMs >= (rank < openTenantsMax ? idleMs : Math.min(idleMs, crowdedIdleMs)))
       .map(({ tenant }) => tenant)
-      .filter((tenant) => !this.#waking.has(tenant.name) && now >= (this.#busyUntil.get(tenant) ?? 0));
+      .filter((tenant) => !this.#waking.has(tenant.name) && now >= (this.#busyUntil.get(tenant) ?? 0))
+      .slice(-restingsPerTurnMax);
   }
 
   async #rest(tenant: Tenant): Promise<void> {
@@ -178,7 +179,11 @@ export class Caretaker {
     const { unusedMs } = ledger;
     // The time that is left must cover the commits of a node whose entry this one took over.
     await ledger.sync();
+    // Flushing and closing a state file each hold the thread.
+    const pace = pacing();
+    await pace();
     await ledger.settle();
+    await pace();
     if (!ledger.mayRest || ledger.unusedMs < unusedMs) return;
     const now = clock();
     const due = reactors.nextDue(tenant, now);
