@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
 import { mint, mintToken, principal, setUpRelease, stack } from "../test/support/release.js";
 import { times } from "../test/support/tenant.js";
 import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
@@ -122,20 +124,14 @@ async function besideReleases(name: string, caller: Caller): Promise<Figure[]> {
   for (const client of [node.client, noisy]) await setUpRelease(client);
   const act = await caller(noisy, node);
   const { token } = await mintToken(node.client, { budget: 1_000_000, ttl: 3600 });
-  const release = () => node.client.open(token, ["github"]);
-  await inParallel(scaled(500), 1, release);
-  // The first `fetch` loads a library, which would hold up this process and pass for a slow release.
-  await (await fetch(`${node.url}/healthz`)).arrayBuffer();
-
-  let [running, slowestMs] = [true, 0];
-  const releasing = (async () => {
-    while (running) slowestMs = Math.max(slowestMs, await timed(release));
-  })();
+  const workerData = { url: node.url, token, warmUps: scaled(500) };
+  const releaser = new Worker(new URL("releaser.js", import.meta.url), { workerData, execArgv: [] });
+  await once(releaser, "message");
   const ms = await timed(act);
   // What it left for later, such as a flush of the state, is its doing too.
   await sleep(1000);
-  running = false;
-  await releasing;
+  releaser.postMessage("stop");
+  const [slowestMs] = await once(releaser, "message");
   const peak = memoryMiB(node.process.child.pid, "VmHWM");
   await node.stop();
   return [
