@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { newId } from "../../src/system/ids.js";
-import { approvalTenant, principal, production, stack } from "../approvals/support.js";
+import { approvalTenant, grantRules, principal, production, stack } from "../approvals/support.js";
 import { startNode } from "../support/chassis.js";
 import { newTenant } from "../support/tenant.js";
 
@@ -87,4 +87,23 @@ test("a renewal cancels the approval of a child that the renewed grant can no lo
   const child = await hold({ run: "deploy/step", parent: id, budget: 1, node_class: "unreviewed" });
   await people.kim.call("delegate/renew", { id });
   expect(await show(child)).toMatchObject({ state: "cancelled", cause: "grant_ended" });
+});
+
+test("a request that also needs approval names the rule that overrode its budget", async () => {
+  const stacks = grantRules("EMIT @grant.res.allow = true", 'EMIT @grant.res.approval = "production"');
+  const { admin, work, approve, expectReplayToMatch } = await approvalTenant(node, { stacks });
+  const { open } = await work({ budget: 1 });
+  for (let openings = 0; openings < 2; openings++) {
+    await approve((await open()).error.approval);
+    expect((await open()).status).toBe(200);
+  }
+  const { items } = await admin.call("audit/trace", { type: "SandboxOpened" });
+  const details = [];
+  for (const { position } of items)
+    details.push((await admin.call("audit/explain", { position })).requests[0].rules.detail);
+  expect(details).toEqual([
+    "_grant/0/rule-1.txcl asked for the approval production",
+    "_grant/0/rule-0.txcl allowed it, overriding the failed budget check, and the rules asked for the approval production",
+  ]);
+  await expectReplayToMatch();
 });

@@ -31,12 +31,11 @@ export function isRulesRefusal(reason: RefusalReason): boolean {
 function detailOf({ reason, proposal, rules }: Request, rule: string | undefined): string {
   const refusal = reason && refusals[reason];
   if (refusal) return `${rule ?? "the rules"} ${refusal.did}`;
-  if (rules?.approval !== undefined) {
-    const overriding = proposal === "allow" ? "" : `, overriding the failed ${proposal} check`;
-    return `${rule ?? "the rules"} asked for the approval ${rules.approval.join(", ")}${overriding}`;
-  }
+  const asked = rules?.approval && `asked for the approval ${rules.approval.join(", ")}`;
+  if (asked && proposal === "allow") return `${rule ?? "the rules"} ${asked}`;
   if (rule === undefined) return "no rule gave a verdict, so the proposal stood";
-  return proposal === "allow" ? `${rule} allowed it` : `${rule} allowed it, overriding the failed ${proposal} check`;
+  if (proposal === "allow") return `${rule} allowed it`;
+  return `${rule} allowed it, overriding the failed ${proposal} check${asked ? `, and the rules ${asked}` : ""}`;
 }
 
 export async function explainRuling(past: Past, request: Request, ruling: Ruling): Promise<RulesExplained> {

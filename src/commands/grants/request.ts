@@ -102,7 +102,9 @@ export function decideRequest(context: RequestContext, request: Request, spent: 
     // A rule may have computed the name from a call's input, so it is not recorded.
     return verdict(context, request, { checks, proposal, rules: { ...asking, approval: undefined } }, "unknown_policy");
   }
-  return verdict(context, request, { checks, proposal, rules: asking ?? judgement.ruling }, reason);
+  // The rule that overrode a failed check matters more to an auditor than the one that asked for approval.
+  const ruling = asking && failed !== undefined ? { ...judgement.ruling, approval: asking.approval } : asking;
+  return verdict(context, request, { checks, proposal, rules: ruling ?? judgement.ruling }, reason);
 }
 
 export function requestChecks(state: State, grant: RunGrant, request: Request, spent: number): Checks {
