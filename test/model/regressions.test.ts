@@ -100,7 +100,7 @@ test("a request that also needs approval names the rule that overrode its budget
   const { items } = await admin.call("audit/trace", { type: "SandboxOpened" });
   const details = [];
   for (const { position } of items)
-    details.push((await admin.call("audit/explain", { position })).requests[0].rules.detail);
+    details.push((await admin.call("audit/explain", { position })).items[0].requests[0].rules.detail);
   expect(details).toEqual([
     "_grant/0/rule-1.txcl asked for the approval production",
     "_grant/0/rule-0.txcl allowed it, overriding the failed budget check, and the rules asked for the approval production",
