@@ -7,6 +7,8 @@ const retryMsMax = 8000;
 const yieldedTurnsMax = 3;
 /** Asking a ledger what time has made due reads its state file, so idle ones take turns, this many at a time. */
 const idleTenantsPerTurnMax = 50;
+/** An idle ledger with nothing due for this long is not asked again until then, unless it grows. */
+const lookAheadMs = 10_000;
 /** A backlog is counted no further. */
 const backlogCountedMax = 1000;
 /** Nothing is put off for longer: 34 years. */
@@ -46,6 +48,13 @@ interface Progress {
   startAt?: number | undefined;
   /** The ledger's size when it last had no job. */
   idleAtSize?: number | undefined;
+  /** At that size, it has no job before this time. */
+  idleUntil?: number | undefined;
+}
+
+function idleUntil(reactor: Reactor, tenant: Tenant): number | undefined {
+  const time = tenant.clock() + lookAheadMs;
+  return reactor.nextJobAt || reactor.backlog(tenant, time, 1) > 0 ? undefined : time;
 }
 
 /** Runs each reactor on each tenant by itself, so that one that is slow or failing holds up no other. */
@@ -124,8 +133,10 @@ export class ReactorLoop {
         const progress = each.get(tenant) ?? { failures: 0 };
         each.set(tenant, progress);
         const idle = reactor.scope === "ledger" && progress.idleAtSize === tenant.ledger.size;
-        if (idle && index % groups !== group) continue;
+        if (idle && (index % groups !== group || tenant.clock() < (progress.idleUntil ?? 0))) continue;
         try {
+          progress.idleUntil = idle ? idleUntil(reactor, tenant) : undefined;
+          if (progress.idleUntil !== undefined) continue;
           this.#advance(reactor, tenant, progress);
         } catch (error) {
           this.#fail(reactor, tenant, progress, error);
