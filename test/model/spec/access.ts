@@ -80,9 +80,10 @@ export class Access {
 
   /** A name stands for every verb. */
   "grant/revoke"({ principal, kind, name }, { stack }) {
-    this.managed(stack, principal);
+    demand(this.principals.has(principal), "not_found");
     const rows = [undefined, "use"].flatMap((verb) => this.#rowsOf(principal)[resourceOf(kind, name, verb)] ?? []);
     demand(rows.length > 0, "not_found");
+    this.managed(stack, principal);
     const live = rows.filter(({ revoked }) => !revoked);
     for (const row of live) row.revoked = true;
     return { id: new Set((live.length > 0 ? live : rows).map(({ id }) => id)), revoked: live.length > 0 };
