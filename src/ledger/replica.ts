@@ -6,6 +6,7 @@ import { type Head, type TurnRequest, tagCommit } from "./commit-tag.js";
 import { LedgerFault, Refused } from "./errors.js";
 import { assertExtends, behind, forked, type HeadMemory, type RememberedHead } from "./heads.js";
 import { endsAt, eventsPerRead, holdsHead, type Source, type VerifiedCommit, verifiedCommits } from "./history.js";
+import { foldOverTurns, isLongFold } from "./long-folds.js";
 import { MerkleTree, type Span } from "./merkle.js";
 import { Overlay } from "./overlay.js";
 import { StateFile } from "./state-file.js";
@@ -244,7 +245,13 @@ export class Replica {
     let yieldedAt = tree.size;
     try {
       for await (const commit of verifiedCommits(this.#options, tree, size, firstPage)) {
-        this.advance(tree.clone(), this.#fold(commit));
+        const events = commit.events.map(readable);
+        for (const event of events) {
+          if (isLongFold(event)) await foldOverTurns(this.overlay.tables, event);
+          else applyEvent(this.overlay.tables, event);
+        }
+        this.#checkKeysOf(commit);
+        this.advance(tree.clone(), events);
         this.#settle();
         if (this.#checked) this.#options.rivalCommitted(commit.commitTag.turn);
         if (tree.size - yieldedAt < eventsBetweenYields) continue;
@@ -257,14 +264,11 @@ export class Replica {
     }
   }
 
-  #fold({ events: stored, commitTag }: VerifiedCommit): LedgerEvent[] {
-    const events = stored.map(readable);
-    for (const event of events) applyEvent(this.overlay.tables, event);
+  #checkKeysOf({ commitTag }: VerifiedCommit): void {
     const { keys, epoch } = ledgerFacts(this.overlay.tables);
     if (commitTag.keys !== keys || commitTag.epoch !== epoch) {
       throw new LedgerFault(this.size, "the commit was tagged with retired keys, or for another epoch");
     }
-    return events;
   }
 }
 

@@ -5,6 +5,7 @@ import type { Appeals } from "./appeals.js";
 import { Batch, type BatchBasis, type Command, type Outcome } from "./batch.js";
 import { LedgerFault, Refused } from "./errors.js";
 import type { Source } from "./history.js";
+import { foldOverTurns } from "./long-folds.js";
 import { type Commit, StoreError } from "./stores/store.js";
 import type { Turns } from "./turns.js";
 
@@ -145,6 +146,7 @@ export class Writer {
       const decidedAt = performance.now();
       const batch = new Batch(this.#options, clock());
       const outcomes = this.#decide(batch, commandsMax);
+      if (batch.unfolded !== undefined) await foldOverTurns(replica.overlay.tables, batch.unfolded);
       if (batch.events.length === 0) {
         const standing = await this.#countCurrent(outcomes.length);
         if (standing > 0) return this.#answer(outcomes.slice(0, standing));

@@ -12,6 +12,8 @@ export interface AccessRows {
 
 type Tables = TablesOf<AccessRows>;
 
+const unstagedPerPage = 400;
+
 /** The staging id of an event that does nothing until an activation names it. */
 export function stagingOf({ data }: LedgerEvent): string | undefined {
   return "staged" in data ? data.staged : undefined;
@@ -26,12 +28,17 @@ export function stage(tables: Tables, staging: string, event: LedgerEvent): void
   tables.stagedEvents.set(keyOf(staging, event.position), event);
 }
 
-/** The events that this activation makes effective. It has overtaken every other staging, so those are dropped. */
-export function unstage(tables: Tables, activation: LedgerEvent<"StacksActivated">): LedgerEvent[] {
-  return tables.stagedEvents.scan().flatMap(([key, event]) => {
-    tables.stagedEvents.delete(key);
-    return stagingOf(event) === activation.data.staging ? takingEffect(event, activation) : [];
-  });
+/** The events that this activation makes effective, by pages. It has overtaken every other staging, so those are dropped. */
+export function* unstage(tables: Tables, activation: LedgerEvent<"StacksActivated">): Generator<LedgerEvent[]> {
+  for (let after: string | undefined; ; ) {
+    const page = tables.stagedEvents.scan({ after, limit: unstagedPerPage });
+    if (page.length === 0) return;
+    after = page.at(-1)?.[0];
+    yield page.flatMap(([key, event]) => {
+      tables.stagedEvents.delete(key);
+      return stagingOf(event) === activation.data.staging ? takingEffect(event, activation) : [];
+    });
+  }
 }
 
 export const principalSubject = (principal: string): string => keyOf("principal", principal);

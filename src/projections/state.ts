@@ -98,8 +98,21 @@ export function applyEvent(tables: Tables, event: LedgerEvent): void {
     stage(tables, staging, event);
     return;
   }
-  if (event.type === "StacksActivated") for (const staged of unstage(tables, event)) applyEvent(tables, staged);
-  for (const fold of foldsByType.get(event.type) ?? []) fold(tables, event);
+  if (event.type === "StacksActivated") for (const _ of applyingActivation(tables, event));
+  else fold(tables, event);
+}
+
+/** As `applyEvent`, with a pause after each page of the changes that were staged, which may be tens of thousands. */
+export function* applyingActivation(tables: Tables, activation: LedgerEvent<"StacksActivated">): Generator<void> {
+  for (const page of unstage(tables, activation)) {
+    for (const staged of page) applyEvent(tables, staged);
+    yield;
+  }
+  fold(tables, activation);
+}
+
+function fold(tables: Tables, event: LedgerEvent): void {
+  for (const each of foldsByType.get(event.type) ?? []) each(tables, event);
 }
 
 /** The projections' view of untyped storage. */

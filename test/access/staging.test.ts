@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { StoreError } from "../../src/ledger/stores/store.js";
 import { startNode } from "../support/chassis.js";
@@ -111,4 +112,29 @@ test("rotations and other principals' grants do not make an apply start again", 
   expect(new Set((await tenant.events()).flatMap(({ data }) => data.staged ?? [])).size).toBe(1);
   expect(await accessAt(tenant)).toEqual(applied("KEY"));
   await other.stop();
+});
+
+test("an activation that is folded over several turns shows none of its changes, and then all", async () => {
+  const tenant = await declaredTenant(node);
+  await tenant.apply(small);
+  const other = await startNode(sameStore);
+  onTestFinished(() => other.stop());
+  const ledgers = await Promise.all(
+    [node, other].map(async (at) => (await at.chassis.tenants.get(tenant.name)).ledger),
+  );
+  const seen = new Set();
+  const look = () => {
+    for (const { state } of ledgers)
+      seen.add(fleet.reduce((sum, who) => sum + (state.standingCounts.get(who) ?? 0), 0));
+  };
+  let looking = true;
+  const watcher = (async () => {
+    for (; looking; await nextTurn()) look();
+  })();
+  await tenant.apply(large("KEY"));
+  await ledgers[1].sync();
+  looking = false;
+  await watcher;
+  look();
+  expect([...seen]).toEqual([0, 480]);
 });
