@@ -24,6 +24,8 @@ export interface ApprovalEnd {
   readonly cause?: "restore" | "break_glass" | "grant_ended";
   /** Those whose votes counted when it was used. */
   readonly approvers?: readonly string[];
+  /** As they stood when it was used. */
+  readonly policies?: readonly ApprovalPolicy[];
 }
 
 export interface Approval {
@@ -35,6 +37,7 @@ export interface Approval {
   /** The credential that dispatched the rule that asked. */
   readonly dispatcher?: string | undefined;
   readonly subject: ApprovalSubject;
+  /** Once it is used, the run that used it. Runs whose names were generated join one approval. */
   readonly run: string;
   readonly barred: readonly string[];
   readonly input?: SealedRef | undefined;
@@ -149,12 +152,13 @@ export const approvalTables: Projection<ApprovalRows, CredentialRows & Retention
     ApprovalCancelled: (tables, { at, actor, data }) =>
       amend(tables, data.approval, { end: { state: "cancelled", at, by: actor.person ?? actor.id } }),
     ApprovalExpired: (tables, { at, data }) => amend(tables, data.approval, { end: { state: "expired", at } }),
-    ApprovalUsed: (tables, { at, data }) =>
-      amend(tables, data.approval, { end: { state: "used", at, approvers: data.approvers } }),
+    ApprovalUsed: (tables, { at, data: { approval, run, approvers, policies } }) =>
+      amend(tables, approval, { run, end: { state: "used", at, approvers, policies } }),
     BreakGlassUsed(tables, event) {
-      const { approval, person: by, reason } = event.data;
-      const end: ApprovalEnd = { state: "used", at: event.at, by, reason, cause: "break_glass", approvers: [] };
-      put(tables, { ...(tables.approvals.get(approval) ?? begun(event)), end });
+      const { approval, run, policies, person: by, reason } = event.data;
+      const used = { state: "used", at: event.at, approvers: [], policies } as const;
+      const end: ApprovalEnd = { ...used, by, reason, cause: "break_glass" };
+      put(tables, { ...(tables.approvals.get(approval) ?? begun(event)), run, end });
     },
     PersonClaimLinked: (tables, { data }) => tables.personClaims.set(keyOf(data.issuer, data.value), data.person),
     // One that was used or denied in the abandoned history would be open again.

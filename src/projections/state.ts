@@ -28,7 +28,7 @@ import type { Table } from "./table.js";
 import { type WitnessRows, witnessTables } from "./witnesses.js";
 
 /** Raise this when a row's shape or a fold's result changes: stored state of another version is rebuilt. */
-export const projectionVersion = 9;
+export const projectionVersion = 10;
 
 /** The row type of each table. */
 interface Rows

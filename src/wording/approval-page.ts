@@ -3,9 +3,12 @@ import type { OpResult } from "../server/api.js";
 
 type Detail = OpResult<"approval/show">;
 
-export function votesInWords({ policies, cause }: Pick<Detail, "policies" | "cause">): string {
+type Counted = Pick<Detail, "state" | "policies" | "approvers" | "cause">;
+
+export function votesInWords({ state, policies, approvers: all, cause }: Counted): string {
   if (cause === "break_glass") return "none: break glass";
-  return policies.map(({ name, approvers, count }) => `${name} ${approvers.length}/${count}`).join(", ");
+  if (state === "used") return `approved by ${all.join(", ")}`;
+  return policies.map(({ name, approvers = [], count }) => `${name} ${approvers.length}/${count}`).join(", ");
 }
 
 /** These draw nothing, so they could carry text past an approver. */

@@ -33,7 +33,13 @@ export const approvalSummary = z.object({
   run: z.string(),
   requested_by: z.string(),
   requested_at: timestamp,
-  policies: z.array(approvalPolicy.extend({ approvers: z.array(z.string()).describe("Whose votes count for it") })),
+  policies: z
+    .array(
+      approvalPolicy.extend({
+        approvers: z.array(z.string()).optional().describe("Until the approval is used: whose votes count for it"),
+      }),
+    )
+    .describe("As they stand now, or stood when it was used"),
   approvers: z.array(z.string()).describe("Whose votes count now, or counted when it was used"),
   expires_at: timestamp.optional().describe("While it is open: the time to decide by, and then to use it by"),
   ended_at: timestamp.optional(),
@@ -83,7 +89,7 @@ export function summaryOf({ approval, state, tallies }: ApprovalStatus): z.infer
     run,
     requested_by: requesterInWords(approval.requester),
     requested_at: seconds(approval.requestedAt),
-    policies: tallies.map(({ policy, approvers }) => ({ ...policy, approvers })),
+    policies: end?.policies?.slice() ?? tallies.map(({ policy, approvers }) => ({ ...policy, approvers })),
     approvers,
     expires_at: end === undefined ? seconds(approval.deadline) : undefined,
     ended_at: seconds(end?.at),
