@@ -22,7 +22,7 @@ export const approversMax = 64;
 export const shownBytesMax = 64 * 1024;
 export const approvalReason = text(2048);
 export const approvalState = z.enum(["pending", "approved", "denied", "expired", "cancelled", "used"]);
-export const approvalDigest = z.string().length(64);
+export const approvalDigest = z.string().length(64, "must be the whole digest, which has 64 characters");
 
 const people = z
   .array(z.strictObject({ person: personHandle.optional(), group: groupName.optional() }))

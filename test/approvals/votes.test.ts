@@ -120,6 +120,28 @@ test("votes are counted again at use, and a looser policy does not reach back", 
   await expectReplayToMatch();
 });
 
+test("a used approval shows the run that used it, and the policy and votes of that moment", async () => {
+  const { name, admin, hold, approve, mint, show, apply, cli, expectReplayToMatch } = await approvalTenant(node);
+  const id = await hold({ run: "first", run_generated: true });
+  await fails(approve(id, "kim"), "txco_approval_forbidden");
+  await approve(id);
+  await mint({ run: "second", run_generated: true });
+  await admin.call("person/disable", { person: "sid" });
+  await apply({ policy: { by: [{ group: "platform" }], count: 3 } });
+
+  expect(await show(id)).toMatchObject({ run: "second", policies: [{ by: [{ group: "security" }], count: 2 }] });
+  expect((await cli("kim", ["approval", "list"])).stdout).toMatch(/used +approved by sid, sue/);
+  expect((await node.cli(["--tenant", name, "trace", "--approval", id])).stdout).toContain("had a part in asking");
+  await expectReplayToMatch();
+});
+
+test("--break-glass does not take what follows a forgotten reason for one", async () => {
+  const { cli, events } = await approvalTenant(node);
+  const ran = await cli("pat", ["run", "--sandbox", "prod", "--break-glass", "--", "true"]);
+  expect(ran).toMatchObject({ code: 2, stderr: expect.stringContaining("Give a reason") });
+  expect(await events("BreakGlassUsed")).toEqual([]);
+});
+
 test("the CLI lists, shows and votes, and a requester's reason stays text", async () => {
   const { hold, cli } = await approvalTenant(node, { policy: { count: 1 } });
   const id = await hold({ reason: "fine\nstate  approved\u001b[2J\u202e" });

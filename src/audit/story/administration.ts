@@ -15,6 +15,11 @@ export const denialInWords: Record<DenialCause, string> = {
   tenant_suspended: "the tenant was suspended",
 };
 
+const refusedVoteInWords: Partial<Record<DenialCause, string>> = {
+  role: "its policies take no vote from that credential",
+  not_its_own: "they had a part in asking for it",
+};
+
 function stackLabel(name: string): string {
   return name === tenantStackName ? tenantPath : name;
 }
@@ -32,7 +37,7 @@ export const administrationLines = {
     `${who(actor)} issued the ${role} credential ${credential}${person ? ` to ${person}` : ""}${because(label)}`,
   CredentialRevoked: ({ credential }, { actor }) => `${who(actor)} revoked the credential ${credential}`,
   CredentialRefused: ({ op, cause, approval }, { actor }) =>
-    `${who(actor)} was refused${op ? ` ${op}` : ""}${approval ? ` of ${approval}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${denialInWords[cause]})`,
+    `${who(actor)} was refused${op ? ` ${op}` : ""}${approval ? ` of ${approval}` : ""}${actor.stack ? ` as the stack ${actor.stack}` : ""} (${cause}: ${(approval && refusedVoteInWords[cause]) || denialInWords[cause]})`,
   OpRefusalsRepeated: ({ op, count, first_rid, reason }, { actor }) =>
     `${who(actor)} was refused${op ? ` ${op}` : ""} ${count} more ${plural(count, "time")} after ${first_rid} (${reason})`,
   PrincipalCreated: ({ principal, stack }, { actor }) => `${who(actor)} created ${principal} in the stack ${stack}`,

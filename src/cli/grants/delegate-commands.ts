@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { TxcoClient } from "../../client/client.js";
 import type { NodeClass } from "../../events/names.js";
 import type { RunGrantView } from "../../features/grants/run-grant-view.js";
@@ -33,12 +33,18 @@ export function nodeClassOption(description: string): Option {
   return new Option("--node-class <class>", description).choices(["reviewed", "unreviewed"]);
 }
 
+/** With its reason left out, the flag would take the next flag or the `--` for one, and break glass all the same. */
+function breakGlassReason(text: string): string {
+  if (text.startsWith("--")) throw new InvalidArgumentError('Give a reason, such as "the site is down".');
+  return text;
+}
+
 /** Adds what every command that mints takes, but for the principal, the run's name and the sandboxes. */
 export function withMintFlags(command: Command): Command {
   const breakGlass = new Option(
     "--break-glass <reason>",
     "start with no approval, if its policy lets you; on the record",
-  );
+  ).argParser(breakGlassReason);
   command
     .addOption(stackOption())
     .option("--ttl <duration>", "how long the grant lasts, such as 10m", wholeSeconds)
