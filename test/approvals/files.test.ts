@@ -46,6 +46,14 @@ test("a plan shows a changed policy, a lifted approval, and a way round one", as
   ]);
 });
 
+test("a plan warns of a policy that names fewer people than must vote", async () => {
+  const by = [{ group: "security" }, { person: "sam" }];
+  expect((await plan({ policy: { by, count: 3 } })).warnings).toEqual([]);
+  expect((await plan({ policy: { by, count: 4 } })).warnings).toEqual([
+    "the approval policy production can approve nothing: its count is 4, and only sam, sid, sue may vote",
+  ]);
+});
+
 test("an export keeps policies and what they hold back", async () => {
   expect((await tenant.admin.call("access/export", {})).stacks).toEqual(tenant.stacksWith());
 });

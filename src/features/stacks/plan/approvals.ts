@@ -72,6 +72,19 @@ export function approvalChanges(before: World, after: World): PlannedChange[] {
   return [...policyChanges(before.catalogue.access, after.catalogue.access), ...sandboxChanges(before, after)];
 }
 
+/** Policies that name fewer people than must vote. Only the identity provider knows the size of an `idp_group`. */
+export function unreachableCounts({ state, catalogue: { access } }: World): string[] {
+  return [...access.approvals.values()].flatMap(({ name, by, count }) => {
+    const groups = by.flatMap(({ group = "" }) => access.groups.get(group) ?? []);
+    if (groups.some(({ idp_group }) => idp_group !== undefined)) return [];
+    const named = new Set([...by.flatMap(({ person }) => person ?? []), ...groups.flatMap(({ members }) => members)]);
+    const voters = [...named].filter((person) => state.people.get(person)?.disabledAt === undefined);
+    if (voters.length >= count) return [];
+    const who = voters.length === 0 ? "nobody" : `only ${voters.sort().join(", ")}`;
+    return `the approval policy ${name} can approve nothing: its count is ${count}, and ${who} may vote`;
+  });
+}
+
 /** An approval holds back a sandbox and not what it names, so another sandbox that names the same is a way round. */
 export function waysRoundApprovals({ state, catalogue }: World): string[] {
   if (catalogue.access.approvals.size === 0) return [];

@@ -9,7 +9,7 @@ import { applyEvent, type State, tablesOver } from "../../../projections/state.j
 import { pacing } from "../../../runtime/pace.js";
 import { contentHash } from "../../../stacks/manifest.js";
 import type { Draft } from "../draft.js";
-import { approvalChanges, waysRoundApprovals } from "./approvals.js";
+import { approvalChanges, unreachableCounts, waysRoundApprovals } from "./approvals.js";
 import { declarationChanges } from "./declarations.js";
 import { feedChanges, unstoredFeedSecrets } from "./feeds.js";
 import { fileChanges } from "./files.js";
@@ -93,7 +93,12 @@ export async function reviewDraft(state: State, draft: Draft, now: number, signa
   const { changes: ofFiles, notes } = fileChanges(before, after, draft);
   const all = changes.concat(approvalChanges(before, after), ofFiles);
 
-  const warnings = [...(await erasureWarnings(state, draft, now)), ...draft.warnings, ...waysRoundApprovals(after)];
+  const warnings = [
+    ...(await erasureWarnings(state, draft, now)),
+    ...draft.warnings,
+    ...waysRoundApprovals(after),
+    ...unreachableCounts(after),
+  ];
   for (const { name } of draft.versions)
     await pace().then(() => warnings.push(...unstoredSecrets(after, name), ...unstoredManagers(after, name)));
   warnings.push(...unstoredFeedSecrets(state, draft));
