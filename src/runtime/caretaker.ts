@@ -19,7 +19,7 @@ const crowdedIdleMs = 1000;
 const restMsMin = 2000;
 const wakingsAtOnce = 4;
 /** Resting waits for the store and the disk, so one at a time would fall behind the callers who open tenants. */
-const restingsPerTurnMax = 128;
+const restingsAtOnce = 128;
 const retryMs = 2000;
 /** For a node that died before any other had seen it. */
 const adoptionIntervalMs = 60_000;
@@ -45,6 +45,9 @@ export class Caretaker {
   readonly #due = new Map<string, number>();
   readonly #woken = new WeakSet<Tenant>();
   readonly #waking = new Map<string, Promise<void>>();
+  readonly #resting = new Map<string, Promise<void>>();
+  /** Those that were scheduled while being put to rest, so that what was read of them may be out of date. */
+  readonly #rescheduled = new Set<string>();
   /** When to try again to rest a tenant that had a job. */
   readonly #busyUntil = new WeakMap<Tenant, number>();
   readonly #limit = pLimit(wakingsAtOnce);
@@ -69,13 +72,17 @@ export class Caretaker {
   async start(): Promise<void> {
     // A store that takes no slots must still serve. The next beat reports it.
     await this.#beat().catch(() => {});
-    this.#loops = [this.#repeat(turnMs, () => this.#turn()), this.#repeat(beatMs, () => this.#beat())];
+    this.#loops = [
+      this.#repeat(turnMs, async () => this.#turn()),
+      this.#repeat(turnMs, () => this.#adopt()),
+      this.#repeat(beatMs, () => this.#beat()),
+    ];
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort();
     await Promise.all(this.#loops);
-    await Promise.all(this.#waking.values());
+    await Promise.all([...this.#waking.values(), ...this.#resting.values()]);
   }
 
   /** Call after this node's last commit. If it fails, the others soon notice the silence. */
@@ -109,15 +116,15 @@ export class Caretaker {
     await Promise.all(names.map((name) => this.enter(name)));
   }
 
-  async #turn(): Promise<void> {
+  /** It waits for nothing, so that neither a slow tenant nor a far store makes another tenant's job late. */
+  #turn(): void {
     const now = this.#options.clock();
     for (const [name, time] of this.#due) if (time <= now) this.#wakeSoon(name);
-    if (performance.now() >= this.#adoptAt) await this.#adopt();
-    const rests = await Promise.allSettled(this.#unused().map((tenant) => this.#rest(tenant)));
-    for (const rest of rests) if (rest.status === "rejected") throw rest.reason;
+    for (const tenant of this.#unused().slice(0, restingsAtOnce - this.#resting.size)) this.#restSoon(tenant);
   }
 
   async #adopt(): Promise<void> {
+    if (performance.now() < this.#adoptAt) return;
     this.#adoptAt = performance.now() + adoptionIntervalMs;
     try {
       await this.#timetable.adopt(
@@ -132,6 +139,7 @@ export class Caretaker {
 
   #schedule(name: string, time: number): void {
     this.#due.set(name, Math.min(time, this.#due.get(name) ?? time));
+    if (this.#resting.has(name)) this.#rescheduled.add(name);
   }
 
   #wakeSoon(name: string): void {
@@ -159,6 +167,7 @@ export class Caretaker {
     }
   }
 
+  /** The longest unused come first. */
   #unused(): Tenant[] {
     const { tenants, idleMs } = this.#options;
     const now = performance.now();
@@ -168,8 +177,21 @@ export class Caretaker {
       .sort((a, b) => a.unusedMs - b.unusedMs)
       .filter(({ unusedMs }, rank) => unusedMs >= (rank < openTenantsMax ? idleMs : Math.min(idleMs, crowdedIdleMs)))
       .map(({ tenant }) => tenant)
-      .filter((tenant) => !this.#waking.has(tenant.name) && now >= (this.#busyUntil.get(tenant) ?? 0))
-      .slice(-restingsPerTurnMax);
+      .filter(({ name }) => !this.#waking.has(name) && !this.#resting.has(name))
+      .filter((tenant) => now >= (this.#busyUntil.get(tenant) ?? 0))
+      .reverse();
+  }
+
+  #restSoon(tenant: Tenant): void {
+    const { name } = tenant;
+    const resting = this.#rest(tenant)
+      // The ledger and its reactors report their own failures.
+      .catch((err: unknown) => this.#options.log.debug({ tenant: name, err }, "an idle tenant stays open for now"))
+      .finally(() => {
+        this.#resting.delete(name);
+        this.#rescheduled.delete(name);
+      });
+    this.#resting.set(name, resting);
   }
 
   async #rest(tenant: Tenant): Promise<void> {
@@ -184,7 +206,7 @@ export class Caretaker {
     await pace();
     await ledger.settle();
     await pace();
-    if (!ledger.mayRest || ledger.unusedMs < unusedMs) return;
+    if (!ledger.mayRest || ledger.unusedMs < unusedMs || this.#rescheduled.has(name)) return;
     const now = clock();
     const due = reactors.nextDue(tenant, now);
     if (due < now + restMsMin) return;

@@ -60,6 +60,25 @@ test("a tenant does not rest under an op that is still reading its state", async
   await rests(node, "default");
 });
 
+test("a tenant that is slow to catch up delays neither the expiries of the others nor their rest", async () => {
+  const [clock, store] = [manualClock(), await newStore(sqlite)];
+  const node = await startNode({ store, clock, tenantIdleTimeout: "0" });
+  await newTenant(node, "shop", { ttl: 100 });
+  await rests(node, "shop");
+  const { ledger } = await node.chassis.tenants.get("default");
+  let caughtUp;
+  const sync = vi.spyOn(ledger, "sync").mockReturnValue(new Promise((resolve) => (caughtUp = resolve)));
+  try {
+    await eventually(() => expect(sync).toHaveBeenCalled());
+    clock.advance(100_000);
+    await eventually(async () => expect(await expiries(store, "shop")).toHaveLength(1));
+    await rests(node, "shop");
+    expect(sync).toHaveBeenCalledOnce();
+  } finally {
+    caughtUp();
+  }
+});
+
 for (const driver of [sqlite, postgres, esdb]) {
   describe.skipIf(driver.skip)(`on ${driver.name}`, () => {
     test("a grant of a tenant that is not open expires on time, through a restart with no files and a lost timetable", async () => {
