@@ -53,6 +53,20 @@ describe("a feed", () => {
     expect(receiver.positions()).toEqual(range(await startOf(node), (await node.events()).length));
   });
 
+  test("that a 410 has disabled stays in the metrics while nobody uses its tenant", async () => {
+    const [node, receiver] = [await startNode({ tenantIdleTimeout: "0" }), await startReceiver(answering(410))];
+    await declare(node.client, siem(receiver));
+    await reaches(node.client, { state: "disabled" });
+    const tenant = await node.chassis.tenants.get("default");
+    await tenant.ledger.settle();
+    const { nextJobAt } = node.features.feeds.reactor;
+    expect(nextJobAt(tenant, 1000)).toBe(1000);
+    expect(await metric(node, "txco_feeds_failing")).toBe(1);
+    receiver.answer = answering(200);
+    await node.client.call("feed/rewind", { name: "out", from: "now" });
+    await eventually(() => expect(node.chassis.tenants.open.map(({ name }) => name)).toEqual(["_system"]));
+  });
+
   test("that is down for an hour is stuck, shows in the metrics, and catches up", async () => {
     const clock = skippingClock();
     const [{ node, token }, receiver] = [await servingNode({ clock }), await startReceiver(answering(500))];

@@ -61,11 +61,9 @@ export class Sender {
     return (this.lag(feed) > 0 || feed.removed !== undefined) && !this.#isWaiting(feed);
   }
 
-  /** Whether nothing will be sent until the ledger changes. */
+  /** Whether all has been sent. A disabled feed is not finished: its tenant stays open, and so in the metrics. */
   isFinished(feed: Feed): boolean {
-    if (this.#running) return false;
-    const disabled = this.#isWaiting(feed) && this.failure(feed)?.retryAt === undefined;
-    return disabled || (this.lag(feed) === 0 && feed.removed === undefined);
+    return !this.#running && this.lag(feed) === 0 && feed.removed === undefined;
   }
 
   start(): Promise<void> {
