@@ -31,9 +31,14 @@ export type Purpose =
   /** Writing down what has happened already, which no change of authority can undo. */
   | { readonly verb: "record" };
 
-/** Whether this is a step of an op that takes access away. Those are decided before whatever else is waiting. */
+/** Whether an op or a route of this name takes access away. Closing a grant is only the usual end of a run. */
+export function revokes(name: string): boolean {
+  return /\/(revoke|contain|disable|suspend|sign-out)$/.test(name);
+}
+
+/** Whether this is a step of such an op. Those are decided before whatever else is waiting. */
 export function isRevocation(purpose: Purpose | undefined): boolean {
-  return purpose?.verb === "call" && /\/(revoke|disable|suspend)$/.test(purpose.op);
+  return purpose?.verb === "call" && revokes(purpose.op);
 }
 
 type GrantVerb = "read" | "end" | "narrow" | "renew" | "hand over";

@@ -1,3 +1,4 @@
+import { revokes } from "../commands/authority.js";
 import { Refused } from "../ledger/errors.js";
 
 /** Counts start again each second, so this is the longest that a caller has to wait. */
@@ -7,7 +8,7 @@ export type RateName = "credential" | "grant" | "address";
 
 /** Whether an op or a route takes access away. No rate applies to those, so that an incident can always be stopped. */
 export function takesAccessAway(name: string): boolean {
-  return /\/(revoke|contain|close|disable|suspend|sign-out)$/.test(name);
+  return revokes(name) || name.endsWith("/close");
 }
 
 /** How many requests each caller of one kind has made in this second. It remembers no caller for longer than that. */

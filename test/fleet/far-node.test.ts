@@ -29,7 +29,7 @@ describe.skipIf(postgres.skip)("a node 20 ms each way from PostgreSQL, beside a 
   });
 });
 
-test("a revocation is decided before the openings that were waiting when it came", async () => {
+test("revocations are decided before the requests that were waiting when they came", async () => {
   const node = await startNode();
   await setUpRelease(node.client);
   const { grant } = await mintToken(node.client);
@@ -41,10 +41,12 @@ test("a revocation is decided before the openings that were waiting when it came
       return { events: [], answer: () => state.runGrants.get(grant.id) };
     });
   const call = (op) => ({ verb: "call", op, callers: ["node"] });
+  const revocations = ["delegate/revoke", "delegate/contain", "person/disable", "person/sign-out", "tenant/suspend"];
   await Promise.all([
     submit("opening", { verb: "use" }),
     submit("mint", call("delegate/mint")),
-    submit("revoke", call("delegate/revoke")),
+    submit("close", call("delegate/close")),
+    ...revocations.map((op) => submit(op, call(op))),
   ]);
-  expect(order).toEqual(["revoke", "opening", "mint"]);
+  expect(order).toEqual([...revocations, "opening", "mint", "close"]);
 });
