@@ -3,6 +3,7 @@ import { isSeatToken, seatActor } from "../features/agents/seats.js";
 import {
   type Authenticator,
   actorOf,
+  isUsable,
   turnAwayUnusable,
   unknownCredential,
 } from "../features/identity/authentication.js";
@@ -18,8 +19,8 @@ export function requireCredential(
   authenticator: Authenticator,
   rate: Rate,
 ): void {
-  const holdToRate = ({ caller }: FastifyRequest, op: string): void => {
-    const refusal = takesAccessAway(op) ? undefined : rate.take(caller.actor.id ?? "");
+  const holdToRate = ({ caller }: FastifyRequest, exempt: boolean): void => {
+    const refusal = exempt ? undefined : rate.take(caller.actor.id ?? "");
     if (refusal !== undefined) throw refusal;
   };
   scope.addHook("onRequest", async (request: FastifyRequest, reply) => {
@@ -31,12 +32,12 @@ export function requireCredential(
     request.tenant = tenant;
     if (isSeatToken(token)) {
       request.caller = { rid, actor: await seatActor(await tenants.find(tenant), token) };
-      return holdToRate(request, op);
+      return holdToRate(request, takesAccessAway(op));
     }
     const proven = await authenticator.prove(tenant, token);
     if (proven === undefined) throw unknownCredential();
     request.caller = { rid, actor: actorOf(proven.credential) };
-    holdToRate(request, op);
+    holdToRate(request, takesAccessAway(op) && isUsable(proven, tenant));
     await turnAwayUnusable(proven, tenant, request.caller, op);
     request.caller = { rid, actor: actorOf(proven.credential, parseParams(stackQuery, request.query).stack) };
   });

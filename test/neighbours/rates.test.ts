@@ -57,6 +57,12 @@ test("a revocation is never throttled", async () => {
   expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200]));
 });
 
+test("a credential that has ended has a rate for its revocations too", async () => {
+  const [ended, { id }] = [await tenant.credential({ role: "operator" }), await tenant.mint()];
+  await tenant.call("token/revoke", { id: ended.id });
+  expect(await flood(() => callWith(ended.token, "delegate/revoke", { id }))).toMatchObject({ retryAfter: "1" });
+});
+
 test("a grant past its rate is charged nothing, and the client waits it out", async () => {
   const { grant, token } = await tenant.mintToken({ budget: 1000 });
   const before = await throttled("grant");

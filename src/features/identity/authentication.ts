@@ -67,18 +67,30 @@ export function unknownCredential(): Refused {
   return new Refused("unauthorized", unknownHere);
 }
 
+function isStray({ credential, home }: Proven, tenant: string): boolean {
+  return credential.terms.role !== "admin" && home.name !== tenant;
+}
+
+/** False for a credential that has ended or is another tenant's. */
+export function isUsable(proven: Proven, tenant: string): boolean {
+  return !isStray(proven, tenant) && credentialIsLive(proven.credential, proven.home.clock());
+}
+
 /**
  * Rejects, on the record, a credential that has ended or is another tenant's. The writer still decides whether any
  * other may do what it asks.
  */
 export async function turnAwayUnusable(
-  { credential, home }: Proven,
+  proven: Proven,
   tenant: string,
   { actor, rid }: Caller,
   op: string,
 ): Promise<void> {
-  const stray = actor.kind !== "admin" && home.name !== tenant;
-  if (!stray && credentialIsLive(credential, home.clock())) return;
+  if (isUsable(proven, tenant)) return;
+  const stray = isStray(proven, tenant);
   const caller: Caller = { actor, rid, purpose: { verb: "call", op, callers: [actor.kind] } };
-  await home.ledger.submit(caller, stray ? () => deny("other_tenant", "unauthorized", unknownHere) : appending());
+  await proven.home.ledger.submit(
+    caller,
+    stray ? () => deny("other_tenant", "unauthorized", unknownHere) : appending(),
+  );
 }
