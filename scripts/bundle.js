@@ -75,4 +75,5 @@ writeNotices(inlinedInRun, "dist/bundle/run.LICENSES.txt");
 setFlagsFromString("--no-lazy");
 const compiled = new Script(readFileSync("dist/bundle/run.body.js", "utf8"), { filename: "run.body.js" });
 setFlagsFromString("--lazy");
-writeFileSync("dist/bundle/run.cache", compiled.createCachedData());
+const { bytecodeFile } = await import("../dist/cli/run/bytecode-file.js");
+writeFileSync(`dist/bundle/${bytecodeFile}`, compiled.createCachedData());
