@@ -39,6 +39,15 @@ describe("the verbs of a standing grant", () => {
     expect(await data("NetworkRefused")).toMatchObject([{ reason: "standing" }]);
   });
 
+  test("a grant to be handed a secret does not let work use it", async () => {
+    const { call, work, data } = await networkTenant(node, { api: api() }, { files });
+    const { send } = await work();
+    await call("grant/revoke", apiKey);
+    await call("grant/put", apiKey);
+    expect((await send("GET /")).status).toBe(403);
+    expect(await data("NetworkRefused")).toMatchObject([{ reason: "standing" }]);
+  });
+
   test("txco grant put gives both as one grant", async () => {
     const { name, call } = await newTenant(node);
     const flags = `--tenant ${name} --stack release --principal ${principal} --secret NEW --verb use,release`;

@@ -16,6 +16,8 @@ const [admission, people, signIn, authority, readmission, hard, mint, runGrants,
 const declared = "src/stacks/access/declared-access.ts";
 const staging = "src/projections/access.ts";
 
+const fetcherChecks = [mutant("a token ends with its fetcher's entry", hard, "identity && isLive(grant, now)")];
+
 const admissionChecks = [
   mutant("an entry runs out", admission, "until !== undefined && now >= until"),
   mutant("an entry's sandboxes are a ceiling", admission, "sandboxes.includes(name)", "true"),
@@ -29,7 +31,6 @@ const admissionChecks = [
   mutant("a grant expires with its entry", mint, "admitted.until;", "undefined;"),
   mutant("an edit ends a live grant", readmission, "termsOf(grant), now).why ?? ", "termsOf(grant), now).never ?? "),
   mutant("a moved secret ends a live grant", readmission, "left.length === 0", "true"),
-  mutant("a token ends with its fetcher's entry", hard, "identity && isLive(grant, now)"),
   mutant("nobody takes another's run", authority, "isSameIdentity(identityOf(state, actor), identity)", "true"),
   mutant("a person acts on their own grants", authority, 'isSignedIn(actor) && !hasRole(state, actor, "operator")'),
   mutant("only an editor sets a secret", authority, "!catalogueOf(state).access.edits(stack, identity)"),
@@ -68,6 +69,7 @@ const simulation = "test/model/access-simulation.test.ts";
 
 export const accessMutants = [
   ...caughtBy(simulation, "access: entry", admissionChecks),
+  ...caughtBy("test/identity/admission.test.ts", "access: entry", fetcherChecks),
   ...caughtBy(simulation, "access: sign-in", signInChecks),
   ...caughtBy(simulation, "access: apply", activationChecks),
 ];

@@ -32,7 +32,7 @@ try {
   for (const mutant of chosen) {
     const failure = caughtBy(mutant);
     if (failure === undefined) survivors += 1;
-    console.log(`${mutant.kind.padEnd(16)}${mutant.name.padEnd(43)}${failure ?? "SURVIVED: write the missing test"}`);
+    console.log(`${mutant.kind.padEnd(16)}${mutant.name.padEnd(45)} ${failure ?? "SURVIVED: write the missing test"}`);
   }
   console.log(`${chosen.length - survivors} of ${chosen.length} mutants were caught.`);
   process.exitCode = Math.sign(survivors);

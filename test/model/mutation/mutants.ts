@@ -61,8 +61,11 @@ const networkChecks = [
   mutant("the path is not ambiguous", networkCall, "decodedPath(path, encodedSlashes) === undefined"),
   mutant("a use is charged", networkCall, "charged: true", "charged: false"),
   mutant("a use needs no pull policy", request, 'verb === "use" ||', ""),
-  mutant("a release is no standing for a use", request, "{ principal, kind, name, verb }", "{ principal, kind, name }"),
   mutant("a child sends no more than its parent", review, "beyond.push(...networkBeyond", "void (networkBeyond"),
+];
+
+const verbChecks = [
+  mutant("a release is no standing for a use", request, "{ principal, kind, name, verb }", "{ principal, kind, name }"),
 ];
 
 const sizeChecks = [
@@ -178,6 +181,7 @@ export const mutants = [
   ...caughtBy(simulation, "authority", authorityChecks),
   ...caughtBy(simulation, "record", recordChecks),
   ...caughtBy(simulation, "network", networkChecks),
+  ...caughtBy("test/network/grants.test.ts", "network", verbChecks),
   ...accessMutants,
   ...approvalMutants,
   ...leaseMutants,
