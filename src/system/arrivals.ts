@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
 /** A steady stream of new connections delays each commit by no more than this. */
-const waitMsMax = 10;
+const waitMsMax = 40;
 
 // The event loop belongs to the process, and so does this.
 let accepted = false;
