@@ -10,7 +10,7 @@ import { wrk } from "./wrk.js";
 
 const tenants = Number(process.env.BENCH_TENANTS ?? 10_000);
 const busyTenants = Math.min(100, tenants);
-const idleSeconds = 10;
+const idleSeconds = 20;
 const ticksPerSecond = 100;
 
 function cpuTicks(pid: number) {
@@ -25,7 +25,7 @@ async function openLedgers(node: Ours) {
 const names = Array.from({ length: tenants }, (_, index) => `tenant-${index}`);
 
 /** A data folder in which every tenant has a stack, a secret and a principal that holds it. BENCH_KEEP keeps it. */
-export async function manyTenantsFolder() {
+async function manyTenantsFolder() {
   const data = join(process.env.BENCH_KEEP ?? scratch(), `tenants-${tenants}`);
   if (existsSync(data)) return data;
   const node = await startOurs({ data, flags: ["--tenant-idle-timeout", "1s"] });
@@ -49,8 +49,8 @@ export async function manyTenants(): Promise<Figure[]> {
   const { requests, seconds, p99Ms } = await wrk(opening(node, (await Promise.all(busy)).flat(), 128), 10);
   const [peakMiB, descriptors] = [memoryMiB(pid, "VmHWM"), readdirSync(`/proc/${pid}/fd`).length];
 
-  // The busy tenants are still open, and the audit index has had time to catch up.
-  await sleep(5000);
+  // The busy tenants are still open, but the audit index has caught up and V8 has shrunk its heaps.
+  await sleep(idleSeconds * 1000);
   const before = cpuTicks(pid);
   await sleep(idleSeconds * 1000);
   const idlePercent = (100 * (cpuTicks(pid) - before)) / ticksPerSecond / idleSeconds;
