@@ -14,7 +14,7 @@ export const approvalMutants = caughtBy("test/model/approval-simulation.test.ts"
   mutant(
     "an approval is used up",
     "src/projections/approvals.ts",
-    'end: { state: "used", at, approvers: data.approvers }',
+    'end: { state: "used", at, approvers, policies }',
     "",
   ),
   mutant("an approval is bound to its budget", heldMint, "renewed?.budget ?? request.budget", "1"),
