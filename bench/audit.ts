@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../test/support/scratch.js";
-import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
+import { atLeast, atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, opening, runTokens, startOurs } from "./ours.js";
 import { median, wrk } from "./wrk.js";
@@ -67,8 +67,8 @@ async function liveScan(data: string, name: string, op: string): Promise<Figure[
   const peakMiB = memoryMiB(node.process.child.pid, "VmHWM");
   await node.stop();
   return [
-    { measure: `${name}, live (events/s)`, value: size / (scanMs / 1000) },
-    { measure: "  the server's peak memory (MiB)", value: peakMiB },
+    { measure: `${name}, live (events/s)`, value: size / (scanMs / 1000), target: scanTarget(name) },
+    { measure: "  the server's peak memory (MiB)", value: peakMiB, target: atMost(300) },
     {
       measure: "  releases/s meanwhile, against idle (one connection)",
       value: beside.requests / besideSeconds,
@@ -91,9 +91,14 @@ async function command(node: Ours, name: string, args: string[]): Promise<Figure
   if (code !== 0) throw new Error(`txco ${args.join(" ")} failed: ${stderr}`);
   const answer = JSON.parse(stdout);
   return [
-    { measure: `${name} (events/s)`, value: (answer.events ?? answer.size) / (ms / 1000) },
-    { measure: "  the command's peak memory (MiB)", value: peakMiB },
+    { measure: `${name} (events/s)`, value: (answer.events ?? answer.size) / (ms / 1000), target: scanTarget(name) },
+    { measure: "  the command's peak memory (MiB)", value: peakMiB, target: atMost(300) },
   ];
+}
+
+function scanTarget(name: string) {
+  if (/verify/i.test(name)) return atLeast(100_000);
+  return /replay/i.test(name) ? atLeast(50_000) : undefined;
 }
 
 export async function audit(): Promise<Figure[]> {

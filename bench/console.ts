@@ -4,7 +4,7 @@ import type { Page } from "playwright-core";
 import { crewIn, team } from "../test/agents/support.js";
 import { settled, signInLink, startBrowser } from "../test/support/browser.js";
 import { scratch } from "../test/support/scratch.js";
-import type { Figure } from "./figures.js";
+import { atMost, type Figure } from "./figures.js";
 import { longHistory } from "./long-history.js";
 import { indexCaughtUp, type Ours, startOurs } from "./ours.js";
 import { median } from "./wrk.js";
@@ -74,11 +74,10 @@ export async function consolePages(): Promise<Figure[]> {
     const times = [];
     for (let load = 0; load < loads; load++)
       times.push(await loadMs(page, `${node.url}/console/default/${pathOf(load)}`));
-    figures.push({
-      measure: `${name} (ms, against the slowest load)`,
-      value: median(times),
-      against: Math.max(...times),
-    });
+    figures.push(
+      { measure: `${name} (ms)`, value: median(times) },
+      { measure: "  the slowest load (ms)", value: Math.max(...times), target: atMost(1000) },
+    );
   }
   await node.stop();
   return figures;

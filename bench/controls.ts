@@ -4,7 +4,7 @@ import { despawnOperation } from "../src/events/agents/controls.js";
 import { clientOf, controlCapability, readSeatFile } from "../src/lifecycle/seat-file.js";
 import { startProcess } from "../test/support/chassis.js";
 import { scratch } from "../test/support/scratch.js";
-import { type Figure, timed } from "./figures.js";
+import { atMost, type Figure, timed } from "./figures.js";
 
 const samples = 300;
 const targetMs = 100;
@@ -48,9 +48,9 @@ export async function controls(): Promise<Figure[]> {
 
   latencies.sort((a, b) => a - b);
   const reach = (name: string, share: number): Figure => ({
-    measure: `a control reaches its watcher, ${name} of ${samples} (ms), against the target`,
+    measure: `a control reaches its watcher, ${name} of ${samples} (ms)`,
     value: latencies[Math.ceil(share * samples) - 1],
-    against: targetMs,
+    target: atMost(targetMs),
   });
   return [
     reach("median", 0.5),

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { Masker } from "../dist/masking/index.js";
-import type { Figure } from "./figures.js";
+import { atLeast, type Figure } from "./figures.js";
 import { rounds } from "./wrk.js";
 
 const outputBytes = 8 * 1024 * 1024;
@@ -85,6 +85,7 @@ export async function masking(): Promise<Figure[]> {
     const masked = masker.mask(bytes).toString().split("using [REDACTED].").length - 1;
     if (masked !== secretCount) throw new Error(`${masked} of ${secretCount} secrets were masked`);
     const rates = Array.from({ length: rounds }, () => megabytesPerSecond(masker, bytes)).sort((a, b) => a - b);
-    return { measure: `MB a CPU second with 64 secrets: ${name}`, value: rates[Math.floor(rounds / 2)] };
+    const target = name.startsWith("all") ? atLeast(200) : undefined;
+    return { measure: `MB a CPU second with 64 secrets: ${name}`, value: rates[Math.floor(rounds / 2)], target };
   });
 }

@@ -5,7 +5,7 @@ import { startOrigin } from "../test/support/origin.js";
 import { start } from "../test/support/processes.js";
 import { principal, setSecret, setUpRelease, stack } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
-import { type Figure, memoryMiB } from "./figures.js";
+import { atLeast, atMost, type Figure, memoryMiB } from "./figures.js";
 import { indexCaughtUp, secretValue, startOurs } from "./ours.js";
 import { medians, rounds, seconds } from "./wrk.js";
 
@@ -60,8 +60,11 @@ export async function network(): Promise<Figure[]> {
   const [first] = through;
   return [
     compared("Median on one connection (µs), against direct", "medianUs"),
+    { measure: "  what the network adds (µs)", value: ours.medianUs - bare.medianUs, target: atMost(5000) },
     compared("Requests a second on 64 connections, against direct", "rate"),
+    { measure: "  through the network", value: ours.rate, target: atLeast(1000) },
     compared("First event of a stream (µs), against direct", "firstEventUs"),
+    { measure: "  what the network adds (µs)", value: ours.firstEventUs - bare.firstEventUs, target: atMost(20_000) },
     compared(`MiB a second in a download of ${mebibytes} MiB, against direct`, "downloadRate"),
     {
       measure: "The chassis's peak (MiB) after it, against after an eighth",
