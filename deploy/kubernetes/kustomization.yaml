@@ -8,4 +8,4 @@ resources:
 images:
   - name: txco-ledger
     newName: registry.example.com/txco-ledger
-    newTag: 0.1.0
+    newTag: 0.2.0
