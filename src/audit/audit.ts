@@ -3,7 +3,7 @@ import { type LedgerEvent, parseEvent } from "../events/index.js";
 import { LedgerFault, Refused } from "../ledger/errors.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { startThread } from "../system/thread.js";
-import { smallHeap } from "./heaps.js";
+import { indexHeap } from "./heaps.js";
 import type { JobAnswer, JobName, JobParams } from "./jobs.js";
 import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.js";
 import { stopFor } from "./stop.js";
@@ -92,7 +92,7 @@ export class Audit {
   }
 
   #start(): Worker {
-    const worker = startThread("audit/index-thread.js", this.#settings, smallHeap);
+    const worker = startThread("audit/index-thread.js", this.#settings, indexHeap);
     let failure: Failure = { kind: "refused", code: "unavailable", message: "this node is shutting down" };
     worker.on("message", (reply: JobReply) => this.#settle(reply));
     worker.on("error", (error) => {

@@ -6,7 +6,10 @@ import type { ResourceLimits } from "node:worker_threads";
  */
 export const walkHeap: ResourceLimits = { maxYoungGenerationSizeMb: 24, maxOldGenerationSizeMb: 512 };
 
-/** For a thread that indexes or verifies. Left to itself, V8 would take twice the memory. */
+/** For the thread that indexes. A feed's batch must be garbage before its nursery fills. */
+export const indexHeap: ResourceLimits = { maxYoungGenerationSizeMb: 24, maxOldGenerationSizeMb: 500 };
+
+/** For a thread that verifies. Left to itself, V8 would take twice the memory. */
 export const smallHeap: ResourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 500 };
 
 /** A page this small is garbage before that nursery fills, so the heap does not grow. */

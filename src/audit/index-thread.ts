@@ -4,6 +4,7 @@ import { LedgerFault, Refused } from "../ledger/errors.js";
 import { Keyring } from "../ledger/keyring.js";
 import { openStore } from "../ledger/stores/open.js";
 import { type Store, StoreError } from "../ledger/stores/store.js";
+import { type BatchAsked, coversBatch } from "./feeds/batch.js";
 import { eventsPerRead } from "./heaps.js";
 import { IndexedLedger } from "./indexed-ledger.js";
 import { type Job, jobs } from "./jobs.js";
@@ -54,7 +55,13 @@ async function carryOut({ id, tenant, head, now, job, params, afresh }: JobReque
   try {
     const ledger = await ledgerOf(tenant);
     if (afresh) ledger.discard();
-    return { id, answer: await ledger.at(head, (index) => (jobs[job] as Job)(index, params, now, ledger)) };
+    // A feed asks many times a second, and each step toward the head is a transaction.
+    const reached = job === "feedBatch" ? ledger.head : undefined;
+    const enough = reached && reached.size <= head.size && coversBatch(reached.size, params as BatchAsked);
+    return {
+      id,
+      answer: await ledger.at(enough ? reached : head, (index) => (jobs[job] as Job)(index, params, now, ledger)),
+    };
   } catch (error) {
     return { id, failure: failureOf(error) };
   }

@@ -34,6 +34,11 @@ export class IndexedLedger {
     }
   }
 
+  /** The head that the index is at, if it is open. */
+  get head(): Head | undefined {
+    return this.#open && { size: this.#open.tree.size, root: this.#open.tree.root() };
+  }
+
   /** The stored text of these events, which must be in order. Each is the one that was verified. */
   async *bodies(index: AuditIndex, positions: readonly number[]): AsyncGenerator<string> {
     const { store, tenant } = this.source;

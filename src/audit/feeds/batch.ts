@@ -57,6 +57,11 @@ const formats: Record<FeedFormat, Format> = {
   },
 };
 
+/** Whether an index of this size gives the same batch as a later one would. */
+export function coversBatch(size: number, { types, from, end, eventsMax }: BatchAsked): boolean {
+  return size >= end || (types === undefined && size > from + eventsMax);
+}
+
 /** The first that fit, and one more if there are more. */
 function positionsOf({ postings }: AuditIndex, { types, from, end, eventsMax }: BatchAsked): number[] {
   const terms = types === undefined ? [] : [types.map((type) => term("type", type))];

@@ -57,9 +57,13 @@ function originOfEvent(index: AuditIndex, { actor, data }: LedgerEvent): Origin 
   return { person: identity.person ?? null, issuer: identity.issuer, claims: identity.claims, entry: ofGrant?.entry };
 }
 
+/** Most events are of these types, and a feed would otherwise put a query to the index for each. */
+const endsNoGrant: ReadonlySet<string> = new Set(["RequestDecided", "BudgetCharged", "SandboxOpened"]);
+
 export function contextOf(index: AuditIndex, event: LedgerEvent): EventContext {
   const staged = stagingOf(event) === undefined ? undefined : fateOfStaged(index.sql, event.position);
-  return { ended: takenAlong(index, event.position), origin: originOfEvent(index, event), staged };
+  const ended = endsNoGrant.has(event.type) ? [] : takenAlong(index, event.position);
+  return { ended, origin: originOfEvent(index, event), staged };
 }
 
 /** One page of the events that fit every filter, oldest first. */
