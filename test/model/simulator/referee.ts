@@ -87,7 +87,8 @@ export class Referee {
       puts.map(({ data }) => [`${data.principal} ${resourceOf(data.kind, data.name, data.verbs?.[0])}`, data.grant]),
     );
     const drawn = Object.assign({}, ...own.map(({ data }) => data));
-    const context = { ...who, ...decision, node, means, answered, drawn, standingIds, ruleRuns };
+    const expiresApproval = own.some(({ type }) => type === "ApprovalExpired");
+    const context = { ...who, ...decision, node, means, answered, drawn, standingIds, ruleRuns, expiresApproval };
     const expected = this.model.answer(op, params, context);
     if (!answered) return;
     const differing = Object.keys({ error: undefined, ...expected }).filter((key) => !fits(answer[key], expected[key]));

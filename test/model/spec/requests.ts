@@ -123,7 +123,9 @@ export class Requests {
     const keyOf = ({ kind, name, sandbox }) =>
       `${grant.id} ${kind} ${kind !== "capability" || isKnown(name) ? name : "invented"} ${sandbox}`;
     const remembered = requests.map((request) => windows.find(node, keyOf(request), now)).find(Boolean);
-    if (remembered && !this.grants.approvals.holdsUseOf(grant)) return denied(remembered.reason);
+    // An approval whose expiry this very use records was still open when the use was decided.
+    const waits = context.expiresApproval || this.grants.approvals.holdsUseOf(grant);
+    if (remembered && !waits) return denied(remembered.reason);
 
     const { spent } = grant;
     const policies = [];
