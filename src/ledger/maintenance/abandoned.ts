@@ -10,8 +10,8 @@ import { base64Root, type LedgerSnapshot } from "./ledgers.js";
 
 export type Abandoned = NonNullable<EventData<"LedgerRestored">["abandoned"]>;
 
-/** The two witnesses to what a restore gives up. */
-export interface Witnesses {
+/** What can tell of the history that a restore gives up: the heads that this node saw, and the store that was in use. */
+interface HeadSources {
   readonly heads: Heads;
   readonly store: Store | undefined;
   readonly master: MasterKey;
@@ -37,17 +37,17 @@ async function lastVerified(
   return last && { epoch: last.epoch, size: last.tree.size, root: base64Root(last.tree.root()) };
 }
 
-/** The newest head that either witness knows, unless what is kept goes past it. */
+/** The newest head that this node saw or that the store holds, unless what is kept goes past it. */
 export async function abandonedHead(
-  witnesses: Witnesses,
+  { heads, store, master }: HeadSources,
   kept: LedgerSnapshot,
   keptTree: MerkleTree,
 ): Promise<Abandoned | undefined> {
-  const seen = witnesses.heads.read(kept.tenant);
+  const seen = heads.read(kept.tenant);
   const passed = seen === undefined || (seen.size < kept.size && (await holdsHead(kept, seen)));
   const known = [
     passed ? undefined : { epoch: seen.epoch, size: seen.size, root: base64Root(seen.root) },
-    witnesses.store && (await lastVerified(witnesses.store, witnesses.master, kept, keptTree)),
+    store && (await lastVerified(store, master, kept, keptTree)),
   ];
   return known.filter((head) => head !== undefined).sort((a, b) => b.epoch - a.epoch || b.size - a.size)[0];
 }

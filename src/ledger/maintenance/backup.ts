@@ -14,7 +14,7 @@ import { openStore } from "../stores/open.js";
 import { assertFinished } from "../unfinished.js";
 import { type CarriedSlot, carriedSlot, putSlots, slotsOf } from "./carried-slots.js";
 import { assertAsRemembered, ledgerHead, type Progress, snapshotAll, withStore, withUsedStore } from "./ledgers.js";
-import { chunksOf, deliver, type TransferChunk, transferChunk } from "./transfer-chunks.js";
+import { deliver, type TransferChunk, transferChunk, transferChunksOf } from "./transfer-chunks.js";
 
 const storeFile = "ledgers.db";
 const manifestFile = "backup.json";
@@ -56,7 +56,7 @@ export async function* readLedgers({ storeUrl, master, headsFolder }: BackupJob)
       await assertAsRemembered(ledger, new Heads(headsFolder));
       slots.push(...(await slotsOf(ledger)));
       const tree = new MerkleTree();
-      yield* chunksOf(ledger, tree);
+      yield* transferChunksOf(ledger, tree);
       ledgers.push(ledgerHead(ledger.tenant, tree));
     }
     yield {

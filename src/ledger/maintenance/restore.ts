@@ -76,19 +76,19 @@ function takesBack({ only }: Restoration, tenant: string): boolean {
 }
 
 /** Every ledger that the target will hold, each from the store that it is to come from. */
-async function snapshotOrigins(job: Restoration): Promise<LedgerSnapshot[]> {
-  const originOf = (tenant: string): Promise<LedgerSnapshot> => {
+async function snapshotKept(job: Restoration): Promise<LedgerSnapshot[]> {
+  const keptOf = (tenant: string): Promise<LedgerSnapshot> => {
     const store = takesBack(job, tenant) || job.older === job.target ? job.older : job.abandoned;
     if (store === undefined)
       throw new Error("--only keeps the other ledgers of the store in use; name it with --abandoned-store");
     return snapshotOf(store, job.master, tenant);
   };
-  const names = await ledgerNames(await originOf(systemTenant));
+  const names = await ledgerNames(await keptOf(systemTenant));
   const unknown = job.only?.find((tenant) => !names.includes(tenant));
   if (unknown !== undefined) throw new Error(`--only names ${unknown}, and the ledgers are: ${names.join(", ")}`);
-  const origins: LedgerSnapshot[] = [];
-  for (const tenant of names) origins.push(await originOf(tenant));
-  return origins;
+  const kept: LedgerSnapshot[] = [];
+  for (const tenant of names) kept.push(await keptOf(tenant));
+  return kept;
 }
 
 async function checked(job: Restoration, ledger: LedgerSnapshot): Promise<MerkleTree> {
@@ -155,7 +155,7 @@ async function takeBack(
 /** Fills the target and records the restore in it. No store is changed until all that is kept has verified. */
 export async function restoreInto(job: Restoration): Promise<Restored> {
   const trees = new Map<string, MerkleTree>();
-  for (const ledger of await snapshotOrigins(job)) {
+  for (const ledger of await snapshotKept(job)) {
     const untouched = job.older === job.target && !takesBack(job, ledger.tenant);
     if (!untouched) trees.set(ledger.tenant, await checked(job, ledger));
   }
@@ -170,8 +170,8 @@ export async function restoreInto(job: Restoration): Promise<Restored> {
   const ledgers: RestoredLedger[] = [];
   const heads = new Map<string, RememberedHead>();
   // Taken again, since a ledger that carries on may have grown until it was marked as moved.
-  const origins = await snapshotOrigins(job);
-  for (const ledger of origins) {
+  const kept = await snapshotKept(job);
+  for (const ledger of kept) {
     if (ledger.store !== job.target) await replicate(ledger, job.target, new MerkleTree(), job.progress);
     const tree = trees.get(ledger.tenant);
     if (tree === undefined || !takesBack(job, ledger.tenant)) continue;
@@ -180,7 +180,7 @@ export async function restoreInto(job: Restoration): Promise<Restored> {
     heads.set(ledger.tenant, head);
   }
 
-  const listed = origins.map(({ tenant, keyring }) => ({ name: tenant, ledger: keyring.ledger }));
+  const listed = kept.map(({ tenant, keyring }) => ({ name: tenant, ledger: keyring.ledger }));
   const left_behind = [];
   for (const tenant of await formerTenants(job)) {
     if (!listed.some(({ name }) => name === tenant)) left_behind.push({ tenant, lost: await lostOf(job, tenant) });

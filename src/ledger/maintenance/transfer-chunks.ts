@@ -59,7 +59,7 @@ async function* valuesOf(
 }
 
 /** The ledger's keys, then all that follows `tree`, which grows as each commit's tag verifies. */
-export async function* chunksOf(ledger: LedgerSnapshot, tree: MerkleTree): AsyncGenerator<TransferChunk> {
+export async function* transferChunksOf(ledger: LedgerSnapshot, tree: MerkleTree): AsyncGenerator<TransferChunk> {
   const { tenant, size, keyring } = ledger;
   for (const { id, bytes } of keyring.wrapped())
     yield { kind: "keyrings", tenant, id, base64: bytes.toString("base64") };
@@ -124,7 +124,7 @@ export async function replicate(
   await verifyInto(tree, { ...copy, size: Math.min(await target.head(ledger.tenant), ledger.size) }, progress);
   if (!(await holdsHead(ledger, { size: tree.size, root: tree.root() }))) throw differs;
   const sent = tree.clone();
-  await deliver(target, chunksOf(ledger, sent), progress);
+  await deliver(target, transferChunksOf(ledger, sent), progress);
   if ((await verifyInto(tree, copy, progress)).root() !== sent.root()) throw differs;
   await putSlots(target, await slotsOf(ledger));
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { binaryEvent, type EventData } from "@eventstore/db-client";
 import * as z from "zod";
+import { chunksOf } from "../../../system/chunks.js";
 import { listPageIds } from "../limits.js";
 import type { Blob, BlobKind } from "../store.js";
 import { bytesOf, type Streams, TombstoneError } from "./streams.js";
@@ -31,11 +32,11 @@ export class Blobs {
   /** For each blob, whether this call wrote it. */
   async put(tenant: string, kind: BlobKind, blobs: readonly Blob[]): Promise<boolean[]> {
     const written: boolean[] = [];
-    for (const page of slices(blobs, listPageIds)) {
+    for (const page of chunksOf(blobs, listPageIds)) {
       // The index goes first, so that no value exists that a listing would miss.
       const entries = page.map(({ id }): EventData => binaryEvent({ type: "ValueIndexed", data: Buffer.from(id) }));
       await this.#streams.append(this.#streams.name(kind, tenant), "any", entries);
-      for (const group of slices(page, callsAtOnceMax)) {
+      for (const group of chunksOf(page, callsAtOnceMax)) {
         const puts = group.map(
           ({ id, bytes }): Promise<boolean> => this.#write(this.#streams.name(kind, tenant, id), bytes),
         );
@@ -54,7 +55,7 @@ export class Blobs {
     const indexed = new Set<string>();
     for await (const entry of this.#streams.readAll(this.#streams.name(kind, tenant)))
       indexed.add(bytesOf(entry).toString());
-    for (const ids of slices([...indexed], callsAtOnceMax)) {
+    for (const ids of chunksOf([...indexed], callsAtOnceMax)) {
       const values = await Promise.all(ids.map((id): Promise<Buffer | undefined> => this.get(tenant, kind, id)));
       yield* ids.filter((_id, index): boolean => values[index] !== undefined);
     }
@@ -63,7 +64,7 @@ export class Blobs {
   async erase(tenant: string, kind: BlobKind, ids: readonly string[]): Promise<void> {
     const eraseOne = (id: string): Promise<void> =>
       unlessErased(this.#streams.tombstone(this.#streams.name(kind, tenant, id)), undefined);
-    for (const group of slices(ids, callsAtOnceMax)) await Promise.all(group.map(eraseOne));
+    for (const group of chunksOf(ids, callsAtOnceMax)) await Promise.all(group.map(eraseOne));
   }
 
   async #write(stream: string, bytes: Buffer): Promise<boolean> {
@@ -103,8 +104,4 @@ async function unlessErased<Result>(work: Promise<Result>, ifErased: Result): Pr
     if (error instanceof TombstoneError) return ifErased;
     throw error;
   }
-}
-
-function* slices<Item>(items: readonly Item[], size: number): Iterable<Item[]> {
-  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }
