@@ -6,8 +6,8 @@ import { type Feed, secretUseKey } from "../projections/feeds.js";
 import { liveSecret } from "../projections/secrets.js";
 import type { State } from "../projections/state.js";
 import { keyOf, rows } from "../projections/table.js";
-import { neverHandedOver } from "../stacks/lint-sources.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
+import { refuseManagers } from "./secrets.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
 /** Removed feeds that have yet to deliver count too. */
@@ -127,10 +127,8 @@ export function recordFeedSecrets(name: string, terms: string, secrets: readonly
     const feed = state.feeds.get(name);
     if (feed === undefined || termsOfFeed(state, feed) !== terms) return reply(false);
     // An apply refuses this too, but does not see a feed that was removed and is still delivering.
-    for (const secret of secrets) {
-      const source = catalogueOf(state).managers.get(secret.name);
-      if (source !== undefined) return refuse("forbidden", neverHandedOver(secret.name, source));
-    }
+    const refusal = refuseManagers(state, secrets);
+    if (refusal !== undefined) return refusal;
     const address = secrets.find(({ use }) => use === "url");
     const destination = feed.settings.url ?? `secret:${address?.name} v${address?.version}`;
     const events = secrets

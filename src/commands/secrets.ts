@@ -5,7 +5,7 @@ import { liveSecret, type Secret, secretFor, secretKey } from "../projections/se
 import type { State } from "../projections/state.js";
 import { required } from "../projections/table.js";
 import type { DeclaredAccess } from "../stacks/access/declared-access.js";
-import { neverHandedOver } from "../stacks/lint-sources.js";
+import { neverHandedOver } from "../stacks/managers.js";
 import { type Accepted, accept, type Decider, type Declined, isDeclined, refuse, reply } from "./decision.js";
 import { catalogueOf } from "./stacks/catalogue.js";
 
@@ -91,6 +91,15 @@ export function revokeSecret(name: SecretName, fallBack: boolean = false): Decid
   };
 }
 
+/** Refuses the first of these secrets that a source names as its manager. */
+export function refuseManagers(state: State, secrets: readonly { readonly name: string }[]): Declined | undefined {
+  for (const { name } of secrets) {
+    const source = catalogueOf(state).managers.get(name);
+    if (source !== undefined) return refuse("forbidden", neverHandedOver(name, source));
+  }
+  return undefined;
+}
+
 /** Records a rule's use of versions that it has already decrypted. It answers false if one was replaced meanwhile. */
 export function recordSecretUses(stack: string, uses: readonly EventData<"SecretUsed">[]): Decider<boolean> {
   return (state) => {
@@ -99,14 +108,8 @@ export function recordSecretUses(stack: string, uses: readonly EventData<"Secret
       return secret?.scope === scope && secret.version === version;
     });
     if (!allCurrent) return reply(false);
-    for (const { name } of uses) {
-      const source = catalogueOf(state).managers.get(name);
-      if (source !== undefined) return refuse("forbidden", neverHandedOver(name, source));
-    }
-    return accept(
-      uses.map((data) => ({ type: "SecretUsed", data })),
-      () => true,
-    );
+    const events = uses.map((data): NewEvent => ({ type: "SecretUsed", data }));
+    return refuseManagers(state, uses) ?? accept(events, () => true);
   };
 }
 

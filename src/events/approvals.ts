@@ -90,7 +90,7 @@ export type ApprovalSubject = z.infer<typeof approvalSubject>;
 
 const about = {
   approval: idOf("apr"),
-  /** The SHA-256 of the canonical JSON of the ledger's id, the policies' names, the requester and the subject. */
+  /** The SHA-256 of the canonical JSON of the ledger's id, the policies' names, the requester, the subject and who is barred. */
   digest: approvalDigest,
   policies: z.array(approvalPolicy).max(approvalPoliciesMax),
   principal: mintRequest.shape.principal,

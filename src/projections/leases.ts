@@ -155,7 +155,7 @@ export function carryLeases(
   }
 }
 
-function finish(tables: AllTables, lease: Lease, at: string): void {
+function closeAsRevoked(tables: AllTables, lease: Lease, at: string): void {
   close(tables, { ...lease, state: "revoked", revokedAt: at });
 }
 
@@ -214,14 +214,14 @@ export const leaseTables: Projection<LeaseRows, LedgerRows & SecretRows> = {
     LeaseAbandoned(tables, { at, position, data: { lease: id, cause, fault, may_exist } }) {
       const lease: Lease = { ...required(tables.leases, id), state: "revoking", end: { cause, position }, fault };
       if (may_exist) put(tables, lease);
-      else finish(tables, lease, at);
+      else closeAsRevoked(tables, lease, at);
     },
     LeaseExtended(tables, { data }) {
       const lease = required(tables.leases, data.lease);
       const issued = lease.issued && { ...lease.issued, expiresAt: Date.parse(data.expires_at) };
       put(tables, withDueExtension({ ...lease, issued }));
     },
-    LeaseRevoked: (tables, { at, data }) => finish(tables, required(tables.leases, data.lease), at),
+    LeaseRevoked: (tables, { at, data }) => closeAsRevoked(tables, required(tables.leases, data.lease), at),
     LeaseWrittenOff: (tables, { data }) =>
       close(tables, { ...required(tables.leases, data.lease), state: "written_off" }),
     SecretVersionStored(tables, { actor, data }) {

@@ -4,23 +4,9 @@ import type { Problem } from "../rules/index.js";
 import { type Fault, placed } from "./access/lint.js";
 import type { CompiledStack, StackFiles } from "./compile-stack.js";
 import { declaredPaths, sourceFolder, tenantPath } from "./layout.js";
+import { managersOf, neverHandedOver } from "./managers.js";
 import { errorIn } from "./problems.js";
 import { type SourceSchemas, settingsProblems } from "./source-file.js";
-
-/** The file of a source that each secret manages, by the secret's name. A name is a manager's in every stack. */
-export function managersOf(stacks: readonly CompiledStack[]): Map<string, string> {
-  return new Map(
-    stacks.flatMap(({ name: stack, sources }) =>
-      [...sources.values()].flatMap(({ name, manager }): [string, string][] =>
-        manager === undefined ? [] : [[manager, `${stack}/${sourceFolder}/${name}.yaml`]],
-      ),
-    ),
-  );
-}
-
-export function neverHandedOver(secret: string, sourceFile: string): string {
-  return `${secret} is the manager of ${sourceFile}, and a manager is never handed over`;
-}
 
 /** What is wrong with sources, and with the sandboxes and feeds that name them or their managers. */
 export function sourceProblems(

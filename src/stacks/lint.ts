@@ -51,24 +51,14 @@ export function* lintingStacks(
       yield;
     }
   }
+  const compiled = all.map(({ stack }) => stack);
   return inReadingOrder([
     ...ofEach.flat(),
     ...sharedCapabilities(all),
-    ...accessProblems(
-      all.map(({ stack }) => stack),
-      stacks,
-      whole,
-    ),
-    ...sourceProblems(
-      all.map(({ stack }) => stack),
-      stacks,
-      sourceKinds,
-    ),
-    ...retentionProblems(
-      all.map(({ stack }) => stack),
-      stacks,
-    ),
-    ...namespaceProblems(all.map(({ stack }) => stack)),
+    ...accessProblems(compiled, stacks, whole),
+    ...sourceProblems(compiled, stacks, sourceKinds),
+    ...retentionProblems(compiled, stacks),
+    ...namespaceProblems(compiled),
   ]);
 }
 

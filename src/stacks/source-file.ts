@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { type PullPolicy, pullPolicy, secretName, sourceKindName } from "../events/names.js";
+import { type PullPolicy, secretName, sourceKindName } from "../events/names.js";
 import type { Problem } from "../rules/index.js";
+import { policy } from "./access/shapes.js";
 import { contentHash } from "./content-hash.js";
 import { readYaml } from "./yaml-file.js";
 import { description } from "./yaml-shapes.js";
@@ -34,7 +35,7 @@ export const managerReference = z
 
 const common = {
   description: description(descriptionBytesMax),
-  pull: z.enum(pullPolicy.options, "must be none, reviewed or any").default("none"),
+  pull: policy.default("none"),
 };
 const expectedMapping = 'must hold "key: value" lines, such as postgres: and pull:';
 const withManager = z.object({ manager: managerReference });

@@ -1,7 +1,6 @@
 import type { Install } from "../../events/agents/teams.js";
 import type { EventData, NewEvent } from "../../events/index.js";
 import { memberOf, nameKey, sameInstall, type Team } from "../../projections/agents/teams.js";
-import type { State } from "../../projections/state.js";
 import { keyOf, rows } from "../../projections/table.js";
 import { accept, type Decider, type Declined, refuse } from "../decision.js";
 import { markingRead } from "./messages.js";
@@ -64,7 +63,7 @@ export function importBatch({ team, source, ...batch }: ImportBatch): Decider<Im
 
 /** Withdraws an install's claim to each contested team that it no longer has, and answers those teams. */
 export function withdrawClaims(rival: Install, kept: readonly string[]): Decider<string[]> {
-  return (state: State) => {
+  return (state) => {
     const teams = rows(state.teams)
       .filter(({ name, rivals }) => !kept.includes(name) && rivals.some((known) => sameInstall(known, rival)))
       .map(({ name }) => name);

@@ -1,6 +1,7 @@
 import { type Actor, credentialOf } from "../../events/fields.js";
 import type { Presentation } from "../../events/grants/requests.js";
 import type { Approval } from "../../projections/approvals.js";
+import { latestRenewal } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { required, rows } from "../../projections/table.js";
 import { accept, type Decider, type Declined, isDeclined, refuse, reply } from "../decision.js";
@@ -57,8 +58,7 @@ export function getApproval(id: string): Decider<ApprovalStatus> {
 /** For the work that it holds back. A renewal does not end the wait, but the end of the work does. */
 export function approvalForWork(presentation: Presentation, id: string): Decider<ApprovalStatus | undefined> {
   return (state, { now }) => {
-    let grant = state.runGrants.get(presentation.grant);
-    while (grant?.renewedAs !== undefined) grant = state.runGrants.get(grant.renewedAs);
+    const grant = latestRenewal(state, presentation.grant);
     const approval = state.approvals.get(id);
     const holds = approval?.subject.kind === "mint" ? undefined : approval?.subject.grant;
     if (grant === undefined || !isLive(grant, now) || holds !== firstGeneration(grant)) return reply(undefined);

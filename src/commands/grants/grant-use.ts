@@ -118,20 +118,19 @@ export function useGrant<Granted>(use: GrantUse<Granted>, inputs: Inputs): Decid
       if (request.charged) events.push({ type: "BudgetCharged", data: { grant: grant.id, spent: ++spent } });
     }
     if (policies.length === 0) return use.granted(asked, requests, events);
-    return onceApproved({ use, state, context }, asked, requests, events, policies);
+    return onceApproved(deciding, asked, requests, events, policies);
   };
 }
 
 /** The approval is used up with the events that it allows. Until then nothing is charged, and only the first ask is recorded. */
 function onceApproved<Granted>(
-  deciding: Deciding & { readonly use: GrantUse<Granted> },
+  deciding: Deciding<Granted>,
   asked: RequestContext,
   requests: readonly Request[],
   events: readonly NewEvent[],
   policies: readonly string[],
 ): Accepted<Granted | NotGranted> {
-  const { state, context } = deciding;
-  const use: GrantUse<Granted> = deciding.use;
+  const { use, state, context } = deciding;
   const gated = gateUse(asked, context, requests, policies);
   if (gated.status === "needs_shown") return reply({ status: "needs_shown" });
   if (gated.status === "passed") return use.granted(asked, requests, [...gated.expired, gated.event, ...events]);
@@ -153,8 +152,8 @@ function onceApproved<Granted>(
 
 type UseMemo = Extract<RefusalMemo, { type: "RefusalsRepeated" }>;
 
-interface Deciding {
-  readonly use: GrantUse<unknown>;
+interface Deciding<Granted = unknown> {
+  readonly use: GrantUse<Granted>;
   readonly state: State;
   readonly context: Context;
 }

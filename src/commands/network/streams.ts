@@ -1,4 +1,5 @@
 import type { Presentation } from "../../events/grants/requests.js";
+import { latestRenewal } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { grantChecks } from "../grants/hard-checks.js";
 import { currentSemantics } from "../semantics.js";
@@ -8,8 +9,7 @@ import { currentSemantics } from "../semantics.js";
  * Undefined once that grant could make no request.
  */
 export function carriedOnBy(state: State, presentation: Presentation, now: number): string | undefined {
-  let grant = state.runGrants.get(presentation.grant);
-  while (grant?.renewedAs !== undefined) grant = state.runGrants.get(grant.renewedAs);
+  const grant = latestRenewal(state, presentation.grant);
   if (grant === undefined) return undefined;
   // A renewal may come from a newer credential than the one that fetched the first token.
   const presented = grant.id === presentation.grant ? presentation : { grant: grant.id, via: presentation.via };

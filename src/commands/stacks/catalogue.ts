@@ -10,7 +10,7 @@ import {
   type StackCompilation,
   type StackFiles,
 } from "../../stacks/index.js";
-import { managersOf } from "../../stacks/lint-sources.js";
+import { managersOf } from "../../stacks/managers.js";
 import { type ClosedNamespace, closedNamespacesOf } from "../../stacks/namespaces.js";
 
 export interface DeployedStack extends CompiledStack {

@@ -2,10 +2,8 @@ import type { ControlReason, ControlRequest, ControlState } from "../../events/a
 import type { EventData, LedgerEvent } from "../../events/index.js";
 import type { Projection, TablesOf } from "../projection.js";
 import { keyOf, required, rows } from "../table.js";
-import type { SpawnRows } from "./spawns.js";
-import { amendSpawn, spawnAt } from "./spawns.js";
-import type { TeamRows } from "./teams.js";
-import { amendMember, nameKey } from "./teams.js";
+import { amendSpawn, type SpawnRows, spawnAt } from "./spawns.js";
+import { amendMember, nameKey, type TeamRows } from "./teams.js";
 
 export const rejectionWindowMs = 60_000;
 

@@ -3,8 +3,7 @@ import type { Controller } from "../../events/agents/teams.js";
 import type { Fingerprint } from "../../events/fields.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
 import { keyOf, required } from "../table.js";
-import type { TeamRows } from "./teams.js";
-import { amendMember, nameKey, register, retire } from "./teams.js";
+import { amendMember, nameKey, register, retire, type TeamRows } from "./teams.js";
 
 /** One generation of a worker. */
 export interface Spawn {

@@ -14,8 +14,7 @@ import {
 import { type ApprovalRows, cancelApprovalsOf, grantBehind } from "../approvals.js";
 import type { CredentialRows } from "../identity/credentials.js";
 import { carryLeases, endLeasesOf, type LeaseRows } from "../leases.js";
-import type { LedgerRows } from "../ledger.js";
-import { ledgerFacts } from "../ledger.js";
+import { type LedgerRows, ledgerFacts } from "../ledger.js";
 import type { Projection, StateOf, TablesOf } from "../projection.js";
 import type { RetentionRows } from "../retention.js";
 import { deploymentOf, type StackRows } from "../stacks.js";
@@ -140,6 +139,13 @@ export function resourcesOf(sandboxes: readonly Sandbox[]): string[] {
 
 export function runKey(stack: string, run: string): string {
   return keyOf(owningStack(stack), run);
+}
+
+/** The grant itself, or the last of the renewals that have taken its place. */
+export function latestRenewal(state: State, id: string): RunGrant | undefined {
+  let grant = state.runGrants.get(id);
+  while (grant?.renewedAs !== undefined) grant = state.runGrants.get(grant.renewedAs);
+  return grant;
 }
 
 /** Equal for two requests just when they ask for the same thing. */

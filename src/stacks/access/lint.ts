@@ -1,7 +1,7 @@
 import { appStack, tenantStackName } from "../../events/names.js";
 import type { Problem } from "../../rules/index.js";
 import type { CompiledStack, StackFiles } from "../compile-stack.js";
-import { accessPath, roleOf, tenantPath } from "../layout.js";
+import { accessPath, declaredPaths, tenantPath } from "../layout.js";
 import { stackLimits } from "../limits.js";
 import { errorIn } from "../problems.js";
 import { problemAt } from "../yaml-file.js";
@@ -60,10 +60,7 @@ function principalFaults(
   files: StackFiles,
   access: DeclaredAccess,
 ): Fault[] {
-  // A sandbox file that is broken counts, so that its error is not echoed.
-  const has = Object.keys(files)
-    .map(roleOf)
-    .flatMap((role) => (role.kind === "sandbox" ? role.name : []));
+  const declared = declaredPaths(files, "sandbox");
   return Object.entries(file?.principals ?? {}).flatMap(([name, { sandboxes }]) => {
     const fault = (message: string, ...below: (string | number)[]): Fault => ({
       stack,
@@ -74,7 +71,7 @@ function principalFaults(
     const first = access.principals.get(name)?.stack;
     if (first !== stack) return fault(`${first}/${accessPath} declares ${name} too; one file declares a principal`);
     return sandboxes.flatMap((sandbox, index) =>
-      has.includes(sandbox)
+      declared.has(sandbox)
         ? []
         : fault(`the stack ${stack} has no sandbox ${sandbox}; add SANDBOXES/${sandbox}.yaml`, "sandboxes", index),
     );

@@ -162,7 +162,7 @@ export const tenantFile: z.ZodType<TenantFile> = z.strictObject(
     pull: policies,
     approvals: approvalPolicies,
     retention,
-    witnesses: witnessList(address, certificates),
+    witnesses: witnessList(address),
   },
   onlyKeys("issuers, groups, feeds, witnesses, retention, roles, approvals and pull"),
 );

@@ -3,6 +3,7 @@ import { holdsEmail } from "../../events/names.js";
 import { witnessNameShape } from "../../events/witnesses.js";
 import { type NoteKey, parseNoteKey } from "../../notes/signed-note.js";
 import { onlyKeys } from "../yaml-shapes.js";
+import { certificates } from "./certificates.js";
 import { listOf } from "./shapes.js";
 
 /** With the ledger's own, that is the 16 signatures which every reader of a note must accept. */
@@ -54,8 +55,8 @@ function refuseTwins(all: readonly DeclaredWitness[], context: z.RefinementCtx):
   }
 }
 
-/** `address` and `certificates` are those that the rest of `TENANT.yaml` uses. */
-export function witnessList(address: z.ZodType<string>, certificates: z.ZodType<string>): z.ZodType<DeclaredWitness[]> {
+/** `address` is the one that the rest of `TENANT.yaml` uses. */
+export function witnessList(address: z.ZodType<string>): z.ZodType<DeclaredWitness[]> {
   const url = address
     .refine((text) => !/[?#]/.test(text), "must have no ? or #, since /add-checkpoint is added to it")
     .transform((text) => text.trim().replace(/(\/add-checkpoint)?\/*$/, ""));
