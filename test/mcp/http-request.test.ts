@@ -1,6 +1,8 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, test } from "vitest";
+import { httpRequest } from "../../src/cli/mcp/http-request.js";
+import { Masker } from "../../src/masking/index.js";
 import { key, keyed, networkTenant } from "../network/support.js";
 import { startNode } from "../support/chassis.js";
 import { listening, startOrigin } from "../support/origin.js";
@@ -86,4 +88,11 @@ describe.skipIf(lacks("openssl"))("http_request", async () => {
       await expect.poll(() => endlessOpen, patience).toBe(0);
     });
   });
+});
+
+test("a load balancer's own error page is reported by its status", async () => {
+  const balancer = createServer((_request, response) => response.writeHead(502).end("<html>Bad Gateway</html>"));
+  const url = `http://127.0.0.1:${await listening(balancer)}`;
+  const asked = httpRequest({ endpoint: { url }, token: "t" }, new Masker(), { url }, new AbortController().signal);
+  await expect(asked).rejects.toThrow("the answer (status 502) is not from a txco chassis");
 });

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { addAbortSignal, Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import * as z from "zod";
+import { jsonOf } from "../../client/transport.js";
 import type { Masker } from "../../masking/index.js";
 import { requestThroughNetwork } from "../../proxy/chassis-link.js";
 import { headerOf, type OriginAnswer } from "../../proxy/messages.js";
@@ -74,9 +75,8 @@ function bodyFields(bytes: Buffer, whole: boolean): object {
 }
 
 function refusal(origin: string, answer: OriginAnswer, body: Buffer): CallFailed {
-  const { error, message }: { error?: { code?: string; approval?: string }; message?: string } = JSON.parse(
-    body.toString(),
-  );
+  type Refusal = { error?: { code?: string; approval?: string }; message?: string };
+  const { error, message } = jsonOf<Refusal>({ status: answer.status, headers: {}, body });
   const code = error?.code ?? "failed";
   const why = code === "refused" ? "the request was refused" : (message ?? "the request failed");
   return new CallFailed(origin, code, why, headerOf(answer.headers, "txco-rid"), { approval: error?.approval });
