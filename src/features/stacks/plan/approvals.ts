@@ -5,9 +5,10 @@ import { leasedBy, releasedBy } from "../../../events/names.js";
 import { secretFor } from "../../../projections/secrets.js";
 import type { DeclaredAccess } from "../../../stacks/access/declared-access.js";
 import { withMembers } from "./gains.js";
+import { keysOf, somePaths } from "./lists.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
-import { termsOf as termsOfSource } from "./sources.js";
+import { termsOfSource } from "./sources.js";
 
 const sandboxesShownMax = 5;
 
@@ -31,18 +32,16 @@ function policyChanges(before: DeclaredAccess, after: DeclaredAccess): PlannedCh
     const policy = access.approvals.get(name);
     return policy && [policy, [...policy.by, ...policy.break_glass].map(({ group = "" }) => access.groups.get(group))];
   };
-  return [...new Set([...before.approvals.keys(), ...after.approvals.keys()])]
-    .sort()
-    .flatMap((name): PlannedChange[] => {
-      if (isDeepStrictEqual(termsOf(before, name), termsOf(after, name))) return [];
-      const [was, is] = [before.approvals.get(name), after.approvals.get(name)];
-      const subject = `the approval policy ${name}`;
-      if (is === undefined) return [{ action: "remove_approval", name, text: `${subject} is removed` }];
-      const takes = policyInWords(after, is);
-      if (was === undefined) return [{ action: "add_approval", name, text: `${subject} takes ${takes}` }];
-      const text = `${subject} now takes ${takes}. It took ${policyInWords(before, was)}`;
-      return [{ action: "change_approval", name, text }];
-    });
+  return keysOf(before.approvals, after.approvals).flatMap((name): PlannedChange[] => {
+    if (isDeepStrictEqual(termsOf(before, name), termsOf(after, name))) return [];
+    const [was, is] = [before.approvals.get(name), after.approvals.get(name)];
+    const subject = `the approval policy ${name}`;
+    if (is === undefined) return [{ action: "remove_approval", name, text: `${subject} is removed` }];
+    const takes = policyInWords(after, is);
+    if (was === undefined) return [{ action: "add_approval", name, text: `${subject} takes ${takes}` }];
+    const text = `${subject} now takes ${takes}. It took ${policyInWords(before, was)}`;
+    return [{ action: "change_approval", name, text }];
+  });
 }
 
 function sandboxChanges(before: World, after: World): PlannedChange[] {
@@ -108,8 +107,7 @@ export function waysRoundApprovals({ state, catalogue }: World): string[] {
       }
     }
   }
-  const listed = (paths: string[]): string =>
-    paths.slice(0, sandboxesShownMax).join(", ") + (paths.length > sandboxesShownMax ? ", and more" : "");
+  const listed = (paths: string[]): string => somePaths(paths, sandboxesShownMax);
   return [...places.values()]
     .filter(({ held, free }) => held.length > 0 && free.length > 0)
     .map(({ name, held, free }) => `the ${name} is behind an approval in ${listed(held)}, but not in ${listed(free)}`);

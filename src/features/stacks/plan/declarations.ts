@@ -4,12 +4,9 @@ import type { DeclaredAccess, Mention } from "../../../stacks/access/declared-ac
 import { whoInWords } from "../../../stacks/access/declared-access.js";
 import { declaredRoles, type Issuer } from "../../../stacks/access/tenant-file.js";
 import { type membershipChanges, withMembers } from "./gains.js";
+import { keysOf } from "./lists.js";
 import type { PlannedChange } from "./shapes.js";
 import { witnessChanges } from "./witnesses.js";
-
-function keysOf(one: ReadonlyMap<string, unknown>, other: ReadonlyMap<string, unknown>): string[] {
-  return [...new Set([...one.keys(), ...other.keys()])].sort();
-}
 
 type Memberships = ReturnType<typeof membershipChanges>;
 

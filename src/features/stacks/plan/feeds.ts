@@ -5,6 +5,7 @@ import type { State } from "../../../projections/state.js";
 import { contentHash } from "../../../stacks/content-hash.js";
 import { tenantPath } from "../../../stacks/layout.js";
 import type { Draft } from "../draft.js";
+import { keysOf } from "./lists.js";
 import type { PlannedChange } from "./shapes.js";
 
 function feedInWords(settings: FeedSettings): string {
@@ -19,8 +20,7 @@ function feedInWords(settings: FeedSettings): string {
 }
 
 export function feedChanges({ before, after }: Draft): PlannedChange[] {
-  const names = new Set([...before.access.feeds.keys(), ...after.access.feeds.keys()]);
-  return [...names].sort().flatMap((name): PlannedChange[] => {
+  return keysOf(before.access.feeds, after.access.feeds).flatMap((name): PlannedChange[] => {
     const [was, is] = [before.access.feeds.get(name), after.access.feeds.get(name)];
     if (is === undefined) {
       return [{ action: "remove_feed", name, text: `the feed ${name} ends, once it has delivered this apply` }];

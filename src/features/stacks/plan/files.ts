@@ -3,6 +3,7 @@ import { resourcesOf } from "../../../projections/grants/run-grants.js";
 import { deploymentOf, storedFile } from "../../../projections/stacks.js";
 import { accessPath, tenantPath } from "../../../stacks/layout.js";
 import type { Draft } from "../draft.js";
+import { somePaths } from "./lists.js";
 import { resourceInWords, type World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
@@ -56,7 +57,7 @@ export function fileChanges(
         const fate = was?.[accessPath] === undefined ? "is new" : is?.[accessPath] ? "was edited" : "is removed";
         notes.push(`${stack}/${accessPath} ${fate}`);
       }
-      const listed = paths.slice(0, pathsShownMax).join(", ") + (paths.length > pathsShownMax ? ", and more" : "");
+      const listed = somePaths(paths, pathsShownMax);
       if (paths.length > 0)
         changes.push({ action: "change_stack", stack, text: `the stack ${stack} changes: ${listed}` });
       changes.push(...sandboxChanges(before, after, stack));

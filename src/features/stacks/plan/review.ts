@@ -14,6 +14,7 @@ import { declarationChanges } from "./declarations.js";
 import { feedChanges, unstoredFeedSecrets } from "./feeds.js";
 import { fileChanges } from "./files.js";
 import { gainsAndLosses, membershipChanges } from "./gains.js";
+import { keysOf } from "./lists.js";
 import { holdersInWords, laterPolicyChanges } from "./policies.js";
 import type { World } from "./reach.js";
 import { erasureWarnings, retentionChanges } from "./retention.js";
@@ -77,7 +78,7 @@ export async function reviewDraft(state: State, draft: Draft, now: number, signa
   const memberships = membershipChanges(was, is);
 
   const changes: PlannedChange[] = [];
-  for (const principal of [...new Set([...was.principals.keys(), ...is.principals.keys()])].sort()) {
+  for (const principal of keysOf(was.principals, is.principals)) {
     await pace();
     for (const change of gainsAndLosses(before, after, principal, memberships)) changes.push(change);
   }

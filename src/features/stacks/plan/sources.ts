@@ -3,6 +3,7 @@ import { secretFor } from "../../../projections/secrets.js";
 import { sourceFolder } from "../../../stacks/layout.js";
 import type { Source } from "../../../stacks/source-file.js";
 import { leaseInWords } from "../../leases/source-words.js";
+import { keysOf } from "./lists.js";
 import type { World } from "./reach.js";
 import type { PlannedChange } from "./shapes.js";
 
@@ -15,13 +16,13 @@ function sourceInWords(source: Source): string {
 }
 
 /** Two sources of a stack with the same terms give the same access, whatever their names. */
-export function termsOf({ kind, settings }: Source): string {
+export function termsOfSource({ kind, settings }: Source): string {
   return canonicalJson({ kind, settings });
 }
 
 /** Nobody can tell from the files whether another group or audience is wider, so each such edit counts as a gain. */
 function gainsByEdit(stack: string, was: Source, is: Source): PlannedChange[] {
-  if (termsOf(was) === termsOf(is)) return [];
+  if (termsOfSource(was) === termsOfSource(is)) return [];
   const { name } = is;
   const text = `whoever takes the lease ${name} of ${stack} gains ${leaseInWords(is)}, through an edit of its source; a run that holds one keeps what it has`;
   return [{ action: "gain", text, stack, leases: [name], through: "source" }];
@@ -30,7 +31,7 @@ function gainsByEdit(stack: string, was: Source, is: Source): PlannedChange[] {
 /** A lease can come to give more while every grant stays as it is. */
 export function sourceChanges(before: World, after: World, stack: string): PlannedChange[] {
   const [was, is] = [sourcesIn(before, stack), sourcesIn(after, stack)];
-  return [...new Set([...was.keys(), ...is.keys()])].sort().flatMap((name): PlannedChange[] => {
+  return keysOf(was, is).flatMap((name): PlannedChange[] => {
     const [old, edited] = [was.get(name), is.get(name)];
     const line = (action: PlannedChange["action"], text: string): PlannedChange[] => [
       { action, stack, name, text: `the source ${name} of ${stack} ${text}` },
