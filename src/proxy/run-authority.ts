@@ -4,9 +4,9 @@ import { KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import { createSecureContext, type SecureContext } from "node:tls";
 import * as x509 from "@peculiar/x509";
+import { dayMs } from "../system/time.js";
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const dayMs = 86_400_000;
 
 export interface RunAuthority {
   /** The CA's certificate, as PEM. */

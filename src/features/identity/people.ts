@@ -48,12 +48,17 @@ export function personRef(tenant: Tenant, given: string): PersonRef {
   return given.includes("@") ? fingerprintsOf(tenant, given) : given;
 }
 
-/** The handle of a person who exists, so that no email goes any further. */
-export function handleOf(context: OpContext, given: string): Promise<string> {
+/** Refuses unless the person exists. */
+export function findPerson(context: OpContext, given: string): Promise<Person> {
   return context.submit((state) => {
     const person = existingPerson(state, personRef(context.tenant, given));
-    return isDeclined(person) ? person : reply(person.handle);
+    return isDeclined(person) ? person : reply(person);
   });
+}
+
+/** The handle of a person who exists, so that no email goes any further. */
+export async function handleOf(context: OpContext, given: string): Promise<string> {
+  return (await findPerson(context, given)).handle;
 }
 
 /** For the audit, which knows people by handle alone. */

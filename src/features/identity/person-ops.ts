@@ -1,9 +1,8 @@
 import * as z from "zod";
-import { isDeclined, reply } from "../../commands/decision.js";
 import { choicesOf } from "../../commands/grants/choices.js";
 import { revokeCredential } from "../../commands/identity/credentials.js";
 import { identityOf } from "../../commands/identity/identities.js";
-import { addPerson, disablePerson, enablePerson, erasePerson, existingPerson } from "../../commands/identity/people.js";
+import { addPerson, disablePerson, enablePerson, erasePerson } from "../../commands/identity/people.js";
 import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import { role } from "../../events/fields.js";
 import { identity } from "../../events/identity/people.js";
@@ -16,7 +15,7 @@ import { defineOp, type OpContext, reviewers, signedIn, tenantAdmins } from "../
 import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
 import { finishRevocations } from "../grants/bulk-revocations.js";
 import { eraseNow } from "../retention/erased.js";
-import { email, fingerprintsOf, handleOrEmail, personRef, profileOf, sealProfile } from "./people.js";
+import { email, findPerson, fingerprintsOf, handleOrEmail, personRef, profileOf, sealProfile } from "./people.js";
 import { status } from "./principal-ops.js";
 
 const person = z.object({
@@ -96,13 +95,7 @@ export const personOps = {
     callers: reviewers,
     params: byHandle,
     result: person,
-    async run(params, context) {
-      const found = await context.submit((state) => {
-        const row = existingPerson(state, personRef(context.tenant, params.person));
-        return isDeclined(row) ? row : reply(row);
-      });
-      return view(context, found);
-    },
+    run: async (params, context) => view(context, await findPerson(context, params.person)),
   }),
 
   "person/disable": defineOp({

@@ -5,7 +5,7 @@ import { owningStack, principalName } from "../../events/names.js";
 import type { Principal } from "../../projections/identity/principals.js";
 import { rows } from "../../projections/table.js";
 import { defineOp, stackCallers, stackReaders } from "../../runtime/op.js";
-import { list, listOf, seconds, timestamp } from "../../runtime/shapes.js";
+import { list, listOf, noParams, seconds, timestamp } from "../../runtime/shapes.js";
 
 export const status = z.enum(["active", "disabled"]);
 
@@ -43,7 +43,7 @@ export const principalOps = {
   "principal/list": defineOp({
     summary: "List the principals that the named stack manages, or all of them.",
     callers: stackReaders,
-    params: z.strictObject({}),
+    params: noParams,
     result: listOf(principal),
     async run(_params, context) {
       const { actor } = context.caller;

@@ -141,8 +141,8 @@ async function storeFiles(context: OpContext, texts: readonly string[]): Promise
     for (let part = 0; part < whole.parts; part++)
       parts.push({ ...whole, part, text: text.slice(part * filePartCharsMax, (part + 1) * filePartCharsMax) });
   }
-  while (parts.length > 0) {
-    await Promise.all(parts.splice(0, partsInFlightMax).map((part) => context.submit(storeFilePart(part))));
+  for (const some of chunksOf(parts, partsInFlightMax)) {
+    await Promise.all(some.map((part) => context.submit(storeFilePart(part))));
     // A commit to SQLite never waits, so one after another would keep every other request out.
     await afterOtherWork();
   }

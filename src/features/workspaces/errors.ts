@@ -29,9 +29,8 @@ export class WorkspaceError extends Error {
 /** Undefined for an error that nothing foresaw, which is a bug. */
 export function asWorkspaceError(error: unknown): WorkspaceError | undefined {
   if (error instanceof WorkspaceError) return error;
-  if (error instanceof VariableError || error instanceof FileError)
+  if (error instanceof VariableError || error instanceof FileError || error instanceof IsolationError)
     return new WorkspaceError("start_failed", error.message);
-  if (error instanceof IsolationError) return new WorkspaceError("start_failed", error.message);
   const refused = asRefused(error);
   if (refused === undefined) return undefined;
   if (refused.code === "invalid_arg") return new WorkspaceError("bad_request", refused.message);

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import type Database from "better-sqlite3";
 import * as z from "zod";
+import { parseJsonAs } from "../../system/parse-json.js";
 
 const field = z.union([z.string(), z.number()]).transform(String).nullable().default(null);
 const event = z.object({
@@ -16,14 +17,11 @@ const logLine = event.extend({
 });
 
 function eventsIn(line: string, number: number): z.infer<typeof event>[] {
-  try {
-    const { messages, ...own } = logLine.parse(JSON.parse(line));
-    if (own.type !== "sync_pull_commit") return [own];
-    return messages.flatMap(({ status, local_event }) => (status === "imported" && local_event) || []);
-  } catch {
-    // The parser's own message would quote a body.
-    throw new Error(`line ${number} is not an event`);
-  }
+  const parsed = parseJsonAs(logLine, line);
+  if (parsed === undefined) throw new Error(`line ${number} is not an event`);
+  const { messages, ...own } = parsed;
+  if (own.type !== "sync_pull_commit") return [own];
+  return messages.flatMap(({ status, local_event }) => (status === "imported" && local_event) || []);
 }
 
 /** Copies the store of agmsg's JSONL driver into the tables that its SQLite one has. */
