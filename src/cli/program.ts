@@ -1,9 +1,8 @@
 import { Command, CommanderError } from "commander";
-import { ApiError } from "../client/transport.js";
-import { IsolationError } from "../isolation/errors.js";
 import { parentCommand } from "../sandbox-cli/parent-script.js";
 import { version } from "../system/version.js";
-import { CliError, Interrupted, unreachableExit, usageError } from "./io/errors.js";
+import { type CliError, Interrupted, usageError } from "./io/errors.js";
+import { failureOf } from "./io/failure.js";
 import { keepPipesBlocking, outliveReaders, printRecord, write } from "./io/output.js";
 import { refuseRepeatedFlags } from "./io/repeated-flags.js";
 import { endBySignal, keepIgnoringSignals } from "./io/signals.js";
@@ -34,17 +33,8 @@ function programOf(commands: Commands): Command {
   return program;
 }
 
-function failureOf(error: unknown): CliError {
-  if (error instanceof CliError) return error;
-  if (error instanceof IsolationError) return new CliError(error.code, error.message, error.exitCode);
-  if (error instanceof ApiError) {
-    return new CliError(error.code, error.message, error.status === 0 ? unreachableExit : 1);
-  }
-  if (error instanceof CommanderError) {
-    const incomplete = error.code === "commander.help";
-    return usageError(incomplete ? "name a command; --help lists them" : error.message.replace(/^error: /, ""));
-  }
-  return new CliError("failed", error instanceof Error ? error.message : String(error));
+function asUsageError({ code, message }: CommanderError): CliError {
+  return usageError(code === "commander.help" ? "name a command; --help lists them" : message.replace(/^error: /, ""));
 }
 
 /** Carries out the command line, and sets the exit status. */
@@ -54,7 +44,8 @@ export async function carryOut(commands: Commands): Promise<void> {
     await program.parseAsync();
   } catch (error) {
     if (!(error instanceof CommanderError && error.exitCode === 0)) {
-      const { code, message, exitCode, approval } = failureOf(error);
+      const { code, message, exitCode, approval } =
+        error instanceof CommanderError ? asUsageError(error) : failureOf(error);
       // Commander has printed its own.
       if (!(error instanceof CommanderError)) note(`txco: ${message}`);
       if (program.opts().json) printRecord({ error: { code, message, approval } }, true);

@@ -71,7 +71,11 @@ export class Session {
   }
 
   /** For an op whose result is a list: JSON shows the result as it is. */
-  async listResult<Item>(result: { items: Item[] }, columns: Column<Item>[], empty: string): Promise<void> {
+  async listResult<Item, Rest>(
+    result: Rest & { items: Item[] },
+    columns: Column<Item>[],
+    empty: string,
+  ): Promise<void> {
     if (this.json) this.record(result);
     else await this.list(result.items, columns, empty);
   }

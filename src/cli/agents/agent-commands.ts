@@ -7,14 +7,7 @@ type Handler<Flags, Args extends unknown[]> = (session: Session, flags: Flags, .
 
 /** Loads a handler's module only when its command runs. */
 function lazily<Flags, Args extends unknown[]>(load: () => Promise<Handler<Flags, Args>>): ReturnType<typeof act> {
-  return act(async (session, flags: Flags, ...args: Args) => {
-    try {
-      await (await load())(session, flags, ...args);
-    } catch (error) {
-      const { asCliError, failureOf } = await import("./failure.js");
-      throw asCliError(failureOf(error));
-    }
-  });
+  return act(async (session, flags: Flags, ...args: Args) => (await load())(session, flags, ...args));
 }
 
 const roster = () => import("./roster.js");

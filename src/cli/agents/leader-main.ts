@@ -6,12 +6,12 @@ import { type Access, clientOf, readSeatFile } from "../../lifecycle/seat-file.j
 import { Worker } from "../../lifecycle/worker.js";
 import { Masker } from "../../masking/index.js";
 import { fixedCredential } from "../credentials/credential.js";
+import { failureOf } from "../io/failure.js";
 import { variablesWithout } from "../io/withheld.js";
 import type { IsolationTerms } from "../isolation/isolation.js";
 import { runChild } from "../run/child.js";
 import type { Ending } from "../run/job.js";
 import { type RunFlags, type RunHooks, runProgram } from "../run/run-program.js";
-import { failureOf } from "./failure.js";
 import { paneVariables } from "./watcher-process.js";
 
 /** The program gets the caller's variables, but for those that describe the terminal that it is in. */

@@ -90,7 +90,7 @@ export async function history(
     [left, more] = [left - page.count, page.more];
   } while (more && left > 0);
   const items = pages.reverse().flat();
-  await session.listResult({ ...{ count: items.length, more }, items }, columns, "No messages.");
+  await session.listResult({ count: items.length, more, items }, columns, "No messages.");
   if (more) note(`These are the latest ${limit}; see earlier ones with --limit.`);
 }
 

@@ -32,7 +32,7 @@ export async function importTeams(session: Session, _flags: object, folder: stri
   };
   const items = await importInstall(client, source, { sent }).finally(() => shown.end());
   await withdrawStaleClaims(client, source);
-  await session.listResult({ ...{ count: items.length }, items }, columns, "That install has no teams.");
+  await session.listResult({ count: items.length, items }, columns, "That install has no teams.");
   for (const { team, problems } of items) {
     for (const problem of problems) note(`txco: not imported, in the team ${team}: ${problem}`);
     if (problems.length > 0) process.exitCode = 1;

@@ -17,7 +17,6 @@ import { programAfterDashes } from "../run/run-commands.js";
 import type { RunFlags } from "../run/run-program.js";
 import type { Session } from "../session.js";
 import { currentSeat, hostOf } from "./connection.js";
-import { asCliError } from "./failure.js";
 import { type Acting, canonicalProject, type WorkplaceFlags } from "./roster.js";
 import { entryCommand, paneVariables, startWatcher } from "./watcher-process.js";
 
@@ -105,7 +104,7 @@ async function attempt(session: Session, plan: SpawnPlan): Promise<void> {
       failure.exitCode,
     );
   }
-  if (failure !== undefined) throw asCliError(failure);
+  if (failure !== undefined) throw new CliError(failure.code, failure.message, failure.exitCode, failure.approval);
   const begun = Worker.open(join(host.workers, id));
   if (begun !== undefined) await settle(begun, "not_started");
   throw new CliError("not_started", `the watcher died, and nothing is left running; see ${log}, and spawn again`);

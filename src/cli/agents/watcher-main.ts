@@ -8,7 +8,7 @@ import { identify } from "../../lifecycle/processes.js";
 import { launchWorker, registerWorker, type SpawnPlan } from "../../lifecycle/provision.js";
 import { Watcher } from "../../lifecycle/watcher.js";
 import { Worker } from "../../lifecycle/worker.js";
-import { failureOf } from "./failure.js";
+import { failureOf } from "../io/failure.js";
 import type { WatcherAnswer, WatcherJob } from "./watcher-process.js";
 
 /** The command that is waiting may have gone, which is no reason to stop. */

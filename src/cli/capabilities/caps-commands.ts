@@ -39,8 +39,8 @@ export function capsCommands(program: Command): void {
         return session.listResult(await session.client.call("caps/list", {}), columns, none);
       }
       const { capabilities: items } = await new WorkLink().access();
-      const result = { count: items.length, items };
-      return session.listResult(result, columns, "No capabilities. This run grant's sandboxes name none.");
+      const none = "No capabilities. This run grant's sandboxes name none.";
+      return session.listResult({ count: items.length, items }, columns, none);
     }),
   );
 

@@ -5,11 +5,11 @@ import type { RunGrantView } from "../../features/grants/run-grant-view.js";
 import type { OpParams } from "../../server/api.js";
 import { mintOnceApproved } from "../approvals/requester.js";
 import { type WaitFlags, withWaitFlags } from "../approvals/wait-flags.js";
-import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import { wholeSeconds } from "../io/durations.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
 import { paged } from "../io/paged.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { act, addCommand, addListCommand, commaList, note, number, type Session } from "../session.js";
 
 export interface MintFlags extends AsStack, WaitFlags {

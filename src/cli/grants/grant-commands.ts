@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import type { ResourceKind } from "../../events/names.js";
 import type { OpResult } from "../../server/api.js";
-import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { uninterrupted } from "../io/uninterrupted.js";
 import { act, addCommand, addListCommand, commaList, type Session } from "../session.js";
 import { putGrants, type Resource } from "./put-grants.js";
@@ -74,8 +74,7 @@ async function put(session: Session, options: PutOptions): Promise<void> {
     const items = await putGrants(session.client, options, resources);
     const [first, second] = items;
     if (first !== undefined && second === undefined) return session.record(first);
-    const result = { count: items.length, items };
-    await session.listResult(result, columns, "");
+    await session.listResult({ count: items.length, items }, columns, "");
   });
 }
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { OpResult } from "../../server/api.js";
 import type { Column } from "../io/output.js";
-import { printWithWarnings } from "../secrets/secrets-commands.js";
 import { act, addCommand, addListCommand } from "../session.js";
+import { printWithWarnings } from "../warnings.js";
 import { offboard } from "./offboarding.js";
 
 const columns: Column<OpResult<"person/show">>[] = [

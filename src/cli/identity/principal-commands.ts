@@ -1,17 +1,8 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import type { OpResult } from "../../server/api.js";
 import type { Column } from "../io/output.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { act, addCommand, addListCommand } from "../session.js";
-
-export interface AsStack {
-  stack?: string;
-}
-
-export function stackOption(
-  description = "the stack to act as (a stack or runner credential implies its own)",
-): Option {
-  return new Option("--stack <name>", description);
-}
 
 const columns: Column<OpResult<"principal/disable">>[] = [
   { header: "PRINCIPAL", value: (row) => row.principal },

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { usageError } from "../io/errors.js";
-import { printWithWarnings } from "../secrets/secrets-commands.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { act, addCommand, type Session } from "../session.js";
-import { type AsStack, stackOption } from "./principal-commands.js";
+import { printWithWarnings } from "../warnings.js";
 
 interface UserOptions extends AsStack {
   email?: string;

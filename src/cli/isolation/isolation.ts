@@ -1,6 +1,6 @@
 import { dirname, isAbsolute } from "node:path";
 import { probe } from "../../isolation/bubblewrap.js";
-import { bubblewrapMissing, IsolationError } from "../../isolation/errors.js";
+import { bubblewrapMissing } from "../../isolation/errors.js";
 import { IsolatedProcess } from "../../isolation/isolated-process.js";
 import { contains, realPath } from "../../isolation/paths.js";
 import { terminalInside } from "../../isolation/protocol.js";
@@ -62,15 +62,11 @@ export class Isolation {
 
   /** Checks all that can be checked before anything is minted or released. */
   static async prepare(terms: IsolationTerms, program: string): Promise<Isolation> {
-    try {
-      if (process.platform !== "linux") throw bubblewrapMissing();
-      const isolation = new Isolation(terms);
-      isolation.#checkProgram(program);
-      await probe(isolation.#view);
-      return isolation;
-    } catch (error) {
-      throw error instanceof IsolationError ? new CliError(error.code, error.message, error.exitCode) : error;
-    }
+    if (process.platform !== "linux") throw bubblewrapMissing();
+    const isolation = new Isolation(terms);
+    isolation.#checkProgram(program);
+    await probe(isolation.#view);
+    return isolation;
   }
 
   private constructor(terms: IsolationTerms) {

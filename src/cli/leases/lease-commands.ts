@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { OpResult } from "../../server/api.js";
-import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import type { Column } from "../io/output.js";
 import { paged } from "../io/paged.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { act, addCommand, addListCommand, type Session } from "../session.js";
 
 type Lease = OpResult<"lease/list">["items"][number];
@@ -35,8 +35,7 @@ async function list(session: Session, { stack, live, name, grant, run }: ListOpt
   const empty = narrowed
     ? "No such leases."
     : "No leases. A sandbox takes one with a line such as: DB: lease:orders-db";
-  const result = { count: items.length, items };
-  await session.listResult(result, columns, empty);
+  await session.listResult({ count: items.length, items }, columns, empty);
 }
 
 export function leaseCommands(program: Command): void {

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import type { TxcoClient } from "../../client/client.js";
 import type { OpParams, OpResult } from "../../server/api.js";
 import { erasedNote } from "../../wording/erased.js";
-import { type AsStack, stackOption } from "../identity/principal-commands.js";
 import type { Column } from "../io/output.js";
+import { type AsStack, stackOption } from "../io/stack-flag.js";
 import { act, addCommand, addListCommand, number } from "../session.js";
 
 type Entry = OpResult<"notebook/read">["entries"][number];

@@ -3,20 +3,18 @@ import { scopeOf, tenantScope } from "../../events/fields.js";
 import type { PullPolicy } from "../../events/names.js";
 import type { OpResult } from "../../server/api.js";
 import type { DotenvEntry, DotenvOptions } from "../io/dotenv.js";
-import { CliError, usageError } from "../io/errors.js";
+import { usageError } from "../io/errors.js";
 import type { Column } from "../io/output.js";
-import { readBounded, readSecretValue } from "../io/secret-input.js";
+import type { AsStack } from "../io/stack-flag.js";
 import { act, addCommand, addListCommand, note, Session } from "../session.js";
+import { printWithWarnings, warnAbout } from "../warnings.js";
+import { askForValue, dialectOption, pullOption, readDotenv } from "./inputs.js";
 import type { VaultOptions } from "./vault/command.js";
 
 type Stored = OpResult<"secret/set">;
 type Dialect = DotenvOptions["dialect"];
 
-interface Scope {
-  stack?: string;
-}
-
-interface ValueSource extends Scope {
+interface ValueSource extends AsStack {
   file?: string;
   generate?: boolean;
 }
@@ -28,23 +26,6 @@ const columns: Column<OpResult<"secret/show">>[] = [
   { header: "PULL", value: (secret) => secret.pull },
   { header: "ROTATED", value: (secret) => secret.rotated_at },
 ];
-
-export function pullOption(description: string): Option {
-  return new Option("--pull <policy>", description).choices(["none", "reviewed", "any"]);
-}
-
-export async function askForValue(name: string, file?: string): Promise<string> {
-  return (await readSecretValue({ file, prompt: `Value of ${name}: ` })).toString("base64");
-}
-
-export function warnAbout({ warnings }: { warnings: string[] }): void {
-  for (const warning of warnings) note(`warning: ${warning}`);
-}
-
-export function printWithWarnings(session: Session, answer: { warnings: string[] }): void {
-  warnAbout(answer);
-  session.record(session.json ? answer : { ...answer, warnings: undefined });
-}
 
 /** Warns of each tenant's secret that some stacks will not see, since they have their own of that name. */
 async function warnIfHidden({ client }: Session, stored: Stored[]): Promise<Stored[]> {
@@ -68,35 +49,10 @@ async function printStored(session: Session, answer: Stored): Promise<void> {
   printWithWarnings(session, stored);
 }
 
-export function dialectOption(): Option {
-  return new Option("--dialect <name>", "refuse doubtful lines, or read them as Node's dotenv package does")
-    .choices(["strict", "node"])
-    .default("strict");
-}
-
-export async function readDotenv(
-  file: string,
-  options: Omit<DotenvOptions, "warn">,
-): Promise<{ entries: DotenvEntry[]; warnings: string[] }> {
-  if (file === "-" && process.stdin.isTTY) throw usageError("a terminal would show the values; pipe the file in");
-  const { dotenvBytesMax, parseDotenv } = await import("../io/dotenv.js");
-  const source = file === "-" ? "standard input" : file;
-  const warnings: string[] = [];
-  try {
-    const warn = (warning: string): void => void warnings.push(`${source}: ${warning}`);
-    const entries = parseDotenv(await readBounded(file, dotenvBytesMax), { ...options, warn });
-    warnAbout({ warnings });
-    if (entries.length === 0) throw new Error("it gives no variable a value");
-    return { entries, warnings };
-  } catch (error) {
-    throw new CliError("invalid_arg", `${source}: ${(error as Error).message}. Nothing was imported.`);
-  }
-}
-
 async function storeAll(
   session: Session,
   entries: readonly Pick<DotenvEntry, "name" | "value">[],
-  { stack, only_new }: Scope & { only_new?: boolean },
+  { stack, only_new }: AsStack & { only_new?: boolean },
 ): Promise<Stored[]> {
   const secrets = entries.map(({ name, value }) => ({ name, value_base64: value.toString("base64") }));
   const { items } = await session.client.call("secret/import", { secrets, only_new }, { stack });
@@ -123,8 +79,7 @@ async function importSecrets(
     throw usageError("--dry-run, --skip, --rename and --replace need --from-vault");
   const { entries, warnings } = await readDotenv(file, { dialect });
   const items = await storeAll(session, entries, { stack });
-  const imported = { count: items.length, items, warnings };
-  await session.listResult(imported, columns, "");
+  await session.listResult({ count: items.length, items, warnings }, columns, "");
 }
 
 /** Adds the options and the trailing target that every `secrets` command takes. */
@@ -175,7 +130,7 @@ export function secretsCommands(parent: Command): void {
     "store a new secret with a random value, which nobody is shown",
     "generate SESSION_KEY",
   ).action(
-    act(async (session, { stack }: Scope, name: string) =>
+    act(async (session, { stack }: AsStack, name: string) =>
       printStored(session, await session.client.call("secret/generate", { name }, { stack })),
     ),
   );
@@ -202,20 +157,20 @@ export function secretsCommands(parent: Command): void {
   add("policy <name>", "say which work may be handed a secret", "policy GITHUB_PAT --pull reviewed")
     .addOption(pullOption("no work, work on a reviewed node, or any work").makeOptionMandatory())
     .action(
-      act(async (session, { stack, pull }: Scope & { pull: PullPolicy }, name: string) =>
+      act(async (session, { stack, pull }: AsStack & { pull: PullPolicy }, name: string) =>
         session.record(await session.client.call("secret/policy", { name, pull }, { stack })),
       ),
     );
 
   scoped(addListCommand(secrets, "list", "list secrets; nothing shows a value", "txco secrets list")).action(
-    act(async (session, { stack }: Scope) => {
+    act(async (session, { stack }: AsStack) => {
       const empty = "No secrets. Store one with: txco secrets set NAME";
       await session.listResult(await session.client.call("secret/list", {}, { stack }), columns, empty);
     }),
   );
 
   add("show <name>", "show a secret's version and policy", "show GITHUB_PAT").action(
-    act(async (session, { stack }: Scope, name: string) =>
+    act(async (session, { stack }: AsStack, name: string) =>
       session.record(await session.client.call("secret/show", { name }, { stack })),
     ),
   );
@@ -225,14 +180,13 @@ export function secretsCommands(parent: Command): void {
       "with --stack: let the stack get the tenant's secret of this name instead, now or after a revoke",
     )
     .action(
-      act(async (session, { stack, fallBack }: Scope & { fallBack?: boolean }, name: string) => {
+      act(async (session, { stack, fallBack }: AsStack & { fallBack?: boolean }, name: string) => {
         const { warnings = [], ...revoked } = await session.client.call(
           "secret/revoke",
           { name, fall_back: fallBack },
           { stack },
         );
-        warnAbout({ warnings });
-        session.record(session.json ? { ...revoked, warnings } : revoked);
+        printWithWarnings(session, { ...revoked, warnings });
       }),
     );
 }

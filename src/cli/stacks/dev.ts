@@ -13,7 +13,7 @@ const pollMs = 150;
 export function applyOnSave(
   dir: string,
   tenant: string,
-  overwrite_drift: boolean = false,
+  overwrite_drift: boolean,
 ): NonNullable<ServeOptions["beforeReady"]> {
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw usageError(`${dir} is not a folder`);
   return async ({ chassis, features }, actor) => {

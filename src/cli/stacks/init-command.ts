@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { usageError } from "../io/errors.js";
-import { dialectOption, pullOption } from "../secrets/secrets-commands.js";
+import { dialectOption, pullOption } from "../secrets/inputs.js";
 import { act, addCommand, commaList, type Session } from "../session.js";
 import type { InitOptions } from "./init.js";
 import type { FromOptions } from "./init-from.js";

@@ -8,7 +8,7 @@ import type { DotenvEntry, DotenvOptions } from "../io/dotenv.js";
 import { CliError, usageError } from "../io/errors.js";
 import { write } from "../io/output.js";
 import { uninterrupted } from "../io/uninterrupted.js";
-import { readDotenv } from "../secrets/secrets-commands.js";
+import { readDotenv } from "../secrets/inputs.js";
 import { note, type Session } from "../session.js";
 import { chooseNames } from "./init.js";
 import { type InitFiles, initFiles, type Variable } from "./init-files.js";

@@ -14,8 +14,9 @@ import { commandLine } from "../io/command-line.js";
 import { CliError, usageError } from "../io/errors.js";
 import { write } from "../io/output.js";
 import { uninterrupted } from "../io/uninterrupted.js";
-import { askForValue, warnAbout } from "../secrets/secrets-commands.js";
+import { askForValue } from "../secrets/inputs.js";
 import { note, type Session } from "../session.js";
+import { warnAbout } from "../warnings.js";
 import { checkedFolder } from "./stack-check.js";
 import { rootToWriteIn, writeFiles } from "./stack-writer.js";
 

@@ -48,11 +48,11 @@ function refusalInWords({ count, secret, verb, who, principal, last_at, why }: P
   return `${counted(count, verb ?? "release")} of ${secret} ${verb ? "by" : "to"} ${whose}${when}: ${why}`;
 }
 
-/** What a reviewer must not miss comes first. */
 function stopped(releases: Plan["refused"]): string {
   return releases.some(({ held }) => held) ? "refused or held" : "refused";
 }
 
+/** What a reviewer must not miss comes first. */
 function sectionsOf({ changes, refused, warnings, notes }: Plan): Section[] {
   const texts = (wanted: (change: Change) => boolean): string[] => changes.filter(wanted).map(({ text }) => text);
   const doing = (actions: readonly Change["action"][]): string[] =>

@@ -1,6 +1,7 @@
 import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
 import { stackLimits } from "../../stacks/limits.js";
+import { parseJsonAs } from "../../system/parse-json.js";
 import { CliError } from "../io/errors.js";
 import { write } from "../io/output.js";
 import { readBounded } from "../io/secret-input.js";
@@ -55,12 +56,9 @@ export async function readPlan(
   const bytes = await readBounded(path, planFileBytesMax).catch((error: Error) => {
     throw new CliError("invalid_arg", `could not read the plan: ${error.message}`);
   });
-  let file: PlanFile;
-  try {
-    file = planFile.parse(JSON.parse(new TextDecoder().decode(bytes)));
-  } catch {
+  const file = parseJsonAs(planFile, new TextDecoder().decode(bytes));
+  if (file === undefined)
     throw new CliError("invalid_arg", `${path} is not a plan; make one with: txco plan --out FILE`);
-  }
   if (file.tenant !== tenant)
     throw new CliError("invalid_arg", `${path} is a plan for the tenant ${file.tenant}, not for ${tenant}`);
   return { stacks: file.stacks, prune: file.prune, plan: file.digest };

@@ -3,6 +3,7 @@ import { appStack } from "../../../events/names.js";
 import { CliError } from "../../io/errors.js";
 import type { Column } from "../../io/output.js";
 import { note, type Session } from "../../session.js";
+import { warnAbout } from "../../warnings.js";
 import { type NamedField, readFromVault, type VaultImport } from "./import.js";
 
 export interface VaultOptions extends VaultImport {
@@ -36,7 +37,7 @@ export async function importFromVault(session: Session, options: VaultOptions, s
   const { items: stored } = await session.client.call("secret/list", {}, { stack });
   const existing = new Set(stored.filter((secret) => secret.scope === scope).map(({ name }) => name));
   const { fields, problems, warnings } = await readFromVault(options, replace ? new Set() : existing);
-  for (const warning of warnings) note(`warning: ${warning}`);
+  warnAbout({ warnings });
   if (problems.length > 0) {
     if (session.json) throw new CliError("invalid_arg", `nothing was imported: ${problems.join(". ")}`);
     problems.forEach(note);
@@ -51,7 +52,6 @@ export async function importFromVault(session: Session, options: VaultOptions, s
     replaces: existing.has(name),
     ...secrets[index],
   }));
-  const result = { count: items.length, items, dry_run: dryRun, warnings };
-  await session.listResult(result, columns, "");
+  await session.listResult({ count: items.length, items, dry_run: dryRun, warnings }, columns, "");
   if (dryRun) note("Nothing was stored. To import these, run it again without --dry-run.");
 }

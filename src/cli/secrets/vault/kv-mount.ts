@@ -1,5 +1,6 @@
 import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
 import * as z from "zod";
+import { parseJsonAs } from "../../../system/parse-json.js";
 import { CliError } from "../../io/errors.js";
 import type { VaultConnection } from "./connection.js";
 
@@ -17,13 +18,10 @@ const mountAnswer = z.object({
 const listAnswer = z.object({ data: z.object({ keys: z.array(z.string().min(1)) }) });
 const secretAnswer = z.object({ data: z.looseObject({}) });
 
-/** A parser's own message would quote the text, which may hold a value. */
 function parsed<Shape>(shape: z.ZodType<Shape>, text: string, path: string): Shape {
-  try {
-    return shape.parse(JSON.parse(text));
-  } catch {
-    throw new CliError("failed", `the answer for ${path} is not one that Vault gives; check VAULT_ADDR`);
-  }
+  const answer = parseJsonAs(shape, text);
+  if (answer !== undefined) return answer;
+  throw new CliError("failed", `the answer for ${path} is not one that Vault gives; check VAULT_ADDR`);
 }
 
 /** Anything but a string is taken as Vault wrote it, since parsing a long number would round it. */
