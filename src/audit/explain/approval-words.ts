@@ -2,34 +2,34 @@ import { approversIn, type Tally } from "../../commands/approvals/tally.js";
 import { isoTime } from "../../commands/decision.js";
 import { plural } from "../../wording/counts.js";
 import { askedInWords } from "../approval-record.js";
-import { type Life, policyInWords, type Standing } from "./approval-standing.js";
+import { type ApprovalHistory, policyInWords, type VoteCount } from "./approval-history.js";
 import { causeOf, type Past, passed, txco } from "./past.js";
 import type { ApprovalExplained, Check, Fix } from "./shapes.js";
 
-function breakerOf({ approval: { end } }: Life): string | undefined {
+function breakerOf({ approval: { end } }: ApprovalHistory): string | undefined {
   return end?.cause === "break_glass" ? end.by : undefined;
 }
 
-export function recordOf(life: Life): ApprovalExplained {
-  const { approval, state, tallies, uncounted } = life;
+export function recordOf(history: ApprovalHistory): ApprovalExplained {
+  const { approval, state, tallies, uncounted } = history;
   return {
     approval: approval.id,
     state,
     ...askedInWords(approval),
     approvers: [...(approval.end?.approvers ?? approversIn(tallies))],
-    break_glass: breakerOf(life),
+    break_glass: breakerOf(history),
     denied_by: state === "denied" ? approval.end?.by : undefined,
     not_counted: uncounted.map(({ person, why }) => ({ person, why })),
   };
 }
 
-export function askInWords({ approval }: Life): string {
+export function askInWords({ approval }: ApprovalHistory): string {
   const { requester, request, principal, run } = askedInWords(approval);
   return `${requester} asked for ${principal} (run ${run}) to ${request}`;
 }
 
-export function requestCheck(life: Life): Check {
-  return passed("request", `${life.approval.id}: ${askInWords(life)}`, [life.events[0]]);
+export function requestCheck(history: ApprovalHistory): Check {
+  return passed("request", `${history.approval.id}: ${askInWords(history)}`, [history.events[0]]);
 }
 
 export function tallyInWords({ policy, approvers }: Tally): string {
@@ -37,18 +37,18 @@ export function tallyInWords({ policy, approvers }: Tally): string {
 }
 
 /** One check for each policy. */
-export function approvalChecks(life: Life): Check[] {
-  const breaker = breakerOf(life);
-  return life.tallies.map((tally) => {
+export function approvalChecks(history: ApprovalHistory): Check[] {
+  const breaker = breakerOf(history);
+  return history.tallies.map((tally) => {
     const { policy, approvers } = tally;
     if (breaker !== undefined)
-      return passed("break_glass", `${policyInWords(policy)}, but ${breaker} broke glass`, [life.events.at(-1)]);
-    const causes = life.votes.filter(({ data }) => approvers.includes(data.person)).map(causeOf);
+      return passed("break_glass", `${policyInWords(policy)}, but ${breaker} broke glass`, [history.events.at(-1)]);
+    const causes = history.votes.filter(({ data }) => approvers.includes(data.person)).map(causeOf);
     return { name: "approval", passed: approvers.length >= policy.count, detail: tallyInWords(tally), causes };
   });
 }
 
-export function uncountedInWords({ uncounted }: Standing): string[] {
+export function uncountedInWords({ uncounted }: VoteCount): string[] {
   return uncounted.map(
     ({ person, why, cause }) =>
       `The vote of ${person} no longer counted: ${why}${cause ? ` (@${cause.position})` : ""}.`,
@@ -56,13 +56,9 @@ export function uncountedInWords({ uncounted }: Standing): string[] {
 }
 
 /** What has become of it by today. */
-export function fateInWords(life: Life): string {
-  const {
-    approval: { id, end, deadline },
-    state,
-    events,
-    tallies,
-  } = life;
+export function fateInWords(history: ApprovalHistory): string {
+  const { approval, state, events, tallies } = history;
+  const { id, end, deadline } = approval;
   const when = `at ${end?.at} (@${events.at(-1)?.position})`;
   const voters = approversIn(tallies).join(", ");
   if (end?.cause === "restore") return `${id} was cancelled by a restore of the ledger at ${end.at}.`;
@@ -77,12 +73,9 @@ export function fateInWords(life: Life): string {
   }[state];
 }
 
-export function nextSteps(past: Past, life: Life): Fix[] {
-  const {
-    approval: { id },
-    state,
-    tallies,
-  } = life;
+export function nextSteps(past: Past, history: ApprovalHistory): Fix[] {
+  const { approval, state, tallies } = history;
+  const { id } = approval;
   const command = txco(past, `approval show ${id}`);
   switch (state) {
     case "pending": {
@@ -97,7 +90,7 @@ export function nextSteps(past: Past, life: Life): Fix[] {
     case "denied":
       return [{ text: "Read why it was denied. Asking again opens a new approval.", command }];
     case "used":
-      if (breakerOf(life) === undefined) return [];
+      if (breakerOf(history) === undefined) return [];
       return [
         { text: "Read the reason that was given.", command },
         { text: "If it was right, accept the finding.", command: txco(past, "audit findings --kind break_glass") },

@@ -8,7 +8,13 @@ import { isHold } from "../holds.js";
 import { isGating } from "../replay/approval-replayers.js";
 import { who } from "../story/line.js";
 import { reasonInWords } from "../story/requests.js";
-import { type Life, lifeOf, policyInWords, standingBefore, whyUncounted } from "./approval-standing.js";
+import {
+  type ApprovalHistory,
+  approvalHistory,
+  policyInWords,
+  voteCountBefore,
+  whyUncounted,
+} from "./approval-history.js";
 import {
   approvalChecks,
   askInWords,
@@ -20,7 +26,7 @@ import {
   uncountedInWords,
 } from "./approval-words.js";
 import { explainCredential } from "./credential.js";
-import { failed, type Past, passed, txco } from "./past.js";
+import { failed, fixesIn, type Past, passed, txco } from "./past.js";
 import { stateBefore } from "./past-state.js";
 import type { Check, Explanation, Fix } from "./shapes.js";
 
@@ -62,18 +68,18 @@ async function unaskedCheck(past: Past, { data }: LedgerEvent<"MintRefused">): P
   return check(reason, reasonInWords[reason]);
 }
 
-function held(past: Past, explanation: Explanation, life: Life): Explanation {
-  const { approval } = life;
+function withHold(past: Past, explanation: Explanation, history: ApprovalHistory): Explanation {
+  const { approval } = history;
   const needed = approval.policies.map(
     (policy): Check => ({ ...passed("approval", policyInWords(policy)), passed: false }),
   );
   return {
     ...explanation,
-    summary: `${askInWords(life)}, and had to wait for ${approval.id}.`,
-    checks: [...explanation.checks, requestCheck(life), ...needed],
-    outcome: [...explanation.outcome, ...uncountedInWords(life), fateInWords(life)],
-    fixes: nextSteps(past, life),
-    approvals: [recordOf(life)],
+    summary: `${askInWords(history)}, and had to wait for ${approval.id}.`,
+    checks: [...explanation.checks, requestCheck(history), ...needed],
+    outcome: [...explanation.outcome, ...uncountedInWords(history), fateInWords(history)],
+    fixes: nextSteps(past, history),
+    approvals: [recordOf(history)],
   };
 }
 
@@ -86,80 +92,82 @@ export async function withApprovals(
 ): Promise<Explanation> {
   const { grant, checks, verdict, reason = "" } = explanation;
   const own = events.find(isGating)?.data.approval;
-  const waitedFor = own !== undefined && isHold(outcome) && (await lifeOf(past, own));
-  if (waitedFor) return held(past, explanation, waitedFor);
+  const waitedFor = own !== undefined && isHold(outcome) && (await approvalHistory(past, own));
+  if (waitedFor) return withHold(past, explanation, waitedFor);
 
   if (outcome.type === "MintRefused") {
     const check = checks.every((each) => each.passed) && (await unaskedCheck(past, outcome));
     if (!check) return explanation;
     const summary = `${who(outcome.actor)} could not mint a run grant for ${outcome.data.principal} (run ${outcome.data.run}): ${check.detail}.`;
-    return { ...explanation, summary, checks: [...checks, check], fixes: check.fix ? [check.fix] : [] };
+    return { ...explanation, summary, checks: [...checks, check], fixes: fixesIn([check]) };
   }
   if (verdict === "refuse") return { ...explanation, fixes: [...cureOf(past, reason), ...explanation.fixes] };
 
   const approved = past.today.runGrants.get(grant ?? "")?.approved;
   const ids = new Set([approved?.approval, own].filter((id) => id !== undefined));
-  const lives = (await Promise.all([...ids].map((id) => lifeOf(past, id)))).filter((life) => life !== undefined);
-  if (lives.length === 0) return explanation;
+  const histories = (await Promise.all([...ids].map((id) => approvalHistory(past, id)))).filter(
+    (history) => history !== undefined,
+  );
+  if (histories.length === 0) return explanation;
   const lasts =
     approved === undefined ? [] : [`Under ${approved.approval}, the work may go on until ${approved.until}.`];
   return {
     ...explanation,
-    checks: [...checks, ...lives.flatMap((life) => [requestCheck(life), ...approvalChecks(life)])],
+    checks: [...checks, ...histories.flatMap((history) => [requestCheck(history), ...approvalChecks(history)])],
     outcome: [
       ...explanation.outcome,
-      ...lives.flatMap((life) => [...uncountedInWords(life), fateInWords(life)]),
+      ...histories.flatMap((history) => [...uncountedInWords(history), fateInWords(history)]),
       ...lasts,
     ],
-    fixes: lives.flatMap((life) => nextSteps(past, life)),
-    approvals: lives.map(recordOf),
+    fixes: histories.flatMap((history) => nextSteps(past, history)),
+    approvals: histories.map(recordOf),
   };
 }
 
-/** The whole life of one approval, told at its last event. */
-export function explainApproval(past: Past, life: Life): Explanation {
-  const { approval, events, state } = life;
+/** The whole history of one approval, told at its last event. */
+export function explainApproval(past: Past, history: ApprovalHistory): Explanation {
+  const { approval, events, state } = history;
   const { position, at } = events.at(-1) as LedgerEvent;
   const allows = state === "approved" || state === "used";
   return {
     ...{ kind: "approval", position, at, principal: approval.subject.principal, run: approval.run, requests: [] },
-    summary: `${askInWords(life)}.`,
+    summary: `${askInWords(history)}.`,
     verdict: allows ? "allow" : "refuse",
     reason: allows ? undefined : state === "pending" ? "approval_required" : state,
-    checks: [requestCheck(life), ...approvalChecks(life)],
-    outcome: [...uncountedInWords(life), fateInWords(life)],
-    fixes: nextSteps(past, life),
-    approvals: [recordOf(life)],
+    checks: [requestCheck(history), ...approvalChecks(history)],
+    outcome: [...uncountedInWords(history), fateInWords(history)],
+    fixes: nextSteps(past, history),
+    approvals: [recordOf(history)],
   };
 }
 
 type Ballot = LedgerEvent<"ApprovalVoted" | "ApprovalDenied" | "CredentialRefused">;
 
 /** A vote for, a vote against, or one that was not taken. */
-async function explainBallot(past: Past, event: Ballot, life: Life): Promise<Explanation> {
+async function explainBallot(past: Past, event: Ballot, history: ApprovalHistory): Promise<Explanation> {
   const { type, position, at, actor } = event;
-  const { approval, events } = life;
+  const { approval, events } = history;
   const why = await stateBefore(past)((state) => whyUncounted(state, approval, identityOf(past.today, actor) ?? {}));
   const cure = { text: "Someone whom the policy names, and who had no hand in asking, must vote, after txco login." };
   const voter =
     why === undefined
       ? passed("voter", `${actor.person} was an approver, and had no hand in asking`)
       : failed("voter", why, [], cure);
-  const after = await standingBefore(past.before(position + 1), approval, events);
+  const after = await voteCountBefore(past.before(position + 1), approval, events);
   const did = { ApprovalVoted: "approved", ApprovalDenied: "denied", CredentialRefused: "could not vote on" }[type];
   return {
     ...{ kind: "vote", position, at, requests: [] },
     summary: `${who(actor)} ${did} ${approval.id}${why === undefined ? "" : `: ${why}`}.`,
     verdict: type === "ApprovalVoted" ? "allow" : "refuse",
     reason: event.type === "CredentialRefused" ? event.data.cause : type === "ApprovalDenied" ? "denied" : undefined,
-    checks: [requestCheck(life), voter],
+    checks: [requestCheck(history), voter],
     outcome: [
       ...after.tallies.map((tally) => `After that, ${tallyInWords(tally)}.`),
-      ...uncountedInWords(life),
-      fateInWords(life),
+      ...uncountedInWords(history),
+      fateInWords(history),
     ],
-    fixes: [...(voter.fix ? [voter.fix] : []), ...nextSteps(past, life)],
-    approvals: [recordOf(life)],
+    fixes: [...fixesIn([voter]), ...nextSteps(past, history)],
+    approvals: [recordOf(history)],
   };
 }
 
@@ -167,12 +175,12 @@ export async function explainVote(
   past: Past,
   event: LedgerEvent<"ApprovalVoted" | "ApprovalDenied">,
 ): Promise<Explanation> {
-  const life = await lifeOf(past, event.data.approval);
-  assert(life, "a vote is folded only into an approval that was asked for");
-  return explainBallot(past, event, life);
+  const history = await approvalHistory(past, event.data.approval);
+  assert(history, "a vote is folded only into an approval that was asked for");
+  return explainBallot(past, event, history);
 }
 
 export async function explainRefusedCaller(past: Past, event: LedgerEvent<"CredentialRefused">): Promise<Explanation> {
-  const life = event.data.approval === undefined ? undefined : await lifeOf(past, event.data.approval);
-  return life === undefined ? explainCredential(past, event) : explainBallot(past, event, life);
+  const history = event.data.approval === undefined ? undefined : await approvalHistory(past, event.data.approval);
+  return history === undefined ? explainCredential(past, event) : explainBallot(past, event, history);
 }

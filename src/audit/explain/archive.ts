@@ -26,7 +26,7 @@ export function indexedArchive(audit: Audit, ledger: Ledger): Archive {
     mintOf: (grant) => lookBack({ grant, before }),
     lastMintOfRun: (stack, run) => lookBack({ stack, run, before }),
     at: async (position) => parsed((await audit.ask(ledger, "bodies", [position]))[0]),
-    lifeOf: (id) => audit.ask(ledger, "approvalEvents", { id }),
+    approvalEvents: (id) => audit.ask(ledger, "approvalEvents", { id }),
     before: pastAt,
     async spending(grant) {
       const { spent, last } = await audit.ask(ledger, "spending", { grant, before });

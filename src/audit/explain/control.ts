@@ -6,7 +6,7 @@ import { required } from "../../projections/table.js";
 import { quote } from "../../sandbox-cli/shell.js";
 import { subjects } from "../index/fold-changes.js";
 import { storyOf } from "../story/index.js";
-import { failed, type Past, passed, txco } from "./past.js";
+import { failed, fixesIn, type Past, passed, txco } from "./past.js";
 import type { Check, Explanation, Fix } from "./shapes.js";
 
 type Outcome = LedgerEvent<"ControlRequested" | "ControlAuthorized" | "ControlRefused">;
@@ -162,6 +162,6 @@ export async function explainControl(past: Past, outcome: Outcome): Promise<Expl
     checks,
     requests: [],
     outcome: [sent, ...later.flatMap((event) => (event ? `Then ${storyOf(event)} (@${event.position}).` : []))],
-    fixes: checks.flatMap(({ fix }) => fix ?? []),
+    fixes: fixesIn(checks),
   };
 }

@@ -3,7 +3,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import { subjects } from "../index/fold-changes.js";
 import { denialInWords } from "../story/administration.js";
 import { who } from "../story/line.js";
-import { failed, type Past, txco } from "./past.js";
+import { failed, fixesIn, type Past, txco } from "./past.js";
 import type { Check, Explanation } from "./shapes.js";
 import { tenantCheck } from "./shared-checks.js";
 
@@ -43,6 +43,6 @@ export async function explainCredential(
     checks: [check],
     requests: [],
     outcome: ["Nothing was done."],
-    fixes: check.fix ? [check.fix] : [],
+    fixes: fixesIn([check]),
   };
 }

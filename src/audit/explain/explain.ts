@@ -5,7 +5,7 @@ import { plural } from "../../wording/counts.js";
 import { subjects } from "../index/fold-changes.js";
 import { concerns } from "../index/registry.js";
 import { ownedCount } from "../replay/replayers.js";
-import { lifeOf } from "./approval-standing.js";
+import { approvalHistory } from "./approval-history.js";
 import { explainApproval, withApprovals } from "./approvals.js";
 import { type Explainer, explainerOf } from "./explainers.js";
 import { forItsSubject, isOwnRefusal } from "./own-refusals.js";
@@ -85,9 +85,10 @@ async function explainOne(archive: Archive, found: Found, known?: Repeat): Promi
 
 async function wholeApproval(archive: Archive, id: string): Promise<Explained> {
   const now = archive.before(archive.size);
-  const life = await lifeOf(now, id);
-  if (life === undefined) throw new Refused("not_found", `this tenant has no approval ${id}; see: txco approval list`);
-  return { rid: life.approval.rid, count: 1, items: [explainApproval(now, life)], omitted: 0, events: [] };
+  const history = await approvalHistory(now, id);
+  if (history === undefined)
+    throw new Refused("not_found", `this tenant has no approval ${id}; see: txco approval list`);
+  return { rid: history.approval.rid, count: 1, items: [explainApproval(now, history)], omitted: 0, events: [] };
 }
 
 async function answer(archive: Archive, rid: string, found: Found[], told: LedgerEvent[]): Promise<Explained> {

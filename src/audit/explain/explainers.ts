@@ -15,10 +15,10 @@ export type Explainer<Type extends EventType = EventType> = (
   events: readonly LedgerEvent[],
 ) => Promise<Explanation>;
 
-type Explained = OutcomeType | "CredentialRefused" | "SignInRefused";
+type ExplainedType = OutcomeType | "CredentialRefused" | "SignInRefused";
 
 /** By the type of a decision's last event. */
-const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } = {
+const explainers: { readonly [Type in ExplainedType]: Explainer<Type> | undefined } = {
   RunGrantMinted: explainMint,
   RunGrantNarrowed: explainMint,
   MintRefused: explainMint,
@@ -43,5 +43,5 @@ const explainers: { readonly [Type in Explained]: Explainer<Type> | undefined } 
 };
 
 export function explainerOf({ type }: LedgerEvent): Explainer | undefined {
-  return explainers[type as Explained] as Explainer | undefined;
+  return explainers[type as ExplainedType] as Explainer | undefined;
 }

@@ -10,7 +10,7 @@ import { useOf } from "../replay/replayers.js";
 import { secretLabel, work } from "../story/line.js";
 import { handedInWords, reasonInWords, targetInWords } from "../story/requests.js";
 import { type PastUse, wordHardCheck } from "./hard-checks.js";
-import { askerOf, failed, type Past } from "./past.js";
+import { askerOf, failed, fixesIn, type Past } from "./past.js";
 import { stateBefore } from "./past-state.js";
 import { wordRequestChecks } from "./request-checks.js";
 import { explainRuling, isRulesRefusal, rulingFixes } from "./ruling.js";
@@ -112,7 +112,7 @@ function outcomeOf({ today }: Past, outcome: Outcome, charges: number): string[]
 function fixesOf(past: Past, events: readonly LedgerEvent[], checks: Check[], last?: RequestExplained): Fix[] {
   const request = events.findLast((event) => event.type === "RequestDecided");
   const byRules = request ? rulingFixes(past, request.data, last?.rules?.rule) : [];
-  return [...byRules, ...[...checks, ...(last?.checks ?? [])].flatMap(({ fix }) => fix ?? [])];
+  return [...byRules, ...fixesIn([...checks, ...(last?.checks ?? [])])];
 }
 
 function whyRefused(reason: RefusalReason, checks: Check[], last?: RequestExplained): string {

@@ -55,16 +55,8 @@ const wordings: Record<HardCheckName, Wording> = {
       text: `Mint the grant in ${data.exec?.stack}, or run the command from ${grant.stack}.`,
     }),
 
-  async workspace(
-    { fault },
-    {
-      grant: { stack, workspace },
-      mint,
-      outcome: {
-        data: { exec },
-      },
-    },
-  ) {
+  async workspace({ fault }, { grant: { stack, workspace }, mint, outcome }) {
+    const { exec } = outcome.data;
     const meant = `the grant was for ${workspace ? `the workspace ${workspace}` : "no workspace"} of ${stack}`;
     const text = `In the stack ${exec?.stack}, mint WITH workspace = "${exec?.workspace}".`;
     return (

@@ -76,15 +76,8 @@ const sandbox: Wording<"sandbox"> = async ({ fault, subjects: missing = [] }, { 
   );
 };
 
-const principal: Wording<"principal"> = async (
-  { fault },
-  {
-    past,
-    outcome: {
-      data: { stack, principal: name },
-    },
-  },
-) => {
+const principal: Wording<"principal"> = async ({ fault }, { past, outcome }) => {
+  const { stack, principal: name } = outcome.data;
   const event = await past.last(subjects.principal(name));
   const manager = past.today.principals.get(name)?.stack;
   switch (fault) {

@@ -3,7 +3,7 @@ import type { LedgerEvent } from "../../events/index.js";
 import { mintRequestOf } from "../replay/replayers.js";
 import { who } from "../story/line.js";
 import { type ReviewedMint, wordMintCheck } from "./mint-checks.js";
-import { askerOf, type Past } from "./past.js";
+import { askerOf, fixesIn, type Past } from "./past.js";
 import { stateBefore } from "./past-state.js";
 import type { Explanation } from "./shapes.js";
 
@@ -48,6 +48,6 @@ export async function explainMint(past: Past, outcome: Outcome, events: readonly
   }
   const reason = outcome.data.code;
   const why = checks.find((check) => !check.passed)?.detail ?? reason;
-  const fixes = checks.flatMap(({ fix }) => fix ?? []);
+  const fixes = fixesIn(checks);
   return { ...common, summary: `${who(actor)} could not mint ${wanted}: ${why}.`, verdict: "refuse", reason, fixes };
 }

@@ -2,7 +2,7 @@ import { identityOf, isSameIdentity } from "../../commands/identity/identities.j
 import type { Actor } from "../../events/fields.js";
 import type { Identity } from "../../events/identity/people.js";
 import type { LedgerEvent } from "../../events/index.js";
-import type { Past } from "./past.js";
+import { fixesIn, type Past } from "./past.js";
 import type { Explanation } from "./shapes.js";
 
 async function whoWasRefused(past: Past, { type, actor, data }: LedgerEvent): Promise<Identity | undefined> {
@@ -38,7 +38,7 @@ export function forItsSubject(explanation: Explanation): Explanation {
       checks,
       approvals: undefined,
       outcome: ["No vote was cast."],
-      fixes: checks.flatMap(({ fix }) => fix ?? []),
+      fixes: fixesIn(checks),
     };
   }
   const requests = explanation.requests.map((each) => ({
@@ -48,5 +48,5 @@ export function forItsSubject(explanation: Explanation): Explanation {
   const unadmitted = explanation.checks.findIndex(({ name, passed }) => name === "entry" && !passed);
   if (unadmitted < 0) return { ...explanation, requests };
   const checks = explanation.checks.slice(0, unadmitted + 1);
-  return { ...explanation, requests, checks, fixes: checks.flatMap(({ fix }) => fix ?? []) };
+  return { ...explanation, requests, checks, fixes: fixesIn(checks) };
 }

@@ -24,7 +24,7 @@ export interface Past {
   mintOf(grant: string): Promise<MintEvent | undefined>;
   lastMintOfRun(stack: string, run: string): Promise<MintEvent | undefined>;
   /** Every event of an approval, with those that came later. */
-  lifeOf(approval: string): Promise<ApprovalEvent[]>;
+  approvalEvents(approval: string): Promise<ApprovalEvent[]>;
   /** The same ledger from just before another position. */
   before(position: number): Past;
   /** What the grant had spent, and the charge or child that last added to it. */
@@ -50,6 +50,10 @@ export function failed(name: string, detail: string, events: Events, fix: Fix): 
   return { name, passed: false, detail, causes: causesOf(events), fix };
 }
 
+export function fixesIn(checks: readonly Check[]): Fix[] {
+  return checks.flatMap(({ fix }) => fix ?? []);
+}
+
 /** A command line for this tenant. The caller quotes any word that is not a checked name. */
 export function txco({ today }: Past, words: string): string {
   const { tenant } = ledgerFacts(today);
@@ -57,7 +61,7 @@ export function txco({ today }: Past, words: string): string {
 }
 
 /** The fix, unless someone has seen to it already. */
-export function unless(done: boolean, what: string, fix: Fix): Fix {
+export function unlessDone(done: boolean, what: string, fix: Fix): Fix {
   return done ? { text: `${what} since, so try again.` } : fix;
 }
 

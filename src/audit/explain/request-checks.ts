@@ -10,7 +10,7 @@ import { resourceOf, resourcesOf } from "../../projections/grants/run-grants.js"
 import { liveSecret, secretFor } from "../../projections/secrets.js";
 import { subjects } from "../index/fold-changes.js";
 import { secretLabel } from "../story/line.js";
-import { failed, type MintEvent, type Past, passed, stackThen, txco, unless } from "./past.js";
+import { failed, type MintEvent, type Past, passed, stackThen, txco, unlessDone } from "./past.js";
 import type { Check } from "./shapes.js";
 import { disabledCheck, mintAnew, standingCheck } from "./shared-checks.js";
 
@@ -24,6 +24,15 @@ export interface Asked {
   readonly reason: RefusalReason | undefined;
   readonly spent: number;
   readonly lastSpend: LedgerEvent | undefined;
+}
+
+/** The strictest pull policy that admits the grant's node. */
+function pullNeededBy({ data }: MintEvent): string {
+  return data.node_class === "reviewed" ? "reviewed" : "any";
+}
+
+function admits(pull: string | undefined, mint: MintEvent): boolean {
+  return pull === "any" || pull === pullNeededBy(mint);
 }
 
 async function secretExists({ past, mint, request: { name, verb, secret } }: Asked): Promise<Check> {
@@ -49,20 +58,19 @@ async function secretExists({ past, mint, request: { name, verb, secret } }: Ask
       "exists",
       detail,
       [revokes[0]],
-      unless(secretFor(past.today, stack, name) !== undefined, "That has changed", fix),
+      unlessDone(secretFor(past.today, stack, name) !== undefined, "That has changed", fix),
     );
   }
   const detail = revokes.some(Boolean)
     ? `the secret ${name} had been revoked`
     : `neither the stack ${stack} nor the tenant had a secret ${name}`;
-  const pull = mint.data.node_class === "reviewed" ? "reviewed" : "any";
   const set = txco(past, `secrets set ${name}`);
-  const command = `${set} && ${txco(past, `secrets policy ${name} --pull ${pull}`)}`;
+  const command = `${set} && ${txco(past, `secrets policy ${name} --pull ${pullNeededBy(mint)}`)}`;
   const fix = verb
     ? { text: "Store the secret.", command: set }
     : { text: "Store the secret, and let this work pull it.", command };
   const stored = secretFor(past.today, stack, name) !== undefined;
-  return failed("exists", detail, revokes, unless(stored, `${name} has been stored`, fix));
+  return failed("exists", detail, revokes, unlessDone(stored, `${name} has been stored`, fix));
 }
 
 async function capabilityExists({ past, request: { name }, checks }: Asked): Promise<Check> {
@@ -70,7 +78,7 @@ async function capabilityExists({ past, request: { name }, checks }: Asked): Pro
   if (!checks.exists) {
     const fix = { text: `Check the name, or declare it as STACK/CAPS/${name}.yaml.`, command: txco(past, "apply") };
     const detail = `no stack declared the capability ${name}, and there was no ${fallbackCapabilityStack} stack`;
-    return failed("exists", detail, [], unless(declarer !== undefined, `${name} has been declared`, fix));
+    return failed("exists", detail, [], unlessDone(declarer !== undefined, `${name} has been declared`, fix));
   }
   const then = declarer === undefined ? undefined : await stackThen(past, declarer);
   return then?.paths.some((path) => path.startsWith(`CAPS/${name}.y`))
@@ -88,7 +96,7 @@ async function sourceExists({ past, mint, request: { name, source } }: Asked): P
     "exists",
     `the stack ${stack} declared no source ${name}`,
     applied,
-    unless(sourceFor(past.today, stack, name) !== undefined, `${name} has been declared`, fix),
+    unlessDone(sourceFor(past.today, stack, name) !== undefined, `${name} has been declared`, fix),
   );
 }
 
@@ -98,8 +106,8 @@ async function sourcePull({ past, mint, request: { name, source }, checks }: Ask
   const detail = `the pull policy of the source ${name} was "${source.pull}", and the node was ${node_class}`;
   const applied = [await past.last(subjects.stack(appStack(stack)))];
   if (checks.pull) return [passed("pull", detail, applied)];
-  const changed = ["any", node_class].includes(sourceFor(past.today, stack, name)?.pull ?? "none");
-  const edit = `"pull: ${node_class === "reviewed" ? "reviewed" : "any"}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
+  const changed = admits(sourceFor(past.today, stack, name)?.pull, mint);
+  const edit = `"pull: ${pullNeededBy(mint)}" in ${appStack(stack)}/SOURCES/${name}.yaml.`;
   const text =
     source.pull === "reviewed"
       ? `If the node runs only reviewed code, mint with --node-class reviewed. If any node may have the lease, set ${edit}`
@@ -109,7 +117,7 @@ async function sourcePull({ past, mint, request: { name, source }, checks }: Ask
       "pull",
       detail,
       applied,
-      unless(changed, "The pull policy has changed", { text, command: txco(past, "apply") }),
+      unlessDone(changed, "The pull policy has changed", { text, command: txco(past, "apply") }),
     ),
   ];
 }
@@ -153,14 +161,13 @@ async function pull({ past, mint, request: { name, verb, secret }, checks }: Ask
   if (secret === undefined || verb === "use") return [];
   const event = await past.last(subjects.policy(secret));
   const { node_class } = mint.data;
-  const admits = (policy: string | undefined): boolean => policy === "any" || policy === node_class;
   const policy = secret.pull;
   const causes = [event?.type === "SecretPolicySet" ? event : await past.last(subjects.secret(secret))];
   const facts = `the pull policy of ${name} was "${policy}"`;
   if (checks.pull) return [passed("pull", `${facts}, and the node was ${node_class}`, causes)];
 
   const scope = secret.scope === tenantScope ? "" : ` --stack ${secret.scope.slice("stack:".length)}`;
-  const command = txco(past, `secrets policy ${name} --pull ${node_class === "reviewed" ? "reviewed" : "any"}${scope}`);
+  const command = txco(past, `secrets policy ${name} --pull ${pullNeededBy(mint)}${scope}`);
   const [detail, text] =
     policy === "none"
       ? [`${facts}, as a new secret's is, so no work could be handed it`, `Let ${node_class} nodes pull ${name}.`]
@@ -168,8 +175,8 @@ async function pull({ past, mint, request: { name, verb, secret }, checks }: Ask
           `${facts}, but the grant was for an unreviewed node`,
           "If the node runs only reviewed code, mint with --node-class reviewed. If any node may have the secret:",
         ];
-  const changed = admits(liveSecret(past.today, name, secret.scope)?.pull);
-  return [failed("pull", detail, causes, unless(changed, "The pull policy has changed", { text, command }))];
+  const changed = admits(liveSecret(past.today, name, secret.scope)?.pull, mint);
+  return [failed("pull", detail, causes, unlessDone(changed, "The pull policy has changed", { text, command }))];
 }
 
 function budget({ past, mint, spent, lastSpend, request, checks }: Asked): Check {

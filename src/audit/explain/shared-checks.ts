@@ -4,7 +4,7 @@ import type { RunGrant } from "../../projections/grants/run-grants.js";
 import { type Holding, liveStandingGrant } from "../../projections/grants/standing-grants.js";
 import { ledgerFacts } from "../../projections/ledger.js";
 import { subjects } from "../index/fold-changes.js";
-import { failed, type MintEvent, type Past, passed, txco, unless } from "./past.js";
+import { failed, type MintEvent, type Past, passed, txco, unlessDone } from "./past.js";
 import type { Check, Fix } from "./shapes.js";
 
 /** The command that mints on these terms. */
@@ -37,7 +37,12 @@ export async function tenantCheck(past: Past, active: boolean): Promise<Check> {
   if (active) return passed("tenant", "the tenant was not suspended", [event]);
   const { tenant, suspended } = ledgerFacts(past.today);
   const fix = { text: "Resume the tenant, once the cause is dealt with.", command: `txco tenant resume ${tenant}` };
-  return failed("tenant", "the tenant was suspended", [event], unless(!suspended, "The tenant has been resumed", fix));
+  return failed(
+    "tenant",
+    "the tenant was suspended",
+    [event],
+    unlessDone(!suspended, "The tenant has been resumed", fix),
+  );
 }
 
 export async function standingCheck(past: Past, held: boolean, holding: Holding, stack: string): Promise<Check> {
@@ -54,14 +59,14 @@ export async function standingCheck(past: Past, held: boolean, holding: Holding,
   const command = txco(past, `grant put --stack ${stack} --principal ${principal} ${what}`);
   const fix = { text: `If ${principal} should have ${name}, grant it.`, command };
   const given = liveStandingGrant(past.today, holding) !== undefined;
-  return failed("standing", detail, [event], unless(given, `${name} has been granted`, fix));
+  return failed("standing", detail, [event], unlessDone(given, `${name} has been granted`, fix));
 }
 
 export async function disabledCheck(past: Past, name: string, principal: string): Promise<Check> {
   const event = await past.last(subjects.principal(principal));
   const today = past.today.principals.get(principal);
   const command = txco(past, `principal enable ${principal} --stack ${today?.stack}`);
-  const fix = unless(!today?.disabled, `${principal} has been enabled`, {
+  const fix = unlessDone(!today?.disabled, `${principal} has been enabled`, {
     text: "If it should work, enable it.",
     command,
   });

@@ -27,14 +27,14 @@ export interface Uncounted {
 }
 
 /** An approval's votes, counted by the files and people of one moment. */
-export interface Standing {
+export interface VoteCount {
   readonly tallies: readonly Tally[];
   readonly votes: readonly LedgerEvent<"ApprovalVoted">[];
   readonly uncounted: readonly Uncounted[];
 }
 
 /** An approval as it is today, with its votes as they stood when it ended, or stand now. */
-export interface Life extends Standing {
+export interface ApprovalHistory extends VoteCount {
   readonly approval: Approval;
   readonly events: readonly ApprovalEvent[];
   readonly state: ReturnType<typeof stateOf>;
@@ -57,11 +57,11 @@ export function whyUncounted(state: State, approval: Approval, identity: Identit
   return `${person} used a personal credential, and the policy did not say personal_credentials: true`;
 }
 
-export async function standingBefore(
+export async function voteCountBefore(
   past: Past,
   approval: Approval,
   events: readonly ApprovalEvent[],
-): Promise<Standing> {
+): Promise<VoteCount> {
   const cast = events.flatMap((event) =>
     event.type === "ApprovalVoted" && event.position < past.position ? [event] : [],
   );
@@ -92,13 +92,13 @@ export async function standingBefore(
   return { tallies, votes: latest.filter(({ data }) => counting.includes(data.person)), uncounted };
 }
 
-export async function lifeOf(past: Past, id: string): Promise<Life | undefined> {
-  const [approval, events] = [past.today.approvals.get(id), await past.lifeOf(id)];
+export async function approvalHistory(past: Past, id: string): Promise<ApprovalHistory | undefined> {
+  const [approval, events] = [past.today.approvals.get(id), await past.approvalEvents(id)];
   const last = events.at(-1);
   if (approval === undefined || last === undefined) return undefined;
   const end =
     approval.end === undefined ? Number.MAX_SAFE_INTEGER : last.position + Number(approval.end.cause === "restore");
   // Its expiry is an event, which is recorded promptly.
   const state = stateOf(past.today, approval, 0);
-  return { approval, events, state, ...(await standingBefore(past.before(end), approval, events)) };
+  return { approval, events, state, ...(await voteCountBefore(past.before(end), approval, events)) };
 }
