@@ -2,6 +2,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { peopleIssuers } from "../../src/client/index.js";
+import { begin, whole } from "../network/support.js";
 import { newAuthority } from "../support/certificates.js";
 import { startNode } from "../support/chassis.js";
 import { audience, githubJob, newKey, startIssuer } from "../support/issuer.js";
@@ -24,6 +25,19 @@ test("a job exchanges its token for a credential, and opens its sandbox with it"
   expect(answer).toEqual({ token: expect.any(String), credential: anId("tok"), expires_at: wholeSeconds });
 
   expect(await openedBy(node.clientFor({ tenant: tenant.name, token: answer.token }))).toBe(apiKey);
+});
+
+test("a job has its own refused network request explained, and another job does not", async () => {
+  const tenant = await trustingTenant(node, issuer);
+  const job = await tenant.clientOf(issuer.sign(githubJob));
+  const terms = { principal: "service:api", run: "deploy", allow: ["app"] };
+  const { id } = await job.call("delegate/mint", terms, { stack: "api" });
+  const token = await job.handOver(id, { stack: "api" });
+  const { rid } = await whole(await begin({ url: node.url }, token, issuer.url, "GET /"));
+
+  expect((await job.call("audit/explain", { rid })).items).toMatchObject([{ kind: "use", reason: "origin_not_named" }]);
+  const other = await tenant.clientOf(issuer.sign({ ...githubJob, run_id: "9002" }));
+  await fails(other.call("audit/explain", { rid }), "txco_audit_not_found");
 });
 
 test("only the issuers for people are listed, and an unknown tenant has none", async () => {

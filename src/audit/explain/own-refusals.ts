@@ -12,6 +12,7 @@ async function whoWasRefused(past: Past, { type, actor, data }: LedgerEvent): Pr
       return identityOf(past.today, actor);
     case "SandboxRefused":
     case "CapabilityRefused":
+    case "NetworkRefused":
       return (await past.mintOf(data.grant))?.data.identity;
     case "SignInRefused":
       return data.person === undefined ? undefined : { person: data.person };
