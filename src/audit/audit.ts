@@ -31,13 +31,6 @@ export class Audit {
     return this.#send(ledger, { job, params, now, afresh: false }) as Promise<JobAnswer<Name>>;
   }
 
-  /** In order of position. */
-  async eventsAt(ledger: Ledger, positions: readonly number[]): Promise<LedgerEvent[]> {
-    await ledger.sync();
-    const sorted = [...new Set(positions)].sort((a, b) => a - b);
-    return (await this.ask(ledger, "bodies", sorted)).map(parseEvent);
-  }
-
   /** The events that carry this request id. It refuses an id that the ledger does not know. */
   async eventsOfRequest(ledger: Ledger, rid: string): Promise<LedgerEvent[]> {
     await ledger.sync();

@@ -1,4 +1,5 @@
 import type { ReleaseKind } from "../commands/access/release-kind.js";
+import { isoTime } from "../commands/decision.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Audit } from "./audit.js";
 import { leaseReference } from "./index/fold-leases.js";
@@ -53,6 +54,6 @@ export class PlanHistory {
   }
 
   #since(ledger: Ledger, from: number): Promise<PositionRange> {
-    return this.#audit.ask(ledger, "range", { from: new Date(from).toISOString() });
+    return this.#audit.ask(ledger, "range", { from: isoTime(from) });
   }
 }

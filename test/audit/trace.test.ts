@@ -64,8 +64,9 @@ describe("filters", () => {
     const events = await tenant.events();
     const audit = node.features.audit;
     expect(await audit.eventsOfRequest(ledger, refused.opened.rid)).toEqual(events.slice(-2));
-    expect(await audit.eventsAt(ledger, [15, 0, 3])).toEqual([events[0], events[3], events[15]]);
-    await expect(audit.eventsAt(ledger, [999])).rejects.toThrow("no event at position 999");
+    const bodies = await audit.ask(ledger, "bodies", [0, 3, 15]);
+    expect(bodies.map((body) => JSON.parse(body))).toEqual([events[0], events[3], events[15]]);
+    await expect(audit.ask(ledger, "bodies", [999])).rejects.toThrow("no event at position 999");
   });
 });
 

@@ -3,7 +3,7 @@ import { version } from "../../system/version.js";
 import { isHold } from "../holds.js";
 import { concerns } from "../index/registry.js";
 import type { TracedEvent } from "../story/index.js";
-import { shortened } from "./shortened.js";
+import { cutWithEllipsis } from "./ellipsis.js";
 
 const ocsfVersion = "1.3.0";
 
@@ -134,7 +134,7 @@ export function ocsfEvent(event: TracedEvent): object {
     ...eventClass,
     type_uid: eventClass.class_uid * 100 + activity_id,
     time: Date.parse(at),
-    message: shortened(story, messageCharsMax),
+    message: cutWithEllipsis(story, messageCharsMax),
     ...outcomeOf(event),
     metadata: {
       version: ocsfVersion,

@@ -1,6 +1,6 @@
 import { terminalText } from "../../system/terminal-text.js";
 import type { TracedEvent } from "../story/index.js";
-import { shortened } from "./shortened.js";
+import { cutWithEllipsis } from "./ellipsis.js";
 
 const sentenceCharsMax = 600;
 const entities: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
@@ -18,7 +18,7 @@ function linkOf({ tenant, type, position, data }: TracedEvent): [path: string, l
 
 /** The event's sentence, on one line whatever it quotes, and a link to the console. */
 export function slackLine(event: TracedEvent, consoleUrl: string): string {
-  const sentence = shortened(terminalText(event.story), sentenceCharsMax);
+  const sentence = cutWithEllipsis(terminalText(event.story), sentenceCharsMax);
   const [path, label] = linkOf(event);
   return `${escaped(sentence)} <${escaped(`${consoleUrl}/console/${path}`)}|${label}>`;
 }

@@ -105,17 +105,7 @@ export const questionOps = {
     params: z
       .strictObject({ run, grant, principal, credential, person, rule, secret, lease, stack, from, to, at })
       .refine(
-        (given) =>
-          givenCount(
-            given.run,
-            given.grant,
-            given.principal,
-            given.credential,
-            given.person,
-            given.rule,
-            given.secret,
-            given.lease,
-          ) < 2,
+        ({ stack: _stack, from: _from, to: _to, at: _at, ...suspects }) => givenCount(...Object.values(suspects)) < 2,
         {
           error: "name only one of run, grant, principal, credential, person, rule, lease and secret",
         },

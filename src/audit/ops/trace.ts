@@ -4,6 +4,7 @@ import { reply } from "../../commands/decision.js";
 import { eventSchemas } from "../../events/index.js";
 import { idOf } from "../../events/names.js";
 import { defineOp, type OpContext, reviewers } from "../../runtime/op.js";
+import { withinTime } from "../../runtime/time-limit.js";
 import { traceAnswer } from "../answers.js";
 import { selections } from "../questions/selections.js";
 import { tracePageEventsMax } from "../questions/trace.js";
@@ -70,14 +71,10 @@ const params = z.strictObject({
 });
 
 async function nextCommit({ tenant }: OpContext, stopping: AbortSignal, seconds: number): Promise<void> {
-  const over = new AbortController();
-  const end = (): void => over.abort();
-  const timer = setTimeout(end, stopping.aborted ? 0 : seconds * 1000);
-  stopping.addEventListener("abort", end);
   // An abort only means that nothing came.
-  await once(tenant.ledger, "commit", { signal: over.signal }).catch(() => undefined);
-  clearTimeout(timer);
-  stopping.removeEventListener("abort", end);
+  await withinTime(stopping, seconds * 1000, (signal) => once(tenant.ledger, "commit", { signal })).catch(
+    () => undefined,
+  );
 }
 
 export const traceOps = {
@@ -88,13 +85,13 @@ export const traceOps = {
     params,
     result: traceAnswer,
     async run({ wait, ...given }, context, needs: AuditNeeds) {
-      const [{ tenant }, { audit, stopping }] = [context, needs];
+      const { tenant } = context;
       const filters = await byHandle(needs, context, given);
-      if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, stopping, wait);
+      if (wait && filters.from === `@${tenant.ledger.size}`) await nextCommit(context, needs.stopping, wait);
       // Checks the credential again after the wait, and confirms the head. It appends nothing.
       await context.submit(() => reply(undefined));
       const asked = { ...filters, follow: wait !== undefined };
-      const { entries, ...page } = await audit.ask(tenant.ledger, "trace", asked, tenant.clock());
+      const { entries, ...page } = await needs.audit.ask(tenant.ledger, "trace", asked, tenant.clock());
       const items = entries.map(({ body, ...context }) => ({ ...tracedEvent(JSON.parse(body), context) }));
       return { ...page, count: items.length, items };
     },

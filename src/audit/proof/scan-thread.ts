@@ -1,5 +1,4 @@
-import type { MasterKey } from "../../keys/master-key.js";
-import { KeyError } from "../../keys/master-key.js";
+import { KeyError, type MasterKey } from "../../keys/master-key.js";
 import { LedgerFault } from "../../ledger/errors.js";
 import { Keyring } from "../../ledger/keyring.js";
 import { openStore } from "../../ledger/stores/open.js";

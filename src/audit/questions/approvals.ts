@@ -4,6 +4,7 @@ import { type ApprovalRecord, askedInWords } from "../approval-record.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { ApprovalEvent } from "../index/fold-approvals.js";
 import type { HandoverTest } from "../index/handovers.js";
+import { union } from "../index/hands.js";
 import { term } from "../index/postings.js";
 import type { PositionRange } from "../index/segments.js";
 import type { Found } from "./found.js";
@@ -30,7 +31,7 @@ export function grantsUnder({ sql }: AuditIndex, approval: string): string[] {
 }
 
 export function votersIn(events: readonly ApprovalEvent[]): string[] {
-  return [...new Set(events.flatMap(({ type, data }) => (type === "ApprovalVoted" ? data.person : [])))].sort();
+  return union(events.flatMap(({ type, data }) => (type === "ApprovalVoted" ? data.person : [])));
 }
 
 /** A restore ends an open approval with no event of its own. */
@@ -86,14 +87,10 @@ function namesByApproval(index: AuditIndex, range: PositionRange, passes: Handov
       receipts.set(id, (receipts.get(id) ?? new Set<number>()).add(receipt));
     return true;
   });
-  const namesOf = (keys: Set<number>): string[] =>
-    [
-      ...new Set(
-        [...keys]
-          .map((key) => index.handovers.receipt(key))
-          .flatMap(({ kind, name }) => (kind === "manager_use" ? [] : name)),
-      ),
-    ].sort();
+  const namesOf = (keys: Set<number>): string[] => {
+    const handed = [...keys].map((key) => index.handovers.receipt(key));
+    return union(handed.flatMap(({ kind, name }) => (kind === "manager_use" ? [] : name)));
+  };
   return new Map([...receipts].map(([id, keys]) => [id, namesOf(keys)]));
 }
 

@@ -10,6 +10,7 @@ import { term } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import type { PositionRange } from "../index/segments.js";
 import { approvalsInExposure } from "./approvals.js";
+import { inKeyOrder } from "./collections.js";
 import { continuingUses, feedsIn } from "./feeds.js";
 import { originsIn } from "./hands.js";
 import { HeldSandboxes } from "./held-sandboxes.js";
@@ -22,7 +23,6 @@ import {
   grantsStillOpenTo,
   holdingKey,
   holdingOf,
-  inKeyOrder,
   isOpenTo,
   listedLiveGrantsMax,
   liveGrant,
@@ -31,7 +31,7 @@ import {
 } from "./lookups.js";
 import { usesAmong, warningOfUse } from "./network-uses.js";
 import { reachOf } from "./reach.js";
-import { grouped, principalsOf, rotation } from "./rotation.js";
+import { groupedByVersion, principalsOf, rotation } from "./rotation.js";
 import { handoversOf, handoversOfParty, named, type Party, partyOf, refuseUnknown, type Subjects } from "./subjects.js";
 import { unattributedUses } from "./unattributed.js";
 import { Values } from "./values.js";
@@ -135,25 +135,27 @@ export function exposure(index: AuditIndex, params: ExposureParams, now = index.
 
   const values = new Values(index, head);
   const leased = leaseExposure(index, params, period);
-  const items = grouped([...secrets, ...handed.filter(({ kind }) => kind === "lease")]).map((group): Received => {
-    const [{ name: secret, scope, version }] = group;
-    const rotate =
-      group[0].kind === "lease"
-        ? leased.rotate.some((each) => each.secret === secret && each.scope === scope)
-        : values.fateOf(group[0]).toRotate.length > 0;
-    const principals = principalsOf(group);
-    return {
-      secret,
-      scope,
-      version,
-      rotate,
-      principals,
-      feeds: feedsIn(group),
-      ...originsIn(index, group, params.person),
-      ...occurrencesOf(index, totalOf(group)),
-    };
-  });
-  const calls = grouped(handed.filter(({ kind }) => kind === "capability_call"));
+  const items = groupedByVersion([...secrets, ...handed.filter(({ kind }) => kind === "lease")]).map(
+    (group): Received => {
+      const [{ name: secret, scope, version }] = group;
+      const rotate =
+        group[0].kind === "lease"
+          ? leased.rotate.some((each) => each.secret === secret && each.scope === scope)
+          : values.fateOf(group[0]).toRotate.length > 0;
+      const principals = principalsOf(group);
+      return {
+        secret,
+        scope,
+        version,
+        rotate,
+        principals,
+        feeds: feedsIn(group),
+        ...originsIn(index, group, params.person),
+        ...occurrencesOf(index, totalOf(group)),
+      };
+    },
+  );
+  const calls = groupedByVersion(handed.filter(({ kind }) => kind === "capability_call"));
   const stored = storedBy(index, params, range);
   const rotated = rotation(index, values, {
     secret: params.secret,

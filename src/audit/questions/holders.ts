@@ -9,11 +9,12 @@ import { union } from "../index/hands.js";
 import { valuesOf } from "../index/postings.js";
 import { resourcesIn } from "../index/profiles.js";
 import { Actors, type Way } from "./actors.js";
+import { groupedBy, indexBy, inKeyOrder } from "./collections.js";
 import { endOfUse, routeOf } from "./feeds.js";
 import { handsIn, originsIn, soleOf } from "./hands.js";
 import { HeldSandboxes } from "./held-sandboxes.js";
 import { serverOf } from "./lease-exposure.js";
-import { unrevokedCounter } from "./leases.js";
+import { unrevokedLeases } from "./leases.js";
 import {
   disabledSince,
   fits,
@@ -21,8 +22,6 @@ import {
   type Holding,
   holdingKey,
   holdingOf,
-  indexBy,
-  inKeyOrder,
   isOpenTo,
   listedLiveGrantsMax,
   liveGrant,
@@ -135,25 +134,24 @@ function handedOf(index: AuditIndex, values: Values, tallies: readonly Handed[])
 }
 
 function ruleUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["rule_uses"] {
-  const uses = new Map<string, { rule: string; name: string; tallies: Handed[] }>();
-  for (const tally of tallies.filter(({ kind }) => kind === "rule_use")) {
-    const { stack, rule } = JSON.parse(tally.route);
-    const key = `${stack}/${rule} ${tally.name}`;
-    const use = uses.get(key) ?? { rule: `${stack}/${rule}`, name: tally.name, tallies: [] };
-    use.tallies.push(tally);
-    uses.set(key, use);
-  }
-  return inKeyOrder(uses).map(({ tallies, ...use }) => ({ ...use, handed: handedOf(index, values, tallies) }));
+  const ruleOf = ({ route }: Handed): string => {
+    const { stack, rule } = JSON.parse(route);
+    return `${stack}/${rule}`;
+  };
+  const uses = tallies.filter(({ kind }) => kind === "rule_use");
+  return groupedBy(uses, (use) => `${ruleOf(use)} ${use.name}`).map((group) => ({
+    rule: ruleOf(group[0]),
+    name: group[0].name,
+    handed: handedOf(index, values, group),
+  }));
 }
 
 function managerUses(index: AuditIndex, values: Values, tallies: readonly Handed[]): HoldersAnswer["manager_uses"] {
   const uses = tallies.filter(({ kind }) => kind === "manager_use");
-  const keyOf = (use: Handed): string => `${use.name} ${serverOf(use)}`;
-  const alike = indexBy(uses, (use) => [keyOf(use)]);
-  return inKeyOrder(new Map(uses.map((use) => [keyOf(use), use]))).map((use) => ({
-    name: use.name,
-    target: serverOf(use),
-    handed: handedOf(index, values, alike(keyOf(use))),
+  return groupedBy(uses, (use) => `${use.name} ${serverOf(use)}`).map((group) => ({
+    name: group[0].name,
+    target: serverOf(group[0]),
+    handed: handedOf(index, values, group),
   }));
 }
 
@@ -204,7 +202,7 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
   const actors = new Actors(index, period);
   const held = new HeldSandboxes(index, period.head);
   const opening = new Map<string, Set<Way>>();
-  const unrevoked = unrevokedCounter(index, period.head);
+  const unrevoked = indexBy(unrevokedLeases(index, period.head), ({ principal, source }) => [`${principal} ${source}`]);
   const all = gather(index, params, period, tallies, actors).map((evidence): Holder => {
     // With no standing grant, a mint that names it is refused.
     const ways = evidence.standing ? waysTo(actors, evidence) : [];
@@ -213,7 +211,8 @@ export function holders(index: AuditIndex, params: HoldersParams, now = index.st
       ...holderOf(index, period, values, evidence, { ways, asked: params.person }),
       approval: held.neededFor(evidence),
     };
-    return holder.kind === "lease" ? { ...holder, unrevoked_leases: unrevoked(holder.principal, holder.name) } : holder;
+    if (holder.kind !== "lease") return holder;
+    return { ...holder, unrevoked_leases: unrevoked(`${holder.principal} ${holder.name}`).length };
   });
   const fitsPerson = ({ actor }: Way): boolean => params.person === undefined || actor.people.includes(params.person);
   const items = all.filter(({ since }) => since !== null);

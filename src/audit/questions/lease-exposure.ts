@@ -4,10 +4,11 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { leaseReference, type ManagerRoute, scopeOfSources } from "../index/fold-leases.js";
 import { type Handed, totalOf } from "../index/handovers.js";
 import { union } from "../index/hands.js";
+import { indexBy, inKeyOrder } from "./collections.js";
 import { leaseAt } from "./leases.js";
-import { chosen, indexBy, inKeyOrder } from "./lookups.js";
+import { chosen } from "./lookups.js";
 import { lostLeases } from "./lost-leases.js";
-import { grouped } from "./rotation.js";
+import { groupedByVersion } from "./rotation.js";
 import { named, partyOf, type Subjects } from "./subjects.js";
 import { occurrencesOf, type Period } from "./when.js";
 
@@ -143,7 +144,7 @@ export function serverOf({ route }: Pick<Handed, "route">): string {
 
 /** The chassis's own uses of managers among these hand-overs, for each version. */
 export function managersAmong(index: AuditIndex, handed: readonly Handed[]): ExposureAnswer["managers"] {
-  return grouped(handed.filter(({ kind }) => kind === "manager_use")).map((group) => {
+  return groupedByVersion(handed.filter(({ kind }) => kind === "manager_use")).map((group) => {
     const [{ name: secret, scope, version }] = group;
     return { secret, scope, version, servers: union(group.map(serverOf)), ...occurrencesOf(index, totalOf(group)) };
   });

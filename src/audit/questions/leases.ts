@@ -54,14 +54,6 @@ export function unrevokedLeases(index: AuditIndex, head: number): PastLease[] {
   return index.sql.values<number>(text, { head }).map((key) => leaseAt(index, key, head));
 }
 
-/** Counts them for a principal and a source. */
-export function unrevokedCounter(index: AuditIndex, head: number): (principal: string, source: string) => number {
-  const counts = new Map<string, number>();
-  for (const { principal, source } of unrevokedLeases(index, head))
-    counts.set(`${principal} ${source}`, (counts.get(`${principal} ${source}`) ?? 0) + 1);
-  return (principal, source) => counts.get(`${principal} ${source}`) ?? 0;
-}
-
 /** The ways in which a lease had been handed over by `head`. */
 export function receiptsOfLease({ sql }: AuditIndex, { position }: PastLease, head: number): ReceiptRow[] {
   const text = `${selectReceipts} WHERE receipts.key IN (SELECT receipt FROM lease_handovers WHERE lease = ? AND position <= ?)`;

@@ -1,5 +1,5 @@
-import type { ResourceKind } from "../../events/names.js";
-import { owningStack } from "../../events/names.js";
+import { isoTime } from "../../commands/decision.js";
+import { owningStack, type ResourceKind } from "../../events/names.js";
 import type { LiveGrant } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import type { StandingRow, VersionRow } from "../index/fold-access.js";
@@ -37,10 +37,6 @@ export function fits({ principal, kind, name }: Holding, subjects: Subjects): bo
   const asked = subjects.secret ?? subjects.capability ?? subjects.lease;
   const named = subjects[kind] === name;
   return (subjects.principal ?? principal) === principal && (asked === undefined || named);
-}
-
-export function inKeyOrder<Value>(map: ReadonlyMap<string, Value>): Value[] {
-  return [...map.keys()].sort().map((key) => map.get(key) as Value);
 }
 
 /** The standing grants that held after any event of the range. */
@@ -128,27 +124,14 @@ export function liveGrant(index: AuditIndex, key: number, { head }: Period): Liv
   const { sql, profiles } = index;
   const { id, profile, run, expires_at, exhausted } = sql.row("SELECT * FROM grants WHERE key = ?", key) as GrantRow;
   const { principal, stack, nodeClass: node_class } = profiles.get(profile);
-  const until = new Date(expires_at).toISOString();
   return {
     grant: id,
     principal,
     run,
     node_class,
-    expires_at: until,
+    expires_at: isoTime(expires_at),
     exhausted: exhausted <= head,
     stack,
     ...originOf(index, profile),
   };
-}
-
-/** Finds the items that have a key. One item may have several. */
-export function indexBy<Item>(
-  items: readonly Item[],
-  keysOf: (item: Item) => readonly string[],
-): (key: string) => Item[] {
-  const byKey = new Map<string, Item[]>();
-  for (const item of items) {
-    for (const key of keysOf(item)) if (byKey.get(key)?.push(item) === undefined) byKey.set(key, [item]);
-  }
-  return (key) => byKey.get(key) ?? [];
 }

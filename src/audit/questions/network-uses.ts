@@ -4,14 +4,14 @@ import { type Handed, type NetworkRoute, totalOf } from "../index/handovers.js";
 import { union } from "../index/hands.js";
 import { secretLabel } from "../story/line.js";
 import { originsIn } from "./hands.js";
-import { grouped, principalsOf } from "./rotation.js";
+import { groupedByVersion, principalsOf } from "./rotation.js";
 import { occurrencesOf } from "./when.js";
 
 type Used = ExposureAnswer["used"][number];
 
 /** The uses through the network among these hand-overs, for each secret version. */
 export function usesAmong(index: AuditIndex, handed: readonly Handed[], person: string | undefined): Used[] {
-  return grouped(handed.filter(({ kind }) => kind === "use")).map((group) => {
+  return groupedByVersion(handed.filter(({ kind }) => kind === "use")).map((group) => {
     const [{ name: secret, scope, version }] = group;
     const origins = union(group.map(({ route }) => (JSON.parse(route) as NetworkRoute).origin));
     const who = { principals: principalsOf(group), ...originsIn(index, group, person) };

@@ -6,10 +6,10 @@ import { leaseReference } from "../index/fold-leases.js";
 import { type Handed, isReceived, nobody, totalOf } from "../index/handovers.js";
 import type { PeopleAnswer, PersonAccess, Usage, WorkloadAccess } from "../views.js";
 import { Actors } from "./actors.js";
+import { indexBy } from "./collections.js";
 import { storedBy } from "./exposure.js";
 import { handsIn } from "./hands.js";
 import { receiptsOfLease, unrevokedLeases } from "./leases.js";
-import { indexBy } from "./lookups.js";
 import { Values } from "./values.js";
 import { momentOf, periodOf, standpointOf, type When } from "./when.js";
 

@@ -2,9 +2,9 @@ import type { AuditIndex } from "../index/audit-index.js";
 import { type Receipt, type ReceiptRow, selectReceipts, type Tally, totalOf } from "../index/handovers.js";
 import type { Recipient, Tick } from "../views.js";
 import type { Bucketed } from "./buckets.js";
+import { inKeyOrder } from "./collections.js";
 import { continuingUses, routeOf } from "./feeds.js";
 import { serverOf } from "./lease-exposure.js";
-import { inKeyOrder } from "./lookups.js";
 import { momentOf } from "./when.js";
 
 type Version = Pick<Receipt, "scope" | "version">;

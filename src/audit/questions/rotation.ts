@@ -1,23 +1,20 @@
 import type { ExposureAnswer } from "../answers.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { type Handed, nobody } from "../index/handovers.js";
+import { union } from "../index/hands.js";
 import { secretLabel } from "../story/line.js";
-import { currentVersion, inKeyOrder } from "./lookups.js";
+import { groupedBy, inKeyOrder } from "./collections.js";
+import { currentVersion } from "./lookups.js";
 import { isKnownEqual, type Values, type VersionName, whyNotComparable } from "./values.js";
 
 /** The hand-overs of each secret version or capability, in order of name, scope and version. */
-export function grouped(handed: readonly Handed[]): [Handed, ...Handed[]][] {
-  const groups = new Map<string, [Handed, ...Handed[]]>();
-  for (const each of handed) {
-    const key = `${each.name} ${each.scope} ${String(each.version).padStart(16, "0")}`;
-    if (groups.get(key)?.push(each) === undefined) groups.set(key, [each]);
-  }
-  return inKeyOrder(groups);
+export function groupedByVersion(handed: readonly Handed[]): [Handed, ...Handed[]][] {
+  return groupedBy(handed, ({ name, scope, version }) => `${name} ${scope} ${String(version).padStart(16, "0")}`);
 }
 
 export function principalsOf(handed: readonly Handed[]): string[] {
   const holders = handed.filter(({ profile }) => profile !== nobody);
-  return [...new Set(holders.map(({ principal }) => principal))].sort();
+  return union(holders.map(({ principal }) => principal));
 }
 
 export interface Suspicion {
@@ -32,7 +29,7 @@ export interface Suspicion {
 }
 
 function knownVersions({ handed, stored }: Suspicion): VersionName[] {
-  return [...grouped(handed).map(([first]) => first), ...stored];
+  return [...groupedByVersion(handed).map(([first]) => first), ...stored];
 }
 
 type Warning = ExposureAnswer["warnings"][number];
@@ -70,8 +67,8 @@ function* otherNames({ sql }: AuditIndex, values: Values, { secret, head }: Susp
 }
 
 function* replacementsReceived(index: AuditIndex, { secret, head, handed, afterwards }: Suspicion): Generator<Warning> {
-  const since = new Map(grouped([...handed, ...afterwards]).map((group) => [versionKey(group[0]), group]));
-  for (const group of grouped(handed)) {
+  const since = new Map(groupedByVersion([...handed, ...afterwards]).map((group) => [versionKey(group[0]), group]));
+  for (const group of groupedByVersion(handed)) {
     const [old] = group;
     const current = currentVersion(index, old, head);
     if (current === undefined || current.version === old.version) continue;

@@ -4,6 +4,7 @@ import type { Identity } from "../../events/identity/people.js";
 import { whoInWords } from "../../stacks/access/declared-access.js";
 import { counted } from "../../wording/counts.js";
 import type { AuditIndex } from "../index/audit-index.js";
+import { indexBy } from "./collections.js";
 import type { Found } from "./found.js";
 import { offboardingsAt } from "./lookups.js";
 import { firstRecent } from "./unused.js";
@@ -36,19 +37,17 @@ export function runOut({ files }: AuditIndex, { head, moment }: Period): Found[]
   );
 }
 
-/** Who minted for each principal from the position `first` to `last`. */
-function mintersByPrincipal({ sql, profiles }: AuditIndex, first: number, last: number): Map<string, Identity[]> {
-  const minters = new Map<string, Identity[]>();
-  for (const key of sql.values<number>(
-    "SELECT DISTINCT profile FROM grants WHERE minted BETWEEN ? AND ?",
-    first,
-    last,
-  )) {
+/** Who minted from the position `first` to `last`, and for which principal. */
+function mintersDuring(
+  { sql, profiles }: AuditIndex,
+  first: number,
+  last: number,
+): { principal: string; identity: Identity }[] {
+  const text = "SELECT DISTINCT profile FROM grants WHERE minted BETWEEN ? AND ?";
+  return sql.values<number>(text, first, last).flatMap((key) => {
     const { principal, admitted } = profiles.get(key);
-    if (admitted && minters.get(principal)?.push(admitted.identity) === undefined)
-      minters.set(principal, [admitted.identity]);
-  }
-  return minters;
+    return admitted ? { principal, identity: admitted.identity } : [];
+  });
 }
 
 /** The entries that admitted no mint in the last `days`, and the listed members of groups who minted nothing at all. */
@@ -57,8 +56,9 @@ export function unusedAccess(index: AuditIndex, period: Period, days: number): F
   const earlier = index.files.declaredAt(recent - 1);
   if (earlier.access.principals.size === 0) return [];
   const [{ access }, disabled] = [index.files.declaredAt(period.head), offboardingsAt(index, period.head)];
-  const minters = mintersByPrincipal(index, recent, period.head);
-  const active = new Set([...minters.values()].flat().map(({ person }) => person));
+  const minters = mintersDuring(index, recent, period.head);
+  const mintersFor = indexBy(minters, ({ principal }) => [principal]);
+  const active = new Set(minters.map(({ identity }) => identity.person));
   const idle = `in the last ${counted(days, "day")}`;
 
   const found = new Map<string, Found>();
@@ -71,7 +71,7 @@ export function unusedAccess(index: AuditIndex, period: Period, days: number): F
     for (const { who, name: entry } of actors) {
       const [words, { person, group = "" }] = [whoInWords(who), who];
       if (!old.has(words) || hasRunOut(who, period.moment) || disabled.has(person ?? "")) continue;
-      if (!minters.get(principal)?.some((identity) => access.matches(who, identity))) {
+      if (!mintersFor(principal).some(({ identity }) => access.matches(who, identity))) {
         add(`${principal} ${words}`, {
           principal,
           person,

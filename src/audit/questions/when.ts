@@ -1,3 +1,4 @@
+import { isoTime } from "../../commands/decision.js";
 import { Refused } from "../../ledger/errors.js";
 import { parseTime } from "../../system/time.js";
 import type { Occurrences, Standpoint } from "../answers.js";
@@ -51,8 +52,7 @@ function refuseIfReversed(from: Bound, to: Bound): void {
   if (byTime ? from.time <= to.time : from.position <= to.position + ((from.time ?? to.time) === undefined ? 0 : 1)) {
     return;
   }
-  const shown = ({ position, time }: Bound): string =>
-    time === undefined ? `@${position}` : new Date(time).toISOString();
+  const shown = ({ position, time }: Bound): string => (time === undefined ? `@${position}` : isoTime(time));
   throw new Refused("invalid_arg", `the period is reversed: from (${shown(from)}) is after to (${shown(to)})`);
 }
 
@@ -74,7 +74,7 @@ export function periodOf(index: AuditIndex, when: When, now: number): Period {
 /** A mistyped year must not read as a clean record. */
 export function refuseIfNotBegun({ stamps }: AuditIndex, { from = "" }: When, now: number): void {
   if ((parseTime(from, "start", now) ?? 0) <= Math.max(now, stamps.latest)) return;
-  throw new Refused("invalid_arg", `from: the period has not begun; it is now ${new Date(now).toISOString()}`);
+  throw new Refused("invalid_arg", `from: the period has not begun; it is now ${isoTime(now)}`);
 }
 
 export function standpointOf({ backwards }: Period, position: number): Standpoint {

@@ -128,39 +128,17 @@ export class Backtest implements Visitor {
     for (const event of recorded.events) {
       if (event.type === "BudgetCharged") spent += 1;
       if (event.type !== "RequestDecided") continue;
-      const {
-        kind,
-        name,
-        sandbox,
-        env,
-        file,
-        http,
-        checks,
-        principal,
-        run,
-        verdict: was,
-        reason: was_reason,
-      } = event.data;
+      const { kind, name, sandbox, env, file, http, checks } = event.data;
       const secret = kind === "secret" ? secretFor(state, grant.stack, name) : undefined;
       const charged = !earlier.some((other) => other.sandbox === sandbox && other.kind === kind && other.name === name);
       const source =
         kind === "lease" ? this.#catalogueOf(state).stack(appStack(grant.stack))?.sources.get(name) : undefined;
       const verb = http && ("use" as const);
-      const request = {
-        kind,
-        name,
-        sandbox,
-        env,
-        file,
-        verb,
-        http,
-        exists: kind === "lease" ? source !== undefined : checks.exists,
-        secret,
-        source,
-        charged,
-      };
+      const exists = kind === "lease" ? source !== undefined : checks.exists;
+      const request = { kind, name, sandbox, env, file, verb, http, exists, secret, source, charged };
       earlier.push(event.data);
       if (this.#releasesOnly && !charged) continue;
+      const { principal, run, verdict: was, reason: was_reason } = event.data;
       this.#tally(
         event,
         { kind, name, verb, principal, run, was, was_reason },

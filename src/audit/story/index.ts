@@ -47,11 +47,7 @@ const handingOver: readonly EventType[] = [
 ];
 
 /** With what other events tell of this one: whose run it was, and where a staged change took effect. */
-export function tracedStory(
-  event: LedgerEvent,
-  { person, issuer }: Origin,
-  staged?: number | "waiting" | "abandoned",
-): string {
+function tracedStory(event: LedgerEvent, { origin: { person, issuer }, staged }: EventContext): string {
   const story = storyOf(event);
   if (typeof staged === "number") return `staged, and in effect from @${staged}: ${story}`;
   if (staged !== undefined) return `staged, and ${staged === "waiting" ? "not" : "never"} in effect: ${story}`;
@@ -63,15 +59,16 @@ export function tracedStory(
 export interface EventContext {
   readonly ended: TakenAlong[];
   readonly origin: Origin;
-  readonly staged?: Parameters<typeof tracedStory>[2];
+  readonly staged?: number | "waiting" | "abandoned" | undefined;
 }
 
 export type TracedEvent = LedgerEvent &
   Omit<Origin, "person"> & { story: string; person: string | undefined; ended?: TakenAlong[] };
 
 /** An event as the trace and the feeds give it. It adds to `event` itself, since a copy would slow a feed down. */
-export function tracedEvent(event: LedgerEvent, { ended, origin, staged }: EventContext): TracedEvent {
-  const story = tracedStory(event, origin, staged);
+export function tracedEvent(event: LedgerEvent, context: EventContext): TracedEvent {
+  const { ended, origin } = context;
+  const story = tracedStory(event, context);
   const traced = Object.assign(event, { story }, origin, { person: origin.person ?? undefined });
   return ended.length === 0 ? traced : Object.assign(traced, { ended });
 }

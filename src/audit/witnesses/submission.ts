@@ -55,12 +55,8 @@ export class Offer {
 
   /** Signed by the set `since` and each later one, or by all. The first is kept, as a witness that missed every rotation has it. */
   signedSince(since: string | undefined): string {
-    const signers = this.signers.slice(
-      Math.max(
-        0,
-        this.signers.findIndex(({ id }) => id === since),
-      ),
-    );
+    const first = this.signers.findIndex(({ id }) => id === since);
+    const signers = this.signers.slice(Math.max(0, first));
     const kept = signers.filter((_, index) => index === 0 || index > signers.length - signersMax);
     return signCheckpoint(this.origin, kept, this.head);
   }
