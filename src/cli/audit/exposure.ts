@@ -25,8 +25,8 @@ type Options = Filters<(typeof subjects)[number] | "stack" | "from" | "to" | "at
 async function printSections(session: Session, answer: ExposureAnswer): Promise<void> {
   const { live_run_grants: grants, live_run_grant_count: count } = answer;
   await printSection("Received:", answer.items, received);
-  await printLeases("Leases", answer.leases ?? [], answer.lease_count);
-  if (answer.managers?.length)
+  await printLeases("Leases", answer.leases, answer.lease_count);
+  if (answer.managers.length > 0)
     await printSection("Used by the chassis for leases, and never handed over:", answer.managers, managers);
   if (answer.stored.length > 0) await printSection("Set, and so knows:", answer.stored, stored);
   if (answer.issued.length > 0) await printSection("Issued, and may have kept:", answer.issued, issued(session));

@@ -65,27 +65,11 @@ async function findings(session: Session, { unusedDays: unused_days, kind, from,
 
 async function acceptFindings(this: Command, kind: Finding["kind"], ids: string[]): Promise<void> {
   const session = new Session(this);
-  const {
-    unusedDays: unused_days,
-    principal,
-    person,
-    name,
-    reason,
-    until,
-    from,
-    at,
-  } = this.optsWithGlobals<AcceptOptions>();
+  const options = this.optsWithGlobals<AcceptOptions>();
+  const { unusedDays: unused_days, principal, person, name, reason, until, from, at } = options;
   if ((from ?? at) !== undefined) throw usageError("only present findings are accepted; leave out --from and --at");
-  const accepted = await session.client.call("audit/accept", {
-    kind,
-    ids,
-    principal,
-    person,
-    name,
-    unused_days,
-    reason,
-    until,
-  });
+  const params = { kind, ids, principal, person, name, unused_days, reason, until };
+  const accepted = await session.client.call("audit/accept", params);
   await session.listResult(accepted, columnsFor(session), "");
   note(`Accepted until ${accepted.until}.`);
 }

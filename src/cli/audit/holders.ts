@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { withAdminsOnce } from "../../audit/admins-once.js";
 import type { Holder, HoldersAnswer, PrincipalActor } from "../../audit/answers.js";
 import { neededInWords } from "../../audit/approval-record.js";
 import { counted } from "../../wording/counts.js";
@@ -6,11 +7,11 @@ import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";
 import { act, addListCommand, type Session } from "../session.js";
 import { type Filters, filtering, noteStandpoint } from "./options.js";
-import { kindWithVerb, printSection } from "./sections.js";
+import { kindWithVerb, peopleAndWorkloads, printSection } from "./sections.js";
 
-type Options = Filters<"secret" | "capability" | "lease" | "principal" | "credential" | "person" | "stack" | "at"> & {
-  format?: string;
-};
+const subjects = ["secret", "capability", "lease", "principal", "credential", "person", "stack"] as const;
+
+type Options = Filters<(typeof subjects)[number] | "at"> & { format?: string };
 
 const namedRunsMax = 3;
 
@@ -55,11 +56,6 @@ function ungrantedHolder(use: HoldersAnswer["rule_uses" | "feed_uses" | "manager
   return { principal, kind: "secret", name, ...ungranted, handed };
 }
 
-function handedTo({ handed }: Holder): string {
-  const issuers = new Set(handed?.workloads.map(({ issuer }) => `${issuer} workloads`));
-  return [...(handed?.people ?? []), ...issuers].join(", ");
-}
-
 const columns: Column<Holder>[] = [
   { header: "PRINCIPAL", value: (holder) => holder.principal },
   { header: "KIND", value: kindWithVerb },
@@ -70,7 +66,7 @@ const columns: Column<Holder>[] = [
   { header: "LAST HANDED", value: (holder) => holder.handed?.last_at },
   { header: "REASON", value: (holder) => holder.standing_grant?.reason },
   { header: "NOTE", value: remark },
-  { header: "HANDED TO", value: handedTo },
+  { header: "HANDED TO", value: ({ handed }) => (handed ? peopleAndWorkloads(handed) : "") },
 ];
 
 function actorRemark({ kind, people, credentials, role, issuer, idp_group, needs_approval }: PrincipalActor): string {
@@ -94,25 +90,8 @@ const actorColumns: Column<PrincipalActor>[] = [
   { header: "NOTE", value: actorRemark },
 ];
 
-/** Admins and operators are the same for every principal, so they are shown once. */
-function withAdminsOnce(actors: readonly PrincipalActor[]): PrincipalActor[] {
-  const isAdmin = ({ kind, role }: PrincipalActor): boolean => kind === "admin" || (role ?? kind) === "operator";
-  const admins = new Map(
-    actors.filter(isAdmin).map((actor) => [actor.name, { ...actor, principal: "any", needs_approval: undefined }]),
-  );
-  return [...actors.filter((actor) => !isAdmin(actor)), ...admins.values()];
-}
-
 async function holders(session: Session, { format: _format, ...params }: Options): Promise<void> {
-  if (
-    (params.secret ??
-      params.capability ??
-      params.lease ??
-      params.principal ??
-      params.credential ??
-      params.person ??
-      params.stack) === undefined
-  ) {
+  if (subjects.every((name) => params[name] === undefined)) {
     throw usageError(
       "say whose or which: give --secret, --capability, --lease, --principal, --credential, --person or --stack",
     );
@@ -123,14 +102,14 @@ async function holders(session: Session, { format: _format, ...params }: Options
     [
       ...answer.items,
       ...answer.others,
-      ...[...answer.rule_uses, ...(answer.feed_uses ?? []), ...(answer.manager_uses ?? [])].map(ungrantedHolder),
+      ...[...answer.rule_uses, ...answer.feed_uses, ...answer.manager_uses].map(ungrantedHolder),
     ],
     columns,
     "No holders.",
   );
   if (session.format === "table" && answer.actors.length > 0) {
     await printLine("");
-    await printSection("Who could act as them:", withAdminsOnce(answer.actors), actorColumns);
+    await printSection("Who could act as them:", withAdminsOnce(answer.actors, "any"), actorColumns);
   }
   noteStandpoint(answer);
 }
@@ -138,7 +117,5 @@ async function holders(session: Session, { format: _format, ...params }: Options
 export function holdersCommand(audit: Command): void {
   const description = "show who might be handed something, who could open it, and who was handed it";
   const command = addListCommand(audit, "holders", description, "txco audit holders --secret GITHUB_PAT --at 30d");
-  filtering(command, "secret", "capability", "lease", "principal", "credential", "person", "stack", "at").action(
-    act(holders),
-  );
+  filtering(command, ...subjects, "at").action(act(holders));
 }

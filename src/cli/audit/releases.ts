@@ -7,34 +7,23 @@ import { paged } from "../io/paged.js";
 import { act, addListCommand } from "../session.js";
 import { type Filters, filtering, warnOfClock } from "./options.js";
 
-type Options = Filters<
-  | "secret"
-  | "capability"
-  | "lease"
-  | "principal"
-  | "run"
-  | "grant"
-  | "credential"
-  | "person"
-  | "stack"
-  | "rule"
-  | "from"
-  | "to"
->;
+const filters = [
+  "secret",
+  "capability",
+  "lease",
+  "principal",
+  "run",
+  "grant",
+  "credential",
+  "person",
+  "stack",
+  "rule",
+] as const;
 
-function remark({
-  kind,
-  overrode,
-  rule,
-  feed,
-  stack,
-  source,
-  lease_name,
-  target,
-  origin,
-  method,
-  approvals = [],
-}: Release): string | undefined {
+type Options = Filters<(typeof filters)[number] | "from" | "to"> & { format?: string };
+
+function remark(release: Release): string | undefined {
+  const { kind, overrode, rule, feed, stack, source, lease_name, target, origin, method, approvals = [] } = release;
   if (kind === "manager_use")
     return `by the chassis at ${target}, ${source ? `for a lease of ${source}` : "to sweep it"}`;
   if (feed !== undefined) return `by the feed ${feed} for ${target}, from then until it is replaced`;
@@ -66,28 +55,14 @@ const columns: Column<Release>[] = [
   { header: "GRANTS", value: (item) => [...item.chain, item.grant ?? ""].join(" > ") },
   { header: "NOTE", value: remark },
   { header: "THROUGH", value: (item) => [...item.callers, ...item.credentials, ...item.rules].join(" ") },
-  { header: "WHO", value: (item) => whoIn(item) },
+  { header: "WHO", value: whoIn },
 ];
 
 export function releasesCommand(audit: Command): void {
   const example = "txco audit releases --secret GITHUB_PAT --from 7d";
   const command = addListCommand(audit, "releases", "list every hand-over of a secret, lease or capability", example);
-  filtering(
-    command,
-    "secret",
-    "capability",
-    "lease",
-    "principal",
-    "run",
-    "grant",
-    "credential",
-    "person",
-    "stack",
-    "rule",
-    "from",
-    "to",
-  ).action(
-    act((session, { format: _format, ...params }: Options & { format?: string }) => {
+  filtering(command, ...filters, "from", "to").action(
+    act((session, { format: _format, ...params }: Options) => {
       const items = paged((cursor) => session.client.call("audit/releases", { ...params, cursor }), warnOfClock);
       return session.list(items, columns, "Nothing was handed over that fits.");
     }),

@@ -12,6 +12,10 @@ const version: Column<ToRotate>[] = [
   { header: "VERSION", value: (item) => item.version || undefined },
 ];
 
+export function peopleAndWorkloads({ people, workloads }: Pick<Received, "people" | "workloads">): string {
+  return [...people, ...new Set(workloads.map(({ issuer }) => `${issuer} workloads`))].join(", ");
+}
+
 export const received: Column<Received>[] = [
   ...version,
   { header: "ROTATE", value: (item) => item.rotate },
@@ -23,10 +27,7 @@ export const received: Column<Received>[] = [
     value: ({ principals, rules, feeds = [] }) =>
       [...(principals.length > 0 ? principals : rules), ...feeds.map((feed) => `the feed ${feed}`)].join(", "),
   },
-  {
-    header: "WHO",
-    value: (item) => [...item.people, ...new Set(item.workloads.map(({ issuer }) => `${issuer} workloads`))].join(", "),
-  },
+  { header: "WHO", value: peopleAndWorkloads },
 ];
 
 export const used: Column<ExposureAnswer["used"][number]>[] = [

@@ -1,6 +1,5 @@
 import type { Checkpoint } from "../../keys/checkpoint.js";
 import type { Restore } from "../../projections/proof.js";
-import { counted } from "../../wording/counts.js";
 
 /** What the person who verifies brings along. */
 export interface Trust {
@@ -40,8 +39,4 @@ export interface Outcome {
 
 export function headFields({ origin, size, root }: Checkpoint): Checkpoint {
   return { origin, size, root: Buffer.from(root, "hex").toString("base64") };
-}
-
-export function events(count: number): string {
-  return counted(count, "event");
 }

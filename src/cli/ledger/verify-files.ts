@@ -11,9 +11,10 @@ import { restoresShown } from "../../audit/proof/restores.js";
 import type { Recomputation } from "../../audit/report/recompute.js";
 import { manifestFile, pageFile } from "../../audit/report/sections.js";
 import type { Restore } from "../../projections/proof.js";
+import { counted } from "../../wording/counts.js";
 import { usageError } from "../io/errors.js";
 import { progress } from "../io/output.js";
-import { type Cover, events, type Outcome, type Trust } from "./outcome.js";
+import type { Cover, Outcome, Trust } from "./outcome.js";
 
 /** Room for an incident report of some 300,000 rows. */
 const incidentBytesMax = 64 * 1024 * 1024;
@@ -53,7 +54,7 @@ async function verifyExport(folder: string, trust: Trust): Promise<Outcome> {
   } finally {
     meter.end();
   }
-  const summary = `${events(head.size)} verified against the export's signed checkpoint.`;
+  const summary = `${counted(head.size, "event")} verified against the export's signed checkpoint.`;
   const shown = {
     restores: restoresShown(head.origin, [], recorded),
     covers: [coverOf("export", [source.note])],
@@ -133,7 +134,7 @@ async function verifyReport(
   } finally {
     meter.end();
   }
-  const recomputed = `${summary}, and every row was recomputed from the export's ${events(head.size)}.`;
+  const recomputed = `${summary}, and every row was recomputed from the export's ${counted(head.size, "event")}.`;
   // An export that was proven to pass through the report's head covers the report too.
   const isLater = head.size >= report.head.size;
   return {

@@ -1,4 +1,6 @@
-export type VerifyFlags = {
+import type { StoreFlags } from "./maintenance.js";
+
+export type VerifyFlags = StoreFlags & {
   readonly key?: string;
   readonly since?: string;
   readonly quick?: boolean;
@@ -6,7 +8,4 @@ export type VerifyFlags = {
   readonly quorum?: number;
   readonly acceptRestore?: boolean;
   readonly acceptOrigin?: string;
-  readonly store?: string;
-  readonly secretMasterKey?: string;
-  readonly masterKeyCommand?: string;
 };

@@ -15,11 +15,12 @@ import { ApiError } from "../../client/transport.js";
 import type { Checkpoint } from "../../keys/checkpoint.js";
 import { readClientFile } from "../../system/client-file.js";
 import { dataFolder } from "../../system/data-folder.js";
+import { counted } from "../../wording/counts.js";
 import { CliError } from "../io/errors.js";
 import { progress } from "../io/output.js";
 import { settingsOf } from "../serve-commands.js";
 import type { Session } from "../session.js";
-import { events, type Outcome, type Trust } from "./outcome.js";
+import type { Outcome, Trust } from "./outcome.js";
 import { withPolledProgress } from "./polled-progress.js";
 import type { VerifyFlags } from "./verify-flags.js";
 
@@ -66,7 +67,7 @@ async function verifyByChassis(client: TxcoClient, { quick }: VerifyFlags, trust
     checked: "ledger",
     head,
     kept: since?.kept,
-    summary: `${events(head.size)} verified in the store.`,
+    summary: `${counted(head.size, "event")} verified in the store.`,
     caveats: [],
     restores: restoresShown(head.origin, answer.rotations, answer.restores),
     covers: [...(cosigned?.covers ?? []), ...(since?.covers ?? [])],
@@ -86,7 +87,7 @@ async function verifyByFolder(session: Session, flags: VerifyFlags, trust: Trust
   if (trust.witnessed) caveats.push("A cosignature of any age counted, so its time is all that shows this is current.");
   const advice = "with no chassis running, only a cosignature that the store holds for its very last event counts";
   const covers = [{ subject: "the store's head", notes, advice }];
-  const summary = `${events(head.size)} verified in the store.`;
+  const summary = `${counted(head.size, "event")} verified in the store.`;
   return { checked: "data folder", head, kept, summary, caveats, restores, covers };
 }
 

@@ -4,9 +4,10 @@ import { isoTime } from "../../commands/decision.js";
 import { cosignatureIn } from "../../notes/cosignature.js";
 import { type NoteKey, parseNoteKey } from "../../notes/signed-note.js";
 import type { Restore } from "../../projections/proof.js";
+import { counted } from "../../wording/counts.js";
 import { usageError } from "../io/errors.js";
 import { keysGiven } from "../io/key-input.js";
-import { type Cover, events, type Outcome } from "./outcome.js";
+import type { Cover, Outcome } from "./outcome.js";
 import type { VerifyFlags } from "./verify-flags.js";
 
 /** A chassis renews its cosignatures every ten minutes, so this leaves room for a clock that is off. */
@@ -49,8 +50,9 @@ export async function witnessPolicyOf(flags: VerifyFlags): Promise<WitnessPolicy
 }
 
 export function restoreInWords({ position, at, abandoned_size = 0 }: Restore): string {
-  const lost = abandoned_size > position ? `at least ${events(abandoned_size - position)}` : "whatever followed";
-  return `a restore${at === undefined ? "" : ` on ${at}`} kept the first ${events(position)} and dropped ${lost}`;
+  const lost =
+    abandoned_size > position ? `at least ${counted(abandoned_size - position, "event")}` : "whatever followed";
+  return `a restore${at === undefined ? "" : ` on ${at}`} kept the first ${counted(position, "event")} and dropped ${lost}`;
 }
 
 function vouchings({ witnesses, quorum }: WitnessPolicy, { subject, notes, live, advice }: Cover): Vouching[] {
@@ -58,17 +60,17 @@ function vouchings({ witnesses, quorum }: WitnessPolicy, { subject, notes, live,
     const times = keys.flatMap((key) => notes.flatMap((note) => cosignatureIn(note, key)?.seconds ?? []));
     return times.length === 0 ? [] : { name, time: Math.max(...times) * 1000 };
   });
-  const counted = signed.filter(({ time }) => !live || Date.now() - time <= liveAgeMsMax);
-  if (counted.length >= quorum) return counted.map(({ name, time }) => ({ name, at: isoTime(time) }));
+  const valid = signed.filter(({ time }) => !live || Date.now() - time <= liveAgeMsMax);
+  if (valid.length >= quorum) return valid.map(({ name, time }) => ({ name, at: isoTime(time) }));
 
   const lacking = [...witnesses.keys()]
-    .filter((name) => !counted.some((each) => each.name === name))
+    .filter((name) => !valid.some((each) => each.name === name))
     .map((name) => {
       const time = signed.find((each) => each.name === name)?.time;
       return time === undefined ? name : `${name} (its last is of ${isoTime(time)}, too old to show the present)`;
     });
   throw new ProofFailure(
-    `${subject} has ${counted.length} of the ${quorum} cosignatures needed, and none from ${lacking.join(", ")}; ${advice}`,
+    `${subject} has ${valid.length} of the ${quorum} cosignatures needed, and none from ${lacking.join(", ")}; ${advice}`,
   );
 }
 

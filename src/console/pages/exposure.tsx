@@ -162,6 +162,23 @@ const approvalColumns: Column<NonNullable<ExposureAnswer["approvals"]>[number]>[
   { title: "Let through", kind: "prose", cell: ({ names }) => names.join(", ") },
 ];
 
+interface PanelIfAnyProps<Row> {
+  readonly title: string;
+  readonly about?: string | false;
+  readonly columns: readonly Column<Row>[];
+  readonly rows: readonly Row[] | undefined;
+}
+
+/** A panel that is left out when it has no rows. */
+function PanelIfAny<Row>({ title, about, columns, rows = [] }: PanelIfAnyProps<Row>): VNode | null {
+  if (rows.length === 0) return null;
+  return (
+    <Panel title={title} about={about}>
+      <Table columns={columns} rows={rows} empty="" />
+    </Panel>
+  );
+}
+
 export function Exposure({
   exposure,
   ofSecret,
@@ -171,16 +188,8 @@ export function Exposure({
   ofSecret: boolean;
   tools: VNode;
 }): VNode {
-  const {
-    rotate,
-    warnings,
-    items,
-    leases,
-    called,
-    reachable,
-    live_run_grants: live,
-    live_run_grant_count: liveCount,
-  } = exposure;
+  const { rotate, warnings, items, leases, called, reachable } = exposure;
+  const { live_run_grants: live, live_run_grant_count: liveCount } = exposure;
   const about = `${counted(rotate.length, "current value")} received${exposure.stored.length > 0 ? " or set" : ""}, as of event @${exposure.position}.`;
   const newest = live.length < liveCount ? ` These are the newest ${figure(live.length)}.` : "";
   return (
@@ -199,58 +208,45 @@ export function Exposure({
           empty="Nothing that it received in this period is still current."
         />
       </Panel>
-      {leases.length > 0 && (
-        <Panel
-          title="Leases"
-          about={
-            leases.length < exposure.lease_count &&
-            `${figure(leases.length)} of ${figure(exposure.lease_count)}, the unrevoked first.`
-          }
-        >
-          <Table columns={leaseColumns} rows={leases} empty="" />
-        </Panel>
-      )}
+      <PanelIfAny
+        title="Leases"
+        about={
+          leases.length < exposure.lease_count &&
+          `${figure(leases.length)} of ${figure(exposure.lease_count)}, the unrevoked first.`
+        }
+        columns={leaseColumns}
+        rows={leases}
+      />
       <Panel title="Received">
         <Table columns={receivedColumns} rows={items} empty="It received no secret in this period." />
       </Panel>
-      {exposure.stored.length > 0 && (
-        <Panel title="Set" about="Whoever sets a value knows it.">
-          <Table columns={storedColumns} rows={exposure.stored} empty="" />
-        </Panel>
-      )}
-      {exposure.issued.length > 0 && (
-        <Panel
-          title="Credentials issued"
-          about="They were shown each token, and may have kept it. Open one for its exposure."
-        >
-          <Table columns={issuedColumns} rows={exposure.issued} empty="" />
-        </Panel>
-      )}
-      {exposure.used.length > 0 && (
-        <Panel title="Used, not received" about="The chassis added these to its requests through the network.">
-          <Table columns={usedColumns} rows={exposure.used} empty="" />
-        </Panel>
-      )}
-      {exposure.managers.length > 0 && (
-        <Panel title="Managers" about="The chassis used these to make and destroy leases, and never hands them over.">
-          <Table columns={managerColumns} rows={exposure.managers} empty="" />
-        </Panel>
-      )}
-      {called.length > 0 && (
-        <Panel title="Called">
-          <Table columns={calledColumns} rows={called} empty="" />
-        </Panel>
-      )}
-      {exposure.approvals && (
-        <Panel title="Approvals behind that">
-          <Table columns={approvalColumns} rows={exposure.approvals} empty="" />
-        </Panel>
-      )}
-      {exposure.approved && (
-        <Panel title="Approved, not received" about="What their votes let through went to the requester's work.">
-          <Table columns={approvalColumns} rows={exposure.approved} empty="" />
-        </Panel>
-      )}
+      <PanelIfAny title="Set" about="Whoever sets a value knows it." columns={storedColumns} rows={exposure.stored} />
+      <PanelIfAny
+        title="Credentials issued"
+        about="They were shown each token, and may have kept it. Open one for its exposure."
+        columns={issuedColumns}
+        rows={exposure.issued}
+      />
+      <PanelIfAny
+        title="Used, not received"
+        about="The chassis added these to its requests through the network."
+        columns={usedColumns}
+        rows={exposure.used}
+      />
+      <PanelIfAny
+        title="Managers"
+        about="The chassis used these to make and destroy leases, and never hands them over."
+        columns={managerColumns}
+        rows={exposure.managers}
+      />
+      <PanelIfAny title="Called" columns={calledColumns} rows={called} />
+      <PanelIfAny title="Approvals behind that" columns={approvalColumns} rows={exposure.approvals} />
+      <PanelIfAny
+        title="Approved, not received"
+        about="What their votes let through went to the requester's work."
+        columns={approvalColumns}
+        rows={exposure.approved}
+      />
       <div class="pair even">
         <Panel
           title="Still live"

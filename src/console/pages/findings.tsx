@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { AcceptedFinding, Finding, FindingsAnswer } from "#built/audit/answers.js";
+import type { AcceptedFinding, Finding } from "#built/audit/answers.js";
 import { figure, inWords, visible } from "../format.js";
 import { Options } from "../parts/filters.js";
 import { Badge, EventLink, MomentLink, PersonLink, PrincipalLink, Sentence, Time, type Tone } from "../parts/marks.js";
@@ -7,7 +7,7 @@ import { Outdated } from "../parts/outdated.js";
 import { Loaded, Panel } from "../parts/panel.js";
 import { type Column, CursorPager, Table } from "../parts/table.js";
 import { go, here, type Query } from "../route.js";
-import { type Answer, useAnswer } from "../use-answer.js";
+import { useAnswer } from "../use-answer.js";
 
 const findingsShown = 15;
 
@@ -56,14 +56,10 @@ function trailOf({ cursor }: Query): string[] {
   return cursor?.split("_") ?? [];
 }
 
-function useFindings(query: Query): Answer<FindingsAnswer> {
-  const [finding, cursor] = [query.finding, trailOf(query).at(-1)];
-  return useAnswer("audit/findings", { kind: finding as Finding["kind"], cursor, limit: findingsShown });
-}
-
 export function Findings({ query }: { query: Query }): VNode {
-  const answer = useFindings(query);
   const trail = trailOf(query);
+  const kind = query.finding as Finding["kind"];
+  const answer = useAnswer("audit/findings", { kind, cursor: trail.at(-1), limit: findingsShown });
   const kinds = (
     <select
       aria-label="Kind of finding"

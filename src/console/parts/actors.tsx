@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { withAdminsOnce } from "#built/audit/admins-once.js";
 import type { PrincipalActor } from "#built/audit/answers.js";
 import { visible } from "../format.js";
 import { Badge, PeopleLinks, PersonLink, Sentence, Time } from "./marks.js";
@@ -39,14 +40,7 @@ const columns: Column<PrincipalActor>[] = [
   { title: "Declared in", kind: "prose", cell: ({ entry }) => entry },
 ];
 
-/** Admins and operators are the same for every principal, so they are shown once. */
 export function ActorTable({ actors }: { actors: readonly PrincipalActor[] }): VNode {
-  const isAdmin = ({ kind, role }: PrincipalActor): boolean => kind === "admin" || (role ?? kind) === "operator";
-  const admins = new Map(
-    actors
-      .filter(isAdmin)
-      .map((actor) => [actor.name, { ...actor, principal: "any principal", needs_approval: undefined }]),
-  );
-  const rows = [...actors.filter((actor) => !isAdmin(actor)), ...admins.values()];
+  const rows = withAdminsOnce(actors, "any principal");
   return <Table columns={columns} rows={rows} empty="No principal had a standing grant for it then." />;
 }
