@@ -85,6 +85,16 @@ describe.concurrent("a feed", () => {
     expect(await stuck()).toEqual([]);
   });
 
+  test("has not recovered because new types leave nothing of the batch that failed", async () => {
+    const { client, receiver, out, release, events } = await fed({ types: "FeedDeclared" }, answering(410));
+    await reaches(client, { state: "disabled" });
+    await release();
+    receiver.answer = answering(503);
+    await declare(client, { out: { ...out, types: "SandboxOpened" } });
+    await eventually(() => expect(receiver.posts.length).toBeGreaterThan(1));
+    expect(await events("FeedRecovered")).toEqual([]);
+  });
+
   test("takes a 200 with an endless body, and survives an answer that is no HTTP", async () => {
     const { client, receiver, gotEverything } = await fed({}, (response) => response.socket.end("\0rubbish\r\n\r\n"));
     await reaches(client, { last_error: expect.stringContaining("the call to the receiver failed") });

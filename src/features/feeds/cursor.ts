@@ -27,6 +27,10 @@ export class Cursor {
     [this.#progress, this.#version, this.#saved] = [value, version, true];
   }
 
+  get isSaved(): boolean {
+    return this.#saved;
+  }
+
   of(feed: Feed): Progress {
     const progress = progressOf(feed, this.#progress);
     return progress.position > this.#tenant.ledger.size ? progressOf(feed, undefined) : progress;

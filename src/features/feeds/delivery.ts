@@ -62,7 +62,10 @@ export class Delivery {
           idleWaits = 0;
           continue;
         }
+        // With nothing left to send, a failure can only have been the store's, after the last answer.
+        if (progress.failure !== undefined) this.#cursor.set({ ...progress, failure: undefined });
         await this.#cursor.save();
+        if (feed.stalled) await this.#submit(recordRecovery(feed));
         if (feed.removed !== undefined) return await this.#submit(endFeed(feed));
         await this.#wait(gatherMs);
         idleWaits += 1;
@@ -80,7 +83,9 @@ export class Delivery {
     const deliveredAt = batch.events > 0 ? clock() : progress.deliveredAt;
     this.#cursor.set({ ...progress, position: batch.next, sendingTo: undefined, failure: undefined, deliveredAt });
     this.#needs.delivered(batch.events);
-    if (feed.stalled) await this.#submit(recordRecovery(feed));
+    // After a change of `types`, the batch that failed may be empty while later events still wait.
+    const isThrough = batch.events > 0 || batch.next === endOf(feed, size);
+    if (feed.stalled && isThrough) await this.#submit(recordRecovery(feed));
     const isPaced = feed.settings.format === "slack" && batch.events > 0;
     // Nothing else would save the position of a feed whose types are rare, on a ledger that is never quiet.
     if (isPaced || batch.events === 0) await this.#cursor.save();

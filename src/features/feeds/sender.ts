@@ -58,12 +58,12 @@ export class Sender {
 
   isDue(feed: Feed): boolean {
     if (this.#running || performance.now() < this.#looksAgainAt) return false;
-    return (this.lag(feed) > 0 || feed.removed !== undefined) && !this.#isWaiting(feed);
+    return this.#hasWork(feed) && !this.#isWaiting(feed);
   }
 
   /** Whether all has been sent. A disabled feed is not finished: its tenant stays open, and so in the metrics. */
   isFinished(feed: Feed): boolean {
-    return !this.#running && this.lag(feed) === 0 && feed.removed === undefined;
+    return !this.#running && !this.#hasWork(feed);
   }
 
   start(): Promise<void> {
@@ -77,6 +77,12 @@ export class Sender {
 
   get #feed(): Feed | undefined {
     return this.#tenant.ledger.state.feeds.get(this.#name);
+  }
+
+  /** A feed that has sent everything may still have to record that, and an idle ledger would never prompt it. */
+  #hasWork(feed: Feed): boolean {
+    const isUnrecorded = !this.#cursor.isSaved || feed.stalled === true || this.failure(feed) !== undefined;
+    return this.lag(feed) > 0 || feed.removed !== undefined || isUnrecorded;
   }
 
   #isWaiting(feed: Feed): boolean {
@@ -122,7 +128,8 @@ export class Sender {
       const feed = this.#feed;
       if (feed === undefined || stopping.aborted || error instanceof Overtaken) return;
       const failure = this.#failureOf(feed, error, delivery?.terms ?? termsOfFeed(ledger.state, feed));
-      this.#unsaved = failure;
+      // A 410 stops the feed only once it is on record. Otherwise the audit would never show the stall.
+      this.#unsaved = { ...failure, retryAt: failure.retryAt ?? failure.at + retryMsMax };
       failed();
       const bug = error instanceof DeliveryFailure || asRefused(error) ? undefined : error;
       log.warn(
