@@ -75,10 +75,13 @@ export interface DialOptions {
   readonly ca?: string | undefined;
 }
 
+let client: Promise<typeof import("undici")> | undefined;
+
 /** Its connections are its own, so none that was opened without these limits is ever reused. */
 export async function newDispatcher({ egress, ca }: DialOptions): Promise<Dispatcher> {
   // Lint imports the ops that dial, and should not wait for the client to load.
-  const { Agent, buildConnector } = await import("undici");
+  client ??= import("undici");
+  const { Agent, buildConnector } = await client;
   const connect = buildConnector({ ca, lookup: egress?.lookup });
   return new Agent({
     connect(target, done) {
