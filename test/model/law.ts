@@ -16,6 +16,14 @@ export const law = {
   recalled: "every lease of an ended grant is revoked in the end",
   intended: "no credential exists before its intent is durable",
   once: "a control takes effect at most once",
+  selected: "a request holds just the durable events that its feed selects",
+  ordered: "a feed passes no event that was not acknowledged",
+  delivered: "every event that a feed selects arrives",
+  identified: "a batch keeps its id, and shares it with no other",
+  confided: "a feed's secret leaves only where it is recorded to go",
+  stalled: "stalls and recoveries are recorded truly",
+  extended: "a witness cosigns only a stored head that extends its last",
+  cosigned: "every head is cosigned in the end, with no false alarm",
 };
 
 export function uphold(name, holds, about) {

@@ -12,10 +12,12 @@ const simulations = {
   "test/model/access-simulation.test.ts": series.withFiles,
   "test/model/approval-simulation.test.ts": series.withApprovals,
   "test/model/lease-simulation.test.ts": series.withLeases,
+  "test/model/feed-simulation.test.ts": series.withFeeds,
 };
 
-function simulationFailure(project: string, { seed, steps }) {
+function simulationFailure(project: string, { seed, steps, feeds = false }) {
   const args = [...bundleSimulator(project).args, "--seed", `${seed}`, "--steps", `${steps}`];
+  if (feeds) args.push("--feeds");
   const { status, stderr, error } = spawnSync(process.execPath, args, {
     cwd: project,
     encoding: "utf8",

@@ -1,5 +1,6 @@
 import { accessMutants } from "./access-mutants.js";
 import { approvalMutants } from "./approval-mutants.js";
+import { feedMutants } from "./feed-mutants.js";
 import { leaseMutants } from "./lease-mutants.js";
 import { caughtBy, mutant } from "./mutant.js";
 
@@ -185,6 +186,7 @@ export const mutants = [
   ...accessMutants,
   ...approvalMutants,
   ...leaseMutants,
+  ...feedMutants,
 ];
 
 export function mutated(source: string, { name, file, from, to }) {

@@ -49,6 +49,17 @@ export class FaultyLink {
   put = (...args) => this.#send(() => this.store.put(...args));
   get = (...args) => this.#send(() => this.store.get(...args));
   erase = (...args) => this.#send(() => this.store.erase(...args));
+  readSlot = (...args) => this.#send(() => this.store.readSlot(...args));
+
+  writeSlot(...args) {
+    return this.#send(() => {
+      const written = this.store.writeSlot(...args);
+      if (!written) this.count("slot conflict");
+      if (!(this.flaky && this.dice.percent(10))) return written;
+      this.count("slot unacknowledged");
+      throw lost();
+    });
+  }
 
   async *list(...args) {
     yield* await this.#send(() => this.store.list(...args));

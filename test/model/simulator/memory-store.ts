@@ -3,6 +3,7 @@ export class MemoryStore {
   description = "memory";
   #ledgers = new Map();
   #shelves = new Map();
+  #slots = new Map();
   #watchers = new Set();
 
   eventsOf(tenant) {
@@ -48,6 +49,16 @@ export class MemoryStore {
 
   erase(tenant, shelf, ...ids) {
     for (const id of ids) this.#shelf(tenant, shelf).set(id, undefined);
+  }
+
+  readSlot(tenant, name) {
+    return this.#slots.get(`${tenant} ${name}`);
+  }
+
+  writeSlot(tenant, name, slot) {
+    const follows = slot.version === (this.readSlot(tenant, name)?.version ?? 0) + 1;
+    if (follows) this.#slots.set(`${tenant} ${name}`, slot);
+    return follows;
   }
 
   watch(tenant, changed) {

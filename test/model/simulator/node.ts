@@ -59,7 +59,7 @@ export class Node {
   }
 
   async start() {
-    const { store, dice, count, refusalWindowMs, decided, ruleRunBegan, leasing, nodes } = this.world;
+    const { store, dice, count, refusalWindowMs, decided, ruleRunBegan, leasing, nodes, withFeeds } = this.world;
     const heads = {
       read: (tenant) => this.#heads.get(tenant),
       write: async (tenant, head) => void (link.severed || this.#heads.set(tenant, head)),
@@ -74,8 +74,8 @@ export class Node {
     this.#stopping = new AbortController();
     const stopping = this.#stopping.signal;
     leasing?.connect(stopping, link);
-    // An opening waits for a lease that is being made elsewhere only if it knows of other nodes.
-    const known = { ...storage, shared: leasing !== undefined && nodes.length > 1 };
+    // Only a node that knows of others claims a feed, or waits for a lease that is being made elsewhere.
+    const known = { ...storage, shared: Boolean(leasing || withFeeds) && nodes.length > 1 };
     this.features = wireFeatures({ settings, log, clock, storage: known, tenants, metrics, stopping });
     witnessRuleRuns(this.features.gatherer, ruleRunBegan);
     this.tenants = tenants;

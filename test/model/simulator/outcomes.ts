@@ -1,6 +1,7 @@
 import { routeOf } from "../spec/network.js";
 import { generationLeapMax } from "../spec/run-grants.js";
 import { approvalOutcomes, wantedWithApprovals } from "./approval-outcomes.js";
+import { wantedWithFeeds } from "./feeds/outcomes.js";
 import { wantedWithLeases } from "./lease-outcomes.js";
 
 /** Each of these must come up at least this often in 1,000 steps, or the run proved little. */
@@ -77,6 +78,7 @@ const kindsOfEpisode = {
   },
   "steps with approvals": wantedWithApprovals,
   "steps with leases": wantedWithLeases,
+  "steps with feeds": wantedWithFeeds,
 };
 
 /** Of one kind of episode. */

@@ -9,10 +9,11 @@ function wholeNumber(text: string) {
   return Number(text);
 }
 
-const { seed, steps } = new Command("npm run simulate --")
+const { seed, steps, feeds } = new Command("npm run simulate --")
   .description("Drive the ledger with random commands and faults, and compare every answer with the model.")
   .option("--seed <N>", "the first episode's seed", wholeNumber, 1)
   .option("--steps <N>", "how many commands to run", wholeNumber, 100_000)
+  .option("--feeds", "run episodes of feeds and witnesses instead")
   .parse()
   .opts();
 
@@ -21,12 +22,12 @@ function progress(done: number) {
 }
 
 try {
-  const outcomes = await simulate({ seed, steps, progress });
+  const outcomes = await simulate({ seed, steps, feeds, progress });
   for (const outcome of Object.keys(outcomes).sort())
     console.log(`${String(outcomes[outcome]).padStart(9)}  ${outcome}`);
   const rare = tooRare(outcomes);
   if (rare.length > 0) throw new Error(`The run proves little, since it had too few of: ${rare.join(", ")}`);
-  console.log(`The model agreed and every law held for ${steps} steps from seed ${seed}.`);
+  console.log(`${feeds ? "Every" : "The model agreed and every"} law held for ${steps} steps from seed ${seed}.`);
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;

@@ -1,4 +1,5 @@
 import { wantedWithApprovals } from "./approval-outcomes.js";
+import { wantedWithFeeds } from "./feeds/outcomes.js";
 import { wantedWithLeases } from "./lease-outcomes.js";
 import { stepsToMeetAll } from "./outcomes.js";
 
@@ -8,4 +9,5 @@ export const series = {
   withFiles: { seed: 7, steps: stepsToMeetAll },
   withApprovals: { seed: 13, steps: wantedWithApprovals.steps },
   withLeases: { seed: 16, steps: wantedWithLeases.steps },
+  withFeeds: { seed: 1, steps: wantedWithFeeds.steps, feeds: true },
 };
