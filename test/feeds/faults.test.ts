@@ -115,6 +115,23 @@ describe("a feed", () => {
     expect(receiver.positions()).toEqual(range(await startOf(node), position));
   });
 
+  test("records a 410 once the store takes events again", async () => {
+    const clock = skippingClock();
+    const node = await startNode({ clock });
+    const append = vi.spyOn(node.chassis.storage.store, "append");
+    const receiver = await startReceiver((response) => {
+      if (receiver.posts.length === 1) append.mockRejectedValue(new StoreError("rejected", "the disk is full"));
+      answering(410)(response);
+    });
+    await declare(node.client, siem(receiver));
+    await eventually(() => expect(append.mock.settledResults.at(-1).type).toBe("rejected"));
+    append.mockRestore();
+    await reaches(node.client, { state: "failing" });
+    clock.skip(60_000);
+    await reaches(node.client, { state: "disabled" });
+    expect((await node.events()).at(-1)).toMatchObject({ type: "FeedStalled" });
+  });
+
   test("goes on from the fork after a restore, even if its slot is of the lost history", async () => {
     const [{ node, token }, receiver] = [await servingNode(), await startReceiver()];
     await declare(node.client, siem(receiver));

@@ -38,6 +38,7 @@ export class FeedEpisode {
     (this.witnesses.find(({ url }) => request.url.startsWith(url)) ?? this.receiver).call(request),
   );
   #withMishaps = false;
+  #settlesAt;
   #breach;
   #indexes = new Map();
   /** The commands and reactors' turns that are under way, each with its node. */
@@ -74,7 +75,7 @@ export class FeedEpisode {
         await this.#mishaps();
         if (dice.percent(20)) this.#begin(dice.pick(nodes), (node) => this.perform(node, this.commands.draw()));
         await this.moment(dice.mostly(dice.below(400), 1, [3000, 7000]), 12);
-        if (dice.percent(1.5)) await this.#settle();
+        if (dice.percent(0.7) || this.steps === this.#settlesAt) await this.#settle();
       }
       await this.#settle();
       this.count("steps with feeds", steps);
@@ -166,8 +167,11 @@ export class FeedEpisode {
   }
 
   /** An outage does most harm between a receiver's answer and the record of it. */
-  afterAnswer() {
-    if (this.#withMishaps && this.dice.percent(8)) this.#cut(this.nodes);
+  afterAnswer(status) {
+    if (!this.#withMishaps || !this.dice.percent(status === 410 ? 70 : 8)) return;
+    this.#cut(this.nodes);
+    // The next event or change would cover up whatever the outage left undone.
+    if (status === 410 || this.dice.percent(60)) this.#settlesAt = this.steps + 3;
   }
 
   #cut(nodes) {

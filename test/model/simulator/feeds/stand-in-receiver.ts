@@ -29,7 +29,7 @@ export class StandInReceiver {
         count(`post ${status}`);
         if (status === 200 && sent.life.acknowledged.has(sent.positions[0])) count("post repeated");
         feedLaws.answered(sent, status);
-        this.world.afterAnswer();
+        this.world.afterAnswer(status);
       },
     };
   }
