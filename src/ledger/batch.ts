@@ -12,7 +12,7 @@ import { newId } from "../system/ids.js";
 import { askingForTurn, type TurnRequest, tagCommit } from "./commit-tag.js";
 import { Refused } from "./errors.js";
 import type { Keyring } from "./keyring.js";
-import { isLongFold, type LongFold } from "./long-folds.js";
+import { isLongFold } from "./long-folds.js";
 import { leafHash, type MerkleTree } from "./merkle.js";
 import type { RefusalWindows, Window } from "./refusal-windows.js";
 import type { Replica } from "./replica.js";
@@ -56,8 +56,8 @@ export interface BatchBasis {
 export class Batch {
   readonly events: LedgerEvent[] = [];
   readonly tree: MerkleTree;
-  /** The last event, if the writer has yet to fold it. The batch then takes no more, and that command's answer reads no state. */
-  unfolded: LongFold | undefined;
+  /** A long fold and what follows it, left to the writer. The batch then takes no more, and that command's answer reads no state. */
+  readonly unfolded: LedgerEvent[] = [];
   readonly #replica: Replica;
   readonly #tenant: string;
   readonly #refusals: RefusalWindows;
@@ -89,7 +89,7 @@ export class Batch {
 
   /** Decides a command and takes in its events. It answers undefined, and takes nothing, if they do not fit. */
   add({ decide, caller, sealed }: Command): Outcome | undefined {
-    if (this.unfolded !== undefined) return undefined;
+    if (this.unfolded.length > 0) return undefined;
     const { tables } = this.#replica.overlay;
     let decision: ReturnType<Command["decide"]>;
     let events: LedgerEvent[];
@@ -158,7 +158,7 @@ export class Batch {
 
   #take(events: readonly LedgerEvent[], records: readonly AppendedEvent[], sealed: readonly Sealed[]): void {
     for (const event of events) {
-      if (isLongFold(event) && event === events.at(-1)) this.unfolded = event;
+      if (this.unfolded.length > 0 || isLongFold(event)) this.unfolded.push(event);
       else applyEvent(this.#replica.overlay.tables, event);
       this.events.push(event);
     }

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { LedgerEvent } from "../events/index.js";
-import { applyingActivation, type Tables } from "../projections/state.js";
+import { applyEvent, applyingActivation, type Tables } from "../projections/state.js";
 
-export type LongFold = LedgerEvent<"StacksActivated">;
+type LongFold = LedgerEvent<"StacksActivated">;
 
 /** Whether folding this event in one go could hold up other tenants. */
 export function isLongFold(event: LedgerEvent): event is LongFold {
@@ -10,6 +10,9 @@ export function isLongFold(event: LedgerEvent): event is LongFold {
 }
 
 /** `overlay` is half folded between the turns, so nothing else may read it. */
-export async function foldOverTurns(overlay: Tables, event: LongFold): Promise<void> {
-  for (const _ of applyingActivation(overlay, event)) await nextTurn();
+export async function foldOverTurns(overlay: Tables, events: readonly LedgerEvent[]): Promise<void> {
+  for (const event of events) {
+    if (isLongFold(event)) for (const _ of applyingActivation(overlay, event)) await nextTurn();
+    else applyEvent(overlay, event);
+  }
 }

@@ -247,7 +247,7 @@ export class Replica {
       for await (const commit of verifiedCommits(this.#options, tree, size, firstPage)) {
         const events = commit.events.map(readable);
         for (const event of events) {
-          if (isLongFold(event)) await foldOverTurns(this.overlay.tables, event);
+          if (isLongFold(event)) await foldOverTurns(this.overlay.tables, [event]);
           else applyEvent(this.overlay.tables, event);
         }
         this.#checkKeysOf(commit);

@@ -56,6 +56,7 @@ export class Writer {
   #overlapping = false;
   #lastAppendMs = 0;
   #stopped: Refused | undefined;
+  #halted = false;
 
   constructor(options: WriterOptions) {
     this.#options = options;
@@ -101,6 +102,7 @@ export class Writer {
   halt(fault: LedgerFault): void {
     const { tenant, halted } = this.#options;
     this.#stopped = new Refused("disabled", `the ledger ${tenant} is stopped, ${fault.message}`);
+    this.#halted = true;
     this.#rejectAll(this.#stopped);
     halted(fault);
   }
@@ -146,7 +148,7 @@ export class Writer {
       const decidedAt = performance.now();
       const batch = new Batch(this.#options, clock());
       const outcomes = this.#decide(batch, commandsMax);
-      if (batch.unfolded !== undefined) await foldOverTurns(replica.overlay.tables, batch.unfolded);
+      if (batch.unfolded.length > 0) await foldOverTurns(replica.overlay.tables, batch.unfolded);
       if (batch.events.length === 0) {
         const standing = await this.#countCurrent(outcomes.length);
         if (standing > 0) return this.#answer(outcomes.slice(0, standing));
@@ -212,6 +214,8 @@ export class Writer {
   async #append(commit: Commit): Promise<boolean> {
     const first = this.#options.beforeAppend();
     if (first !== undefined) await first;
+    // The batch's callers were refused while it waited.
+    if (this.#halted) throw this.#stopped;
     try {
       const sentAt = performance.now();
       const outcome = await this.#options.store.append(this.#options.tenant, commit);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-/** A steady stream of new connections delays each commit by no more than this. */
+/** A steady stream of new connections delays each commit by this, and by the turn that is then under way. */
 const waitMsMax = 40;
 
 // The event loop belongs to the process, and so does this.

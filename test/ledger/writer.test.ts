@@ -1,8 +1,11 @@
 import { openSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { appending } from "../../src/commands/decision.js";
+import { LedgerFault } from "../../src/ledger/errors.js";
 import { StoreError } from "../../src/ledger/stores/store.js";
 import { queuedCommandsMax } from "../../src/ledger/writer.js";
+import { newId } from "../../src/system/ids.js";
 import { startNode, startProcess } from "../support/chassis.js";
 import { start } from "../support/processes.js";
 import { mintToken, setSecret, setUpRelease } from "../support/release.js";
@@ -201,4 +204,63 @@ describe("storage loss", () => {
       expect((await server.stop()).code).toBe(0);
     },
   );
+});
+
+describe("the activation of staged changes", () => {
+  const principal = "service:staged";
+
+  /** `activate` calls `decided` at the decision, and appends `following` in the same commit. */
+  async function staged() {
+    const tenant = await newTenant(node);
+    const { ledger } = await node.chassis.tenants.get(tenant.name);
+    const staging = newId("stg");
+    await ledger.record(ledger.ownCaller(), {
+      type: "PrincipalCreated",
+      data: { principal, stack: "release", staged: staging },
+    });
+    const activation = { type: "StacksActivated", data: { stacks: [], removed: [], staging } };
+    const activate = (decided, ...following) =>
+      ledger.submit(ledger.ownCaller(), (state, context) => {
+        decided();
+        return appending(activation, ...following)(state, context);
+      });
+    return { tenant, ledger, activate };
+  }
+
+  test("lets other work in, though events follow it, and those are folded after it", async () => {
+    const { tenant, ledger, activate } = await staged();
+    const order = [];
+    intercept("append", tenant, (real) => order.push("append") && real());
+    await activate(() => setImmediate(() => order.push("other work")), {
+      type: "PrincipalDisabled",
+      data: { principal },
+    });
+    expect(order).toEqual(["other work", "append"]);
+    expect(ledger.state.principals.get(principal).disabled).toBe(true);
+  });
+
+  test("is not appended if the ledger is stopped meanwhile", async () => {
+    const { tenant, ledger, activate } = await staged();
+    const head = await store.head(tenant.name);
+    const halt = () => ledger.halt(new LedgerFault(0, "the test stopped it"));
+    await fails(
+      activate(() => setImmediate(halt)),
+      "disabled",
+    );
+    await node.client.call("tenant/create", { name: "after-the-stop" });
+    expect(await store.head(tenant.name)).toBe(head);
+  });
+});
+
+test("a node whose SQLite thread crashes ends, and starts again with all that it had committed", async () => {
+  const crash = 'process.once("worker", (thread) => process.on("SIGUSR2", () => thread.postMessage({})));';
+  const [preload, data] = [join(scratch({ "crash.cjs": crash }), "crash.cjs"), join(scratch(), "data")];
+  const doomed = await startProcess({ data, env: { NODE_OPTIONS: `--require ${preload}` } });
+  await setUpRelease(doomed.client, { secrets: values });
+  const { token } = await mintToken(doomed.client);
+  doomed.process.child.kill("SIGUSR2");
+  expect((await doomed.process.ended).code).toBe(1);
+
+  const restarted = await startProcess({ data });
+  expect(String((await restarted.client.open(token, ["github"])).get("GH_TOKEN"))).toBe(values.GITHUB_PAT);
 });

@@ -3,7 +3,7 @@ export interface StoredEvent {
   readonly position: number;
   /** The exact text that is hashed: one line of JSON. */
   readonly body: string;
-  /** The commit tag, on the last event of a commit. It is kept outside the hashed bytes, under this name. */
+  /** The commit tag, on the last event of a commit. It is kept outside the hashed bytes, as `seal`. */
   readonly commitTag: string | undefined;
 }
 

@@ -33,6 +33,8 @@ export class ThreadedStore implements Store {
   static async open(file: string): Promise<Store> {
     const store = new ThreadedStore(file);
     store.description = (await store.#replyTo(openingId)) as string;
+    // Without its thread a node could never commit again, so a crash there ends the process, for its supervisor to restart.
+    store.#thread.removeAllListeners("error");
     return store;
   }
 
