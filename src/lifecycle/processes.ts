@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ProcessId } from "../events/agents/controls.js";
+import { allPids } from "../system/pids.js";
 import { errnoOf, LifecycleError } from "./errors.js";
 
 const pollMs = 15;
@@ -36,10 +37,6 @@ function inspect(pid: number): Process | undefined {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const [state, , group, session] = fields;
   return { pid, start: Number(fields[19]), group: Number(group), session: Number(session), zombie: state === "Z" };
-}
-
-export function allPids(): number[] {
-  return readdirSync("/proc").map(Number).filter(Number.isInteger);
 }
 
 export function identify(pid: number): ProcessId {

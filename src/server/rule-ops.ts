@@ -2,7 +2,7 @@ import { capsOps } from "../features/capabilities/ops.js";
 import { capParams } from "../features/capabilities/parent-handler.js";
 import { delegateOps } from "../features/grants/run-grant-ops.js";
 import { grantOps } from "../features/grants/standing-grant-ops.js";
-import { credentialOps } from "../features/identity/password-ops.js";
+import { passwordOps } from "../features/identity/password-ops.js";
 import { principalOps } from "../features/identity/principal-ops.js";
 import { userOps } from "../features/identity/user-ops.js";
 import { notebookOps } from "../features/notebooks/ops.js";
@@ -14,7 +14,7 @@ import type { KnownOps } from "../stacks/op-options.js";
 /** The families that rules use. They are apart from the rest so that `txco lint` need not load every feature. */
 export const ruleFamilies = {
   ...capsOps,
-  ...credentialOps,
+  ...passwordOps,
   ...delegateOps,
   ...grantOps,
   ...notebookOps,

@@ -1,5 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { readProc } from "../../sandbox-cli/inherited.js";
+import { allPids } from "../../system/pids.js";
 
 /** A program opens its terminal among its first few files. */
 const descriptorsSearchedMax = 256;
@@ -43,7 +44,7 @@ export function watchStopped(pid: number): () => boolean {
 export function sessionLister(session: number): () => number[] {
   let outsiders = new Set<number>();
   return () => {
-    const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
+    const pids = allPids();
     outsiders = new Set(pids.filter((pid) => outsiders.has(pid) || statusOf(pid)?.session !== session));
     return pids.filter((pid) => !outsiders.has(pid));
   };

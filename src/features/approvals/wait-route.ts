@@ -4,7 +4,13 @@ import { approvalForWork } from "../../commands/approvals/reading.js";
 import { approvalState } from "../../events/approvals.js";
 import type { Via } from "../../events/grants/requests.js";
 import { parseParams } from "../../runtime/op.js";
-import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
+import {
+  fail,
+  failureSchema,
+  presentationErrors,
+  type RunTokenRoutes,
+  requireRunToken,
+} from "../grants/run-token-routes.js";
 import { type ApprovalWaiters, waitParams } from "./waiters.js";
 
 const schema = {
@@ -15,7 +21,7 @@ const schema = {
   body: waitParams,
   response: {
     200: z.object({ ok: z.literal(true), id: z.string(), state: approvalState }),
-    default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
+    default: failureSchema,
   },
 };
 

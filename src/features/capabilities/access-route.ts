@@ -11,7 +11,13 @@ import type { RunGrant } from "../../projections/grants/run-grants.js";
 import type { State } from "../../projections/state.js";
 import { seconds, timestamp } from "../../runtime/shapes.js";
 import type { GrantUses } from "../grants/grant-uses.js";
-import { fail, presentationErrors, type RunTokenRoutes, requireRunToken } from "../grants/run-token-routes.js";
+import {
+  fail,
+  failureSchema,
+  presentationErrors,
+  type RunTokenRoutes,
+  requireRunToken,
+} from "../grants/run-token-routes.js";
 import { capability, capabilityView } from "./capability-view.js";
 
 const calls = z.object({ calls: z.number() });
@@ -39,7 +45,7 @@ const schema = {
   security: [{ runToken: [] }],
   response: {
     200: z.object({ ok: z.literal(true), access }),
-    default: z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string().optional() }) }),
+    default: failureSchema,
   },
 };
 

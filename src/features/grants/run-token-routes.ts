@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Logger } from "pino";
+import * as z from "zod";
 import type { TokenPurpose } from "../../events/grants/grants.js";
 import type { Presentation, Via } from "../../events/grants/requests.js";
 import { refusalFor } from "../../runtime/http-errors.js";
@@ -79,6 +80,11 @@ export function requireRunToken(
     return undefined;
   };
 }
+
+export const failureSchema = z.object({
+  ok: z.literal(false),
+  error: z.object({ code: z.string(), message: z.string().optional() }),
+});
 
 /** The answer of such a route, when it is not a success. */
 export function fail(reply: FastifyReply, status: number, code: string, message?: string): object {

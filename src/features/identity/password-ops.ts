@@ -34,7 +34,7 @@ function view({
   return { id, short_id: id.slice(-8), principal, kind: "app_password", scopes: [...scopes], label, ...made };
 }
 
-export const credentialOps = {
+export const passwordOps = {
   "credential/create": defineOp({
     summary: "Give a principal an app password, which is shown once. It makes a principal that is not a user.",
     callers: stackCallers,

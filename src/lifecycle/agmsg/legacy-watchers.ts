@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { allPids } from "../../system/pids.js";
 import { errnoOf } from "../errors.js";
-import { allPids, procFile } from "../processes.js";
+import { procFile } from "../processes.js";
 import { namesIn, readRoster } from "./install.js";
 
 /** A process that this user may not signal is still there. */
