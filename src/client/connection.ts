@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest, type RequestOptions } from "node:https";
+import type { RequestOptions } from "node:https";
 import { isIP, type Socket } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
-import { connect as connectTls } from "node:tls";
 import { bareHost, proxyFor } from "./proxy.js";
 
 const connectMsMax = 10_000;
@@ -21,9 +20,10 @@ export async function openRequest(target: URL, given: Options): Promise<ClientRe
   if (target.protocol === "http:") return askProxy(proxy, { ...options, headers, path: target.href });
 
   const socket = await tunnel(proxy, `${target.hostname}:${target.port || 443}`, options.signal);
+  const { connect } = process.getBuiltinModule("node:tls");
   const host = bareHost(target);
   const secured = { socket, host, servername: isIP(host) ? undefined : host, ca: options.ca };
-  return start(target, { ...options, headers, createConnection: () => connectTls(secured) });
+  return start(target, { ...options, headers, createConnection: () => connect(secured) });
 }
 
 /** `SSL_CERT_FILE` replaces Node's own list. Node would then leave its extra certificates out, so they are added. */
@@ -40,7 +40,9 @@ export function trustedFor({ protocol }: URL): Buffer[] | undefined {
 }
 
 function start(url: URL, options: RequestOptions): ClientRequest {
-  const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, { ...options, timeout: connectMsMax });
+  // A command that talks to a local chassis starts sooner without TLS.
+  const open = url.protocol === "https:" ? process.getBuiltinModule("node:https").request : httpRequest;
+  const request = open(url, { ...options, timeout: connectMsMax });
   return request.on("timeout", () => {
     if (request.socket?.connecting || request.method === "CONNECT") request.destroy(new Error("connecting timed out"));
   });

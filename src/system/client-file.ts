@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import * as z from "zod";
+import * as z from "zod/mini";
 import type { DataFolder } from "./data-folder.js";
 
 const clientFile = z.object({ url: z.string(), web_url: z.string(), token: z.string() });

@@ -11,7 +11,8 @@ import { failed, opened, runToEnd } from "../support/stand-in-chassis.js";
 async function relayTo(standIn) {
   const masker = new Masker();
   const forward = vi.fn(async () => standIn());
-  const relay = await startRelay({ token: "the-token", masker, forward });
+  const relay = await startRelay();
+  relay.serve({ token: "the-token", masker, forward });
   onTestFinished(relay.close);
   const ask = async (path, { method = "POST", token = "the-token", body = "{}" } = {}) => {
     const sent = request({ socketPath: relay.socketPath, method, path, headers: { "Txco-Run-Grant": token } });

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import * as z from "zod";
+import * as z from "zod/mini";
 import { CliError, unreachableExit, usageError } from "../io/errors.js";
 
 const idTokenBytesMax = 64 * 1024;

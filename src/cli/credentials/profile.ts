@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { chmod, mkdir, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import * as z from "zod";
+import * as z from "zod/mini";
 import { ApiError } from "../../client/transport.js";
 import { commandLine } from "../io/command-line.js";
 import { usageError } from "../io/errors.js";
@@ -14,9 +14,9 @@ const login = z.lazy(() =>
     url: z.url(),
     tenant: z.string(),
     issuer: z.string(),
-    ca_file: z.string().optional(),
+    ca_file: z.optional(z.string()),
     credential: z.string(),
-    token: z.string().regex(/^\w+$/),
+    token: z.string().check(z.regex(/^\w+$/)),
     expires_at: z.iso.datetime(),
   }),
 );

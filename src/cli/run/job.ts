@@ -1,7 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
 import { quote } from "../../sandbox-cli/shell.js";
 import { type ExactSpawnOptions, freeDescriptors, spawnExact } from "../../system/exact-spawn.js";
@@ -73,7 +72,7 @@ async function watch(shell: ChildProcess, reports: number): Promise<Job> {
   const exit = once(shell, "exit").then(endingOf);
   if (shell.pid === undefined) return failureOf(exit);
   const line = (shell.stdio[reports] as Duplex).on("error", () => line.destroy());
-  const lines = createInterface({ input: line })[Symbol.asyncIterator]();
+  const lines = process.getBuiltinModule("node:readline").createInterface({ input: line })[Symbol.asyncIterator]();
 
   /** The number in the next report of that name, and whether the shell said anything else first. */
   const next = async (name: string): Promise<{ number: number; remarked: boolean } | undefined> => {

@@ -1,13 +1,14 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
-import { chmod, mkdtemp, rm } from "node:fs/promises";
+import { chmodSync, mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { createServer, type IncomingMessage } from "node:http";
 import { join } from "node:path";
 import type { Masker } from "../../masking/index.js";
 import { openingIn, parseAnswer } from "../../sandbox-cli/opening.js";
 import { approvalWaitPath } from "../../sandbox-cli/waiting.js";
 import { writeLauncherShim } from "../../system/launcher-shim.js";
-import { prepareSocketPath, socketRoot } from "../../system/private-socket.js";
+import { socketRoot } from "../../system/private-socket.js";
 import type { RunNetwork } from "./run-network.js";
 
 /** Above what the chassis takes, so that its limits are the ones that callers meet. */
@@ -34,29 +35,33 @@ export interface RelayOptions {
 export interface Relay {
   socketPath: string;
   binPath: string;
+  serve(options: RelayOptions): void;
   close(): Promise<void>;
 }
 
-/** Serves a child's openings and capability calls on a private socket, so that what it opens is masked too. */
-export async function startRelay(options: RelayOptions): Promise<Relay> {
-  const folder = await mkdtemp(join(socketRoot(), "txco-run-"));
+/** A private socket for a child's openings and capability calls, so that what it opens is masked too. */
+export async function startRelay(): Promise<Relay> {
+  // The folder is new, and only this user can enter it.
+  const folder = mkdtempSync(join(socketRoot(), "txco-run-"));
   const socketPath = join(folder, "grant.sock");
-  const server = createServer(async (request, response) => {
-    if (request.url === networkPath && options.network && holdsToken(request, options.token))
-      return options.network.serve(request, response).catch(() => response.destroy());
-    const { status, headers, body } = await relay(request, options).catch(() => failure(503, "unavailable"));
-    response.writeHead(status, { ...headers, "content-type": "application/json" }).end(body);
-  });
+  const server = createServer();
+  const serve = (options: RelayOptions): void => {
+    server.on("request", async (request, response) => {
+      if (request.url === networkPath && options.network && holdsToken(request, options.token))
+        return options.network.serve(request, response).catch(() => response.destroy());
+      const { status, headers, body } = await relay(request, options).catch(() => failure(503, "unavailable"));
+      response.writeHead(status, { ...headers, "content-type": "application/json" }).end(body);
+    });
+  };
   const close = async (): Promise<void> => {
     server.close();
     server.closeAllConnections();
     await rm(folder, { recursive: true, force: true });
   };
   try {
-    await prepareSocketPath(socketPath);
     await once(server.listen(socketPath), "listening");
-    await chmod(socketPath, 0o600);
-    return { socketPath, binPath: writeLauncherShim(folder), close };
+    chmodSync(socketPath, 0o600);
+    return { socketPath, binPath: writeLauncherShim(folder), serve, close };
   } catch (error) {
     await close();
     throw error;

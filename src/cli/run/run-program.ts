@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { TxcoClient } from "../../client/client.js";
 import { ApiError } from "../../client/transport.js";
 import { bridgePort } from "../../isolation/protocol.js";
@@ -53,7 +54,9 @@ export async function runProgram(
   const masker = new Masker([]);
   const interruption = new Interruption();
   let heldGrant: HeldGrant | undefined;
-  let relay: Relay | undefined;
+  // The socket is made while the chassis decides. If that fails, it is told where the socket is first needed.
+  const relayStarted = nextTurn().then(startRelay);
+  const relayIfAny = relayStarted.catch(() => undefined);
   let network: RunNetwork | undefined;
   let ending: Ending | undefined;
   try {
@@ -80,7 +83,8 @@ export async function runProgram(
       network = await startRunNetwork(client, held, { masker, inherited, ...confinement });
       isolation?.provisions.join(network);
     }
-    relay = await startRelay({ token, masker, network, forward: (path, body) => held.present(path, body) });
+    const relay = await relayStarted;
+    relay.serve({ token, masker, network, forward: (path, body) => held.present(path, body) });
     isolation?.provisions.share(dirname(relay.socketPath));
     const env = { ...inherited, ...network?.variables, ...grantEnv(held, token, relay) };
     const paths = (flags.renew && opening.expiring) || [];
@@ -100,9 +104,11 @@ export async function runProgram(
   } catch (error) {
     throw error instanceof ApiError ? await launchFailure(session, error) : error;
   } finally {
-    await relay?.close();
-    await network?.close();
-    await heldGrant?.close(closeReason(ending?.exitCode));
+    const closeGrant = async (): Promise<void> => {
+      await network?.close();
+      await heldGrant?.close(closeReason(ending?.exitCode));
+    };
+    await Promise.all([relayIfAny.then((relay) => relay?.close()), closeGrant()]);
   }
 }
 
