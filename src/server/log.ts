@@ -2,6 +2,7 @@ import { type Logger, pino } from "pino";
 
 /** While the log cannot be written, lines past this many bytes are dropped. */
 const unwrittenBytesMax = 1024 * 1024;
+const flushAfterMs = 100;
 
 // Buffered, so that a log line is not a system call on every release.
 const destination = pino.destination({
@@ -9,12 +10,22 @@ const destination = pino.destination({
   sync: true,
   minLength: 8192,
   maxLength: unwrittenBytesMax,
-  periodicFlush: 100,
 });
 // The ledger is the record, so a log on a full disk must not stop the node.
 destination.on("error", () => {});
 process.once("exit", () => destination.flush());
 
+let flushTimer: NodeJS.Timeout | undefined;
+
+/** The timer runs only after a line, so that it never wakes an idle node. */
+function write(line: string): void {
+  destination.write(line);
+  flushTimer ??= setTimeout(() => {
+    flushTimer = undefined;
+    destination.flush();
+  }, flushAfterMs).unref();
+}
+
 export function createLog(level: string): Logger {
-  return pino({ level, base: null }, destination);
+  return pino({ level, base: null }, { write });
 }

@@ -17,6 +17,8 @@ import { SlotTable } from "./slot-table.js";
 import { prepareStatements, type Statements } from "./statements.js";
 
 const watchIntervalMs = 50;
+/** Most files have one writer, so until another has been seen, looking for it need not keep an idle node busy. */
+const loneWatchIntervalMs = 250;
 
 export async function openSqliteStore(file: string, readOnly: boolean): Promise<SqliteStore> {
   const path = resolve(file);
@@ -43,7 +45,7 @@ export class SqliteStore implements Store {
   readonly #slots: SlotTable;
   readonly #guard: FileGuard;
   readonly #commit: Transaction<(appends: readonly Append[]) => Appended[]>;
-  readonly #watches = new Set<NodeJS.Timeout>();
+  readonly #watches = new Set<() => void>();
 
   constructor(db: Database) {
     this.description = `sqlite:${db.name}`;
@@ -132,21 +134,26 @@ export class SqliteStore implements Store {
 
   watch(_tenant: string, changed: () => void): () => void {
     let seen = this.#dataVersion();
-    const timer = setInterval((): void => {
+    let timer: NodeJS.Timeout;
+    const stop = (): void => {
+      clearInterval(timer);
+      this.#watches.delete(stop);
+    };
+    const look = (): void => {
       const version = this.#dataVersion();
       if (version === seen) return;
       seen = version;
-      changed();
-    }, watchIntervalMs).unref();
-    this.#watches.add(timer);
-    return (): void => {
       clearInterval(timer);
-      this.#watches.delete(timer);
+      timer = setInterval(look, watchIntervalMs).unref();
+      changed();
     };
+    timer = setInterval(look, loneWatchIntervalMs).unref();
+    this.#watches.add(stop);
+    return stop;
   }
 
   async close(): Promise<void> {
-    for (const timer of this.#watches) clearInterval(timer);
+    for (const stop of this.#watches) stop();
     this.#db.close();
   }
 
