@@ -49,9 +49,11 @@ export class SealedValues {
     return fingerprintOf(this.#ledger.keys, value);
   }
 
-  /** Under every key set, to look up a value that may have been recorded before a rotation. */
-  fingerprints(value: SecretBytes): Fingerprint[] {
-    return this.#ledger.keyring.sets.map((keys) => fingerprintOf(keys, value));
+  /** Under the current keys and then every other set, to look up a value that may have been recorded before a rotation. */
+  fingerprints(value: SecretBytes): [Fingerprint, ...Fingerprint[]] {
+    const current = this.fingerprint(value);
+    const others = this.#ledger.keyring.sets.filter(({ id }) => id !== current.keys);
+    return [current, ...others.map((keys) => fingerprintOf(keys, value))];
   }
 
   matches(value: SecretBytes, fingerprint: Fingerprint): boolean {

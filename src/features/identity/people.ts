@@ -38,9 +38,7 @@ export async function profileOf({ values }: Tenant, person: Person): Promise<Pro
 
 /** Under each of the ledger's key sets, the current one first. */
 export function fingerprintsOf({ values }: Tenant, text: string): [Fingerprint, ...Fingerprint[]] {
-  const bytes = new SecretBytes(Buffer.from(text));
-  const current = values.fingerprint(bytes);
-  return [current, ...values.fingerprints(bytes).filter(({ keys }) => keys !== current.keys)];
+  return values.fingerprints(new SecretBytes(Buffer.from(text)));
 }
 
 /** `given` has passed `handleOrEmail`. */

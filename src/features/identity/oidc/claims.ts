@@ -35,9 +35,11 @@ export function recordedClaims(claims: JWTPayload, issuer: string, access: Decla
   // In the order in which they are kept, when there are more than an event holds.
   const [firstMet, others, alsoMet]: [Claim[], Claim[], Claim[]] = [[], [], []];
   const wanted = access.claimsWantedOf(issuer);
-  const starter = access.issuers.get(issuer)?.person_claim ?? [];
-  for (const name of new Set([starter, jobClaims, [...wanted.keys()]].flat())) {
+  const personClaim = access.issuers.get(issuer)?.person_claim;
+  const starter = personClaim === undefined ? [] : [personClaim];
+  for (const name of new Set([...starter, ...jobClaims, ...wanted.keys()])) {
     const given = claimAt(claims, name);
+    if (given === undefined) continue;
     let met = firstMet;
     for (const item of Array.isArray(given) ? new Set(given) : [given]) {
       const value = recordable(item);
