@@ -1,3 +1,4 @@
+import { getPriority, setPriority } from "node:os";
 import { join } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { LedgerFault, Refused } from "../ledger/errors.js";
@@ -13,6 +14,11 @@ import type { Failure, JobReply, JobRequest, WorkerSettings } from "./messages.j
 const { storeUrl, master, folder } = workerData as WorkerSettings;
 /** Of the indexes with no job waiting, this many stay open. */
 const idleLedgersMax = 16;
+/** On a core that both want, the thread that releases gets three parts and this one a fourth, so questions still end. */
+const niceness = 5;
+
+// Only on Linux is a priority one thread's, and not the whole process's.
+if (process.platform === "linux") setPriority(Math.min(getPriority() + niceness, 19));
 
 /** The least recently used comes first. */
 const ledgers = new Map<string, IndexedLedger>();
