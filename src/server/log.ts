@@ -15,15 +15,18 @@ const destination = pino.destination({
 destination.on("error", () => {});
 process.once("exit", () => destination.flush());
 
-let flushTimer: NodeJS.Timeout | undefined;
+let isFlushDue = false;
+
+function flush(): void {
+  isFlushDue = false;
+  destination.flush();
+}
 
 /** The timer runs only after a line, so that it never wakes an idle node. */
 function write(line: string): void {
   destination.write(line);
-  flushTimer ??= setTimeout(() => {
-    flushTimer = undefined;
-    destination.flush();
-  }, flushAfterMs).unref();
+  if (!isFlushDue) setTimeout(flush, flushAfterMs).unref();
+  isFlushDue = true;
 }
 
 export function createLog(level: string): Logger {
