@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { withAdminsOnce } from "../../audit/admins-once.js";
 import type { Holder, HoldersAnswer, PrincipalActor } from "../../audit/answers.js";
 import { neededInWords } from "../../audit/approval-record.js";
+import { withAdminsOnce } from "../../wording/admins-once.js";
 import { counted } from "../../wording/counts.js";
 import { usageError } from "../io/errors.js";
 import { type Column, printLine } from "../io/output.js";

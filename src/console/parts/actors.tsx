@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { withAdminsOnce } from "#built/audit/admins-once.js";
 import type { PrincipalActor } from "#built/audit/answers.js";
+import { withAdminsOnce } from "#built/wording/admins-once.js";
 import { visible } from "../format.js";
 import { Badge, PeopleLinks, PersonLink, Sentence, Time } from "./marks.js";
 import { type Column, Table } from "./table.js";

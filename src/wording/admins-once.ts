@@ -1,4 +1,4 @@
-import type { PrincipalActor } from "./answers.js";
+import type { PrincipalActor } from "../audit/answers.js";
 
 /** Admins and operators are the same for every principal, so a table shows each once, under the name `anyPrincipal`. */
 export function withAdminsOnce(actors: readonly PrincipalActor[], anyPrincipal: string): PrincipalActor[] {
