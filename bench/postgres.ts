@@ -3,7 +3,7 @@ import { atEnd } from "../test/support/clean-up.js";
 import { lacksPostgres, startPostgres } from "../test/support/postgres.js";
 import { mintToken, setUpRelease, stack } from "../test/support/release.js";
 import { startTcpProxy } from "../test/support/tcp-proxy.js";
-import { atLeast, type Figure, timed } from "./figures.js";
+import { atLeast, atMost, type Figure, timed } from "./figures.js";
 import { indexCaughtUp, measure, type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
 import { medians, rounds, wrk } from "./wrk.js";
 
@@ -47,8 +47,9 @@ async function fromAfar(near: Ours, flags: string[], store: string, delayMs: num
     {
       measure: `Releases a second, one caller ${delayMs} ms from the store`,
       value: distant.requests / distant.seconds,
+      target: atLeast(1),
     },
-    { measure: "  a revoke through that node (ms)", value: revokeMs },
+    { measure: "  a revoke through that node (ms)", value: revokeMs, target: atMost(10_000) },
     { measure: "  the busy node's releases a second meanwhile", value: requests / seconds },
   ];
 }
