@@ -17,8 +17,12 @@ const idleLedgersMax = 16;
 /** On a core that both want, the thread that releases gets three parts and this one a fourth, so questions still end. */
 const niceness = 5;
 
-// Only on Linux is a priority one thread's, and not the whole process's.
-if (process.platform === "linux") setPriority(Math.min(getPriority() + niceness, 19));
+try {
+  // Only on Linux is a priority one thread's, and not the whole process's.
+  if (process.platform === "linux") setPriority(Math.min(getPriority() + niceness, 19));
+} catch {
+  // A filter on system calls may forbid it, which costs only speed.
+}
 
 /** The least recently used comes first. */
 const ledgers = new Map<string, IndexedLedger>();

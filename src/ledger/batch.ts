@@ -33,7 +33,7 @@ const continuing: Purpose = { verb: "continue" };
 export interface Command<Answer = unknown> {
   readonly decide: Decider<Answer>;
   readonly caller: Caller;
-  /** Each is stored if, and only if, one of the decision's events refers to it. */
+  /** Each joins the commit if, and only if, one of the decision's events refers to it. */
   readonly sealed: readonly Sealed[];
 }
 

@@ -98,7 +98,8 @@ export function openPipes(descriptors: readonly number[], masker: Masker): Map<n
   const folder = mkdtempSync(join(tmpdir(), "txco-pipe-"));
   const pathOf = (descriptor: number): string => join(folder, `${descriptor}`);
   try {
-    execFileSync("mkfifo", descriptors.map(pathOf), { env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` } });
+    const PATH = ["/usr/bin:/bin", process.env.PATH].filter(Boolean).join(":");
+    execFileSync("mkfifo", descriptors.map(pathOf), { env: { PATH } });
     return new Map(
       descriptors.map((descriptor) => [descriptor, channelThrough(pathOf(descriptor), descriptor, masker)]),
     );
