@@ -6,11 +6,12 @@ import { setUpRelease } from "../test/support/release.js";
 import { scratch } from "../test/support/scratch.js";
 import { atMost, type Figure, memoryMiB, timed } from "./figures.js";
 import { type Ours, opening, runTokens, secretValue, startOurs } from "./ours.js";
-import { wrk } from "./wrk.js";
+import { median, wrk } from "./wrk.js";
 
 const tenants = Number(process.env.BENCH_TENANTS ?? 10_000);
 const busyTenants = Math.min(100, tenants);
-const idleSeconds = 20;
+const idlePeriods = 9;
+const periodSeconds = 5;
 const ticksPerSecond = 100;
 
 function cpuTicks(pid: number) {
@@ -49,17 +50,20 @@ export async function manyTenants(): Promise<Figure[]> {
   const { requests, seconds, p99Ms } = await wrk(opening(node, (await Promise.all(busy)).flat(), 128), 10);
   const [peakMiB, descriptors] = [memoryMiB(pid, "VmHWM"), readdirSync(`/proc/${pid}/fd`).length];
 
-  // The busy tenants are still open, but the audit index has caught up and V8 has shrunk its heaps.
-  await sleep(idleSeconds * 1000);
-  const before = cpuTicks(pid);
-  await sleep(idleSeconds * 1000);
-  const idlePercent = (100 * (cpuTicks(pid) - before)) / ticksPerSecond / idleSeconds;
+  // The busy tenants stay open. V8 shrinks its heaps once, at a time of its own, which the median leaves out.
+  const idlePercents = [];
+  while (idlePercents.length < idlePeriods) {
+    const before = cpuTicks(pid);
+    await sleep(periodSeconds * 1000);
+    idlePercents.push((100 * (cpuTicks(pid) - before)) / ticksPerSecond / periodSeconds);
+  }
   return [
     { measure: `Start-up with ${tenants} tenants (ms)`, value: startMs, target: atMost(2000) },
     { measure: `Releases a second, ${busyTenants} of them busy`, value: requests / seconds },
     { measure: "  p99 (ms)", value: p99Ms },
     { measure: "  peak memory (MiB)", value: peakMiB, target: atMost(500) },
     { measure: "  descriptors", value: descriptors },
-    { measure: "Idle afterwards (% of a core)", value: idlePercent, target: atMost(2) },
+    { measure: "Idle afterwards (% of a core)", value: median(idlePercents), target: atMost(2) },
+    { measure: "  the mean, which includes winding down", value: idlePercents.reduce((a, b) => a + b) / idlePeriods },
   ];
 }
