@@ -58,6 +58,13 @@ describe.skipIf(lacksPostgres())("issuing a PostgreSQL lease", () => {
     expect((await tenant.call("delegate/get", { id: grant.id })).spent).toEqual({ calls: 13 });
   });
 
+  test("tenants that share a server each get a role of their own group, all at once", async () => {
+    const tenants = await Promise.all(times(4, () => leasingTenant(node, postgres)));
+    const leases = await Promise.all(tenants.map((tenant) => tenant.lease()));
+    const actingAs = await Promise.all(leases.map(({ url }) => sql(url, "SELECT current_user")));
+    expect(actingAs).toEqual(tenants.map(({ group }) => [{ current_user: group }]));
+  });
+
   test("100 runs that start at once each get a role, and one revoke ends them all", async () => {
     const tenant = await leasingTenant(node, postgres);
     const leased = await Promise.all(times(100, () => tenant.lease()));

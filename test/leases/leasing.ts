@@ -42,7 +42,9 @@ export async function leasingTenant(node, postgres, { port = postgres.port, file
   const managerUrl = `postgres://${manager}:${manager}-password@127.0.0.1:${port}/postgres`;
   const asSuperuser = (text, database = "postgres") => sql(postgres.url(database), text);
   const quoted = pg.escapeIdentifier(group);
-  await asSuperuser(`CREATE ROLE ${quoted}; GRANT ALL ON SCHEMA public TO ${quoted};
+  // Every tenant's GRANT rewrites one catalog row, and PostgreSQL fails the second of two at once instead of making it wait.
+  await asSuperuser(`SELECT pg_advisory_xact_lock(0, 0);
+    CREATE ROLE ${quoted}; GRANT ALL ON SCHEMA public TO ${quoted};
     CREATE ROLE ${manager} LOGIN PASSWORD '${manager}-password' ${rights ? "CREATEROLE" : ""}`);
   const [{ narrow }] = await asSuperuser("SELECT current_setting('server_version_num')::int >= 160000 AS narrow");
   if (rights && narrow) await asSuperuser(`GRANT ${quoted} TO ${manager} WITH ADMIN TRUE, INHERIT FALSE, SET FALSE`);
