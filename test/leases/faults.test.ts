@@ -40,6 +40,7 @@ describe.skipIf(lacksPostgres())("PostgreSQL leases through faults", () => {
 
   test("a lease whose server is gone can be written off, and reads as revoked only if the server confirms that", async () => {
     const tenant = await leasingTenant(node, postgres);
+    await sweep(node, tenant);
     const [lost, kept] = await Promise.all([tenant.lease(), tenant.lease()]);
     const [name, server] = [roleOf(lost.url), `127.0.0.1:${postgres.port}`];
     const asked = { server, reason: "the instance was deleted" };

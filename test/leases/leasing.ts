@@ -100,7 +100,10 @@ export async function leasingTenant(node, postgres, { port = postgres.port, file
   return tenant;
 }
 
-/** Runs one sweep of a tenant on a node that `startNode` started. */
+/**
+ * Runs one sweep of a tenant on a node that `startNode` started. The node sweeps a new tenant by itself, at no fixed
+ * time, and two sweeps at once race. A call before the first lease takes that sweep's place.
+ */
 export async function sweep(node, tenant) {
   const reactor = node.features.reactors.find(({ name }) => name === "lease_sweep");
   await reactor.work(await node.chassis.tenants.get(tenant.name));

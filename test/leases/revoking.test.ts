@@ -165,6 +165,7 @@ describe.skipIf(lacksPostgres())("ending a PostgreSQL lease", () => {
 
   test("a sweep drops this ledger's strays, and no live lease or anybody else's role", async () => {
     const [tenant, other] = [await leasingTenant(node, postgres), await leasingTenant(node, postgres)];
+    await sweep(node, tenant);
     const [live, ended, foreign] = await Promise.all([tenant.lease(), tenant.lease(), other.lease()]);
     const [name, lookalike] = [roleOf(ended.url), `${roleOf(ended.url)}_mine`];
     const [{ comment }] = await tenant.asSuperuser(
