@@ -203,7 +203,8 @@ describe.concurrent("with witnesses that were written from the specification", (
     let size = 1000;
     const instead = (response) => response.writeHead(409).end(`${size++}\n`);
     const { client, witness, disagreements } = await witnessed(1, (each) => Object.assign(each, { instead }));
-    await eventually(() => expect(size).toBeGreaterThan(1002));
+    // Until the node has kept the third answer, a caller who waits for a cosignature would be turned away by it.
+    await reaches(client, { last_error: expect.stringMatching(/cosigned 100[2-9] events/) });
     witness.instead = undefined;
     await client.call("ledger/checkpoint", { witnessed: true });
     await reaches(client, current);
