@@ -84,7 +84,8 @@ describe.skipIf(lacks("openssl"))("TLS", () => {
 
 test.each([
   [30_000, /^warn: .* is \d\d s behind/],
-  [-300_000, /^fail: .* is 30\d s ahead of .* => .*set-ntp/],
+  // The doctor takes the request's time off the skew, so a slow one reports a little less.
+  [-309_000, /^fail: .* is 30\d s ahead of .* => .*set-ntp/],
 ])("a chassis whose clock is off by %i ms", async (ms, expected) => {
   skewMs = ms;
   onTestFinished(() => void (skewMs = 0));
