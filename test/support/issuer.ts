@@ -1,10 +1,11 @@
-import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { SignJWT } from "jose";
 import { atEnd } from "./clean-up.js";
+import { newKeyPair } from "./key-pairs.js";
 
 export const audience = "https://txco.example.com";
 
@@ -30,7 +31,7 @@ export const githubJob = {
 const kinds = { RS: ["rsa", { modulusLength: 2048 }], ES: ["ec", { namedCurve: "P-256" }], Ed: ["ed25519", {}] };
 
 export function newKey(alg = "ES256") {
-  const { publicKey, privateKey } = generateKeyPairSync(...(kinds[alg.slice(0, 2)] ?? kinds.RS));
+  const { publicKey, privateKey } = newKeyPair(...(kinds[alg.slice(0, 2)] ?? kinds.RS));
   const kid = randomUUID();
   const jwk = { ...publicKey.export({ format: "jwk" }), kid, alg, use: "sig" };
   return { alg, kid, privateKey, jwk, pem: publicKey.export({ type: "spki", format: "pem" }) };

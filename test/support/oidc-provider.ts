@@ -1,6 +1,7 @@
-import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
+import { newKeyPair } from "./key-pairs.js";
 import { listening } from "./origin.js";
 import { start, txcoBin } from "./processes.js";
 
@@ -14,7 +15,7 @@ export async function startProvider({ accounts = {}, consoles = [], features, ..
   const server = createServer();
   const port = await listening(server);
   const url = `http://127.0.0.1:${port}`;
-  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const { privateKey } = newKeyPair("ec", { namedCurve: "P-256" });
   const lives = ["AccessToken", "DeviceCode", "Grant", "IdToken", "Interaction", "Session"].map((kind) => [kind, 600]);
 
   const provider = new Provider(url, {
