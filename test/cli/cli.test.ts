@@ -4,7 +4,7 @@ import { Command } from "commander";
 import { describe, expect, test } from "vitest";
 import { commands } from "../../src/cli/commands.js";
 import { startNode, startProcess } from "../support/chassis.js";
-import { start, txco, txcoBin } from "../support/processes.js";
+import { freeAddresses, start, txco, txcoBin } from "../support/processes.js";
 import { githubSandbox, principal } from "../support/release.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 import { newTenant, patience, sandboxFiles } from "../support/tenant.js";
@@ -70,7 +70,8 @@ describe("exit codes and --json errors", () => {
   });
 
   test("exit 69: no chassis has started, or it has stopped", async () => {
-    const stopped = await startNode();
+    const [adminAddr] = await freeAddresses(1);
+    const stopped = await startNode({ adminAddr });
     await stopped.stop();
     for (const data of [scratch(), stopped.data]) {
       expect(await outcome(txco(["tenant", "list", "--json", "--data", data]))).toEqual(

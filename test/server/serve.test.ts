@@ -5,7 +5,7 @@ import { exchange } from "../../src/client/transport.js";
 import { settingsSchema } from "../../src/runtime/settings.js";
 import { serve } from "../../src/server/serve.js";
 import { freePorts, startNode, startProcess } from "../support/chassis.js";
-import { start, txco, txcoBin } from "../support/processes.js";
+import { freeAddresses, start, txco, txcoBin } from "../support/processes.js";
 import { mint, mintToken, setUpRelease } from "../support/release.js";
 import { lacks, scratch } from "../support/scratch.js";
 import { fails, patience, times, typesOf, values } from "../support/tenant.js";
@@ -31,11 +31,12 @@ describe("a first start", () => {
   });
 
   test("is not ready until all that comes before client.json is done", async () => {
-    const vacated = await startNode();
+    const [adminAddr] = await freeAddresses(1);
+    const vacated = await startNode({ adminAddr });
     await vacated.stop();
     const statuses = [];
     const look = async () => void statuses.push((await exchange(vacated, "/readyz", { method: "GET" })).status);
-    const given = { data: vacated.data, adminAddr: addressOf(vacated.url), webAddr: ":0", logLevel: "silent" };
+    const given = { data: vacated.data, adminAddr, webAddr: ":0", logLevel: "silent" };
     const server = await serve(settingsSchema.parse(given), { beforeReady: look });
     await look();
     await server.close();

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { fileURLToPath } from "node:url";
@@ -54,11 +55,24 @@ export function txco(args, options) {
   return start(txcoBin, args, options).ended;
 }
 
-/** Loopback addresses for a program that cannot choose its own ports. */
+function canListen(port: number) {
+  return new Promise<boolean>((resolve, reject) => {
+    const server = createServer().listen(port, "127.0.0.1", () => server.close(() => resolve(true)));
+    server.on("error", (error: NodeJS.ErrnoException) =>
+      error.code === "EADDRINUSE" ? resolve(false) : reject(error),
+    );
+  });
+}
+
+/**
+ * Loopback addresses for a program that cannot choose its own ports, or that must find one free again. They are below
+ * those of PostgreSQL's tests and those that the system hands out, so nothing else takes one meanwhile.
+ */
 export async function freeAddresses(count: number) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const addresses = servers.map((server) => `127.0.0.1:${(server.address() as { port: number }).port}`);
-  for (const server of servers) server.close();
-  return addresses;
+  const ports = new Set<number>();
+  while (ports.size < count) {
+    const port = randomInt(11_000, 15_000);
+    if (await canListen(port)) ports.add(port);
+  }
+  return [...ports].map((port) => `127.0.0.1:${port}`);
 }
