@@ -1,13 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { startNode } from "../support/chassis.js";
+import { manualClock, startNode } from "../support/chassis.js";
 import { start, txcoBin } from "../support/processes.js";
 import { principal } from "../support/release.js";
 import { lacks, scratch, writeFiles } from "../support/scratch.js";
 import { newTenant, patience, values } from "../support/tenant.js";
 
-const node = await startNode();
+// Its clock stands still, so that a renewal which comes late does not find its grant expired.
+const node = await startNode({ clock: manualClock() });
 const waitForGo = "while [ ! -e go ]; do sleep 0.05; done";
 
 /** A tenant, and `txco run` in it from a folder of its own. */

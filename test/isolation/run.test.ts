@@ -1,14 +1,15 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { startNode } from "../support/chassis.js";
+import { manualClock, startNode } from "../support/chassis.js";
 import { runExamples } from "../support/doc-examples.js";
 import { principal } from "../support/release.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 import { patience, values } from "../support/tenant.js";
 import { cannotIsolate, daemons, isolatedWork, processesWith, uniqueSleep, waitForGo } from "./support.js";
 
-const node = await startNode();
+// Its clock stands still, so that a renewal which comes late does not find its grant expired.
+const node = await startNode({ clock: manualClock() });
 
 describe.skipIf(cannotIsolate)("txco run --isolate", () => {
   test("gives exact bytes, masks, passes stdin on, and lets the program open more", async () => {
@@ -42,7 +43,7 @@ describe.skipIf(cannotIsolate)("txco run --isolate", () => {
 
   test("the record holds the launcher's claim, through a renewal, and replays", async () => {
     const { run, cwd, events, call, name } = await isolatedWork(node);
-    const running = run("--sandbox github --ttl 4 --renew", waitForGo);
+    const running = run("--sandbox github --ttl 1 --renew", waitForGo);
     await expect.poll(async () => (await events("RunGrantMinted")).length, patience).toBeGreaterThan(1);
     writeFiles(cwd, { go: "" });
     await running.ended;

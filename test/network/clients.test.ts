@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { newAuthority } from "../support/certificates.js";
-import { startProcess } from "../support/chassis.js";
+import { manualClock, startNode, startProcess } from "../support/chassis.js";
 import { LeakScanner } from "../support/leaks.js";
 import { gitBackend, gitRepositories, listening, startNamingProxy, startOrigin } from "../support/origin.js";
 import { principal } from "../support/release.js";
@@ -58,12 +58,12 @@ describe.skipIf(["openssl", "curl", "git"].some(lacks))("unmodified clients unde
     },
   );
 
-  function start(script, { flags = "--sandbox api", files, env } = {}) {
+  function start(script, { flags = "--sandbox api", files, env, at = { node, tenant } } = {}) {
     const cwd = scratch(files);
-    const args = `run --tenant ${tenant.name} --stack release --principal ${principal} ${flags} --`.split(" ");
+    const args = `run --tenant ${at.tenant.name} --stack release --principal ${principal} ${flags} --`.split(" ");
     const trust = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"].map((name) => [name, authority.cert]);
     const caller = { HOME: cwd, ...through(callerProxy), ...Object.fromEntries(trust), ...env };
-    return { cwd, ...node.startCli([...args, "sh", "-ec", script], { cwd, env: caller }) };
+    return { cwd, ...at.node.startCli([...args, "sh", "-ec", script], { cwd, env: caller }) };
   }
   async function lines(script, options) {
     const { code, stdout, stderr } = await start(script, options).ended;
@@ -189,8 +189,12 @@ print(urllib.request.urlopen("https://api.forge.test/repos/acme/site/issues", b"
   test("requests go on through renewals, uploads included", async () => {
     const script = `head -c 100000 /dev/zero > upload
       until [ -e stop ]; do curl -sSf -o /dev/null --data-binary @upload "$LOCAL_URL/"; done`;
-    const work = start(script, { flags: "--sandbox local --run renewed --ttl 3 --renew --budget 1000" });
-    const generations = async () => (await tenant.call("delegate/list")).items.filter(({ run }) => run === "renewed");
+    // Its clock stands still, so that a renewal which comes late does not find its grant expired.
+    const still = await startNode({ clock: manualClock() });
+    const local = { [plain]: keyed({}, { base_url: "LOCAL_URL" }) };
+    const at = { node: still, tenant: await networkTenant(still, { local }) };
+    const work = start(script, { flags: "--sandbox local --ttl 3 --renew --budget 1000", at });
+    const generations = async () => (await at.tenant.call("delegate/list")).items;
     await expect
       .poll(async () => (await generations()).filter(({ spent }) => spent.calls > 0).length, { timeout: 30_000 })
       .toBeGreaterThan(1);
