@@ -239,6 +239,8 @@ test("secret absence: no capability, seat, token, secret or body is in the ledge
   await crew.lead.call("agent/send", { team, to: "lead", body: leaks.plant("a body") });
   expect((await crew.admin.call("delegate/get", { id: worker.spawned.grant }, { stack })).live).toBe(false);
 
+  // The watcher removes the seats in the worker's folder only after the control has its result.
+  await worker.gone();
   const { stderr: chassisLog } = await logged.stop();
   expect(read(worker.spawned.log)).toContain("GH_TOKEN=[REDACTED]");
   expect(chassisLog).toContain("watcher/authorize");

@@ -11,13 +11,13 @@ const node = await startNode();
 
 describe.skipIf(cannotIsolate)("agent spawn --isolate", () => {
   test.each([
-    ["ends at TERM", politeProgram],
-    ["ignores TERM", stubbornProgram],
-  ])("the teardown of a worker that %s leaves nothing alive", async (_, program) => {
+    ["ends at TERM", politeProgram, "30s"],
+    ["ignores TERM", stubbornProgram, "1s"],
+  ])("the teardown of a worker that %s leaves nothing alive", async (_, program, grace) => {
     const crew = await hostCrew(node);
     const seconds = uniqueSleep();
     const worker = await crew.launch({
-      flags: ["--isolate", "--grace", "1s"],
+      flags: ["--isolate", "--grace", grace],
       program: `${daemons(seconds)} ${program}`,
     });
     await eventually(() => expect(processesWith(seconds)).toHaveLength(2));

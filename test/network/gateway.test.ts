@@ -134,8 +134,9 @@ describe.skipIf(lacks("openssl"))("the gateway", async () => {
     });
 
     const { socket } = await tunnel(echo);
+    const cut = once(socket.resume(), "close");
     await tenant.call("delegate/revoke", { id: grant.id });
-    await once(socket.resume(), "close");
+    await cut;
     expect((await tunnel(echo)).status).toBe(403);
   });
 });

@@ -261,16 +261,17 @@ describe.skipIf(lacks("openssl"))("a request through the chassis", async () => {
     const ruled = (settings, rule) => setUp(settings, ok, { stacks: { _grant: { "100/rule.txcl": rule } } });
 
     test("a rule reads the decoded path, and only then is it kept, sealed", async () => {
-      const rule = `WHEN @grant.verb == "use" && @grant.http.origin == "${origin}" && @grant.http.method == "DELETE" && @grant.http.path == "/repos/main"
+      const rule = `WHEN @grant.verb == "use" && @grant.http.origin == "${origin}" && @grant.http.method == "DELETE" && @grant.http.path == "/repos/main-line"
         EMIT @grant.res.allow = false`;
       const { send, data, call } = await ruled({}, rule);
-      const lines = ["GET /repos/main", "DELETE /repos/%6dain?x=1", "DELETE /repos/topic"];
+      const lines = ["GET /repos/main-line", "DELETE /repos/%6dain-line?x=1", "DELETE /repos/a-topic"];
       const statuses = [];
       for (const line of lines) statuses.push((await send(line)).status);
       expect(statuses).toEqual([200, 403, 200]);
       const decided = await data("RequestDecided");
       expect(decided.map(({ rules }) => rules.evidence !== undefined)).toEqual([false, true, true]);
-      expect(JSON.stringify(decided)).not.toMatch(/topic|ain/);
+      // An id can hold any few letters by chance, but no hyphen.
+      expect(JSON.stringify(decided)).not.toMatch(/-topic|ain-/);
       expect(await call("audit/replay", {}, null)).toMatchObject({ mismatches: [], unverified: [] });
     });
 

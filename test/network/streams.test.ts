@@ -208,7 +208,7 @@ test("a refused upload is left unread, so that it can be put again", async () =>
 });
 
 test("only an allowed upload may outlast a listener's limit on a request's arrival", async () => {
-  const server = createServer({ requestTimeout: 200, headersTimeout: 200, connectionsCheckingInterval: 20 });
+  const server = createServer({ requestTimeout: 0, headersTimeout: 0, connectionsCheckingInterval: 20 });
   server.on("clientError", (_error, socket) => socket.destroy());
   const spared = spareFromRequestTimeout(server);
   server.on("request", (request, response) => {
@@ -222,7 +222,10 @@ test("only an allowed upload may outlast a listener's limit on a request's arriv
     return { request, answer: text((await once(request, "response"))[0]) };
   };
   const allowed = await slowly("/allowed");
-  await expect((await slowly("/other")).answer).rejects.toThrow();
+  const other = await slowly("/other");
+  // The limit is set only now, so that it cannot end a request before the listener has seen which one it is.
+  server.requestTimeout = 1;
+  await expect(other.answer).rejects.toThrow();
   allowed.request.end("second");
   expect(await allowed.answer).toBe("first second");
 });

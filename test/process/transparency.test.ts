@@ -130,9 +130,8 @@ describe.skipIf(process.platform !== "linux" || lacks("bash"))(
     test("with no terminal, SIGTSTP and SIGCONT stop and continue the program", async () => {
       const running = inBash("set -m; $RUN sh -c 'echo $$ $PPID; exec sleep 100' & sleep 100 & echo $! >&2; wait $!");
       const [, program, run] = (await running.prints(/(\d+) (\d+)\n/)).map(Number);
-      onTestFinished(() =>
-        [run, Number(running.printed.stderr.split("\n")[0])].forEach((pid) => void process.kill(pid)),
-      );
+      const [, sleeper] = (await running.prints(/^(\d+)\n/)).map(Number);
+      onTestFinished(() => [run, sleeper].forEach((pid) => void process.kill(pid)));
       const states = () => [program, run].map((pid) => statusOf(pid).state).join("");
       process.kill(run, "SIGTSTP");
       await expect.poll(states, patiently).toBe("TT");
