@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { ledgerCrew } from "../agents/support.js";
 import { capability, principals, randomHistory, secrets } from "../audit/random-history.js";
+import { auditedTenant } from "../audit/support.js";
 import { settled } from "../support/browser.js";
 import { manualClock, startNode } from "../support/chassis.js";
 import { mintToken, principal, setSecret } from "../support/release.js";
@@ -259,7 +260,8 @@ describe.skipIf(lacks("chromium"))("the console agrees with the audit's answers"
   });
 
   test("the chart's first bar counts what its trace lists, though the period begins inside its day", async () => {
-    const tenant = await ui.newTenant();
+    // It signs in only once: a second link to an open page reloads it later than `signIn` would wait.
+    const tenant = await auditedTenant(ui.node);
     for (const hours of [0, 2]) {
       clock.advance(hours * 3_600_000);
       await tenant.release();

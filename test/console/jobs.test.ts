@@ -156,6 +156,9 @@ describe.skipIf(lacks("chromium"))("common jobs in the console", { timeout: 120_
     const first = await ui.newPage();
     await first.goto(shared);
     await first.getByText(`txco console --tenant ${tenant.name}`).waitFor();
+    // A tab keeps its page, and listens for the others, only after it has painted.
+    const keptPage = () => first.evaluate((item) => localStorage.getItem(item), `wanted ${tenant.name}`);
+    await expect.poll(keptPage, patiently).not.toBeNull();
     const second = await ui.newPage(first);
     await second.goto(await signInLink(ui.node, tenant.client));
     for (const tab of [first, second]) {

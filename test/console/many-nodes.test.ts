@@ -1,6 +1,6 @@
 import { hash, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { exchange } from "../../src/client/transport.js";
 import { newPath, newStore, postgres } from "../fleet/support.js";
 import { newTeam } from "../login/support.js";
@@ -10,6 +10,7 @@ import { lacksNginx, startNginx } from "../support/nginx.js";
 import { logInAs, startProvider } from "../support/oidc-provider.js";
 import { txco } from "../support/processes.js";
 import { lacks } from "../support/scratch.js";
+import { patience } from "../support/tenant.js";
 
 describe.skipIf(postgres.skip || lacksNginx() || lacks("chromium"))("two PostgreSQL nodes behind nginx and TLS", () => {
   let settings;
@@ -42,6 +43,14 @@ describe.skipIf(postgres.skip || lacksNginx() || lacks("chromium"))("two Postgre
     };
     const statusAt = async ({ url }) => (await fetch(`${url}/console/${tenant}/visitor`, request)).status;
     return () => Promise.all(nodes.map(statusAt));
+  }
+
+  /** Sends a request through nginx, and answers the node that got it. nginx logs a request only after answering it. */
+  async function probedNode() {
+    const probes = () => proxy.requests().filter(({ path }) => path === "/healthz");
+    const earlier = probes().length;
+    await exchange(proxy, "/healthz", { method: "GET" });
+    return (await vi.waitUntil(() => probes()[earlier], patience)).node;
   }
 
   const ownCookies = (cookies) => cookies.filter(({ name }) => name.startsWith("txco_"));
@@ -78,8 +87,7 @@ describe.skipIf(postgres.skip || lacksNginx() || lacks("chromium"))("two Postgre
     const nodeOf = (step) => proxy.requests().findLast(({ path }) => path.endsWith(`${team.name}/${step}`)).node;
     await page.route("**/sign-in", async (route) => {
       // nginx takes the nodes in turn, so the next request goes to the one that did not get the last.
-      do await exchange(proxy, "/healthz", { method: "GET" });
-      while (proxy.requests().at(-1).node !== nodeOf("authorize"));
+      while ((await probedNode()) !== nodeOf("authorize"));
       await route.continue();
     });
     await page.route("**/icon.svg", (route) => route.abort());
