@@ -138,7 +138,10 @@ describe("a tenant with an approval of each fate", () => {
     });
     const told = await tenant.people.pat.call("audit/explain", { rid: outsider.rid });
     expect(told.items[0].summary).toContain("pat was not among the approvers");
-    expect(JSON.stringify(told)).not.toMatch(/kim|sue|service:api|prod\b/);
+    // An id holds its time in base 36, which now and then spells a name.
+    expect(JSON.stringify(told).replace(/(?<=\b[a-z]{3}_)[a-z0-9]{29}\b/g, "")).not.toMatch(
+      /kim|sue|service:api|prod\b/,
+    );
     await fails(tenant.people.pat.call("audit/explain", { approval: ids.used }), "txco_audit_not_found");
   });
 

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { startNode } from "../support/chassis.js";
+import { manualClock, startNode } from "../support/chassis.js";
 import { audience, startIssuer } from "../support/issuer.js";
 import { freeAddresses, start, txcoBin } from "../support/processes.js";
 import { lacks } from "../support/scratch.js";
@@ -140,6 +140,17 @@ describe.concurrent("as time passes", () => {
     "echo up; exec sleep 60",
   ];
 
+  /** A tenant whose clock moves only at a mint, by half that grant's life, so that no stall lets a grant expire. */
+  async function steppingTenant(setup) {
+    const clock = manualClock();
+    const own = await startNode({ clock });
+    const tenant = await approvalTenant(own, setup);
+    (await own.chassis.tenants.get(tenant.name)).ledger.on("commit", (events) => {
+      for (const { type, data } of events) if (type === "RunGrantMinted") clock.advance((data.ttl * 1000) / 2);
+    });
+    return tenant;
+  }
+
   test("a held mint outlasts a workload's sign-in", async ({ expect }) => {
     const issuer = await startIssuer();
     const claims = { repository_id: "4711" };
@@ -157,7 +168,7 @@ describe.concurrent("as time passes", () => {
   });
 
   test("an approved grant is renewed with no more votes, until renew_for", async ({ expect }) => {
-    const tenant = await approvalTenant(node, { policy: { renew_for: "7s" } });
+    const tenant = await steppingTenant({ policy: { renew_for: "7s" } });
     const run = begin(tenant, renewing);
     await tenant.approve(await run.held());
     await run.prints(/cannot be renewed past .* \(renew_for\)/);
@@ -167,7 +178,7 @@ describe.concurrent("as time passes", () => {
   });
 
   test("a renewal whose sandbox has changed waits for a new approval", async ({ expect }) => {
-    const tenant = await approvalTenant(node);
+    const tenant = await steppingTenant();
     const run = begin(tenant, renewing);
     await tenant.approve(await run.held());
     await run.prints(/^up/);
@@ -179,7 +190,7 @@ describe.concurrent("as time passes", () => {
   });
 
   test("a held opening keeps its grant alive while people decide, and ends with it", async ({ expect }) => {
-    const tenant = await approvalTenant(node, { stacks: holdEverything });
+    const tenant = await steppingTenant({ stacks: holdEverything });
     const open = (...flags) => ["run", "--sandbox", "dev", ...flags, "--", "sh", "-c", 'echo "$DEV" | wc -c'];
     expect(await tenant.cli("kim", open())).toMatchObject({ code: 75, stderr: expect.stringContaining("--wait") });
     expect((await tenant.admin.call("approval/list", {})).items).toMatchObject([

@@ -8,6 +8,7 @@ import { startNode } from "../support/chassis.js";
 import { txco } from "../support/processes.js";
 import { principal, setUpRelease, stack } from "../support/release.js";
 import { scratch } from "../support/scratch.js";
+import { patience } from "../support/tenant.js";
 import { auditPath, consistencyProof, readCheckpoint, rootOf } from "./reference.js";
 import { auditorOf, copyOf, linesOf, release, rewrite, verify } from "./support.js";
 
@@ -130,7 +131,7 @@ describe("an export", () => {
   test("that its reader drops holds no thread", async () => {
     for (let dropped = 0; dropped < 5; dropped++) {
       (await auditor.client.stream("/ledger/export", { body: "{}" })).destroy();
-      await expect.poll(async () => (await node.client.call("ledger/status", {})).scanning).toBeUndefined();
+      await expect.poll(async () => (await node.client.call("ledger/status", {})).scanning, patience).toBeUndefined();
     }
     expect(await text(await auditor.client.stream("/ledger/export", { body: "{}" }))).toContain(lines.at(-1));
   });
