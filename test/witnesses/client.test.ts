@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { eventually, metric } from "../fleet/support.js";
 import { startNode } from "../support/chassis.js";
@@ -184,6 +185,16 @@ describe.concurrent("with witnesses that were written from the specification", (
     );
   });
 
+  test("a refusal that was on its way before a caller asked does not turn that caller away", async () => {
+    let refuse;
+    const instead = (response) => (refuse = () => response.writeHead(404).end());
+    const { client, witness } = await witnessed(1, (each) => Object.assign(each, { instead }));
+    await eventually(() => expect(refuse).toBeDefined());
+    witness.instead = undefined;
+    const [receipt] = await Promise.all([client.call("ledger/prove", { position: 0 }), sleep(500).then(refuse)]);
+    expect(receipt.witnesses).toEqual({ cosigned: [witness.name], missing: [] });
+  });
+
   test.each([409, 422])("another root at the same size, told with %i, is a fork", async (sameSizeStatus) => {
     const { client, witness, disagreements } = await witnessed(1, (each) => {
       each.sameSizeStatus = sameSizeStatus;
@@ -203,7 +214,6 @@ describe.concurrent("with witnesses that were written from the specification", (
     let size = 1000;
     const instead = (response) => response.writeHead(409).end(`${size++}\n`);
     const { client, witness, disagreements } = await witnessed(1, (each) => Object.assign(each, { instead }));
-    // Until the node has kept the third answer, a caller who waits for a cosignature would be turned away by it.
     await reaches(client, { last_error: expect.stringMatching(/cosigned 100[2-9] events/) });
     witness.instead = undefined;
     await client.call("ledger/checkpoint", { witnessed: true });

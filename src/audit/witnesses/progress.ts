@@ -21,6 +21,8 @@ const witnessProgress = z.object({
   /** When the last attempt began if it is `busy`, and otherwise when it ended. */
   triedAt: z.number(),
   busy: z.boolean(),
+  /** When the last attempt that has ended began. */
+  askedAt: z.number().optional(),
   failures: z.int(),
   cosigned: head.extend({ seconds: z.int() }).optional(),
   /** `lasting` is one that waiting will not cure. */

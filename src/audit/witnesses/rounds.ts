@@ -108,7 +108,7 @@ export class Rounds {
     const about = { tenant: this.#ledger.tenant, witness: witness.name };
     this.#asking.add(witness.key);
     try {
-      const link = this.#linkTo(witness);
+      const [link, askedAt] = [this.#linkTo(witness), Date.now()];
       const result = await submit(link, offer, before);
       if (stopping.aborted) return;
       const problem = await this.#problemIn(result, witness, offer);
@@ -116,6 +116,7 @@ export class Rounds {
         log.warn({ ...about, why: problem.why }, "a witness did not cosign, and will be asked again");
       }
       const after = {
+        askedAt,
         holds: result.holds,
         trusts: result.trusts,
         problem,

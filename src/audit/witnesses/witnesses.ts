@@ -60,7 +60,7 @@ export class Witnesses {
   async covering(tenant: Tenant, head: Head): Promise<Witnessed> {
     const rounds = this.#roundsOf(tenant);
     if (rounds.declared.length === 0) return { head, lines: [] };
-    const [askedAt, deadline] = [Date.now(), performance.now() + waitMsMax];
+    const [wantedAt, deadline] = [Date.now(), performance.now() + waitMsMax];
     for (;;) {
       await rounds.start(true);
       const [best = this.#witnessed(tenant, head, [])] = (await this.#cosigned(tenant, head.size)).sort(
@@ -69,8 +69,9 @@ export class Witnesses {
       const awaited = rounds.declared.filter(({ name, key }) => {
         const progress = progressWith(rounds.progress, key);
         if (isRenewing(progress, tenant.ledger.head, Date.now())) return true;
-        const { problem, triedAt, busy } = progress;
-        return !best.witnesses?.cosigned.includes(name) && !(problem?.lasting && !busy && triedAt >= askedAt);
+        const { problem, askedAt = 0, busy } = progress;
+        // The witness may have been repaired since an earlier request left.
+        return !best.witnesses?.cosigned.includes(name) && !(problem?.lasting && !busy && askedAt >= wantedAt);
       });
       if (awaited.length === 0 || performance.now() + pollMs >= deadline || this.#stopping.aborted) return best;
       await sleep(pollMs);
