@@ -35,7 +35,9 @@ export function keySetNumber(id: string): number {
 
 export function generateKeySet(ledger: string, id: string): KeySet {
   const secret = (): KeyObject => createSecretKey(randomBytes(32));
-  const signing = (): KeyObject => generateKeyPairSync("ed25519").privateKey;
+  // Node 20 can deadlock when it exports a key that is straight from `generateKeyPairSync` as a JWK, so each is read back.
+  const signing = (): KeyObject =>
+    createPrivateKey(generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }));
   return {
     id,
     ledger,

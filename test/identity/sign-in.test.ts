@@ -1,4 +1,3 @@
-import { generateKeyPairSync } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { peopleIssuers } from "../../src/client/index.js";
@@ -6,6 +5,7 @@ import { begin, whole } from "../network/support.js";
 import { newAuthority } from "../support/certificates.js";
 import { startNode } from "../support/chassis.js";
 import { audience, githubJob, newKey, startIssuer } from "../support/issuer.js";
+import { newKeyPair } from "../support/key-pairs.js";
 import { LeakScanner } from "../support/leaks.js";
 import { anId, fails, times, wholeSeconds } from "../support/tenant.js";
 import { apiKey, openedBy, trustingTenant } from "./sign-in-support.js";
@@ -70,7 +70,7 @@ describe("an issuer's keys", () => {
 
   test("that are private, damaged or weak are refused when they are applied, and so is a damaged ca", async () => {
     const { pem, jwk, privateKey } = newKey();
-    const weak = generateKeyPairSync("rsa", { modulusLength: 1024 }).publicKey.export({ format: "jwk" });
+    const weak = newKeyPair("rsa", { modulusLength: 1024 }).publicKey.export({ format: "jwk" });
     for (const [ci, told] of [
       [{ keys: [privateKey.export({ format: "jwk" })] }, "never paste a private one"],
       [{ keys: [privateKey.export({ type: "pkcs8", format: "pem" })] }, "never paste a private one"],

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { openCheckpoint, openNote, parseVerifierKey, signNote, verifierKeyOf } from "../../src/keys/checkpoint.js";
 import { generateKeySet } from "../../src/keys/key-set.js";
+import { start } from "../support/processes.js";
 
 const keys = generateKeySet("ldg_one", "k1");
 const key = parseVerifierKey(verifierKeyOf("txco-ledger/acme/ldg_one", keys));
@@ -37,4 +38,14 @@ test("a checkpoint may have extension lines, but no empty one", () => {
   const head = `${key.origin}\n7\n${Buffer.alloc(32).toString("base64")}\n`;
   expect(openCheckpoint(signed(`${head}extension\n`), key)).toMatchObject({ size: 7 });
   expect(openCheckpoint(signed(`${head}\nextension\n`), key)).toBeUndefined();
+});
+
+test("a new key set can be used at once, whenever garbage is collected", async () => {
+  const script = `import { generateKeySet } from ${JSON.stringify(new URL("../../dist/keys/key-set.js", import.meta.url))};
+    for (let set = 0; set < 500; set++) {
+      const { token } = generateKeySet("ldg_one", "k1");
+      for (let use = 0; use < 100; use++) token.export({ format: "jwk" });
+    }`;
+  const { ended } = start(process.execPath, ["--max-semi-space-size=1", "--input-type=module", "-e", script]);
+  expect(await ended).toMatchObject({ code: 0 });
 });
