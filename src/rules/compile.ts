@@ -106,13 +106,20 @@ function compileTarget({ path, at }: PathNode, compilation: Compilation): Omit<A
   return { path, parts };
 }
 
-function compileOutput(rule: Rule, { target, value }: AssignmentNode, compilation: Compilation): Assignment {
-  rule.writes.push({ path: target.path.join("."), ...literalField(value), ...target.at });
-  return { ...compileTarget(target, compilation), value: compileValue(value, compilation) };
+function compileAssignment({ target, value }: AssignmentNode, compilation: Compilation): Assignment {
+  const { path, parts } = compileTarget(target, compilation);
+  const expression = compileValue(value, compilation);
+  return parts ? { path, parts, value: expression } : { path, value: expression };
 }
 
-function addInput(rule: Rule, { target, value }: AssignmentNode, compilation: Compilation): void {
-  const assignment = { ...compileTarget(target, compilation), value: compileValue(value, compilation) };
+function compileOutput(rule: Rule, node: AssignmentNode, compilation: Compilation): Assignment {
+  const { path, at } = node.target;
+  rule.writes.push({ path: path.join("."), line: at.line, column: at.column, ...literalField(node.value) });
+  return compileAssignment(node, compilation);
+}
+
+function addInput(rule: Rule, node: AssignmentNode, compilation: Compilation): void {
+  const [{ target }, assignment] = [node, compileAssignment(node, compilation)];
   if (target.path[0] === reservedKey && !assignment.parts) {
     compilation.warn(
       `SET changes only this rule's input; use EMIT for ${shown(target.path)} to take effect`,

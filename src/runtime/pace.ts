@@ -2,7 +2,7 @@ import type { Sliced } from "../rules/index.js";
 
 // All the long work on the thread that serves shares one slice in each turn of the event loop. So other requests wait
 // no longer for a hundred jobs than for one.
-const sliceMs = 8;
+const sliceMs = 4;
 const wokenPerTurnMax = 64;
 
 const waiting: (() => void)[] = [];
