@@ -79,8 +79,8 @@ export class RunFold {
         this.#issue(grant, event, hands);
         break;
       case "SandboxOpened":
-        for (const { sandbox, ...secret } of data.released)
-          this.#handOver(grant, position, hands, { ...secret, kind: "release", route: sandbox }, sandbox);
+        for (const { sandbox, name, scope, version } of data.released)
+          this.#handOver(grant, position, hands, { name, scope, version, kind: "release", route: sandbox }, sandbox);
         for (const lease of data.leases ?? []) this.#handOverLease(grant, position, hands, lease);
         break;
       case "CapabilityCalled":

@@ -8,7 +8,7 @@ import { accept, type Context, type Decider, reply } from "../decision.js";
 import { about } from "./expiry.js";
 
 /** How many grants one step of a revocation looks at or ends. Nothing else is decided during a step. */
-export const grantsPerStepMax = 400;
+export const grantsPerStepMax = 200;
 
 type Sweep = Pick<Revocation, "id" | "suspect" | "position">;
 
@@ -29,7 +29,7 @@ function covers(state: State, { suspect, position }: Sweep, grant: RunGrant): bo
 }
 
 function revoked(grant: RunGrant, { id, suspect }: Sweep): NewEvent {
-  return { type: "RunGrantRevoked", data: { ...about(grant), revocation: id, through: suspect.minted_by } };
+  return { type: "RunGrantRevoked", data: { revocation: id, through: suspect.minted_by, ...about(grant) } };
 }
 
 /** For a live grant that a revocation under way covers, itself or through an ancestor: the event that ends it. */

@@ -247,8 +247,9 @@ function mint(tables: Tables, event: LedgerEvent<"RunGrantMinted" | "RunGrantNar
 function endRunGrant(tables: Tables, id: string, end: GrantEnd): void {
   const grant = required(tables.runGrants, id);
   tables.runGrants.set(id, {
+    // An earlier end replaces this one.
+    end,
     ...grant,
-    end: grant.end ?? end,
     ...(end.cause === "closed" && { closed: { at: end.at, reason: end.reason ?? "" } }),
     ...(end.cause === "revoked" && { revokedAt: end.at }),
   });

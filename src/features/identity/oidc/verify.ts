@@ -96,7 +96,7 @@ export async function verifyIdToken(
   const wanted = { algorithms, issuer: issuer.url, audience: issuer.audience, requiredClaims: ["exp"] };
   const signed = await keys
     .signed(header, (key) =>
-      jwtVerify(text, key, { ...wanted, clockTolerance: earlySecondsMax, currentDate: new Date(clock()) }).then(
+      jwtVerify(text, key, { clockTolerance: earlySecondsMax, currentDate: new Date(clock()), ...wanted }).then(
         () => true,
         (error: unknown) => {
           // jose looks at the claims only once the signature holds.
