@@ -5,7 +5,6 @@ import { namedBy, type RunGrant, tableOfMinter } from "../../projections/grants/
 import type { State } from "../../projections/state.js";
 import { keyOf, required, under } from "../../projections/table.js";
 import { accept, type Context, type Decider, reply } from "../decision.js";
-import { about } from "./expiry.js";
 
 /** How many grants one step of a revocation looks at or ends. Nothing else is decided during a step. */
 export const grantsPerStepMax = 200;
@@ -28,8 +27,8 @@ function covers(state: State, { suspect, position }: Sweep, grant: RunGrant): bo
   return grant.position < position && isSuspect(state, grant, suspect);
 }
 
-function revoked(grant: RunGrant, { id, suspect }: Sweep): NewEvent {
-  return { type: "RunGrantRevoked", data: { revocation: id, through: suspect.minted_by, ...about(grant) } };
+function revoked({ id: grant, principal, run }: RunGrant, { id, suspect }: Sweep): NewEvent {
+  return { type: "RunGrantRevoked", data: { grant, principal, run, revocation: id, through: suspect.minted_by } };
 }
 
 /** For a live grant that a revocation under way covers, itself or through an ancestor: the event that ends it. */
