@@ -66,12 +66,14 @@ function canListen(port: number) {
 
 /**
  * Loopback addresses for a program that cannot choose its own ports, or that must find one free again. They are below
- * those of PostgreSQL's tests and those that the system hands out, so nothing else takes one meanwhile.
+ * those of PostgreSQL's tests and those that the system hands out, and each of two workers has its own, so that no other
+ * test takes one meanwhile.
  */
 export async function freeAddresses(count: number) {
   const ports = new Set<number>();
+  const first = 11_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 2) * 2000;
   while (ports.size < count) {
-    const port = randomInt(11_000, 15_000);
+    const port = first + randomInt(2000);
     if (await canListen(port)) ports.add(port);
   }
   return [...ports].map((port) => `127.0.0.1:${port}`);
