@@ -1,9 +1,10 @@
 import type { FeedFormat } from "../../events/feeds.js";
+import type { LedgerEvent } from "../../events/index.js";
 import type { AuditIndex } from "../index/audit-index.js";
 import { term } from "../index/postings.js";
 import type { IndexedLedger } from "../indexed-ledger.js";
 import { contextOf, take } from "../questions/trace.js";
-import { type TracedEvent, tracedEvent } from "../story/index.js";
+import { type EventContext, tracedEvent, tracedJson } from "../story/index.js";
 import { ocsfEvent } from "./ocsf.js";
 import { slackLine } from "./slack.js";
 
@@ -30,7 +31,7 @@ interface Format {
   readonly contentType: string;
   /** A batch holds one event however large it is, and more only within this. */
   readonly bytesMax: number;
-  item(event: TracedEvent, consoleUrl: string): string;
+  item(event: LedgerEvent, context: EventContext, stored: string, consoleUrl: string): string;
   body(items: string[]): string;
 }
 
@@ -38,19 +39,19 @@ const formats: Record<FeedFormat, Format> = {
   webhook: {
     contentType: "application/json",
     bytesMax: 900_000,
-    item: (event) => JSON.stringify(event),
+    item: tracedJson,
     body: (items) => `{"events":[${items.join()}]}`,
   },
   ocsf: {
     contentType: "application/x-ndjson",
     bytesMax: 900_000,
-    item: (event) => JSON.stringify(ocsfEvent(event)),
+    item: (event, context) => JSON.stringify(ocsfEvent(tracedEvent(event, context))),
     body: (items) => `${items.join("\n")}\n`,
   },
   slack: {
     contentType: "application/json",
     bytesMax: 3500,
-    item: slackLine,
+    item: (event, context, _stored, consoleUrl) => slackLine(tracedEvent(event, context), consoleUrl),
     // Slack is to make no link or mention out of what someone typed, and to fetch nothing.
     body: (items) =>
       JSON.stringify({ text: items.join("\n"), parse: "none", unfurl_links: false, unfurl_media: false }),
@@ -81,7 +82,7 @@ export async function feedBatch(
   let bytes = 0;
   for await (const stored of ledger.bodies(index, positions.slice(0, asked.eventsMax))) {
     const event = JSON.parse(stored);
-    const text = item(tracedEvent(event, contextOf(index, event)), asked.consoleUrl);
+    const text = item(event, contextOf(index, event), stored, asked.consoleUrl);
     bytes += Buffer.byteLength(text) + 1;
     if (bytes > bytesMax && items.length > 0) break;
     items.push(text);

@@ -62,13 +62,21 @@ export interface EventContext {
   readonly staged?: number | "waiting" | "abandoned" | undefined;
 }
 
-export type TracedEvent = LedgerEvent &
-  Omit<Origin, "person"> & { story: string; person: string | undefined; ended?: TakenAlong[] };
+type TracedFields = Omit<Origin, "person"> & { story: string; person: string | undefined; ended?: TakenAlong[] };
+export type TracedEvent = LedgerEvent & TracedFields;
+
+function tracedFields(event: LedgerEvent, context: EventContext): TracedFields {
+  const { ended, origin } = context;
+  const fields = { story: tracedStory(event, context), ...origin, person: origin.person ?? undefined };
+  return ended.length === 0 ? fields : Object.assign(fields, { ended });
+}
 
 /** An event as the trace and the feeds give it. It adds to `event` itself, since a copy would slow a feed down. */
 export function tracedEvent(event: LedgerEvent, context: EventContext): TracedEvent {
-  const { ended, origin } = context;
-  const story = tracedStory(event, context);
-  const traced = Object.assign(event, { story }, origin, { person: origin.person ?? undefined });
-  return ended.length === 0 ? traced : Object.assign(traced, { ended });
+  return Object.assign(event, tracedFields(event, context));
+}
+
+/** The JSON of `tracedEvent`. It extends the event's `stored` JSON, which spares writing that again. */
+export function tracedJson(event: LedgerEvent, context: EventContext, stored: string): string {
+  return `${stored.slice(0, stored.lastIndexOf("}"))},${JSON.stringify(tracedFields(event, context)).slice(1)}`;
 }
