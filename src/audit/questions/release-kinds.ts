@@ -22,7 +22,7 @@ export function releaseKinds(
     const alike = { principal, stack, nodeClass, sandbox, secret, http, admitted };
     const key = JSON.stringify(alike);
     const earlier = kinds.get(key);
-    kinds.set(key, { ...alike, count: (earlier?.count ?? 0) + count, last: Math.max(earlier?.last ?? 0, last) });
+    kinds.set(key, { count: (earlier?.count ?? 0) + count, last: Math.max(earlier?.last ?? 0, last), ...alike });
   }
   return [...kinds.values()].map((each) => ({ ...each, last: index.stamps.timeOf(each.last) }));
 }

@@ -15,6 +15,7 @@ import { catalogueOf } from "../../commands/stacks/catalogue.js";
 import type { EventData } from "../../events/index.js";
 import { filePartCharsMax } from "../../events/stacks/files.js";
 import { Refused } from "../../ledger/errors.js";
+import { liveSecret } from "../../projections/secrets.js";
 import type { OpContext } from "../../runtime/op.js";
 import { pacing } from "../../runtime/pace.js";
 import { whileWanted } from "../../runtime/while-wanted.js";
@@ -127,6 +128,9 @@ async function stage(context: OpContext, changes: readonly AccessChange[]): Prom
   const staging = newId("stg");
   for (const some of chunksOf(changes, changesPerCommitMax)) {
     await context.submit(stageChanges(some, staging));
+    // The tenant decides nothing else while the changes take effect, so the rows that they amend are cached beforehand.
+    for (const change of some)
+      if (change.action === "set_pull") liveSecret(context.tenant.ledger.state, change.name, change.scope);
     await afterOtherWork();
   }
   return staging;
